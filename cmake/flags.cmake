@@ -1,0 +1,33 @@
+# Compiler settings for every target.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Assertions stay on: they guard against our own bugs and none sits in a hot loop.
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+
+# The same-bits contract: the compiler may neither fuse nor reorder floating-point operations.
+# These come after the user's CFLAGS, so they win.
+add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wformat=2 -Wno-format-nonliteral -Wno-missing-field-initializers)
+if(ISOTILE_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(ISOTILE_SANITIZE)
+  add_compile_options(-O1 -g -fno-omit-frame-pointer -fsanitize=${ISOTILE_SANITIZE}
+                      -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${ISOTILE_SANITIZE})
+endif()

@@ -1,0 +1,277 @@
+/* isotile: language model inference that gives the same bits for the same seed.
+ *
+ * Errors. A function that can fail returns a status and, unless `err` is NULL, writes a message
+ * that names the cause and the way out. The library never prints, exits or aborts.
+ *
+ * Option structs. Each begins with `size`; set it to the struct's sizeof. A field left zero takes
+ * its default, and later versions only append fields, so a program keeps working with a newer
+ * library. A NULL options pointer means all defaults. Structs that the library fills in carry
+ * `size` in the same way.
+ *
+ * Ownership. Arguments are borrowed for the call. Results marked "free" go to isotile_free.
+ *
+ * Threads. A tokenizer may be shared between threads. An engine and its requests belong to one
+ * thread at a time. Two engines share nothing.
+ *
+ * A `model` argument is a Hugging Face name (owner/name[@revision], or owner/name:Q4_K_M for a
+ * repository of GGUF files), a folder in Hugging Face layout, or a .gguf file. */
+#ifndef ISOTILE_H
+#define ISOTILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define ISOTILE_API __attribute__((visibility("default")))
+#else
+#define ISOTILE_API
+#endif
+
+/* ---- Errors and the library itself ---- */
+
+typedef enum isotile_status {
+    ISOTILE_OK = 0,
+    ISOTILE_ERR_INVALID = 1,     /* a bad argument, option or request */
+    ISOTILE_ERR_NOT_FOUND = 2,   /* no such model or file */
+    ISOTILE_ERR_FORMAT = 3,      /* a damaged file */
+    ISOTILE_ERR_UNSUPPORTED = 4, /* a sound file or request that this version cannot run */
+    ISOTILE_ERR_IO = 5,          /* reading or writing failed */
+    ISOTILE_ERR_NETWORK = 6,     /* a download failed */
+    ISOTILE_ERR_MEMORY = 7,      /* not enough memory */
+    ISOTILE_ERR_CONTEXT = 8,     /* the prompt does not fit the context */
+    ISOTILE_ERR_TEMPLATE = 9,    /* the chat template is missing, broken, or refused the chat */
+    ISOTILE_ERR_NUMERIC = 10,    /* the model produced a NaN or an infinity */
+    ISOTILE_ERR_CANCELLED = 11   /* a callback asked to stop */
+} isotile_status;
+
+typedef struct isotile_error {
+    isotile_status status;
+    char message[1020]; /* one line of UTF-8 without control characters */
+} isotile_error;
+
+ISOTILE_API const char *isotile_version(void);
+
+/* Releases a result marked "free". Accepts NULL. */
+ISOTILE_API void isotile_free(void *memory);
+
+/* Describes this machine as a JSON object (free): version, isas, devices. */
+ISOTILE_API isotile_status isotile_describe_system(char **json, isotile_error *err);
+
+/* ---- Downloads ---- */
+
+/* Reports a download. `total_bytes` is 0 when unknown. Return false to cancel. */
+typedef bool (*isotile_progress_fn)(void *user, const char *file, uint64_t done_bytes,
+                                    uint64_t total_bytes);
+
+typedef struct isotile_hub_options {
+    size_t size;
+    isotile_progress_fn progress;
+    void *progress_user;
+} isotile_hub_options;
+
+/* Brings the newest state of a model into the Hugging Face cache and gives its local path (free).
+ * The functions that open a model download it too, but use a cached one without asking the hub. */
+ISOTILE_API isotile_status isotile_pull(const char *model, const isotile_hub_options *options,
+                                        char **path, isotile_error *err);
+
+/* ---- Text ---- */
+
+typedef struct isotile_tokenizer isotile_tokenizer;
+
+/* Opens a model's tokenizer and chat template. Needs no weights and no known architecture. */
+ISOTILE_API isotile_status isotile_tokenizer_open(const char *model, const isotile_hub_options *hub,
+                                                  isotile_tokenizer **tokenizer,
+                                                  isotile_error *err);
+ISOTILE_API void isotile_tokenizer_close(isotile_tokenizer *tokenizer);
+
+enum {
+    ISOTILE_ADD_SPECIAL = 1,  /* add BOS and the like, if the tokenizer is set up to */
+    ISOTILE_PARSE_SPECIAL = 2 /* text that spells a control token becomes that token */
+};
+
+/* Turns UTF-8 text into token ids (free). */
+ISOTILE_API isotile_status isotile_tokenize(const isotile_tokenizer *tokenizer, const char *text,
+                                            size_t n_bytes, uint32_t flags, int32_t **tokens,
+                                            size_t *n_tokens, isotile_error *err);
+
+/* Turns token ids into valid, NUL-terminated UTF-8 (free). Control tokens are spelled out. */
+ISOTILE_API isotile_status isotile_detokenize(const isotile_tokenizer *tokenizer,
+                                              const int32_t *tokens, size_t n_tokens, char **text,
+                                              size_t *n_bytes, isotile_error *err);
+
+typedef struct isotile_chat_options {
+    size_t size;
+    const char *template_source; /* Jinja text to use in place of the model's template */
+    const char *date; /* what templates read as now: YYYY-MM-DD[THH:MM[:SS]]. By default the
+                         environment's ISOTILE_DATE, else the clock. */
+} isotile_chat_options;
+
+ISOTILE_API bool isotile_has_chat_template(const isotile_tokenizer *tokenizer);
+
+/* Renders a chat request: a JSON object with `messages` and optionally `tools`,
+ * `chat_template_kwargs` and `add_generation_prompt` (default true), or a bare array of messages.
+ * Gives the prompt's text (free) and its tokens (free); pass NULL for a pair that is not wanted.
+ * Only the template's own text yields control tokens, so the tokens can differ from what
+ * isotile_tokenize makes of the text. */
+ISOTILE_API isotile_status isotile_render_chat(const isotile_tokenizer *tokenizer,
+                                               const char *request_json, size_t request_bytes,
+                                               const isotile_chat_options *options, char **text,
+                                               size_t *n_bytes, int32_t **tokens, size_t *n_tokens,
+                                               isotile_error *err);
+
+/* ---- Engine ---- */
+
+typedef struct isotile_engine isotile_engine;
+
+typedef struct isotile_engine_options {
+    size_t size;
+    const isotile_hub_options *hub;
+    const char *device;     /* "cpu" */
+    const char *isa;        /* "scalar", "avx2" or "avx512"; default: the best that the CPU has */
+    const char *weights;    /* convert to "f32", "bf16", "q8_0" or "q4_0"; default: as stored */
+    const char *kv_type;    /* "f32" or "f16"; default: f16, but f32 when `weights` is "f32" */
+    uint64_t n_threads;     /* default: the cores that affinity and the cgroup quota allow */
+    uint64_t context;       /* tokens per sequence; default: the model's own, if memory allows */
+    uint64_t prefill_chunk; /* most prompt tokens in one step; default 512 */
+    uint64_t max_streams;   /* most sequences in one step; default 16 */
+    uint64_t kv_bytes;      /* the KV cache's budget; memory is touched only as it fills */
+    bool no_prefix_cache;   /* compute every prompt from its start */
+} isotile_engine_options;
+
+ISOTILE_API isotile_status isotile_engine_open(const char *model,
+                                               const isotile_engine_options *options,
+                                               isotile_engine **engine, isotile_error *err);
+
+/* Close the engine's requests first. Accepts NULL. */
+ISOTILE_API void isotile_engine_close(isotile_engine *engine);
+
+/* The engine owns its tokenizer. */
+ISOTILE_API const isotile_tokenizer *isotile_engine_tokenizer(const isotile_engine *engine);
+
+typedef struct isotile_engine_info {
+    size_t size;
+    const char *isa;
+    uint64_t n_threads;
+    uint64_t context;
+    uint64_t n_vocab; /* the length of a row of logits */
+} isotile_engine_info;
+
+ISOTILE_API void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info);
+
+/* A name for everything that decides the output besides prompt, settings and seed. The engine owns
+ * the string. The first call on a new model file reads all its weights. */
+ISOTILE_API isotile_status isotile_engine_fingerprint(isotile_engine *engine,
+                                                      const char **fingerprint, isotile_error *err);
+
+/* Describes a model as a JSON object (free) without loading its weights: architecture, parameters,
+ * layers, width, heads, kv_heads, head_size, vocabulary, context, weight_types (name to bytes),
+ * weight_bytes, kv_bytes_per_token, memory_bytes (with one full context), chat_template, sampling
+ * (the default settings), path. */
+ISOTILE_API isotile_status isotile_describe_model(const char *model,
+                                                  const isotile_engine_options *options,
+                                                  char **json, isotile_error *err);
+
+/* ---- Generation ---- */
+
+/* Zero is a meaningful value for most of these settings, so begin with isotile_sampling_init. */
+typedef struct isotile_sampling {
+    size_t size;
+    uint64_t max_tokens; /* 0: until an end token or the end of the context */
+    uint64_t seed;
+    bool has_seed;            /* false: pick a random seed, which isotile_request_seed reports */
+    bool ignore_eos;          /* end tokens do not end the reply */
+    bool keep_logits;         /* give each token's row of logits */
+    float temperature;        /* 0 picks the likeliest token */
+    int32_t top_k;            /* 0: off */
+    float top_p;              /* 1: off */
+    float min_p;              /* 0: off */
+    float repetition_penalty; /* 1: off. Applies to tokens of the prompt and the reply. */
+    float presence_penalty;   /* 0: off. Applies to tokens of the reply. */
+    float frequency_penalty;  /* 0: off. Applies to tokens of the reply. */
+    const char *const *stop;  /* the reply ends before the first of these strings */
+    size_t n_stop;
+    const int32_t *bias_tokens; /* bias_values[i] is added to the logit of bias_tokens[i] */
+    const float *bias_values;
+    size_t n_bias;
+} isotile_sampling;
+
+/* Fills `sampling`, of `size` bytes, with the model's own default settings. */
+ISOTILE_API void isotile_sampling_init(const isotile_engine *engine, isotile_sampling *sampling,
+                                       size_t size);
+
+typedef enum isotile_finish {
+    ISOTILE_FINISH_NONE = 0,
+    ISOTILE_FINISH_STOP = 1,  /* an end token or a stop string */
+    ISOTILE_FINISH_LENGTH = 2 /* max_tokens, or the context is full */
+} isotile_finish;
+
+/* One generated token. Its pointers last until the next call on the same request. */
+typedef struct isotile_output {
+    size_t size;
+    int32_t token;
+    float logprob;    /* from the raw logits */
+    const char *text; /* valid UTF-8 that became final with this token; may be empty */
+    size_t n_bytes;
+    const float *logits;   /* with keep_logits, the row that the token was drawn from */
+    isotile_finish finish; /* set on the last token, which may be the end token itself */
+} isotile_output;
+
+typedef struct isotile_request isotile_request;
+
+/* Queues a prompt. Open requests share the engine's steps, and none changes another's output. */
+ISOTILE_API isotile_status isotile_request_open(isotile_engine *engine, const int32_t *prompt,
+                                                size_t n_prompt, const isotile_sampling *sampling,
+                                                isotile_request **request, isotile_error *err);
+
+/* Runs the engine until the request has its next token. */
+ISOTILE_API isotile_status isotile_request_next(isotile_request *request, isotile_output *output,
+                                                isotile_error *err);
+
+ISOTILE_API uint64_t isotile_request_seed(const isotile_request *request);
+
+/* How many prompt tokens came from the prefix cache. Known once the first token is out. */
+ISOTILE_API size_t isotile_request_cached_tokens(const isotile_request *request);
+
+/* Cancels the request if it is still running. Accepts NULL. */
+ISOTILE_API void isotile_request_close(isotile_request *request);
+
+/* Makes the isotile_request_next or isotile_score that is running, or else the next one, return
+ * ISOTILE_ERR_CANCELLED after the current step. A request can go on afterwards. Safe to call from
+ * another thread or a signal handler. */
+ISOTILE_API void isotile_engine_interrupt(isotile_engine *engine);
+
+/* ---- Measurement ---- */
+
+/* Receives the logits that follow tokens[index], and the logprob that they give tokens[index + 1]
+ * (0 after the last token). Return false to cancel. */
+typedef bool (*isotile_score_fn)(void *user, size_t index, const float *logits, float logprob);
+
+/* Runs the model over tokens that fit the context and reports each position in order. */
+ISOTILE_API isotile_status isotile_score(isotile_engine *engine, const int32_t *tokens,
+                                         size_t n_tokens, isotile_score_fn report, void *user,
+                                         isotile_error *err);
+
+typedef struct isotile_bench_round {
+    size_t size;
+    uint64_t n_streams; /* at most the engine's max_streams; default 1 */
+    uint64_t n_depth;   /* tokens in each stream before the clock starts */
+    uint64_t n_prefill;
+    uint64_t n_decode;
+    double prefill_seconds; /* result */
+    double decode_seconds;  /* result */
+} isotile_bench_round;
+
+/* Times one round through the scheduler and sampler, without cache hits, on an idle engine. */
+ISOTILE_API isotile_status isotile_bench(isotile_engine *engine, isotile_bench_round *round,
+                                         isotile_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,46 @@
+/* dtype: element types and the size of a row of each, as model files store it.
+ * A quantised type stores a row as whole blocks; a row of another length is padded with zeros. */
+#pragma once
+
+#include "base/util.h"
+
+enum dtype {
+    DTYPE_F32,
+    DTYPE_F16,
+    DTYPE_BF16,
+    DTYPE_Q8_0,
+    DTYPE_Q4_0,
+    DTYPE_Q4_1,
+    DTYPE_Q5_0,
+    DTYPE_Q5_1,
+    DTYPE_Q4_K,
+    DTYPE_Q5_K,
+    DTYPE_Q6_K,
+    DTYPE_I32,
+    DTYPE_U8,
+    DTYPE_COUNT,
+    N_WEIGHT_TYPES = DTYPE_I32 /* the types before this one can hold weights */
+};
+
+struct dtype_info {
+    const char *name;
+    size_t block_values;
+    size_t block_bytes;
+};
+
+extern const struct dtype_info dtype_table[DTYPE_COUNT];
+
+static inline const char *dtype_name(enum dtype type) {
+    return dtype_table[type].name;
+}
+
+static inline bool dtype_is_quantised(enum dtype type) {
+    return dtype_table[type].block_values > 1;
+}
+
+static inline size_t dtype_row_bytes(enum dtype type, size_t n_values) {
+    return div_up(n_values, dtype_table[type].block_values) * dtype_table[type].block_bytes;
+}
+
+/* Finds a type by its name in any letter case. */
+bool dtype_parse(const char *name, enum dtype *type);

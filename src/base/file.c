@@ -1,0 +1,209 @@
+#include "base/file.h"
+
+#include "base/utf8.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+isotile_status file_error(isotile_error *err, const char *verb, const char *path, int errno_value) {
+    bool is_full = errno_value == ENOSPC || errno_value == EDQUOT;
+    isotile_status status = errno_value == ENOENT ? ISOTILE_ERR_NOT_FOUND : ISOTILE_ERR_IO;
+    return error_set(err, status, "cannot %s %s: %s%s", verb, path, strerror(errno_value),
+                     is_full ? "; the disk is full, so free some space or use another disk" : "");
+}
+
+static bool begins_with(const char *data, size_t n_bytes, const char *start, size_t n_start) {
+    return n_bytes >= n_start && memcmp(data, start, n_start) == 0;
+}
+
+static isotile_status refuse_lfs_pointer(const char *path, const char *data, size_t n_bytes,
+                                         isotile_error *err) {
+    static const char start[] = "version https://git-lfs.github.com/spec/";
+    if (!begins_with(data, n_bytes, start, sizeof start - 1))
+        return ISOTILE_OK;
+    return error_set(err, ISOTILE_ERR_FORMAT,
+                     "%s is a Git LFS pointer, not the file itself; run `git lfs pull` in its "
+                     "repository, or give the model by its Hugging Face name",
+                     path);
+}
+
+static isotile_status inspect(struct file *file, isotile_error *err) {
+    struct stat info;
+    if (fstat(file->fd, &info) != 0)
+        return file_error(err, "read", file->path, errno);
+    if (!S_ISREG(info.st_mode))
+        return error_set(err, ISOTILE_ERR_INVALID, "%s is not a regular file", file->path);
+    file->size_bytes = (uint64_t)info.st_size;
+    char start[64];
+    size_t n_start = min_size(sizeof start, file->size_bytes);
+    TRY(file_read_at(file, 0, start, n_start, err));
+    return refuse_lfs_pointer(file->path, start, n_start, err);
+}
+
+isotile_status file_open(const char *path, struct file *file, isotile_error *err) {
+    *file = (struct file){0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO must not hang the open */
+    if (fd < 0)
+        return file_error(err, "open", path, errno);
+    *file = (struct file){.path = strdup(path), .fd = fd};
+    if (!file->path) {
+        close(fd);
+        return error_no_memory(err);
+    }
+    isotile_status status = inspect(file, err);
+    if (status != ISOTILE_OK)
+        file_close(file);
+    return status;
+}
+
+isotile_status file_read_at(const struct file *file, uint64_t offset, void *out, size_t n_bytes,
+                            isotile_error *err) {
+    for (size_t done = 0; done < n_bytes;) {
+        ssize_t got = pread(file->fd, (char *)out + done, n_bytes - done, (off_t)(offset + done));
+        if (got < 0 && errno != EINTR)
+            return file_error(err, "read", file->path, errno);
+        if (got == 0)
+            return error_set(err, ISOTILE_ERR_FORMAT,
+                             "%s is cut short: it should have at least %" PRIu64
+                             " bytes; download it again",
+                             file->path, offset + n_bytes);
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return ISOTILE_OK;
+}
+
+void file_close(struct file *file) {
+    if (file->path)
+        close(file->fd);
+    free(file->path);
+    *file = (struct file){0};
+}
+
+static const char *display_name(const char *path) {
+    return path ? path : "standard input";
+}
+
+static isotile_status read_to_end(int fd, const char *name, struct buf *out, isotile_error *err) {
+    enum {
+        STEP = 1 << 16
+    };
+    for (;;) {
+        char *room = buf_extend(out, STEP);
+        if (!room)
+            return error_set(err, ISOTILE_ERR_MEMORY, "%s does not fit in memory", name);
+        ssize_t got = read(fd, room, STEP);
+        buf_truncate(out, out->size - STEP + (got > 0 ? (size_t)got : 0));
+        if (got == 0)
+            return ISOTILE_OK;
+        if (got < 0 && errno != EINTR)
+            return file_error(err, "read", name, errno);
+    }
+}
+
+isotile_status file_read_all(const char *path, struct buf *out, isotile_error *err) {
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    if (fd < 0)
+        return file_error(err, "open", path, errno);
+    isotile_status status = read_to_end(fd, display_name(path), out, err);
+    if (path)
+        close(fd);
+    return status;
+}
+
+static const char *wide_encoding(const char *text, size_t n_bytes) {
+    if (begins_with(text, n_bytes, "\xff\xfe\0\0", 4) ||
+        begins_with(text, n_bytes, "\0\0\xfe\xff", 4))
+        return "UTF-32";
+    if (begins_with(text, n_bytes, "\xff\xfe", 2) || begins_with(text, n_bytes, "\xfe\xff", 2))
+        return "UTF-16";
+    /* Without a byte order mark, Latin text in UTF-16 shows as a NUL in every other byte. */
+    if (n_bytes >= 4 && !text[0] == !text[2] && !text[1] == !text[3] && !text[0] != !text[1])
+        return "UTF-16";
+    return NULL;
+}
+
+isotile_status file_read_text(const char *path, struct buf *out, isotile_error *err) {
+    size_t start = out->size;
+    TRY(file_read_all(path, out, err));
+    const char *name = display_name(path);
+    char *text = out->data + start;
+    size_t n_bytes = out->size - start;
+    TRY(refuse_lfs_pointer(name, text, n_bytes, err));
+
+    const char *encoding = wide_encoding(text, n_bytes);
+    if (encoding)
+        return error_set(err, ISOTILE_ERR_FORMAT, "%s is %s text; save it as UTF-8", name,
+                         encoding);
+    size_t n_valid = utf8_valid_length(text, n_bytes);
+    if (n_valid < n_bytes) {
+        size_t line = 1;
+        for (size_t i = 0; i < n_valid; i++)
+            line += text[i] == '\n';
+        return error_set(err, ISOTILE_ERR_FORMAT,
+                         "%s is not valid UTF-8 (byte 0x%02x on line %zu); save it as UTF-8", name,
+                         (uint8_t)text[n_valid], line);
+    }
+    if (begins_with(text, n_bytes, "\xef\xbb\xbf", 3)) {
+        memmove(text, text + 3, n_bytes - 3);
+        buf_truncate(out, out->size - 3);
+    }
+    return ISOTILE_OK;
+}
+
+isotile_status file_write_atomic(const char *path, const void *data, size_t n_bytes,
+                                 isotile_error *err) {
+    char *aside = str_format("%s.%08x.tmp", path, randombytes_random());
+    if (!aside)
+        return error_no_memory(err);
+    FILE *stream = fopen(aside, "wbxe");
+    bool ok = stream && fwrite(data, 1, n_bytes, stream) == n_bytes;
+    if (stream && fclose(stream) != 0)
+        ok = false;
+    isotile_status status = ISOTILE_OK;
+    if (!ok || rename(aside, path) != 0) {
+        status = file_error(err, "write", path, errno);
+        unlink(aside);
+    }
+    free(aside);
+    return status;
+}
+
+isotile_status folder_create(const char *path, isotile_error *err) {
+    char *partial = str_format("%s/", path);
+    if (!partial)
+        return error_no_memory(err);
+    isotile_status status = ISOTILE_OK;
+    for (char *end = partial; status == ISOTILE_OK && (end = strchr(end + 1, '/'));) {
+        *end = '\0';
+        int failure = mkdir(partial, 0777) == 0 ? 0 : errno;
+        if (failure && !path_is_folder(partial))
+            status = file_error(err, "create the folder", partial, failure);
+        *end = '/';
+    }
+    free(partial);
+    return status;
+}
+
+bool path_is_file(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+bool path_is_folder(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool folder_has(const char *folder, const char *name) {
+    char path[4096];
+    struct stat info;
+    int length = snprintf(path, sizeof path, "%s/%s", folder, name);
+    return length > 0 && (size_t)length < sizeof path && lstat(path, &info) == 0;
+}

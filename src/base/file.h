@@ -1,0 +1,42 @@
+/* file: reading and writing files, with errors that name the path.
+ * Files are read and never mapped, so one that shrinks gives an error instead of a SIGBUS. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* A regular file open for reading. Any thread may read it. A zeroed struct is a closed file. */
+struct file {
+    char *path;
+    int fd;
+    uint64_t size_bytes;
+};
+
+/* Refuses a Git LFS pointer by name, since no caller wants the pointer itself. */
+isotile_status file_open(const char *path, struct file *file, isotile_error *err);
+isotile_status file_read_at(const struct file *file, uint64_t offset, void *out, size_t n_bytes,
+                            isotile_error *err);
+void file_close(struct file *file);
+
+/* Appends all of a file, which may be a pipe, to `out`. A NULL path is standard input. */
+isotile_status file_read_all(const char *path, struct buf *out, isotile_error *err);
+
+/* As file_read_all, for text as editors save it: drops a UTF-8 byte order mark, and refuses UTF-16,
+ * UTF-32, broken UTF-8 and a Git LFS pointer by name. Line ends stay as they are. */
+isotile_status file_read_text(const char *path, struct buf *out, isotile_error *err);
+
+/* Replaces a file at once: readers see the old content or all of the new. */
+isotile_status file_write_atomic(const char *path, const void *data, size_t n_bytes,
+                                 isotile_error *err);
+
+/* Creates a folder and its parents. */
+isotile_status folder_create(const char *path, isotile_error *err);
+
+bool path_is_file(const char *path);
+bool path_is_folder(const char *path);
+
+/* Whether `folder` has an entry called `name`, be it a dangling link. */
+bool folder_has(const char *folder, const char *name);
+
+/* Writes "cannot <verb> <path>: <errno's text>", with advice for a full disk. */
+isotile_status file_error(isotile_error *err, const char *verb, const char *path, int errno_value);
