@@ -9,7 +9,7 @@
 struct reply;
 
 /* The prompt's tokens tell whether the reply begins the text (where SentencePiece drops the space
- * that it had put first) or continues it. */
+ * that it had put first) or continues it. An empty stop string is ignored. */
 isotile_status reply_create(const struct tokenizer *tokenizer, const int32_t *prompt,
                             size_t n_prompt, const char *const *stop, size_t n_stop,
                             struct reply **reply, isotile_error *err);

@@ -4,15 +4,12 @@
 
 #include "base/hash.h"
 #include "formats/gguf.h"
+#include "text/token_list.h"
 
 struct tokenizer;
 
-/* A zeroed struct is an empty list. The owner frees `ids`. */
-struct token_list {
-    int32_t *ids;
-    size_t n_ids, capacity;
-};
-
+/* Reads tokenizer.json, or else vocab.json with merges.txt, or else tokenizer.model, and then what
+ * tokenizer_config.json adds. */
 isotile_status tokenizer_from_folder(const char *folder, struct tokenizer **tokenizer,
                                      isotile_error *err);
 isotile_status tokenizer_from_gguf(const struct gguf *gguf, struct tokenizer **tokenizer,
@@ -21,7 +18,7 @@ void tokenizer_destroy(struct tokenizer *tokenizer);
 
 /* Appends the tokens of UTF-8 text. `flags` are ISOTILE_ADD_SPECIAL and ISOTILE_PARSE_SPECIAL.
  * `is_data` is NULL or has one entry for each byte of the text: a control token is not recognised
- * where it would cover a byte whose entry is nonzero. */
+ * where it would cover a byte whose entry is nonzero. A failure leaves the list as it was. */
 isotile_status tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t n_bytes,
                                 const uint8_t *is_data, uint32_t flags, struct token_list *tokens,
                                 isotile_error *err);
@@ -35,6 +32,10 @@ size_t tokenizer_size(const struct tokenizer *tokenizer);
 
 /* The raw bytes that a token adds in the middle of a text. An id without a token has none. */
 const char *tokenizer_bytes(const struct tokenizer *tokenizer, int32_t id, size_t *n_bytes);
+
+/* Appends the raw bytes that a token adds as the first of a text, where SentencePiece drops the
+ * space that encoding put there. */
+void tokenizer_append_first(const struct tokenizer *tokenizer, int32_t id, struct buf *out);
 
 bool tokenizer_is_control(const struct tokenizer *tokenizer, int32_t id);
 
