@@ -11,24 +11,33 @@
 enum {
     NO_RANK = 0, /* so that zeroed tables are empty; real ranks begin at 1 */
     NEIGHBOUR_BITS = 20,
+    PAGE_BYTES = 4096,
     QUOTED_BYTES = 100
-};
-
-struct bpe_merge {
-    int32_t left, right, joined;
-    uint32_t rank;
 };
 
 /* ---- Building ---- */
 
-static struct bpe_merge *merge_slot(const struct bpe *bpe, int32_t left, int32_t right) {
+static size_t merge_home(const struct bpe *bpe, int32_t left, int32_t right) {
     uint64_t hash = ((uint64_t)left << 32 | (uint32_t)right) * 0x9e3779b97f4a7c15U >> 32;
-    for (size_t at = hash * bpe->n_merge_slots >> 32;;
-         at = at + 1 < bpe->n_merge_slots ? at + 1 : 0) {
+    return hash * bpe->n_merge_slots >> 32;
+}
+
+/* The slot that holds the pair, or the free one where it belongs. */
+static struct bpe_merge *merge_slot(const struct bpe *bpe, int32_t left, int32_t right) {
+    for (size_t at = merge_home(bpe, left, right);; at = at + 1 < bpe->n_merge_slots ? at + 1 : 0) {
         struct bpe_merge *merge = &bpe->merges[at];
         if (merge->rank == NO_RANK || (merge->left == left && merge->right == right))
             return merge;
     }
+}
+
+/* Loading waits mostly for cache misses, and those of a batch can overlap. */
+static void store_batch(struct bpe *bpe, size_t n_merges) {
+    const struct bpe_merge *batch = bpe->batch;
+    for (size_t i = 0; i < n_merges; i++)
+        __builtin_prefetch(&bpe->merges[merge_home(bpe, batch[i].left, batch[i].right)], 1);
+    for (size_t i = 0; i < n_merges; i++)
+        *merge_slot(bpe, batch[i].left, batch[i].right) = batch[i];
 }
 
 isotile_status bpe_reserve_merges(struct bpe *bpe, size_t n_merges, isotile_error *err) {
@@ -36,7 +45,12 @@ isotile_status bpe_reserve_merges(struct bpe *bpe, size_t n_merges, isotile_erro
         return error_set(err, ISOTILE_ERR_FORMAT, "%zu merges are too many", n_merges);
     bpe->n_merge_slots = 2 * n_merges + 1;
     bpe->merges = calloc(bpe->n_merge_slots, sizeof *bpe->merges);
-    return bpe->merges ? ISOTILE_OK : error_no_memory(err);
+    if (!bpe->merges)
+        return error_no_memory(err);
+    /* A fresh page that is read before it is written faults twice. */
+    for (size_t i = 0; i < bpe->n_merge_slots; i += PAGE_BYTES / sizeof *bpe->merges)
+        bpe->merges[i].left = NO_TOKEN;
+    return ISOTILE_OK;
 }
 
 static isotile_status find_merged_piece(const struct bpe *bpe, const char *text, size_t n_bytes,
@@ -49,15 +63,28 @@ static isotile_status find_merged_piece(const struct bpe *bpe, const char *text,
                      bpe->n_merges + 1, (int)min_size(n_bytes, QUOTED_BYTES), text);
 }
 
+/* Most merges make the token after the one that the last merge made, which saves a search. */
+static int32_t guess_joined(const struct bpe *bpe, const char *text, size_t n_bytes) {
+    int32_t id = bpe->batch[(bpe->n_merges - 1) % BPE_BATCH].joined + 1;
+    size_t n_guessed;
+    const char *guessed = vocab_text(&bpe->pieces, id, &n_guessed);
+    bool is_right = vocab_kind(&bpe->pieces, id) == TOKEN_NORMAL && !bpe->pieces.has_repeats &&
+                    n_guessed == n_bytes && !memcmp(guessed, text, n_bytes);
+    return is_right ? id : NO_TOKEN;
+}
+
 isotile_status bpe_add_merge(struct bpe *bpe, const char *joined, size_t n_left, size_t n_bytes,
                              isotile_error *err) {
     assert(bpe->n_merges + 1 < bpe->n_merge_slots);
-    struct bpe_merge merge;
+    struct bpe_merge merge = {.joined = guess_joined(bpe, joined, n_bytes)};
     TRY(find_merged_piece(bpe, joined, n_left, &merge.left, err));
     TRY(find_merged_piece(bpe, joined + n_left, n_bytes - n_left, &merge.right, err));
-    TRY(find_merged_piece(bpe, joined, n_bytes, &merge.joined, err));
-    merge.rank = (uint32_t)++bpe->n_merges;
-    *merge_slot(bpe, merge.left, merge.right) = merge;
+    if (merge.joined == NO_TOKEN)
+        TRY(find_merged_piece(bpe, joined, n_bytes, &merge.joined, err));
+    merge.rank = (uint32_t)bpe->n_merges + 1;
+    bpe->batch[bpe->n_merges++ % BPE_BATCH] = merge;
+    if (bpe->n_merges % BPE_BATCH == 0)
+        store_batch(bpe, BPE_BATCH);
     return ISOTILE_OK;
 }
 
@@ -94,6 +121,11 @@ static int32_t find_piece(const struct bpe *bpe, const char *text, size_t n_byte
     return id != NO_TOKEN && bpe->score_ranks && bpe->score_ranks[id] == NO_RANK ? NO_TOKEN : id;
 }
 
+static size_t next_character(const char *text, size_t n_bytes, int32_t *code) {
+    *code = (uint8_t)text[0];
+    return *code < 0x80 ? 1 : utf8_decode(text, n_bytes, code);
+}
+
 static uint32_t neighbour_bit(int32_t left, int32_t right) {
     return (uint32_t)(((uint64_t)left << 32 | (uint32_t)right) * 0x9e3779b97f4a7c15U >>
                       (64 - NEIGHBOUR_BITS));
@@ -109,7 +141,7 @@ static size_t note_neighbours(struct bpe *bpe, const char *text, size_t n_bytes)
     size_t n_chars = 0;
     int32_t previous = 0, code;
     for (size_t at = 0; at < n_bytes; previous = code) {
-        at += utf8_decode(text + at, n_bytes - at, &code);
+        at += next_character(text + at, n_bytes - at, &code);
         uint32_t bit = neighbour_bit(previous, code);
         if (n_chars++)
             bpe->neighbours[bit / 8] |= (uint8_t)(1U << bit % 8);
@@ -122,6 +154,7 @@ isotile_status bpe_finish(struct bpe *bpe, isotile_error *err) {
         return error_set(err, ISOTILE_ERR_FORMAT, "the vocabulary is empty");
     if (!bpe->merges)
         TRY(bpe_reserve_merges(bpe, 0, err));
+    store_batch(bpe, bpe->n_merges % BPE_BATCH);
     bpe->neighbours = calloc(1, (1 << NEIGHBOUR_BITS) / 8);
     if (!bpe->neighbours)
         return error_no_memory(err);
@@ -326,8 +359,8 @@ bool bpe_encode(const struct bpe *bpe, const char *word, size_t n_bytes,
     bool owes_unknown = false;
     int32_t previous = -1; /* the character before, if the last symbol spells it */
     for (size_t at = 0, length; at < n_bytes && !run.failed; at += length) {
-        int32_t code = (uint8_t)word[at];
-        length = code < 0x80 ? 1 : utf8_decode(word + at, n_bytes - at, &code);
+        int32_t code;
+        length = next_character(word + at, n_bytes - at, &code);
         int32_t id =
             code < BPE_DIRECT_CODES ? bpe->direct_ids[code] : find_piece(bpe, word + at, length);
         if (id == NO_TOKEN && !bpe->score_ranks) {

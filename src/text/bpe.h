@@ -10,7 +10,13 @@
 #include "text/vocab.h"
 
 enum {
-    BPE_DIRECT_CODES = 0x180 /* covers the byte-level alphabet */
+    BPE_DIRECT_CODES = 0x180, /* covers the byte-level alphabet */
+    BPE_BATCH = 64
+};
+
+struct bpe_merge {
+    int32_t left, right, joined;
+    uint32_t rank;
 };
 
 struct bpe {
@@ -22,8 +28,9 @@ struct bpe {
 
     struct bpe_merge *merges; /* open addressing */
     size_t n_merge_slots, n_merges;
-    uint32_t *score_ranks; /* by id; NULL unless ranks come from scores */
-    uint8_t *neighbours;   /* a hashed set of the pairs of characters that some piece holds */
+    struct bpe_merge batch[BPE_BATCH]; /* the newest merges, on their way into the table */
+    uint32_t *score_ranks;             /* by id; NULL unless ranks come from scores */
+    uint8_t *neighbours; /* a hashed set of the pairs of characters that some piece holds */
     int32_t direct_ids[BPE_DIRECT_CODES], byte_ids[256];
 };
 

@@ -43,8 +43,8 @@ bool byte_level_decode(const char *text, size_t n_bytes, struct buf *out) {
     if (!next)
         return false;
     for (size_t at = 0; at < n_bytes;) {
-        int32_t code;
-        at += utf8_decode(text + at, n_bytes - at, &code);
+        int32_t code = (uint8_t)text[at];
+        at += code < 0x80 ? 1 : utf8_decode(text + at, n_bytes - at, &code);
         if (code_of_byte(byte_of_code(code)) != code) {
             buf_truncate(out, old_size);
             return false;

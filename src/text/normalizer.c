@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 /* One step at work on one fragment. */
 struct pass {
@@ -54,7 +53,7 @@ static isotile_status apply_lowercase(struct pass *pass) {
         int32_t code;
         char bytes[4];
         length = utf8_decode(pass->in.text + at, pass->in.n_bytes - at, &code);
-        buf_append(&pass->out->text, bytes, utf8_encode(utf8proc_tolower(code), bytes));
+        buf_append(&pass->out->text, bytes, utf8_encode(unicode_to_lower(code), bytes));
         if (code == 0x130) /* the one capital whose small form is two characters keeps its dot */
             buf_append(&pass->out->text, bytes, utf8_encode(0x307, bytes));
         mark_output(pass, at);

@@ -41,6 +41,8 @@ static const struct shorthand {
 /* Outside brackets, Oniguruma also counts Latin-1's superscripts and fractions as \w. */
 #define LATIN1_WORD_EXTRAS "\\x{b2}\\x{b3}\\x{b9}\\x{bc}-\\x{be}"
 
+#define DIGIT_GROUPS "\\d{1,3}(?=(?:\\d{3})*\\b)"
+
 static isotile_status refuse(const struct parser *parser, const char *what) {
     return error_set(parser->err, ISOTILE_ERR_UNSUPPORTED, "%s is not supported", what);
 }
@@ -420,12 +422,28 @@ static isotile_status parse_alternatives(struct parser *parser, struct buf *out)
     return ISOTILE_OK;
 }
 
+/* Cohere's pattern groups digits from the right, and looks to the end of the number for each group.
+ * Two alternatives put before it give the same matches in linear time: what follows a group is a
+ * group of three, and a number that runs into a word has no groups. */
+static isotile_status write_digit_group_shortcuts(const struct parser *parser, struct buf *out) {
+    static const char source[] = "(?<=\\d)\\d{3}|\\d++(?=\\w)";
+    struct parser shortcuts = *parser;
+    shortcuts.at = source;
+    shortcuts.end = source + strlen(source);
+    buf_puts(out, "\\G");
+    TRY(parse_alternatives(&shortcuts, out));
+    buf_puts(out, "(*SKIP)(*FAIL)|");
+    return ISOTILE_OK;
+}
+
 isotile_status onig_translate(const char *source, size_t n_bytes, bool list_recent, struct buf *out,
                               isotile_error *err) {
     struct parser parser = {source, source + n_bytes, .list_recent = list_recent, .err = err};
     /* Anywhere else, the two dialects disagree on how far (?i) reaches. */
     parser.ignores_case = take(&parser, "(?i)");
     buf_puts(out, parser.ignores_case ? "(*LF)(?i)" : "(*LF)");
+    if (n_bytes == strlen(DIGIT_GROUPS) && sees(&parser, DIGIT_GROUPS))
+        TRY(write_digit_group_shortcuts(&parser, out));
     TRY(parse_alternatives(&parser, out));
     if (parser.at < parser.end)
         return damaged(&parser, "a ) closes nothing");

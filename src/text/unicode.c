@@ -96,6 +96,16 @@ static const struct range spaces[] = {
 static const struct range other_word_characters[] = {
     {0x200c, 0x200d}, {0x24b6, 0x24e9}, {0x1f130, 0x1f149}, {0x1f150, 0x1f169}, {0x1f170, 0x1f189}};
 
+/* The capitals of Unicode 16 and 17: [first, last] becomes the letters from `first_small` on. */
+static const struct {
+    int32_t first, last, first_small;
+} recent_capitals[] = {
+    {0x1c89, 0x1c89, 0x1c8a},    {0xa7cb, 0xa7cb, 0x264},  {0xa7cc, 0xa7cc, 0xa7cd},
+    {0xa7ce, 0xa7ce, 0xa7cf},    {0xa7d2, 0xa7d2, 0xa7d3}, {0xa7d4, 0xa7d4, 0xa7d5},
+    {0xa7da, 0xa7da, 0xa7db},    {0xa7dc, 0xa7dc, 0x19b},  {0x10d50, 0x10d65, 0x10d70},
+    {0x16ea0, 0x16eb8, 0x16ebb},
+};
+
 static const struct range *find_range(const struct range *ranges, size_t n_ranges, int32_t code) {
     if (code < ranges[0].first)
         return NULL;
@@ -123,6 +133,13 @@ bool unicode_is_word(int32_t code) {
     return category[0] == 'L' || category[0] == 'M' || !strcmp(category, "Nd") ||
            !strcmp(category, "Nl") || !strcmp(category, "Pc") ||
            FIND_RANGE(other_word_characters, code);
+}
+
+int32_t unicode_to_lower(int32_t code) {
+    for (size_t i = 0; i < COUNT_OF(recent_capitals) && code >= recent_capitals[i].first; i++)
+        if (code <= recent_capitals[i].last)
+            return recent_capitals[i].first_small + code - recent_capitals[i].first;
+    return utf8proc_tolower(code);
 }
 
 static size_t start_before(const char *text, size_t at) {

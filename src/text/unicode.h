@@ -26,6 +26,7 @@
 
 bool unicode_is_space(int32_t code);
 bool unicode_is_word(int32_t code);
+int32_t unicode_to_lower(int32_t code);
 
 /* These take valid UTF-8 and a position between two characters. */
 int32_t unicode_before(const char *text, size_t at);

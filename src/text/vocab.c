@@ -52,11 +52,12 @@ static void index_token(struct vocab *vocab, int32_t id) {
     const char *text = vocab_text(vocab, id, &n_bytes);
     uint32_t tag, *slot = find_slot(vocab, text, n_bytes, &tag);
     vocab->n_indexed += !*slot;
+    vocab->has_repeats |= *slot != 0;
     *slot = tag | (uint32_t)(id + 1);
 }
 
 isotile_status vocab_reserve(struct vocab *vocab, size_t n_tokens, isotile_error *err) {
-    size_t n_needed = 2 * min_size(n_tokens, VOCAB_MAX_IDS), n_slots = 64;
+    size_t n_needed = min_size(n_tokens, VOCAB_MAX_IDS) * 3 / 2 + 1, n_slots = 64;
     if (vocab->slots && n_needed <= vocab->n_slots)
         return ISOTILE_OK;
     while (n_slots < n_needed)

@@ -31,6 +31,7 @@ struct vocab {
     size_t n_ids, capacity; /* n_ids is one more than the highest id */
     uint32_t *slots;        /* open addressing; 0 is a free slot */
     size_t n_slots, n_indexed;
+    bool has_repeats; /* some findable string has two ids */
 };
 
 /* Makes room for `n_tokens` calls of vocab_add. Optional. */

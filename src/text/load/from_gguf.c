@@ -141,9 +141,9 @@ static int64_t type_of(const struct reader *reader, int32_t id, const char *text
         id == reader->bos || id == reader->eos || id == reader->eot || id == reader->eom;
     if (is_named && (type == PIECE_USER_DEFINED || !reader->types))
         return PIECE_CONTROL;
-    /* Without the bar, a spelling such as </s> is an HTML tag in some vocabularies. */
-    if ((type == PIECE_NORMAL || type == PIECE_USER_DEFINED) && text[0] == '<' && text[1] == '|' &&
-        is_end_spelling(text))
+    /* In some vocabularies, </s> is only the HTML tag. */
+    if ((type == PIECE_NORMAL || type == PIECE_USER_DEFINED) && text[0] == '<' &&
+        is_end_spelling(text) && strcmp(text, "</s>") != 0)
         return PIECE_CONTROL;
     return type;
 }

@@ -17,7 +17,8 @@ char cursor_peek(struct json_cursor *cursor) {
 
 bool cursor_take(struct json_cursor *cursor, char wanted) {
     bool found = cursor_peek(cursor) == wanted;
-    cursor->at += found;
+    if (found)
+        cursor->at++;
     return found;
 }
 

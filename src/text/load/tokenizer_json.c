@@ -166,15 +166,21 @@ static isotile_status check_model(const json_t *model, struct document *document
     return ISOTILE_OK;
 }
 
-static isotile_status read_options(struct bpe *bpe, const json_t *model, isotile_error *err) {
+static isotile_status read_options(struct builder *builder, const json_t *model) {
+    struct bpe *bpe = &builder->tokenizer->bpe;
     const json_t *unknown;
-    TRY(field_bool(model, "fuse_unk", &bpe->fuse_unknown, err));
-    TRY(field_bool(model, "byte_fallback", &bpe->byte_fallback, err));
-    TRY(field_bool(model, "ignore_merges", &bpe->ignore_merges, err));
-    TRY(field_optional(model, "unk_token", JSON_STRING, &unknown, err));
-    if (unknown)
-        bpe->unknown =
-            vocab_find(&bpe->pieces, json_string_value(unknown), json_string_length(unknown));
+    TRY(field_bool(model, "fuse_unk", &bpe->fuse_unknown, builder->err));
+    TRY(field_bool(model, "byte_fallback", &bpe->byte_fallback, builder->err));
+    TRY(field_bool(model, "ignore_merges", &bpe->ignore_merges, builder->err));
+    TRY(field_optional(model, "unk_token", JSON_STRING, &unknown, builder->err));
+    if (!unknown)
+        return ISOTILE_OK;
+    const char *text = json_string_value(unknown);
+    bpe->unknown = vocab_find(&bpe->pieces, text, json_string_length(unknown));
+    /* A model that can spell any byte never needs the token, and some name one that they lack. */
+    if (bpe->unknown == NO_TOKEN && !bpe->byte_fallback && !builder->decoding.byte_level)
+        return error_set(builder->err, ISOTILE_ERR_FORMAT,
+                         "the unk_token \"%.60s\" is not in the vocabulary", text);
     return ISOTILE_OK;
 }
 
@@ -202,7 +208,7 @@ static isotile_status read_document(struct builder *builder, struct document *do
     TRY(read_pipeline(builder, root));
     TRY(read_vocab(builder, document));
     TRY(read_merges(builder, document));
-    TRY(read_options(&builder->tokenizer->bpe, model, builder->err));
+    TRY(read_options(builder, model));
     return read_added_tokens(builder, root);
 }
 
