@@ -52,8 +52,7 @@ isotile_status bpe_add_merge(struct bpe *bpe, const char *joined, size_t n_left,
 /* The same for a merge spelled "left right". It takes the space out of `line`. */
 isotile_status bpe_add_merge_line(struct bpe *bpe, struct buf *line, isotile_error *err);
 
-/* Once all pieces are there. A higher score joins earlier, and a piece without one is never made.
- */
+/* Once all pieces are there. A higher score joins earlier. A piece with none is never made. */
 isotile_status bpe_set_score(struct bpe *bpe, int32_t id, float score, isotile_error *err);
 
 isotile_status bpe_finish(struct bpe *bpe, isotile_error *err);

@@ -33,8 +33,7 @@ int32_t unicode_before(const char *text, size_t at);
 size_t unicode_skip_spaces(const char *text, size_t at, size_t end);
 size_t unicode_skip_spaces_back(const char *text, size_t at, size_t start);
 
-/* Whether valid UTF-8 holds a character that came after Unicode 14, the oldest that PCRE2 may have.
- */
+/* Whether valid UTF-8 holds a character newer than Unicode 14, which PCRE2 10.40 has. */
 bool unicode_has_recent(const char *text, size_t n_bytes);
 
 /* Appends such characters of a general category, or of the script "Han", as bracket ranges. */

@@ -1,5 +1,4 @@
-/* The tokenizer of a Hugging Face folder: its main file, then the settings in the files beside it.
- */
+/* The tokenizer of a Hugging Face folder: its main file, then the settings beside it. */
 #include "base/file.h"
 #include "text/load/family.h"
 #include "text/load/json_fields.h"
@@ -173,7 +172,7 @@ static isotile_status add_in_order(struct folder *folder, json_t *by_id, struct 
     size_t n_tokens = 0;
     const char *key;
     json_t *value;
-    json_object_foreach(by_id, key, value) {
+    json_object_foreach (by_id, key, value) {
         char *end;
         long id = strtol(key, &end, 10);
         if (end == key || *end || id < 0 || id >= VOCAB_MAX_IDS)
@@ -207,7 +206,7 @@ static isotile_status add_config_tokens(struct folder *folder) {
 static isotile_status add_listed_tokens(struct folder *folder) {
     const char *text;
     json_t *value;
-    json_object_foreach(folder->added_ids, text, value) {
+    json_object_foreach (folder->added_ids, text, value) {
         int32_t id;
         TRY(field_token_id(value, text, &id, folder->err));
         if (!builder_find_added(&folder->builder, text, strlen(text)))

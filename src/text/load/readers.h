@@ -1,6 +1,5 @@
 /* readers: the files of a Hugging Face folder that describe a tokenizer.
- * Each reader takes a file's content and fills in a builder. The caller names the file in errors.
- */
+ * Each fills in a builder from a file's content. The caller adds the path to errors. */
 #pragma once
 
 #include "base/json.h"
