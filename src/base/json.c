@@ -27,16 +27,27 @@ static size_t lexeme_length(const char *text, size_t n_bytes) {
     return min_size(at + 1, n_bytes);
 }
 
+static bool is_word(const char *text, size_t n_bytes, const char *word) {
+    return n_bytes == strlen(word) && memcmp(text, word, n_bytes) == 0;
+}
+
+static bool is_huge_integer(const char *text, size_t n_bytes) {
+    static const char largest[] = "9223372036854775807";
+    size_t n_largest = sizeof largest - 1;
+    return strspn(text, "0123456789") == n_bytes &&
+           (n_bytes > n_largest || (n_bytes == n_largest && memcmp(text, largest, n_bytes) > 0));
+}
+
 static void rewrite_python_numbers(const struct buf *text, struct buf *out) {
     for (size_t at = 0, length; at < text->size; at += length) {
         const char *word = text->data + at, *digits = word + (word[0] == '-');
         length = lexeme_length(word, text->size - at);
-        size_t n_digits = strspn(digits, "0123456789");
-        if (str_starts_with(digits, "Infinity") || str_starts_with(digits, "NaN"))
+        size_t n_unsigned = length - (size_t)(digits - word);
+        if (is_word(digits, n_unsigned, "Infinity") || is_word(digits, n_unsigned, "NaN"))
             buf_puts(out, "null");
         else
             buf_append(out, word, length);
-        if (n_digits > 18 && digits + n_digits == word + length)
+        if (is_huge_integer(digits, n_unsigned))
             buf_puts(out, ".0");
     }
 }
