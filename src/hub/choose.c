@@ -26,6 +26,7 @@ static const struct {
     {"special_tokens_map.json", SETTINGS},
     {"chat_template.jinja", SETTINGS},
     {"chat_template.json", SETTINGS},
+    {"additional_chat_templates/default.jinja", SETTINGS},
     {"additional_chat_templates/tool_use.jinja", SETTINGS},
     {"tokenizer.json", TOKENIZER},
     {"added_tokens.json", OLDER_TOKENIZER},

@@ -28,5 +28,5 @@ int main(int argc, char **argv) {
     isotile_status status = hub_resolve(&request, &path, &err);
     puts(status == ISOTILE_OK ? path : err.message);
     free(path);
-    return status != ISOTILE_OK;
+    return status == ISOTILE_OK ? 0 : 3; /* a sanitizer exits with 1 */
 }

@@ -74,7 +74,7 @@ def resolve(start):
 
 @pytest.fixture
 def refuse(start):
-    return lambda *args, **env: finish(start(*args, **env), 1)
+    return lambda *args, **env: finish(start(*args, **env), 3)
 
 
 @pytest.fixture
