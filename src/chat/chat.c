@@ -1,0 +1,78 @@
+/* Renders a request with the template that suits it. */
+#include "chat/chat.h"
+
+#include "chat/date.h"
+#include "chat/request.h"
+#include "chat/template.h"
+#include "jinja/jinja.h"
+
+#include <string.h>
+
+static isotile_status choose_source(const struct chat_template *chat, struct jinja_job *job,
+                                    isotile_error *err) {
+    if (chat->problem.status != ISOTILE_OK)
+        return error_set(err, ISOTILE_ERR_TEMPLATE,
+                         "the model's chat template cannot be read: %s; repair the file or give a "
+                         "template with --template FILE",
+                         chat->problem.message);
+    bool has_tools = json_member(job->variables, "tools");
+    const json_t *source = has_tools ? json_object_get(chat->sources, "tool_use") : NULL;
+    source = source ? source : json_object_get(chat->sources, "default");
+    if (!source)
+        return error_set(err, ISOTILE_ERR_TEMPLATE,
+                         "the model has no %schat template; give one with --template FILE, or send "
+                         "plain text with --raw",
+                         chat_template_exists(chat) ? "default " : "");
+    job->source = json_string_value(source);
+    job->source_bytes = json_string_length(source);
+    return ISOTILE_OK;
+}
+
+/* The special tokens are the template's own text. */
+static isotile_status add_tokens(const struct chat_template *chat, json_t *variables,
+                                 json_t *own_values, isotile_error *err) {
+    const char *name;
+    json_t *token;
+    json_object_foreach (chat->tokens, name, token) {
+        if (json_object_set(variables, name, token) != 0 ||
+            json_array_append(own_values, token) != 0)
+            return error_no_memory(err);
+    }
+    return ISOTILE_OK;
+}
+
+static isotile_status render(const struct chat_template *chat, struct jinja_job *job,
+                             struct chat_prompt *prompt, isotile_error *err) {
+    if (!job->source)
+        TRY(choose_source(chat, job, err));
+    isotile_status status = jinja_render(job, &prompt->text, &prompt->is_data, err);
+    if (status == ISOTILE_ERR_TEMPLATE)
+        error_prefix(err, "chat template");
+    return status;
+}
+
+isotile_status chat_render(const struct chat_template *chat, const json_t *request,
+                           const char *template_source, const char *date,
+                           struct chat_prompt *prompt, isotile_error *err) {
+    json_t *variables = json_object(), *own_values = json_array();
+    struct jinja_job job = {.source = template_source,
+                            .source_bytes = template_source ? strlen(template_source) : 0,
+                            .variables = variables,
+                            .own_values = own_values};
+    isotile_status status =
+        variables && own_values ? chat_now(date, &job.now, err) : error_no_memory(err);
+    if (status == ISOTILE_OK)
+        status = add_tokens(chat, variables, own_values, err);
+    if (status == ISOTILE_OK)
+        status = chat_request_variables(request, variables, own_values, err);
+    if (status == ISOTILE_OK)
+        status = render(chat, &job, prompt, err);
+    json_decref(variables);
+    json_decref(own_values);
+    return status;
+}
+
+void chat_prompt_free(struct chat_prompt *prompt) {
+    buf_free(&prompt->text);
+    buf_free(&prompt->is_data);
+}

@@ -1,0 +1,10 @@
+/* date: the moment that a template reads as now. */
+#pragma once
+
+#include "base/error.h"
+
+#include <time.h>
+
+/* Takes `date` (YYYY-MM-DD[THH:MM[:SS]]), or if that is NULL the environment's ISOTILE_DATE, or
+ * else the local time. */
+isotile_status chat_now(const char *date, struct tm *now, isotile_error *err);
