@@ -67,7 +67,7 @@ BUILTIN(filter_int) {
 static struct value round_to_nearest(struct run *run, struct value number, int64_t n_digits) {
     double real = jv_real(run, number);
     if (n_digits < 0) {
-        double unit = pow(10, (double)n_digits * -1);
+        double unit = pow(10, -(double)n_digits);
         real = isfinite(unit) ? nearbyint(real / unit) * unit : 0 * real;
         return jv_is_integer(number) ? jv_int(jnum_truncate(run, real)) : jv_float(real);
     }

@@ -52,9 +52,7 @@ BUILTIN(global_dict) {
 }
 
 BUILTIN(global_namespace) {
-    struct value space = jv_record(run, KIND_NAMESPACE, 1);
-    *jv_at(space, NAMESPACE_MEMBERS) = global_dict(run, call);
-    return space;
+    return jv_namespace(run, global_dict(run, call));
 }
 
 BUILTIN(global_joiner) {

@@ -64,6 +64,8 @@ static void render(struct run *run, const struct jinja_job *job) {
 
     const struct node *statements = jinja_parse(run, job->source, job->source_bytes);
     run->top_scope = jscope_root(run, variables);
+    /* In Jinja2 `self` always exists, and templates that began as Python code read from it. */
+    jscope_set(run, run->top_scope, jstr_own(run, "self"), jv_namespace(run, jv_empty(KIND_DICT)));
     jinja_exec(run, run->top_scope, statements);
 }
 

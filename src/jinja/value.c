@@ -36,6 +36,12 @@ struct value jv_generator(struct run *run, struct value list) {
     return generator;
 }
 
+struct value jv_namespace(struct run *run, struct value members) {
+    struct value space = jv_record(run, KIND_NAMESPACE, 1);
+    *jv_at(space, NAMESPACE_MEMBERS) = members;
+    return space;
+}
+
 bool jv_truth(struct value value) {
     switch (value.kind) {
     case KIND_ABSENT:

@@ -178,3 +178,6 @@ struct value jv_iterate(struct run *run, struct value value);
 /* Like Python's, a generator is always true, has no length and can be visited once. Unlike them,
  * it has computed its items already. */
 struct value jv_generator(struct run *run, struct value list);
+
+/* Takes over a dict that nothing else holds. */
+struct value jv_namespace(struct run *run, struct value members);
