@@ -22,6 +22,13 @@ enum dtype {
     N_WEIGHT_TYPES = DTYPE_I32 /* the types before this one can hold weights */
 };
 
+/* For code that is compiled once for each type. */
+/* clang-format off */
+#define EACH_WEIGHT_TYPE(X)                                                                        \
+    X(DTYPE_F32) X(DTYPE_F16) X(DTYPE_BF16) X(DTYPE_Q8_0) X(DTYPE_Q4_0) X(DTYPE_Q4_1)              \
+    X(DTYPE_Q5_0) X(DTYPE_Q5_1) X(DTYPE_Q4_K) X(DTYPE_Q5_K) X(DTYPE_Q6_K)
+/* clang-format on */
+
 struct dtype_info {
     const char *name;
     size_t block_values;

@@ -7,7 +7,18 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNUSED __attribute__((unused))
 #define PRINTF_LIKE(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
+
+/* Unrolls the next loop fully, so that the arrays that it indexes can live in registers. Sanitizer
+ * builds go without: they would gain only minutes of compile time. */
+#if defined(ISOTILE_SANITIZED)
+#define UNROLL
+#elif defined(__clang__)
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 enum {
     CACHE_LINE = 64

@@ -1,0 +1,186 @@
+#include "base/pool.h"
+
+#include "base/clock.h"
+#include "base/fpenv.h"
+#include "base/system.h"
+
+#include <assert.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Long enough to bridge the host's work between two tokens. */
+static const double spin_seconds = 1e-3;
+
+struct worker {
+    /* The unclaimed part of this thread's share: first << 32 | end. Every share is empty between
+     * jobs, so a claim proves that a job is running and that it lasts until the item is reported.
+     */
+    alignas(CACHE_LINE) _Atomic uint64_t share;
+    struct pool *pool;
+    pthread_t thread;
+};
+
+struct pool {
+    alignas(CACHE_LINE) _Atomic uint64_t n_jobs; /* what idle workers watch */
+    pool_fn *fn;
+    void *context;
+    size_t n_threads;
+    atomic_bool is_closing;
+    alignas(CACHE_LINE) _Atomic size_t n_done;
+    alignas(CACHE_LINE) _Atomic size_t n_sleeping;
+    size_t n_started;
+    pthread_mutex_t turn; /* held for the length of a job */
+    pthread_mutex_t sleep_lock;
+    pthread_cond_t wake;
+    struct worker workers[];
+};
+
+/* One round of a busy wait. Returns true on the rounds that also offer the core to others. */
+static bool relax(unsigned *n_rounds) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+    if (++*n_rounds % 1024 != 0)
+        return false;
+    sched_yield();
+    return true;
+}
+
+static bool claim(struct worker *owner, bool from_front, size_t *item) {
+    uint64_t share = atomic_load_explicit(&owner->share, memory_order_relaxed);
+    for (;;) {
+        uint64_t first = share >> 32, end = share & UINT32_MAX;
+        if (first == end)
+            return false;
+        *item = from_front ? first : end - 1;
+        uint64_t rest = from_front ? share + ((uint64_t)1 << 32) : share - 1;
+        if (atomic_compare_exchange_weak_explicit(&owner->share, &share, rest, memory_order_acquire,
+                                                  memory_order_relaxed))
+            return true;
+    }
+}
+
+/* Runs items until none is unclaimed, and returns how many. */
+static size_t work(struct pool *pool, size_t thread) {
+    size_t n_done = 0, item;
+    for (size_t i = 0; i < pool->n_threads; i++) {
+        struct worker *owner = &pool->workers[(thread + i) % pool->n_threads];
+        for (; claim(owner, i == 0, &item); n_done++)
+            pool->fn(pool->context, item, thread);
+    }
+    return n_done;
+}
+
+static void wait_for_job(struct pool *pool, uint64_t n_seen) {
+    double deadline = 0;
+    for (unsigned n_rounds = 0; atomic_load(&pool->n_jobs) == n_seen;) {
+        if (!relax(&n_rounds))
+            continue;
+        double now = clock_seconds();
+        if (deadline == 0)
+            deadline = now + spin_seconds;
+        if (now < deadline)
+            continue;
+        pthread_mutex_lock(&pool->sleep_lock);
+        atomic_fetch_add(&pool->n_sleeping, 1);
+        while (atomic_load(&pool->n_jobs) == n_seen)
+            pthread_cond_wait(&pool->wake, &pool->sleep_lock);
+        atomic_fetch_sub(&pool->n_sleeping, 1);
+        pthread_mutex_unlock(&pool->sleep_lock);
+    }
+}
+
+static void announce_job(struct pool *pool) {
+    atomic_fetch_add(&pool->n_jobs, 1);
+    if (atomic_load(&pool->n_sleeping) > 0) {
+        pthread_mutex_lock(&pool->sleep_lock);
+        pthread_cond_broadcast(&pool->wake);
+        pthread_mutex_unlock(&pool->sleep_lock);
+    }
+}
+
+static void *worker_main(void *argument) {
+    struct worker *self = argument;
+    struct pool *pool = self->pool;
+    fpenv_enter();
+    for (;;) {
+        uint64_t n_seen = atomic_load(&pool->n_jobs);
+        if (atomic_load(&pool->is_closing))
+            return NULL;
+        size_t n_done = work(pool, (size_t)(self - pool->workers));
+        if (n_done)
+            atomic_fetch_add_explicit(&pool->n_done, n_done, memory_order_release);
+        wait_for_job(pool, n_seen);
+    }
+}
+
+isotile_status pool_create(size_t n_threads, struct pool **out, isotile_error *err) {
+    *out = NULL;
+    if (n_threads < 1 || n_threads > POOL_MAX_THREADS)
+        return error_set(err, ISOTILE_ERR_INVALID, "--threads must be from 1 to %d, not %zu",
+                         POOL_MAX_THREADS, n_threads);
+    size_t n_bytes = sizeof(struct pool) + n_threads * sizeof(struct worker);
+    struct pool *pool = aligned_alloc(CACHE_LINE, n_bytes);
+    if (!pool)
+        return error_no_memory(err);
+    memset(pool, 0, n_bytes);
+    pool->n_threads = n_threads;
+    pthread_mutex_init(&pool->turn, NULL);
+    pthread_mutex_init(&pool->sleep_lock, NULL);
+    pthread_cond_init(&pool->wake, NULL);
+    for (size_t i = 1; i < n_threads; i++, pool->n_started++) {
+        struct worker *worker = &pool->workers[i];
+        worker->pool = pool;
+        isotile_status status = system_start_thread(&worker->thread, worker_main, worker, err);
+        if (status != ISOTILE_OK) {
+            pool_destroy(pool);
+            return status;
+        }
+    }
+    *out = pool;
+    return ISOTILE_OK;
+}
+
+void pool_destroy(struct pool *pool) {
+    if (!pool)
+        return;
+    atomic_store(&pool->is_closing, true);
+    announce_job(pool);
+    for (size_t i = 1; i <= pool->n_started; i++)
+        pthread_join(pool->workers[i].thread, NULL);
+    pthread_cond_destroy(&pool->wake);
+    pthread_mutex_destroy(&pool->sleep_lock);
+    pthread_mutex_destroy(&pool->turn);
+    free(pool);
+}
+
+size_t pool_size(const struct pool *pool) {
+    return pool->n_threads;
+}
+
+void pool_run(struct pool *pool, size_t n_items, pool_fn *fn, void *context) {
+    assert(n_items <= UINT32_MAX);
+    size_t n_threads = pool->n_threads;
+    if (n_items <= 1 || n_threads == 1) {
+        for (size_t item = 0; item < n_items; item++)
+            fn(context, item, 0);
+        return;
+    }
+    pthread_mutex_lock(&pool->turn);
+    pool->fn = fn;
+    pool->context = context;
+    atomic_store_explicit(&pool->n_done, 0, memory_order_relaxed);
+    for (size_t i = 0; i < n_threads; i++) {
+        uint64_t first = div_up(n_items * i, n_threads), end = div_up(n_items * (i + 1), n_threads);
+        atomic_store_explicit(&pool->workers[i].share, first << 32 | end, memory_order_release);
+    }
+    announce_job(pool);
+    size_t n_others = n_items - work(pool, 0);
+    unsigned n_rounds = 0;
+    while (atomic_load_explicit(&pool->n_done, memory_order_acquire) < n_others)
+        relax(&n_rounds);
+    pthread_mutex_unlock(&pool->turn);
+}

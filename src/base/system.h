@@ -1,0 +1,35 @@
+/* system: what the operating system grants this process: cores, memory and threads. */
+#pragma once
+
+#include "base/error.h"
+
+#include <pthread.h>
+
+enum {
+    HUGE_PAGE_BYTES = 2 << 20
+};
+
+/* The physical cores in the affinity mask, or the cgroup's CPU quota if that is less. */
+size_t system_core_count(void);
+
+/* What can still be allocated and used without swapping or passing a cgroup or process limit. */
+uint64_t system_available_memory(void);
+
+/* The tightest limits of the cgroups (v1 or v2) that `membership`, a file in the form of
+ * /proc/self/cgroup, names under `root`. UINT64_MAX stands for no limit. */
+struct cgroup_limits {
+    uint64_t n_cores;
+    uint64_t free_bytes;
+};
+struct cgroup_limits system_cgroup_limits(const char *membership, const char *root);
+
+/* Zeroed memory that costs nothing until touched, on huge pages where possible. NULL on failure. */
+void *system_map_pages(size_t n_bytes);
+void system_unmap_pages(void *pages, size_t n_bytes);
+
+/* Hands freed heap memory back to the system. */
+void system_trim_heap(void);
+
+/* Starts a thread with signals blocked, which leaves them to the host program's threads. */
+isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
+                                   isotile_error *err);

@@ -1,0 +1,80 @@
+/* attention: the operands of the two operators on the paged KV cache.
+ *
+ * The cache is F32 or F16:
+ *     keys   [pages][kv heads][head size][KV_PAGE_TOKENS]   transposed, for lanes across positions
+ *     values [pages][kv heads][KV_PAGE_TOKENS][head size]   a row's stride is a multiple of 16
+ * Each row of a step has its absolute position and the place in `pages` where its sequence's page
+ * list starts. OP_KV_APPEND rounds the rows' keys and values into the cache. OP_ATTENTION reads
+ * only the cache, so a token sees the same numbers in the step that made them as in any later one.
+ *
+ * Softmax runs on fixed segments of absolute positions, each with its own maximum, and the segments
+ * merge in ascending order. Threads can therefore split a long context without changing a bit. */
+#pragma once
+
+#include "ops/op.h"
+
+enum {
+    KV_PAGE_TOKENS = 32,
+    KV_ROW_ALIGNMENT = 16,
+    ATTENTION_SEGMENT = 256
+};
+
+enum {
+    KV_ROWS,        /* attention: the queries; append: the keys */
+    KV_POSITIONS,   /* I32 [rows][1] */
+    KV_PAGE_STARTS, /* I32 [rows][1] */
+    KV_PAGES,       /* I32 [any][1] */
+    KV_KEYS,
+    KV_VALUES,
+    KV_VALUE_ROWS /* append only */
+};
+
+static inline const int32_t *kv_row_pages(const struct op *op, size_t row) {
+    return (const int32_t *)op->in[KV_PAGES].data + tensor_index(&op->in[KV_PAGE_STARTS], row);
+}
+
+/* The index of a position's first element among the keys; the next is KV_PAGE_TOKENS further. */
+static inline size_t kv_key_index(const struct op *op, const int32_t *pages, size_t head,
+                                  size_t position) {
+    const size_t *stride = op->in[KV_KEYS].stride;
+    return (size_t)pages[position / KV_PAGE_TOKENS] * stride[0] + head * stride[1] +
+           position % KV_PAGE_TOKENS;
+}
+
+static inline size_t kv_value_index(const struct op *op, const int32_t *pages, size_t head,
+                                    size_t position) {
+    const size_t *stride = op->in[KV_VALUES].stride;
+    return (size_t)pages[position / KV_PAGE_TOKENS] * stride[0] + head * stride[1] +
+           position % KV_PAGE_TOKENS * stride[2];
+}
+
+/* A row sees the positions from `first` up to `end`. */
+struct attention_span {
+    size_t first, end;
+};
+
+static inline struct attention_span attention_row_span(const struct op *op, size_t row) {
+    size_t end = tensor_index(&op->in[KV_POSITIONS], row) + 1, window = op->params.window;
+    return (struct attention_span){window && end > window ? end - window : 0, end};
+}
+
+/* The part of a span within a segment. It is empty if `first >= end`. */
+static inline struct attention_span attention_clip(struct attention_span span, size_t segment) {
+    return (struct attention_span){max_size(span.first, segment * ATTENTION_SEGMENT),
+                                   min_size(span.end, (segment + 1) * ATTENTION_SEGMENT)};
+}
+
+/* Some positions' highest score, and their sum of exp(score - highest). */
+struct softmax_state {
+    float highest, total;
+};
+
+/* Takes `next` into `state`, and gives the factors for the weighted values of each. */
+static inline void softmax_merge(struct softmax_state *state, struct softmax_state next,
+                                 float *state_factor, float *next_factor) {
+    float highest = next.highest > state->highest ? next.highest : state->highest;
+    *state_factor = fmath_exp(state->highest - highest);
+    *next_factor = fmath_exp(next.highest - highest);
+    state->total = fmaf(state->total, *state_factor, next.total * *next_factor);
+    state->highest = highest;
+}

@@ -1,0 +1,16 @@
+/* definitions: the functions behind the operator table. Private to this layer. */
+#pragma once
+
+#include "ops/op.h"
+
+op_range_fn define_embed, define_gather, define_add, define_multiply, define_activate, define_norm,
+    define_matmul, define_rope_table, define_rope, define_kv_append, define_attention,
+    define_sample;
+
+size_t matmul_item_count(const struct op *op);
+size_t matmul_scratch_bytes(const struct op *op);
+size_t attention_scratch_bytes(const struct op *op);
+
+/* `bias` may be NULL, and `y` may be `x`. */
+void norm_run(const float *x, size_t n, const float *weight, const float *bias,
+              const struct op_params *params, float *y);

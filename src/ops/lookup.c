@@ -1,0 +1,19 @@
+/* The operators that pick rows by index. */
+#include "ops/convert.h"
+#include "ops/definitions.h"
+
+void define_embed(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    const struct tensor *weight = &op->in[1];
+    size_t width = weight->shape[1], row_bytes = dtype_row_bytes(weight->type, width);
+    for (size_t row = first; row < end; row++) {
+        const char *stored = (const char *)weight->data + tensor_index(&op->in[0], row) * row_bytes;
+        convert_to_f32(weight->type, stored, width, tensor_floats(&op->out[0], row));
+    }
+}
+
+void define_gather(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    const struct tensor *source = &op->in[1];
+    for (size_t row = first; row < end; row++)
+        memcpy(tensor_row(&op->out[0], row), tensor_row(source, tensor_index(&op->in[0], row)),
+               dtype_row_bytes(source->type, source->shape[1]));
+}

@@ -1,0 +1,31 @@
+#include "ops/op.h"
+
+#include "ops/definitions.h"
+#include "ops/sample.h"
+
+const struct op_info op_table[OP_KIND_COUNT] = {
+    [OP_EMBED] = {"embed", define_embed},
+    [OP_GATHER] = {"gather", define_gather},
+    [OP_ADD] = {"add", define_add, .can_run_in_place = true},
+    [OP_MULTIPLY] = {"multiply", define_multiply, .can_run_in_place = true},
+    [OP_ACTIVATE] = {"activate", define_activate, .can_run_in_place = true},
+    [OP_NORM] = {"norm", define_norm, .can_run_in_place = true},
+    [OP_MATMUL] = {"matmul", define_matmul, matmul_scratch_bytes, matmul_item_count},
+    [OP_ROPE_TABLE] = {"rope_table", define_rope_table},
+    [OP_ROPE] = {"rope", define_rope, .can_run_in_place = true},
+    [OP_KV_APPEND] = {"kv_append", define_kv_append},
+    [OP_ATTENTION] = {"attention", define_attention, attention_scratch_bytes},
+    [OP_SAMPLE] = {"sample", define_sample, sample_scratch_bytes},
+};
+
+size_t op_item_count(const struct op *op) {
+    const struct op_info *info = &op_table[op->kind];
+    if (op->in[0].shape[0] == 0)
+        return 0;
+    return info->item_count ? info->item_count(op) : op->in[0].shape[0];
+}
+
+size_t op_scratch_bytes(const struct op *op) {
+    const struct op_info *info = &op_table[op->kind];
+    return info->scratch_bytes ? round_up(info->scratch_bytes(op), CACHE_LINE) : 0;
+}

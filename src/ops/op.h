@@ -1,0 +1,81 @@
+/* op: the operators, and the scalar code that defines each one's result to the bit.
+ *
+ * A back end may compute an operator in any way that gives the bits of its definition. In every
+ * definition, a row's result depends on that row alone, which is why batching changes nothing.
+ * Tensors are F32 matrices of [rows][columns] unless said otherwise. An output may not overlap an
+ * input, except where the table says that it can take the first input's place. */
+#pragma once
+
+#include "ops/fmath.h"
+#include "ops/tensor.h"
+
+enum op_kind {
+    OP_EMBED,      /* tokens I32, weight matrix -> its rows */
+    OP_GATHER,     /* indices I32, matrix of a plain type -> its rows */
+    OP_ADD,        /* a, b (one row serves all) -> a + b */
+    OP_MULTIPLY,   /* a, b (one row serves all) -> a * b */
+    OP_ACTIVATE,   /* x -> f(x) */
+    OP_NORM,       /* x, weight, [bias] -> each run of as many columns as the weight, normalised */
+    OP_MATMUL,     /* see MATMUL_X */
+    OP_ROPE_TABLE, /* positions I32, frequencies [1][n] -> n cosines and n sines a row */
+    OP_ROPE,       /* x, table, [norm weight] -> each head RMS-normalised if so, and rotated */
+    OP_KV_APPEND,  /* see ops/attention.h */
+    OP_ATTENTION,  /* see ops/attention.h */
+    OP_SAMPLE,     /* see ops/sample.h */
+    OP_KIND_COUNT
+};
+
+/* A matmul multiplies x by up to three weight matrices of one type, its branches:
+ *     y[i] = x weight[i]^T + bias[i]
+ * Then y[0] is activated; if gated, it is multiplied by y[1], which is no output; and the residual
+ * is added to it. Biases and the residual may be absent. */
+enum {
+    MATMUL_MAX_BRANCHES = 3
+};
+enum {
+    MATMUL_X,
+    MATMUL_RESIDUAL,
+    MATMUL_WEIGHT,
+    MATMUL_BIAS = MATMUL_WEIGHT + MATMUL_MAX_BRANCHES,
+    OP_MAX_INPUTS = MATMUL_BIAS + MATMUL_MAX_BRANCHES,
+    OP_MAX_OUTPUTS = MATMUL_MAX_BRANCHES
+};
+
+struct op_params {
+    enum activation activation; /* activate, matmul */
+    bool is_gated;              /* matmul */
+    bool is_centred;            /* norm: layer norm and not RMS norm */
+    float epsilon;              /* norm, rope */
+    float scale;                /* rope table: of both functions; attention: of the scores */
+    uint32_t head_size;         /* rope */
+    uint32_t window;            /* attention: how many positions a row sees; 0 for all */
+};
+
+struct op {
+    enum op_kind kind;
+    struct op_params params;
+    struct tensor in[OP_MAX_INPUTS];
+    struct tensor out[OP_MAX_OUTPUTS];
+};
+
+/* Computes the items from `first` up to `end`, which are independent of all others.
+ * `scratch` is aligned to a cache line and belongs to this call. */
+typedef void op_range_fn(const struct op *op, size_t first, size_t end, void *scratch);
+
+struct op_info {
+    const char *name;
+    op_range_fn *definition;
+    size_t (*scratch_bytes)(const struct op *op); /* NULL: none */
+    size_t (*item_count)(const struct op *op);    /* NULL: the rows of the first input */
+    bool can_run_in_place;
+};
+
+extern const struct op_info op_table[OP_KIND_COUNT];
+
+size_t op_item_count(const struct op *op);
+size_t op_scratch_bytes(const struct op *op);
+
+/* The row of `b` that goes with row `row` of the other operand. */
+static inline const float *op_broadcast_row(const struct tensor *b, size_t row) {
+    return tensor_floats(b, b->shape[0] == 1 ? 0 : row);
+}

@@ -1,0 +1,145 @@
+#include "ops/quant.h"
+
+#include <math.h>
+
+enum {
+    HALF_BLOCK = QUANT_BLOCK / 2
+};
+
+static uint16_t load_u16(const uint8_t *bytes) {
+    return (uint16_t)(bytes[0] | bytes[1] << 8);
+}
+
+/* Q8_0: factor, 32 signed bytes. */
+static void read_q8(const uint8_t *restrict stored, struct quant_block *restrict block) {
+    block->factors[0] = load_u16(stored);
+    for (size_t i = 0; i < QUANT_BLOCK; i++)
+        block->codes[i] = stored[2 + i] ^ 0x80;
+}
+
+/* Q4_0 to Q5_1: factor, [minimum], [32 fifth bits], 16 bytes with codes i and i + 16. */
+static void read_q4_q5(const struct quant_format *format, const uint8_t *restrict stored,
+                       struct quant_block *restrict block) {
+    for (int i = 0; i <= format->has_minimum; i++, stored += 2)
+        block->factors[i] = load_u16(stored);
+    const uint8_t *nibbles = format->bits == 5 ? stored + 4 : stored;
+    for (size_t i = 0; i < HALF_BLOCK; i++) {
+        block->codes[i] = nibbles[i] & 15;
+        block->codes[i + HALF_BLOCK] = nibbles[i] >> 4;
+    }
+    if (format->bits == 5)
+        for (size_t i = 0; i < QUANT_BLOCK; i++)
+            block->codes[i] |= (uint8_t)((stored[i / 8] >> i % 8 & 1) << 4);
+}
+
+/* Q4_K and Q5_K: two factors, 12 bytes of 6-bit multipliers, [32 bytes with a fifth bit for each
+ * block], and 32 bytes for each pair of blocks. The minimum is subtracted. */
+static void read_q4k_q5k(int bits, const uint8_t *restrict stored, size_t b,
+                         struct quant_block *restrict block) {
+    block->factors[0] = load_u16(stored);
+    block->factors[1] = load_u16(stored + 2) ^ 0x8000;
+    const uint8_t *packed = stored + 4;
+    for (size_t i = 0; i < 2; i++) {
+        int own = packed[4 * i + b % 4];
+        int multiplier = b < 4 ? own & 63 : (packed[4 + b] >> 4 * i & 15) | own >> 6 << 4;
+        block->multipliers[i] = (int8_t)multiplier;
+    }
+    const uint8_t *fifth = stored + 16, *nibbles = fifth + (bits == 5 ? 32 : 0) + b / 2 * 32;
+    for (size_t i = 0; i < QUANT_BLOCK; i++)
+        block->codes[i] = nibbles[i] >> b % 2 * 4 & 15;
+    if (bits == 5)
+        for (size_t i = 0; i < QUANT_BLOCK; i++)
+            block->codes[i] |= (uint8_t)((fifth[i] >> b & 1) << 4);
+}
+
+/* Q6_K: 128 bytes of low nibbles, 64 of high bit pairs, 16 signed multipliers, the factor. */
+static void read_q6k(const uint8_t *restrict stored, size_t b, struct quant_block *restrict block) {
+    const uint8_t *low = stored + b / 4 * 64 + b % 2 * 32, *high = stored + 128 + b / 4 * 32;
+    unsigned low_shift = b % 4 / 2 * 4, high_shift = b % 4 * 2;
+    for (size_t i = 0; i < QUANT_BLOCK; i++)
+        block->codes[i] = (uint8_t)((low[i] >> low_shift & 15) | (high[i] >> high_shift & 3) << 4);
+    memcpy(block->multipliers, stored + 192 + 2 * b, 2);
+    block->factors[0] = load_u16(stored + 208);
+}
+
+void quant_read_block(enum dtype type, const void *row, size_t index, struct quant_block *block) {
+    const struct quant_format *format = &quant_formats[type];
+    const uint8_t *stored = (const uint8_t *)row + (format->is_k ? index / K_BLOCKS : index) *
+                                                       dtype_table[type].block_bytes;
+    block->factors[1] = 0;
+    block->multipliers[0] = block->multipliers[1] = 0;
+    if (format->bits == 8)
+        read_q8(stored, block);
+    else if (!format->is_k)
+        read_q4_q5(format, stored, block);
+    else if (format->bits == 6)
+        read_q6k(stored, index % K_BLOCKS, block);
+    else
+        read_q4k_q5k(format->bits, stored, index % K_BLOCKS, block);
+}
+
+void quant_decode_block(enum dtype type, const struct quant_block *block, size_t n_values,
+                        float *values) {
+    const struct quant_format *format = &quant_formats[type];
+    float scales[] = {quant_scale(type, block, 0), quant_scale(type, block, format->n_scales - 1)};
+    float minimum = format->has_minimum ? quant_minimum(type, block) : 0.0f;
+    for (size_t i = 0; i < n_values; i++)
+        values[i] =
+            scales[i / HALF_BLOCK] * (float)(block->codes[i] - format->zero_point) + minimum;
+}
+
+/* Comparing the bits, unlike comparing the values, lets a NaN win. */
+static inline uint32_t largest_magnitude_bits(const float *x, size_t n_values) {
+    int32_t largest = 0;
+    for (size_t i = 0; i < n_values; i++) {
+        int32_t bits = (int32_t)(f32_bits(x[i]) & F32_ABS_MASK);
+        largest = bits > largest ? bits : largest;
+    }
+    return (uint32_t)largest;
+}
+
+/* Both encoders round as GGUF's reference quantiser does, so that converting at load gives the
+ * weights of a file converted beforehand. */
+static void encode_q8(const float *restrict x, float inverse, int8_t *restrict codes) {
+    for (size_t i = 0; i < QUANT_BLOCK; i++) {
+        float scaled = x[i] * inverse; /* rounded half away from zero */
+        codes[i] = (int8_t)(int)(scaled + copysignf(0x1.fffffep-2f, scaled));
+    }
+}
+
+static void encode_q4(const float *restrict x, float inverse, uint8_t *restrict nibbles) {
+    for (size_t i = 0; i < HALF_BLOCK; i++) {
+        int low = (int)(x[i] * inverse + 8.5f), high = (int)(x[i + HALF_BLOCK] * inverse + 8.5f);
+        nibbles[i] = (uint8_t)((low < 15 ? low : 15) | (high < 15 ? high : 15) << 4);
+    }
+}
+
+void quant_encode_block(enum dtype type, const float values[QUANT_BLOCK], void *stored) {
+    static const float zeros[QUANT_BLOCK];
+    uint32_t largest = largest_magnitude_bits(values, QUANT_BLOCK);
+    float scale = f32_from_bits(largest) / 127.0f;
+    if (type == DTYPE_Q4_0) { /* the value of largest magnitude takes the code for -8 */
+        size_t at = 0;
+        while ((f32_bits(values[at]) & F32_ABS_MASK) != largest)
+            at++;
+        scale = values[at] / -8.0f;
+    }
+    uint16_t factor = f16_from_f32(scale);
+    memcpy(stored, &factor, sizeof factor);
+    bool has_codes = quant_has_codes(largest);
+    float inverse = has_codes ? 1.0f / scale : 0.0f;
+    if (type == DTYPE_Q4_0)
+        encode_q4(has_codes ? values : zeros, inverse, (uint8_t *)stored + 2);
+    else
+        encode_q8(has_codes ? values : zeros, inverse, (int8_t *)stored + 2);
+}
+
+void quant_round_activations(const float *x, size_t n_values, struct quant_activations *block) {
+    uint32_t largest = largest_magnitude_bits(x, n_values);
+    *block = (struct quant_activations){.scale = quant_activation_scale(largest)};
+    if (!quant_has_codes(largest))
+        return;
+    float inverse = 127.0f / f32_from_bits(largest);
+    for (size_t i = 0; i < n_values; i++)
+        block->codes[i] = (int8_t)rintf(x[i] * inverse);
+}

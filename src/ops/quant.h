@@ -1,0 +1,84 @@
+/* quant: the quantised types, all seen in one form.
+ *
+ * A row of weights is a series of blocks of 32 unsigned codes, and a weight's value is
+ *     scale * (code - zero_point) + minimum.
+ * A block has one scale, or one for each half. The K types store their scales and minimums as small
+ * integers that multiply an F16 factor, which eight blocks share. Every such product is exact. */
+#pragma once
+
+#include "base/dtype.h"
+#include "ops/half.h"
+
+enum {
+    QUANT_BLOCK = 32,
+    K_BLOCKS = 8
+};
+
+struct quant_format {
+    int bits;
+    int zero_point;
+    bool has_minimum;
+    bool is_k;
+    int n_scales; /* in one block */
+};
+
+/* In the header, so that a kernel for one type sees its row as constants. */
+static const struct quant_format quant_formats[N_WEIGHT_TYPES] = {
+    [DTYPE_Q8_0] = {.bits = 8, .zero_point = 128, .n_scales = 1},
+    [DTYPE_Q4_0] = {.bits = 4, .zero_point = 8, .n_scales = 1},
+    [DTYPE_Q4_1] = {.bits = 4, .has_minimum = true, .n_scales = 1},
+    [DTYPE_Q5_0] = {.bits = 5, .zero_point = 16, .n_scales = 1},
+    [DTYPE_Q5_1] = {.bits = 5, .has_minimum = true, .n_scales = 1},
+    [DTYPE_Q4_K] = {.bits = 4, .has_minimum = true, .is_k = true, .n_scales = 1},
+    [DTYPE_Q5_K] = {.bits = 5, .has_minimum = true, .is_k = true, .n_scales = 1},
+    [DTYPE_Q6_K] = {.bits = 6, .zero_point = 32, .is_k = true, .n_scales = 2},
+};
+
+struct quant_block {
+    uint8_t codes[QUANT_BLOCK];
+    uint16_t factors[2];   /* F16: of the scale and of the minimum */
+    int8_t multipliers[2]; /* K types: of the two scales, or of the scale and the minimum */
+};
+
+/* Reads block `index` of a row in the layout of a model file. */
+void quant_read_block(enum dtype type, const void *row, size_t index, struct quant_block *block);
+
+static inline float quant_scale(enum dtype type, const struct quant_block *block, int half) {
+    float factor = f16_to_f32(block->factors[0]);
+    return quant_formats[type].is_k ? factor * (float)block->multipliers[half] : factor;
+}
+
+static inline float quant_minimum(enum dtype type, const struct quant_block *block) {
+    float factor = f16_to_f32(block->factors[1]);
+    return quant_formats[type].is_k ? factor * (float)block->multipliers[1] : factor;
+}
+
+/* The first `n_values` weights of a block. */
+void quant_decode_block(enum dtype type, const struct quant_block *block, size_t n_values,
+                        float *values);
+
+/* Rounds 32 values to a block of Q8_0 or Q4_0 in the layout of a model file. */
+void quant_encode_block(enum dtype type, const float values[QUANT_BLOCK], void *stored);
+
+/* How a matmul with quantised weights sees 32 activations. */
+struct quant_activations {
+    int8_t codes[QUANT_BLOCK];
+    float scale;
+};
+
+enum {
+    QUANT_SMALLEST_BITS = (127 - 100) << 23
+};
+
+/* Blocks that are tiny or not finite have all-zero codes. The former get a zero scale, and the
+ * latter a scale that turns the result into NaN. `largest_bits` is the largest magnitude. */
+static inline bool quant_has_codes(uint32_t largest_bits) {
+    return largest_bits >= QUANT_SMALLEST_BITS && largest_bits < F32_INFINITY_BITS;
+}
+
+static inline float quant_activation_scale(uint32_t largest_bits) {
+    return largest_bits < QUANT_SMALLEST_BITS ? 0.0f : f32_from_bits(largest_bits) / 127.0f;
+}
+
+/* Quantises up to 32 activations; the rest of the block is zero. */
+void quant_round_activations(const float *x, size_t n_values, struct quant_activations *block);

@@ -1,0 +1,40 @@
+/* Rotary position embedding. With n frequencies, elements i and i + n of each head form a pair, and
+ * elements from 2n on stay as they are. */
+#include "ops/definitions.h"
+
+void define_rope_table(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    const float *frequencies = op->in[1].data;
+    size_t n = op->in[1].shape[1];
+    for (size_t row = first; row < end; row++) {
+        float position = (float)tensor_index(&op->in[0], row);
+        float *table = tensor_floats(&op->out[0], row);
+        for (size_t i = 0; i < n; i++) {
+            /* The angle is rounded to f32, as it was when the models were trained. */
+            float angle = position * frequencies[i];
+            double sine, cosine;
+            fmath_sincos(angle, &sine, &cosine);
+            table[i] = (float)cosine * op->params.scale;
+            table[i + n] = (float)sine * op->params.scale;
+        }
+    }
+}
+
+void define_rope(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    size_t head_size = op->params.head_size, n = op->in[1].shape[1] / 2;
+    for (size_t row = first; row < end; row++) {
+        const float *cosine = tensor_floats(&op->in[1], row), *sine = cosine + n;
+        for (size_t at = 0; at < op->in[0].shape[1]; at += head_size) {
+            const float *x = tensor_floats(&op->in[0], row) + at;
+            float *y = tensor_floats(&op->out[0], row) + at;
+            if (tensor_exists(&op->in[2]))
+                norm_run(x, head_size, op->in[2].data, NULL, &op->params, y);
+            else
+                memmove(y, x, head_size * sizeof *y);
+            for (size_t i = 0; i < n; i++) {
+                float a = y[i], b = y[i + n];
+                y[i] = a * cosine[i] - b * sine[i];
+                y[i + n] = b * cosine[i] + a * sine[i];
+            }
+        }
+    }
+}

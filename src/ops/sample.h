@@ -1,0 +1,90 @@
+/* sample: the operator that picks each row's next token, and the steps that its kernels share.
+ *
+ * The token is the argmax of (logit - max) / T plus Gumbel noise, which samples the softmax
+ * exactly. The noise is a hash of (seed, position, token), so there is no generator state to carry
+ * around. The order is bias, penalties, temperature, top-k, top-p, min-p. Ties go to the lower id.
+ */
+#pragma once
+
+#include "ops/op.h"
+
+enum {
+    SAMPLE_LOGITS,
+    SAMPLE_SETTINGS,   /* U8: a struct sample_settings for each row */
+    SAMPLE_ADJUSTMENTS /* U8: a struct sample_adjustment a row, in the runs that settings name */
+};
+/* The output is U8, with a struct sample_result for each row. */
+
+struct sample_settings {
+    uint64_t seed;
+    uint32_t position;    /* of the new token, in the whole sequence */
+    int32_t forced_token; /* if not negative, this is the pick: only its logprob is wanted */
+    float temperature, top_p, min_p;
+    uint32_t top_k;
+    float repetition_penalty, presence_penalty, frequency_penalty;
+    uint32_t first_adjustment, n_adjustments;
+};
+
+/* At most one for each token of a row. */
+struct sample_adjustment {
+    int32_t token;
+    float bias;
+    uint32_t n_in_prompt, n_in_reply;
+};
+
+struct sample_result {
+    int32_t token; /* SAMPLE_FAILED if the row has a NaN or no finite maximum */
+    float logprob; /* from the raw logits */
+};
+
+enum {
+    SAMPLE_FAILED = -1
+};
+
+/* The noise lies between -2.82 and 22.88, so a token this far below the best can never win. Such
+ * tokens are dropped before top-k. */
+#define SAMPLE_FLOOR (-26.0f)
+
+/* Scratch memory, with an entry for each token of the vocabulary. */
+struct sample_scratch {
+    uint64_t *ranks, *spare_ranks;
+    float *scores, *masses;
+};
+size_t sample_scratch_bytes(const struct op *op);
+struct sample_scratch sample_split_scratch(void *scratch, size_t n_vocab);
+
+/* Applies a row's bias and penalties to a copy of its logits. */
+void sample_adjust(const struct op *op, const struct sample_settings *settings, float *logits);
+
+/* Writes a row's result. `total` is the row sum of exp(logit - highest) over the raw logits. */
+void sample_report(const struct op *op, size_t row, int32_t token, float highest, float total);
+
+/* Tokens sort best first by this number: higher score, then lower id. Scores are at most zero. */
+static inline uint64_t sample_rank(float score, size_t token) {
+    return (uint64_t)(f32_bits(score) & F32_ABS_MASK) << 32 | token;
+}
+
+static inline float sample_rank_score(uint64_t rank) {
+    return -f32_from_bits((uint32_t)(rank >> 32));
+}
+
+static inline bool sample_has_top_k(const struct sample_settings *settings, size_t n_vocab) {
+    return settings->top_k > 0 && settings->top_k < n_vocab;
+}
+
+/* Applies top-k and top-p to the best `n_ranks` tokens, sorted, and returns how many stay. Top-p
+ * keeps the token that crosses its share of the total: that of the top-k, or without top-k
+ * `row_total`, the row sum of exp(score). */
+size_t sample_cut(const struct sample_settings *settings, size_t n_vocab, float row_total,
+                  const struct sample_scratch *scratch, size_t n_ranks);
+
+/* The noise's hash is mix(mix(token ^ key[0]) + key[1]), with a key from seed and position. */
+struct sample_key {
+    uint32_t words[2];
+};
+struct sample_key sample_key(const struct sample_settings *settings);
+
+#define SAMPLE_MIX_1 0x85ebca6bu
+#define SAMPLE_MIX_2 0xc2b2ae35u
+
+float sample_noise(struct sample_key key, size_t token);

@@ -1,0 +1,87 @@
+/* device: what the layers above see of a back end.
+ *
+ * The model is that of CUDA and ACL. The host queues work on streams; a stream runs its work in
+ * order; events order one stream after another. Queueing copies the descriptors but not the memory
+ * that they name, which must stay valid until the work is done. Queued work is sure to start only
+ * once its stream is flushed, records an event or is waited for.
+ *
+ * Any thread may call a device. A stream or an event belongs to one thread at a time. Destroy them
+ * and release all memory before the device. */
+#pragma once
+
+#include "base/error.h"
+#include "ops/op.h"
+
+/* A back end's own structs begin with these. */
+struct device {
+    const struct device_calls *calls;
+    const char *isa;
+    size_t n_threads;
+};
+
+struct stream {
+    struct device *device;
+};
+
+struct event {
+    struct device *device;
+};
+
+/* Weights are written in runs of rows that start at a multiple of this. */
+enum {
+    WEIGHT_ROW_GROUP = 64
+};
+
+enum copy_direction {
+    COPY_TO_DEVICE,
+    COPY_TO_HOST
+};
+
+struct device_calls {
+    void (*destroy)(struct device *device);
+
+    /* Raw memory, for the caching allocator. It is zeroed, and aligned for any tensor. */
+    uint64_t (*available_memory)(struct device *device);
+    void *(*memory_create)(struct device *device, size_t n_bytes);
+    void (*memory_destroy)(struct device *device, void *memory, size_t n_bytes);
+
+    /* Weight matrices in the device's own layout. `rows` is host memory in the layout of a model
+     * file. Writing is synchronous, and several threads may write different runs. */
+    size_t (*weight_bytes)(struct device *device, const struct tensor *weight);
+    isotile_status (*weight_write)(struct device *device, const struct tensor *weight,
+                                   size_t first_row, size_t n_rows, const void *rows,
+                                   isotile_error *err);
+
+    /* An operator call has two phases. The workspace that serves an operator also serves it with
+     * fewer rows. */
+    size_t (*workspace_bytes)(struct device *device, const struct op *op);
+    isotile_status (*launch)(struct stream *stream, const struct op *op, void *workspace,
+                             isotile_error *err);
+    isotile_status (*copy)(struct stream *stream, void *to, const void *from, size_t n_bytes,
+                           enum copy_direction direction, isotile_error *err);
+
+    isotile_status (*stream_create)(struct device *device, struct stream **stream,
+                                    isotile_error *err);
+    void (*stream_destroy)(struct stream *stream); /* waits for its work */
+    void (*stream_flush)(struct stream *stream);
+    isotile_status (*stream_synchronize)(struct stream *stream, isotile_error *err);
+
+    /* An event stands for the work that its stream held when it was last recorded. One that was
+     * never recorded is done. */
+    isotile_status (*event_create)(struct device *device, struct event **event, isotile_error *err);
+    void (*event_destroy)(struct event *event);
+    isotile_status (*event_record)(struct event *event, struct stream *stream, isotile_error *err);
+    isotile_status (*stream_wait)(struct stream *stream, struct event *event, isotile_error *err);
+    bool (*event_is_done)(struct event *event);
+    isotile_status (*event_synchronize)(struct event *event, isotile_error *err);
+};
+
+static inline isotile_status stream_copy(struct stream *stream, void *to, const void *from,
+                                         size_t n_bytes, enum copy_direction direction,
+                                         isotile_error *err) {
+    return stream->device->calls->copy(stream, to, from, n_bytes, direction, err);
+}
+
+static inline isotile_status stream_synchronize(struct stream *stream, isotile_error *err) {
+    return stream->device->calls->stream_synchronize(stream, err);
+}
