@@ -1,0 +1,51 @@
+#include "backends/cpu/dispatch.h"
+
+/* A chunk has at least this many elements, so that it outweighs waking another core... */
+enum {
+    SMALLEST_CHUNK = 16 << 10
+};
+/* ...and a thread gets at most this many chunks. */
+enum {
+    CHUNKS_PER_THREAD = 8
+};
+
+struct range_job {
+    const struct op *op;
+    op_range_fn *range;
+    size_t n_items, chunk_items;
+    char *scratch;
+    size_t scratch_bytes; /* for each thread */
+};
+
+static void run_chunk(void *context, size_t chunk, size_t thread) {
+    const struct range_job *job = context;
+    size_t first = chunk * job->chunk_items;
+    job->range(job->op, first, min_size(first + job->chunk_items, job->n_items),
+               job->scratch_bytes ? job->scratch + thread * job->scratch_bytes : NULL);
+}
+
+size_t cpu_workspace_bytes(const struct cpu_kernels *kernels, const struct op *op,
+                           size_t n_threads) {
+    if (kernels && kernels->ops[op->kind].run)
+        return kernels->ops[op->kind].workspace_bytes(op, n_threads);
+    return n_threads * op_scratch_bytes(op);
+}
+
+void cpu_run(const struct cpu_kernels *kernels, const struct op *op, struct pool *pool,
+             void *workspace) {
+    struct cpu_kernel kernel = kernels ? kernels->ops[op->kind] : (struct cpu_kernel){0};
+    size_t n_items = op_item_count(op);
+    if (n_items == 0)
+        return;
+    if (kernel.run) {
+        kernel.run(op, pool, workspace);
+        return;
+    }
+    size_t item_elements = max_size(op->in[0].shape[1], op->out[0].shape[1]);
+    size_t chunk_items = max_size(div_up(SMALLEST_CHUNK, item_elements),
+                                  div_up(n_items, CHUNKS_PER_THREAD * pool_size(pool)));
+    struct range_job job = {op,        kernel.range ? kernel.range : op_table[op->kind].definition,
+                            n_items,   chunk_items,
+                            workspace, op_scratch_bytes(op)};
+    pool_run(pool, div_up(n_items, chunk_items), run_chunk, &job);
+}

@@ -1,0 +1,22 @@
+/* kernels: what one compilation of kernels/ exports. That folder is compiled once for each
+ * instruction set, over that set's vector header. Its kernels take weights as packed.h lays them.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "ops/op.h"
+
+/* Either `range`, which stands in for the definition and gets the same items and scratch, or `run`,
+ * which spreads the work itself. With neither, the definition is used. */
+struct cpu_kernel {
+    op_range_fn *range;
+    void (*run)(const struct op *op, struct pool *pool, void *workspace);
+    size_t (*workspace_bytes)(const struct op *op, size_t n_threads);
+};
+
+struct cpu_kernels {
+    const char *isa;
+    struct cpu_kernel ops[OP_KIND_COUNT];
+};
+
+extern const struct cpu_kernels cpu_kernels_avx2, cpu_kernels_avx512_vnni, cpu_kernels_avx512_bf16;

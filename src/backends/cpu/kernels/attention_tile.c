@@ -1,0 +1,197 @@
+#include "backends/cpu/kernels/attention_tile.h"
+
+#include "backends/cpu/kernels/vec_math.h"
+
+enum {
+    MAX_VECTORS = 4
+};
+
+typedef float score_row[ATTENTION_SEGMENT];
+
+/* How many vectors each query accumulates at once. */
+ALWAYS_INLINE size_t vectors_for(size_t n_queries) {
+    size_t room = VEC_ACCUMULATORS / n_queries;
+    return room >= MAX_VECTORS ? MAX_VECTORS : room >= 2 ? 2 : 1;
+}
+
+ALWAYS_INLINE size_t element_bytes(bool is_half) {
+    return is_half ? sizeof(uint16_t) : sizeof(float);
+}
+
+ALWAYS_INLINE vec_f32 load_cached(const char *from, size_t index, bool is_half) {
+    return is_half ? vec_load_f16((const uint16_t *)from + index)
+                   : vec_load((const float *)from + index);
+}
+
+#define EACH_QUERY(q)                                                                              \
+    UNROLL                                                                                         \
+    for (size_t q = 0; q < n_queries; q++)
+#define EACH_VECTOR(v)                                                                             \
+    UNROLL                                                                                         \
+    for (size_t v = 0; v < n_vectors; v++)
+
+/* Scores whole vectors of positions that cover `span`. The lanes outside it hold rubbish. */
+ALWAYS_INLINE void score(const struct op *op, const struct query_tile *tile, size_t n_queries,
+                         bool is_half, struct attention_span span, score_row *scores) {
+    size_t n_vectors = vectors_for(n_queries), step = n_vectors * VEC_LANES;
+    size_t head_size = op->in[KV_KEYS].shape[2], last = (span.end - 1) / VEC_LANES * VEC_LANES;
+    size_t size = element_bytes(is_half);
+    for (size_t first = span.first / step * step; first < span.end; first += step) {
+        const char *keys[MAX_VECTORS], *values[MAX_VECTORS];
+        vec_f32 dots[TILE_QUERIES][MAX_VECTORS];
+        EACH_VECTOR (v) {
+            /* Pages past the span may not exist. */
+            size_t position = min_size(first + v * VEC_LANES, last);
+            keys[v] = (const char *)op->in[KV_KEYS].data +
+                      kv_key_index(op, tile->pages, tile->kv_head, position) * size;
+            values[v] = (const char *)op->in[KV_VALUES].data +
+                        kv_value_index(op, tile->pages, tile->kv_head, position) * size;
+            EACH_QUERY (q)
+                dots[q][v] = vec_zero();
+        }
+        for (size_t d = 0; d < head_size; d++) {
+            vec_f32 key[MAX_VECTORS];
+            EACH_VECTOR (v) {
+                key[v] = load_cached(keys[v], d * KV_PAGE_TOKENS, is_half);
+                /* With few queries memory is the limit, so start on the values already. */
+                if (n_queries < TILE_QUERIES)
+                    __builtin_prefetch(values[v] + d * VEC_LANES * size, 0, 2);
+            }
+            EACH_QUERY (q) {
+                vec_f32 query = vec_splat(tile->queries[q][d]);
+                EACH_VECTOR (v)
+                    dots[q][v] = vec_fma(query, key[v], dots[q][v]);
+            }
+        }
+        EACH_QUERY (q)
+            EACH_VECTOR (v)
+                vec_store(&scores[q][first % ATTENTION_SEGMENT + v * VEC_LANES],
+                          vec_mul(dots[q][v], vec_splat(op->params.scale)));
+    }
+}
+
+/* Turns the scores of a span into exp(score - highest). */
+static struct softmax_state exponentiate(float *scores, struct attention_span span) {
+    size_t first = span.first % ATTENTION_SEGMENT, end = first + (span.end - span.first);
+    size_t first_vector = first / VEC_LANES * VEC_LANES,
+           last_vector = (end - 1) / VEC_LANES * VEC_LANES;
+    vec_f32 lowest = vec_splat(-INFINITY), highest = lowest, total = vec_zero();
+    /* Masked lanes add an exact zero to the total. */
+    vec_store(scores + first_vector, vec_select(vec_lanes_below(first - first_vector), lowest,
+                                                vec_load(scores + first_vector)));
+    vec_store(scores + last_vector, vec_select(vec_lanes_below(end - last_vector),
+                                               vec_load(scores + last_vector), lowest));
+    for (size_t i = first_vector; i < end; i += VEC_LANES)
+        highest = vec_max(vec_load(scores + i), highest);
+    float offset = vec_fold_max(highest);
+    for (size_t i = first_vector; i < end; i += VEC_LANES) {
+        vec_f32 weights = vec_exp(vec_sub(vec_load(scores + i), vec_splat(offset)));
+        vec_store(scores + i, weights);
+        total = vec_add(total, weights);
+    }
+    return (struct softmax_state){offset, vec_fold(total)};
+}
+
+/* Continues the chains of `n_vectors` vectors of each query's head, from element `d`. */
+ALWAYS_INLINE void weigh_part(const struct op *op, const struct query_tile *tile, size_t n_queries,
+                              size_t n_vectors, bool is_half, struct attention_span span,
+                              score_row *weights, size_t d, float *weighted) {
+    size_t padded = attention_padded_head(op), size = element_bytes(is_half);
+    size_t row_bytes = op->in[KV_VALUES].stride[2] * size;
+    vec_f32 sums[TILE_QUERIES][MAX_VECTORS];
+    EACH_QUERY (q)
+        EACH_VECTOR (v)
+            sums[q][v] = vec_load(weighted + q * padded + d + v * VEC_LANES);
+    for (size_t position = span.first; position < span.end;) {
+        const char *row = (const char *)op->in[KV_VALUES].data +
+                          (kv_value_index(op, tile->pages, tile->kv_head, position) + d) * size;
+        size_t n = min_size(span.end - position, KV_PAGE_TOKENS - position % KV_PAGE_TOKENS);
+        size_t first = position % ATTENTION_SEGMENT;
+        for (size_t i = first; i < first + n; i++, row += row_bytes) {
+            vec_f32 value[MAX_VECTORS];
+            EACH_VECTOR (v)
+                value[v] = load_cached(row, v * VEC_LANES, is_half);
+            EACH_QUERY (q) {
+                vec_f32 weight = vec_splat(weights[q][i]);
+                EACH_VECTOR (v)
+                    sums[q][v] = vec_fma(weight, value[v], sums[q][v]);
+            }
+        }
+        position += n;
+    }
+    EACH_QUERY (q)
+        EACH_VECTOR (v)
+            vec_store(weighted + q * padded + d + v * VEC_LANES, sums[q][v]);
+}
+
+ALWAYS_INLINE void weigh(const struct op *op, const struct query_tile *tile, size_t n_queries,
+                         bool is_half, struct attention_span span, score_row *weights,
+                         float *weighted) {
+    size_t padded = attention_padded_head(op), n_vectors = vectors_for(n_queries), d = 0;
+    for (; d + n_vectors * VEC_LANES <= padded; d += n_vectors * VEC_LANES)
+        weigh_part(op, tile, n_queries, n_vectors, is_half, span, weights, d, weighted);
+    for (; d < padded; d += VEC_LANES)
+        weigh_part(op, tile, n_queries, 1, is_half, span, weights, d, weighted);
+}
+
+struct tile_steps {
+    void (*score)(const struct op *, const struct query_tile *, struct attention_span, score_row *);
+    void (*weigh)(const struct op *, const struct query_tile *, struct attention_span, score_row *,
+                  float *);
+};
+
+#define DEFINE_STEPS(n_queries, is_half)                                                           \
+    static void score_##n_queries##_##is_half(const struct op *op, const struct query_tile *tile,  \
+                                              struct attention_span span, score_row *scores) {     \
+        score(op, tile, n_queries, is_half, span, scores);                                         \
+    }                                                                                              \
+    static void weigh_##n_queries##_##is_half(const struct op *op, const struct query_tile *tile,  \
+                                              struct attention_span span, score_row *weights,      \
+                                              float *weighted) {                                   \
+        weigh(op, tile, n_queries, is_half, span, weights, weighted);                              \
+    }
+#define STEPS_ROW(n_queries, is_half)                                                              \
+    {score_##n_queries##_##is_half, weigh_##n_queries##_##is_half},
+#define EACH_SIZE(X, is_half)                                                                      \
+    X(1, is_half) X(2, is_half) X(3, is_half) X(4, is_half) X(5, is_half) X(6, is_half)
+
+EACH_SIZE(DEFINE_STEPS, 0)
+EACH_SIZE(DEFINE_STEPS, 1)
+
+static const struct tile_steps steps_table[2][TILE_QUERIES] = {{EACH_SIZE(STEPS_ROW, 0)},
+                                                               {EACH_SIZE(STEPS_ROW, 1)}};
+
+void attend_tile(const struct op *op, const struct query_tile *tile, size_t segment,
+                 struct softmax_state *states, float *weighted) {
+    const struct tile_steps *steps = steps_table[op->in[KV_KEYS].type == DTYPE_F16];
+    size_t n_queries = tile->n_queries, padded = attention_padded_head(op);
+    /* The rows ascend, and both ends of their spans with them. */
+    struct attention_span earliest = tile->spans[0], latest = tile->spans[n_queries - 1];
+    struct attention_span any = {earliest.first, latest.end}, all = {latest.first, earliest.end};
+    any = attention_clip(any, segment);
+    all = attention_clip(all, segment);
+    if (all.first >= all.end)
+        all.first = all.end = any.end;
+
+    _Alignas(CACHE_LINE) score_row scores[TILE_QUERIES];
+    steps[n_queries - 1].score(op, tile, any, scores);
+    memset(weighted, 0, n_queries * padded * sizeof *weighted);
+
+    /* A masked position is skipped, so each query walks alone where the others do not go. */
+    struct attention_span own[TILE_QUERIES];
+    for (size_t q = 0; q < n_queries; q++) {
+        own[q] = attention_clip(tile->spans[q], segment);
+        if (own[q].first >= own[q].end)
+            continue;
+        states[q] = exponentiate(scores[q], own[q]);
+        struct attention_span before = {own[q].first, min_size(own[q].end, all.first)};
+        if (before.first < before.end)
+            steps[0].weigh(op, tile, before, scores + q, weighted + q * padded);
+    }
+    steps[n_queries - 1].weigh(op, tile, all, scores, weighted);
+    for (size_t q = 0; q < n_queries; q++) {
+        struct attention_span after = {all.end, own[q].end};
+        if (after.first < after.end)
+            steps[0].weigh(op, tile, after, scores + q, weighted + q * padded);
+    }
+}

@@ -1,0 +1,291 @@
+#include "backends/cpu/kernels/matmul_tile.h"
+
+#include "backends/cpu/kernels/vec_math.h"
+
+enum {
+    MAX_PANELS = TILE_MAX_COLUMNS / PANEL
+};
+
+#ifdef VEC_HAS_BF16
+#define KEEPS_BF16(type) ((type) == DTYPE_BF16)
+#else
+#define KEEPS_BF16(type) false
+#endif
+
+struct prepared_block {
+    int32_t groups[BLOCK_GROUPS];
+    float scale;
+    /* For each of the weights' scales, minus the zero point times the sum of its activations. */
+    int32_t offsets[2];
+    float total; /* the sum of the activations, for the weights' minimum */
+};
+
+#define IS_QUANTISED(type) ((type) > DTYPE_BF16)
+#define TILE_ROWS(type) (IS_QUANTISED(type) ? VEC_QUANT_ROWS : VEC_PLAIN_ROWS)
+#define TILE_PANELS(type) (IS_QUANTISED(type) ? VEC_QUANT_PANELS : VEC_PLAIN_PANELS)
+#define BLOCK_BYTES(type)                                                                          \
+    (IS_QUANTISED(type) ? sizeof(struct prepared_block)                                            \
+                        : QUANT_BLOCK * (KEEPS_BF16(type) ? sizeof(uint16_t) : sizeof(float)))
+
+/* ---- Preparing activations ---- */
+
+ALWAYS_INLINE void prepare_quantised(enum dtype type, const vec_f32 x[2],
+                                     struct prepared_block *block) {
+    const struct quant_format *format = &quant_formats[type];
+    uint32_t largest =
+        (uint32_t)vec_i32_fold_max(vec_i32_max(vec_magnitude_bits(x[0]), vec_magnitude_bits(x[1])));
+    vec_i32 codes[2] = {vec_i32_splat(0), vec_i32_splat(0)};
+    if (quant_has_codes(largest)) {
+        vec_f32 inverse = vec_splat(127.0f / f32_from_bits(largest));
+        codes[0] = vec_round(vec_mul(x[0], inverse));
+        codes[1] = vec_round(vec_mul(x[1], inverse));
+    }
+    vec_store_i8(block->groups, codes[0]);
+    vec_store_i8(block->groups + BLOCK_GROUPS / 2, codes[1]);
+    block->scale = quant_activation_scale(largest);
+    if (format->n_scales == 2) {
+        block->offsets[0] = -format->zero_point * vec_i32_fold(codes[0]);
+        block->offsets[1] = -format->zero_point * vec_i32_fold(codes[1]);
+        return;
+    }
+    int32_t sum = vec_i32_fold(vec_i32_add(codes[0], codes[1]));
+    block->offsets[0] = -format->zero_point * sum;
+    if (format->has_minimum)
+        block->total = (float)sum * block->scale;
+}
+
+ALWAYS_INLINE vec_f32 round_to_bf16(vec_f32 x) {
+    vec_i32 odd = vec_and(vec_shift_right(vec_bits(x), 16), vec_i32_splat(1));
+    vec_i32 rounded = vec_i32_add(vec_bits(x), vec_i32_add(odd, vec_i32_splat(0x7fff)));
+    vec_f32 y = vec_from_bits(vec_and(rounded, vec_i32_splat(-0x10000)));
+    vec_mask is_tiny =
+        vec_i32_less(vec_magnitude_bits(y), vec_i32_splat(BF16_SMALLEST_OPERAND << 16));
+    vec_mask is_nan = vec_i32_less(vec_i32_splat(F32_INFINITY_BITS), vec_magnitude_bits(x));
+    return vec_select(is_nan, vec_splat(NAN), vec_select(is_tiny, vec_zero(), y));
+}
+
+ALWAYS_INLINE void prepare_plain(enum dtype type, vec_f32 x, char *block, size_t half) {
+    if (type == DTYPE_BF16)
+        x = round_to_bf16(x);
+#ifdef VEC_HAS_BF16
+    if (type == DTYPE_BF16) {
+        vec_store_bf16((uint16_t *)block + half * VEC_LANES, x);
+        return;
+    }
+#endif
+    vec_store((float *)block + half * VEC_LANES, x);
+}
+
+ALWAYS_INLINE void prepare(enum dtype type, const float *x, size_t n, char *block, size_t stride) {
+    for (size_t at = 0; at < n; at += QUANT_BLOCK, block += stride) {
+        const float *values = x + at;
+        float padded[QUANT_BLOCK];
+        if (n - at < QUANT_BLOCK) {
+            /* Minus zero times the weights' padding is minus zero, which changes no sum. */
+            for (size_t i = 0; i < QUANT_BLOCK; i++)
+                padded[i] = i < n - at ? values[i] : -0.0f;
+            values = padded;
+        }
+        vec_f32 halves[2] = {vec_load(values), vec_load(values + VEC_LANES)};
+        if (IS_QUANTISED(type)) {
+            prepare_quantised(type, halves, (struct prepared_block *)block);
+        } else {
+            prepare_plain(type, halves[0], block, 0);
+            prepare_plain(type, halves[1], block, 1);
+        }
+    }
+}
+
+/* ---- Multiplying ---- */
+
+struct tile {
+    vec_f32 sums[TILE_MAX_ROWS][MAX_PANELS];
+};
+
+#define EACH_PANEL(p)                                                                              \
+    UNROLL                                                                                         \
+    for (size_t p = 0, n_##p = TILE_PANELS(type); p < n_##p; p++)
+#define EACH_ROW(r)                                                                                \
+    UNROLL                                                                                         \
+    for (size_t r = 0; r < n_rows; r++)
+
+ALWAYS_INLINE vec_i32 load_codes(int bits, const char *lines, size_t group) {
+    if (bits == 8)
+        return vec_i32_load(lines + group * CACHE_LINE);
+    vec_i32 low = vec_i32_load(lines + group / 2 * CACHE_LINE);
+    low = vec_and(group % 2 ? vec_shift_right(low, 4) : low, vec_i32_splat(0x0f0f0f0f));
+    if (bits == 4)
+        return low;
+    size_t first_bit = group * (size_t)(bits - 4);
+    unsigned shift = first_bit % 8;
+    vec_i32 high = vec_i32_load(lines + (4 + first_bit / 8) * CACHE_LINE);
+    high = shift <= 4 ? vec_shift_left(high, 4 - shift) : vec_shift_right(high, shift - 4);
+    return vec_or(low, vec_and(high, vec_i32_splat(bits == 5 ? 0x10101010 : 0x30303030)));
+}
+
+/* A block's scales or minimums, from one of its two rows of factors and of multipliers. */
+ALWAYS_INLINE vec_f32 load_scales(enum dtype type, const char *panel, struct packed_offsets at,
+                                  size_t factor_row, size_t multiplier_row) {
+    vec_f32 factors = vec_load_f16(panel + at.factors + factor_row * FACTOR_ROW_BYTES);
+    if (!quant_formats[type].is_k)
+        return factors;
+    return vec_mul(factors,
+                   vec_from_i32(vec_load_i8(panel + at.multipliers + multiplier_row * PANEL)));
+}
+
+/* Adds the part of a block that shares one scale. */
+ALWAYS_INLINE void add_quantised_run(enum dtype type, size_t n_rows, const char *const *panels,
+                                     struct packed_offsets at, const struct prepared_block *x,
+                                     size_t run, struct tile *tile) {
+    int bits = quant_formats[type].bits;
+    size_t n_groups = BLOCK_GROUPS / (size_t)quant_formats[type].n_scales;
+    static const int32_t no_offset = 0;
+    const int32_t *offsets[TILE_MAX_ROWS];
+    vec_dot dots[TILE_MAX_ROWS][MAX_PANELS];
+    EACH_ROW (r) {
+        offsets[r] = quant_formats[type].zero_point ? &x[r].offsets[run] : &no_offset;
+        EACH_PANEL (p)
+            dots[r][p] = vec_dot_begin(offsets[r], bits);
+    }
+    UNROLL
+    for (size_t step = 0; step < n_groups; step++) {
+        size_t group = run * n_groups + step;
+        vec_i32 codes[MAX_PANELS];
+        EACH_PANEL (p)
+            codes[p] = load_codes(bits, panels[p] + at.codes, group);
+        EACH_ROW (r)
+            EACH_PANEL (p)
+                dots[r][p] = vec_dot_step(dots[r][p], codes[p], x[r].groups[group], bits, step);
+    }
+    vec_f32 scales[MAX_PANELS];
+    EACH_PANEL (p)
+        scales[p] = load_scales(type, panels[p], at, 0, run);
+    EACH_ROW (r)
+        EACH_PANEL (p)
+            tile->sums[r][p] = vec_fma(vec_from_i32(vec_dot_end(dots[r][p], offsets[r], bits)),
+                                       vec_mul(scales[p], vec_splat(x[r].scale)), tile->sums[r][p]);
+}
+
+ALWAYS_INLINE void add_quantised_block(enum dtype type, size_t n_rows, const char *const *panels,
+                                       size_t block, const struct prepared_block *x,
+                                       struct tile *tile) {
+    struct packed_offsets at = packed_block_offsets(type, block);
+    add_quantised_run(type, n_rows, panels, at, x, 0, tile);
+    if (quant_formats[type].n_scales == 2)
+        add_quantised_run(type, n_rows, panels, at, x, 1, tile);
+    if (!quant_formats[type].has_minimum)
+        return;
+    EACH_PANEL (p) {
+        vec_f32 minimums = load_scales(type, panels[p], at, 1, 1);
+        EACH_ROW (r)
+            tile->sums[r][p] = vec_fma(minimums, vec_splat(x[r].total), tile->sums[r][p]);
+    }
+}
+
+/* The weights of input k, as f32. */
+ALWAYS_INLINE vec_f32 load_plain(enum dtype type, const char *block, size_t k) {
+    if (type == DTYPE_F32)
+        return vec_load((const float *)block + k * PANEL);
+    if (type == DTYPE_F16)
+        return vec_load_f16((const uint16_t *)block + k * PANEL);
+    vec_i32 pairs = vec_i32_load(block + k / 2 * CACHE_LINE);
+    return vec_from_bits(k % 2 ? vec_and(pairs, vec_i32_splat(-0x10000))
+                               : vec_shift_left(pairs, 16));
+}
+
+/* Adds inputs 2 * pair and 2 * pair + 1 of the block that starts `at` bytes into each panel. */
+ALWAYS_INLINE void add_plain_pair(enum dtype type, size_t n_rows, const char *const *panels,
+                                  size_t at, const char *x, size_t pair, struct tile *tile) {
+#ifdef VEC_HAS_BF16
+    if (type == DTYPE_BF16) {
+        vec_i32 pairs[MAX_PANELS];
+        EACH_PANEL (p)
+            pairs[p] = vec_i32_load(panels[p] + at + pair * CACHE_LINE);
+        EACH_ROW (r) {
+            vec_i32 both = vec_i32_splat(((const int32_t *)(x + r * BLOCK_BYTES(type)))[pair]);
+            EACH_PANEL (p)
+                tile->sums[r][p] = vec_fma_bf16(pairs[p], both, tile->sums[r][p]);
+        }
+        return;
+    }
+#endif
+    size_t pair_bytes = 2 * PANEL * (type == DTYPE_F32 ? sizeof(float) : sizeof(uint16_t));
+    UNROLL
+    for (size_t i = 0; i < 2; i++) {
+        size_t k = type == DTYPE_BF16 ? 1 - i : i;
+        vec_f32 weights[MAX_PANELS];
+        EACH_PANEL (p)
+            weights[p] = load_plain(type, panels[p] + at + pair * pair_bytes, k);
+        EACH_ROW (r) {
+            vec_f32 value = vec_splat(((const float *)x)[r * QUANT_BLOCK + 2 * pair + k]);
+            EACH_PANEL (p)
+                tile->sums[r][p] = vec_fma(value, weights[p], tile->sums[r][p]);
+        }
+    }
+}
+
+ALWAYS_INLINE const char *fetch_ahead(const char *ahead, size_t n_lines) {
+    for (const char *end = ahead + n_lines * CACHE_LINE; ahead != end; ahead += CACHE_LINE)
+        __builtin_prefetch(ahead, 0, 2);
+    return ahead;
+}
+
+ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_job *job,
+                            float sums[][TILE_MAX_COLUMNS]) {
+    enum {
+        PLAIN_PARTS = 4,
+        PART_PAIRS = QUANT_BLOCK / 2 / PLAIN_PARTS
+    };
+    struct tile tile;
+    const char *panels[MAX_PANELS], *x = job->prepared, *ahead = job->ahead;
+    EACH_PANEL (p) {
+        panels[p] = job->weights + p * job->panel_bytes;
+        EACH_ROW (r)
+            tile.sums[r][p] = vec_zero();
+    }
+    for (size_t block = 0; block < job->n_blocks; block++, x += n_rows * BLOCK_BYTES(type)) {
+        if (IS_QUANTISED(type)) {
+            ahead = fetch_ahead(ahead, job->n_lines_ahead);
+            add_quantised_block(type, n_rows, panels, block, (const struct prepared_block *)x,
+                                &tile);
+            continue;
+        }
+        size_t at = block * QUANT_BLOCK * PANEL * (type == DTYPE_F32 ? 4 : 2);
+        for (size_t part = 0; part < PLAIN_PARTS; part++) {
+            ahead = fetch_ahead(ahead, (job->n_lines_ahead + part) / PLAIN_PARTS);
+            UNROLL
+            for (size_t pair = 0; pair < PART_PAIRS; pair++)
+                add_plain_pair(type, n_rows, panels, at, x, part * PART_PAIRS + pair, &tile);
+        }
+    }
+    EACH_ROW (r)
+        EACH_PANEL (p)
+            vec_store(&sums[r][p * PANEL], tile.sums[r][p]);
+}
+
+/* ---- One copy of the above for each type and number of rows ---- */
+
+#define DEFINE_MULTIPLY(type, n_rows)                                                              \
+    static void multiply_##type##_##n_rows(const struct tile_job *job,                             \
+                                           float sums[][TILE_MAX_COLUMNS]) {                       \
+        if ((n_rows) <= TILE_ROWS(type))                                                           \
+            multiply(type, n_rows, job, sums);                                                     \
+    }
+
+/* clang-format off */
+#define DEFINE_TYPE(type)                                                                          \
+    static void prepare_##type(const float *x, size_t n, char *blocks, size_t stride) {            \
+        prepare(type, x, n, blocks, stride);                                                       \
+    }                                                                                              \
+    DEFINE_MULTIPLY(type, 1) DEFINE_MULTIPLY(type, 2) DEFINE_MULTIPLY(type, 3)                     \
+    DEFINE_MULTIPLY(type, 4) DEFINE_MULTIPLY(type, 5) DEFINE_MULTIPLY(type, 6)
+
+#define TABLE_ROW(type)                                                                            \
+    [type] = {TILE_ROWS(type), TILE_PANELS(type), BLOCK_BYTES(type), prepare_##type,               \
+              {multiply_##type##_1, multiply_##type##_2, multiply_##type##_3,                      \
+               multiply_##type##_4, multiply_##type##_5, multiply_##type##_6}},
+/* clang-format on */
+
+EACH_WEIGHT_TYPE(DEFINE_TYPE)
+
+const struct tile_kernel tile_kernels[N_WEIGHT_TYPES] = {EACH_WEIGHT_TYPE(TABLE_ROW)};

@@ -1,0 +1,167 @@
+#include "backends/cpu/packed.h"
+
+#include "ops/convert.h"
+#include "runtime/device.h"
+
+#include <assert.h>
+
+static_assert(WEIGHT_ROW_GROUP % PANEL_PADDING == 0, "a run of rows must be whole panels");
+
+enum {
+    LINE_WORDS = CACHE_LINE / sizeof(uint32_t)
+};
+
+#define EACH_BYTE 0x01010101u
+
+/* The bytes that one output has in one vector of a plain panel. */
+static size_t lane_bytes(enum dtype type) {
+    return type == DTYPE_F16 ? 2 : 4;
+}
+
+size_t packed_panel_bytes(const struct tensor *weight) {
+    enum dtype type = weight->type;
+    size_t n_blocks = div_up(weight->shape[1], QUANT_BLOCK);
+    if (packed_is_quantised(type))
+        return div_up(n_blocks, packed_unit_blocks(type)) * packed_unit_bytes(type);
+    return PANEL * dtype_row_bytes(type, n_blocks * QUANT_BLOCK);
+}
+
+size_t packed_bytes(const struct tensor *weight) {
+    return round_up(weight->shape[0], PANEL_PADDING) / PANEL * packed_panel_bytes(weight);
+}
+
+ALWAYS_INLINE void write_block(enum dtype type, const struct quant_block *block, char *panel,
+                               size_t index, size_t lane) {
+    const struct quant_format *format = &quant_formats[type];
+    struct packed_offsets at = packed_block_offsets(type, index);
+    for (size_t i = 0; i <= format->has_minimum; i++)
+        ((uint16_t *)(panel + at.factors))[i * PANEL + lane] = block->factors[i];
+    for (size_t i = 0; format->is_k && i < 2; i++)
+        ((int8_t *)(panel + at.multipliers))[i * PANEL + lane] = block->multipliers[i];
+
+    uint32_t groups[BLOCK_GROUPS], lines[8] = {0};
+    memcpy(groups, block->codes, sizeof groups);
+    size_t n_high = (size_t)format->bits - 4;
+    UNROLL
+    for (size_t g = 0; g < BLOCK_GROUPS; g++) {
+        if (format->bits == 8) {
+            lines[g] = groups[g];
+            continue;
+        }
+        lines[g / 2] |= (groups[g] & 15 * EACH_BYTE) << g % 2 * 4;
+        lines[4 + g * n_high / 8] |= (groups[g] >> 4 & 15 * EACH_BYTE) << g * n_high % 8;
+    }
+    UNROLL
+    for (int i = 0; i < format->bits; i++)
+        ((uint32_t *)(panel + at.codes))[(size_t)i * LINE_WORDS + lane] = lines[i];
+}
+
+static void read_block(enum dtype type, const char *panel, size_t index, size_t lane,
+                       struct quant_block *block) {
+    const struct quant_format *format = &quant_formats[type];
+    struct packed_offsets at = packed_block_offsets(type, index);
+    *block = (struct quant_block){0};
+    for (size_t i = 0; i <= format->has_minimum; i++)
+        block->factors[i] = ((const uint16_t *)(panel + at.factors))[i * PANEL + lane];
+    for (size_t i = 0; format->is_k && i < 2; i++)
+        block->multipliers[i] = ((const int8_t *)(panel + at.multipliers))[i * PANEL + lane];
+
+    const uint32_t *lines = (const uint32_t *)(panel + at.codes) + lane;
+    size_t n_high = (size_t)format->bits - 4;
+    for (size_t g = 0; g < BLOCK_GROUPS; g++) {
+        uint32_t group = format->bits == 8
+                             ? lines[g * LINE_WORDS]
+                             : lines[g / 2 * LINE_WORDS] >> g % 2 * 4 & 15 * EACH_BYTE;
+        if (format->bits == 5 || format->bits == 6)
+            group |= (lines[(4 + g * n_high / 8) * LINE_WORDS] >> g * n_high % 8 &
+                      ((1u << n_high) - 1) * EACH_BYTE)
+                     << 4;
+        memcpy(block->codes + g * GROUP_CODES, &group, sizeof group);
+    }
+}
+
+ALWAYS_INLINE void write_quantised_row(enum dtype type, const char *row, size_t n_inputs,
+                                       char *panel, size_t lane) {
+    for (size_t b = 0; b < div_up(n_inputs, QUANT_BLOCK); b++) {
+        struct quant_block block;
+        quant_read_block(type, row, b, &block);
+        write_block(type, &block, panel, b, lane);
+    }
+}
+
+/* The first `n_lanes` of a panel, from rows that lie one after another. */
+ALWAYS_INLINE void write_plain_panel(enum dtype type, const char *rows, size_t row_bytes,
+                                     size_t n_lanes, char *panel) {
+    size_t step = lane_bytes(type);
+    for (size_t at = 0; at < row_bytes; at += step, panel += PANEL * step) {
+        uint16_t halves[2 * PANEL] = {0};
+        for (size_t lane = 0; lane < n_lanes; lane++) {
+            char *to = (char *)halves + lane * step;
+            if (at + step <= row_bytes)
+                memcpy(to, rows + lane * row_bytes + at, step);
+            else /* half of the last BF16 pair */
+                memcpy(to, rows + lane * row_bytes + at, sizeof(uint16_t));
+        }
+        for (size_t i = 0; type == DTYPE_BF16 && i < COUNT_OF(halves); i++)
+            halves[i] = bf16_flush(halves[i]);
+        memcpy(panel, halves, PANEL * step);
+    }
+}
+
+ALWAYS_INLINE void write_panel(enum dtype type, const char *rows, size_t n_inputs, size_t n_lanes,
+                               char *panel) {
+    size_t row_bytes = dtype_row_bytes(type, n_inputs);
+    if (packed_is_quantised(type))
+        for (size_t lane = 0; lane < n_lanes; lane++)
+            write_quantised_row(type, rows + lane * row_bytes, n_inputs, panel, lane);
+    else if (n_lanes == PANEL)
+        write_plain_panel(type, rows, row_bytes, PANEL, panel);
+    else if (n_lanes > 0)
+        write_plain_panel(type, rows, row_bytes, n_lanes, panel);
+}
+
+void packed_write(const struct tensor *weight, size_t first_row, size_t n_rows, const void *rows) {
+    size_t panel_bytes = packed_panel_bytes(weight), n_inputs = weight->shape[1];
+    size_t row_bytes = dtype_row_bytes(weight->type, n_inputs);
+    for (size_t row = 0; row < round_up(n_rows, PANEL_PADDING); row += PANEL) {
+        char *panel = (char *)weight->data + (first_row + row) / PANEL * panel_bytes;
+        size_t n_lanes = min_size(PANEL, n_rows - min_size(n_rows, row));
+        if (n_lanes < PANEL || n_inputs % QUANT_BLOCK)
+            memset(panel, 0, panel_bytes);
+        const char *source = (const char *)rows + min_size(n_rows, row) * row_bytes;
+        switch (weight->type) { /* a copy of the loops for each type, to load at memory speed */
+#define WRITE_PANEL(type)                                                                          \
+    case type:                                                                                     \
+        write_panel(type, source, n_inputs, n_lanes, panel);                                       \
+        break;
+            EACH_WEIGHT_TYPE(WRITE_PANEL)
+        default:
+            break;
+        }
+    }
+}
+
+static void read_row(const struct tensor *weight, size_t row, float *values) {
+    enum dtype type = weight->type;
+    const char *panel = (const char *)weight->data + row / PANEL * packed_panel_bytes(weight);
+    size_t lane = row % PANEL, step = lane_bytes(type);
+    for (size_t at = 0; at < weight->shape[1]; at += QUANT_BLOCK) {
+        size_t n_values = min_size(QUANT_BLOCK, weight->shape[1] - at);
+        if (packed_is_quantised(type)) {
+            struct quant_block block;
+            read_block(type, panel, at / QUANT_BLOCK, lane, &block);
+            quant_decode_block(type, &block, n_values, values + at);
+            continue;
+        }
+        uint16_t stored[2 * QUANT_BLOCK];
+        const char *lanes = panel + PANEL * dtype_row_bytes(type, at) + lane * step;
+        for (size_t i = 0; i < dtype_row_bytes(type, QUANT_BLOCK); i += step)
+            memcpy((char *)stored + i, lanes + i * PANEL, step);
+        convert_to_f32(type, stored, n_values, values + at);
+    }
+}
+
+void packed_embed(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    for (size_t row = first; row < end; row++)
+        read_row(&op->in[1], tensor_index(&op->in[0], row), tensor_floats(&op->out[0], row));
+}
