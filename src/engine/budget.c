@@ -1,0 +1,118 @@
+#include "engine/budget.h"
+
+#include "engine/kv_layout.h"
+#include "engine/scheduler.h"
+#include "ops/attention.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+enum {
+    DEFAULT_PREFILL_CHUNK = 512,
+    DEFAULT_STREAMS = 16,
+    MAX_STREAMS = 4096,
+    MAX_PAGES = 1 << 24,
+    SHORTEST_USEFUL_CONTEXT = 512, /* memory shortens the default context no further than this */
+    SPARE_BYTES = 48 << 20
+};
+
+static isotile_status choose_kv_type(const isotile_engine_options *options, enum dtype *type,
+                                     isotile_error *err) {
+    *type = options->weights && strcasecmp(options->weights, "f32") == 0 ? DTYPE_F32 : DTYPE_F16;
+    if (!options->kv_type || (dtype_parse(options->kv_type, type) && *type <= DTYPE_F16))
+        return ISOTILE_OK;
+    return error_set(err, ISOTILE_ERR_INVALID, "--kv-type cannot be \"%.60s\"; choose f32 or f16",
+                     options->kv_type);
+}
+
+static size_t estimate_working_bytes(const struct model_config *config, const struct budget *budget,
+                                     size_t n_threads) {
+    size_t row_floats =
+        3 * config->width + 4 * config->n_heads * config->head_size + 2 * config->mlp_width;
+    size_t n_vocab_rows = budget->max_streams + SEQUENCE_MAX_OUTPUTS + 6 * n_threads;
+    return SPARE_BYTES +
+           sizeof(float) * ((budget->prefill_chunk + budget->max_streams) * row_floats +
+                            n_vocab_rows * config->n_vocab);
+}
+
+static size_t context_pages(const struct budget *budget) {
+    return div_up(budget->context, KV_PAGE_TOKENS);
+}
+
+static isotile_status apply_kv_bytes(struct budget *budget, const isotile_engine_options *options,
+                                     isotile_error *err) {
+    budget->n_pages = min_size(MAX_PAGES, options->kv_bytes / budget->page_bytes);
+    size_t n_least = options->context ? context_pages(budget) : 1;
+    if (budget->n_pages < n_least)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "--kv-memory is %s, but %zu tokens need %s; raise it%s",
+                         human_size(options->kv_bytes).text, n_least * KV_PAGE_TOKENS,
+                         human_size(n_least * budget->page_bytes).text,
+                         n_least > 1 ? " or lower --context" : "");
+    budget->context = min_size(budget->context, budget->n_pages * KV_PAGE_TOKENS);
+    return ISOTILE_OK;
+}
+
+isotile_status budget_plan(const struct model *model, struct device *device,
+                           const isotile_engine_options *options, struct budget *budget,
+                           isotile_error *err) {
+    const struct model_config *config = &model->config;
+    if (options->context > config->longest_context)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "--context is %" PRIu64
+                         ", but this model was made for at most %zu tokens; "
+                         "lower it",
+                         options->context, config->longest_context);
+    if (options->max_streams > MAX_STREAMS)
+        return error_set(err, ISOTILE_ERR_INVALID, "--max-streams can be at most %d", MAX_STREAMS);
+    *budget = (struct budget){.context = options->context ? options->context : config->context,
+                              .max_streams =
+                                  options->max_streams ? options->max_streams : DEFAULT_STREAMS,
+                              .weight_bytes = model_device_bytes(model, device)};
+    TRY(choose_kv_type(options, &budget->kv_type, err));
+    budget->page_bytes = kv_page_bytes(config, budget->kv_type);
+    budget->n_pages = min_size(MAX_PAGES, budget->max_streams * context_pages(budget));
+    if (options->kv_bytes)
+        TRY(apply_kv_bytes(budget, options, err));
+    budget->prefill_chunk =
+        min_size(options->prefill_chunk ? options->prefill_chunk : DEFAULT_PREFILL_CHUNK,
+                 max_size(budget->context, DEFAULT_PREFILL_CHUNK));
+    budget->working_bytes = estimate_working_bytes(config, budget, device->n_threads);
+    return ISOTILE_OK;
+}
+
+size_t budget_total_bytes(const struct budget *budget) {
+    return budget->weight_bytes + budget->working_bytes +
+           context_pages(budget) * budget->page_bytes;
+}
+
+isotile_status budget_fit(struct budget *budget, const isotile_engine_options *options,
+                          uint64_t available_bytes, isotile_error *err) {
+    size_t fixed_bytes = budget->weight_bytes + budget->working_bytes;
+    size_t n_room = (available_bytes - min_size(available_bytes, fixed_bytes)) / budget->page_bytes;
+    size_t n_least = options->kv_bytes  ? budget->n_pages
+                     : options->context ? context_pages(budget)
+                                        : min_size(context_pages(budget),
+                                                   SHORTEST_USEFUL_CONTEXT / KV_PAGE_TOKENS);
+    if (n_room < n_least) {
+        size_t kv_bytes = n_least * budget->page_bytes;
+        const char *way_out = budget->weight_bytes + SPARE_BYTES > available_bytes
+                                  ? "use --weights q8_0 or q4_0, or a smaller model"
+                              : options->kv_bytes ? "lower --kv-memory"
+                                                  : "lower --context or --prefill-chunk, or use "
+                                                    "smaller weights (--weights q8_0 or q4_0)";
+        return error_set(err, ISOTILE_ERR_MEMORY,
+                         "not enough memory: the model needs %s (%s of weights, %s of KV cache), "
+                         "but %s is available; %s",
+                         human_size(fixed_bytes + kv_bytes).text,
+                         human_size(budget->weight_bytes).text, human_size(kv_bytes).text,
+                         human_size(available_bytes).text, way_out);
+    }
+    if (options->kv_bytes)
+        return ISOTILE_OK;
+    /* One sequence may have most of the room. Many may have half. */
+    size_t n_for_one = min_size(context_pages(budget), max_size(n_least, n_room - n_room / 8));
+    budget->n_pages = min_size(budget->n_pages, max_size(n_for_one, n_room / 2));
+    budget->context = min_size(budget->context, n_for_one * KV_PAGE_TOKENS);
+    return ISOTILE_OK;
+}

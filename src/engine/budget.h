@@ -1,0 +1,24 @@
+/* budget: turns the engine's options into sizes that fit the model and the memory at hand. */
+#pragma once
+
+#include "model/model.h"
+
+struct budget {
+    enum dtype kv_type;
+    size_t context, prefill_chunk, max_streams;
+    size_t weight_bytes;
+    size_t working_bytes; /* activations, logits and the like: an estimate on the high side */
+    size_t page_bytes, n_pages;
+};
+
+/* Checks the options, and gives the sizes as they would be with memory to spare. */
+isotile_status budget_plan(const struct model *model, struct device *device,
+                           const isotile_engine_options *options, struct budget *budget,
+                           isotile_error *err);
+
+/* The memory needed with one full context. */
+size_t budget_total_bytes(const struct budget *budget);
+
+/* Lowers the sizes that the options left open until they fit, or says what does not. */
+isotile_status budget_fit(struct budget *budget, const isotile_engine_options *options,
+                          uint64_t available_bytes, isotile_error *err);

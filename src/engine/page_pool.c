@@ -1,0 +1,116 @@
+#include "engine/page_pool.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct page {
+    struct digest key;
+    struct page *same_bucket;
+    struct page *older, *newer; /* in the ring of idle pages */
+    uint32_t n_references;
+    bool is_indexed;
+};
+
+struct page_pool {
+    size_t n_pages, n_touched, n_referenced;
+    struct page **buckets;
+    /* The head of the ring of idle pages: first the blank ones, then the indexed ones by age. */
+    struct page idle;
+    struct page pages[];
+};
+
+isotile_status page_pool_create(size_t n_pages, struct page_pool **out, isotile_error *err) {
+    struct page_pool *pool = calloc(1, sizeof *pool + n_pages * sizeof *pool->pages);
+    struct page **buckets = calloc(n_pages, sizeof *buckets);
+    if (!pool || !buckets) {
+        free(pool);
+        free(buckets);
+        return error_no_memory(err);
+    }
+    pool->n_pages = n_pages;
+    pool->buckets = buckets;
+    pool->idle.older = pool->idle.newer = &pool->idle;
+    *out = pool;
+    return ISOTILE_OK;
+}
+
+void page_pool_destroy(struct page_pool *pool) {
+    if (pool)
+        free(pool->buckets);
+    free(pool);
+}
+
+size_t page_pool_available(const struct page_pool *pool) {
+    return pool->n_pages - pool->n_referenced;
+}
+
+/* The link that points to the page with this key, or else the NULL at the end of its bucket. */
+static struct page **find_link(struct page_pool *pool, const struct digest *key) {
+    uint64_t hash;
+    memcpy(&hash, key->bytes, sizeof hash);
+    struct page **link = &pool->buckets[hash % pool->n_pages];
+    while (*link && memcmp(&(*link)->key, key, sizeof *key) != 0)
+        link = &(*link)->same_bucket;
+    return link;
+}
+
+static int32_t reference(struct page_pool *pool, struct page *page) {
+    if (page->n_references++ == 0) {
+        pool->n_referenced++;
+        if (page->newer) {
+            page->newer->older = page->older;
+            page->older->newer = page->newer;
+        }
+    }
+    return (int32_t)(page - pool->pages);
+}
+
+int32_t page_pool_take(struct page_pool *pool) {
+    struct page *page = pool->idle.newer;
+    bool has_blank = page != &pool->idle && !page->is_indexed;
+    if (!has_blank && pool->n_touched < pool->n_pages)
+        page = &pool->pages[pool->n_touched++];
+    if (page == &pool->idle)
+        return NO_PAGE;
+    if (page->is_indexed)
+        *find_link(pool, &page->key) = page->same_bucket;
+    page->is_indexed = false;
+    return reference(pool, page);
+}
+
+void page_pool_release(struct page_pool *pool, int32_t index) {
+    struct page *page = &pool->pages[index];
+    assert(page->n_references > 0);
+    if (--page->n_references > 0)
+        return;
+    pool->n_referenced--;
+    page->older = page->is_indexed ? pool->idle.older : &pool->idle;
+    page->newer = page->older->newer;
+    page->older->newer = page->newer->older = page;
+}
+
+struct digest page_key(const struct digest *before, const int32_t *tokens, size_t n_tokens) {
+    crypto_hash_sha256_state state;
+    crypto_hash_sha256_init(&state);
+    crypto_hash_sha256_update(&state, before->bytes, DIGEST_BYTES);
+    crypto_hash_sha256_update(&state, (const uint8_t *)tokens, n_tokens * sizeof *tokens);
+    struct digest key;
+    crypto_hash_sha256_final(&state, key.bytes);
+    return key;
+}
+
+void page_pool_publish(struct page_pool *pool, int32_t index, const struct digest *key) {
+    struct page **link = find_link(pool, key), *page = &pool->pages[index];
+    if (*link)
+        return;
+    page->key = *key;
+    page->is_indexed = true;
+    page->same_bucket = NULL;
+    *link = page;
+}
+
+int32_t page_pool_share(struct page_pool *pool, const struct digest *key) {
+    struct page *page = *find_link(pool, key);
+    return page ? reference(pool, page) : NO_PAGE;
+}

@@ -1,0 +1,36 @@
+/* page_pool: the bookkeeping of the KV cache's pages: reference counts, and an index of full pages
+ * by the tokens that they and all pages before them hold.
+ *
+ * An indexed page is read-only. It keeps its content after its last reference is gone, until the
+ * pool has no other page to give; then the one released longest ago goes first. Pages that were
+ * used before are preferred to fresh ones, whose memory has never been touched. One thread at a
+ * time. */
+#pragma once
+
+#include "base/error.h"
+#include "base/hash.h"
+
+enum {
+    NO_PAGE = -1
+};
+
+struct page_pool;
+
+isotile_status page_pool_create(size_t n_pages, struct page_pool **pool, isotile_error *err);
+void page_pool_destroy(struct page_pool *pool);
+
+/* How many pages have no reference. */
+size_t page_pool_available(const struct page_pool *pool);
+
+/* A page to write, with one reference, or NO_PAGE. */
+int32_t page_pool_take(struct page_pool *pool);
+void page_pool_release(struct page_pool *pool, int32_t page);
+
+/* The key of a page with these tokens, after the page with the key `before`. */
+struct digest page_key(const struct digest *before, const int32_t *tokens, size_t n_tokens);
+
+/* Indexes a full page, unless another has the key already. */
+void page_pool_publish(struct page_pool *pool, int32_t page, const struct digest *key);
+
+/* The page with this key, with one more reference, or NO_PAGE. */
+int32_t page_pool_share(struct page_pool *pool, const struct digest *key);

@@ -1,0 +1,109 @@
+#include "graph/layout.h"
+
+#include <stdlib.h>
+
+/* Memory that is alive from step `first` to step `last`. Node i runs in step i + 1. */
+struct buffer {
+    size_t n_bytes, first, last, offset;
+};
+
+struct placement {
+    size_t last_read;
+    struct buffer *buffer;
+};
+
+struct layout {
+    const struct graph *graph;
+    const size_t *most_rows;
+    struct placement *values;
+    struct buffer *buffers;
+    size_t n_buffers;
+    struct buffer **order;
+};
+
+static void find_last_reads(struct layout *layout) {
+    const struct graph *graph = layout->graph;
+    for (size_t n = 0; n < graph->n_nodes; n++)
+        for (size_t i = 0; i < OP_MAX_INPUTS; i++)
+            layout->values[graph->nodes[n].in[i]].last_read = n + 1;
+    for (size_t v = 0; v < graph->n_values; v++)
+        if (graph->values[v].is_output)
+            layout->values[v].last_read = SIZE_MAX;
+}
+
+static void assign_buffer(struct layout *layout, value_id value, size_t step,
+                          struct buffer *inherited) {
+    struct buffer *buffer = inherited;
+    if (!buffer) {
+        const struct graph_value *entry = &layout->graph->values[value];
+        size_t row_bytes = dtype_row_bytes(entry->tensor.type, entry->tensor.shape[1]);
+        buffer = &layout->buffers[layout->n_buffers++];
+        buffer->n_bytes = round_up(layout->most_rows[entry->symbol] * row_bytes, CACHE_LINE);
+        buffer->first = step;
+    }
+    buffer->last = max_size(step, layout->values[value].last_read);
+    layout->values[value].buffer = buffer;
+}
+
+static void assign_buffers(struct layout *layout) {
+    const struct graph *graph = layout->graph;
+    for (value_id v = 0; v < graph->n_values; v++)
+        if (graph->values[v].kind == VALUE_INPUT)
+            assign_buffer(layout, v, 0, NULL);
+    for (size_t n = 0; n < graph->n_nodes; n++) {
+        const struct graph_node *node = &graph->nodes[n];
+        const struct placement *input = &layout->values[node->in[0]];
+        bool in_place = op_table[node->kind].can_run_in_place && input->last_read == n + 1;
+        for (size_t i = 0; i < OP_MAX_OUTPUTS && node->out[i]; i++)
+            assign_buffer(layout, node->out[i], n + 1, in_place ? input->buffer : NULL);
+    }
+}
+
+static int larger_first(const void *a, const void *b) {
+    const struct buffer *left = *(struct buffer *const *)a, *right = *(struct buffer *const *)b;
+    if (left->n_bytes != right->n_bytes)
+        return left->n_bytes > right->n_bytes ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+/* Largest first, each in the lowest gap between the placed buffers that it meets in time. The
+ * placed part of `order` is kept sorted by offset. */
+static size_t place_buffers(struct layout *layout) {
+    struct buffer **order = layout->order;
+    for (size_t i = 0; i < layout->n_buffers; i++)
+        order[i] = &layout->buffers[i];
+    qsort(order, layout->n_buffers, sizeof *order, larger_first);
+    size_t total_bytes = 0;
+    for (size_t i = 0; i < layout->n_buffers; i++) {
+        struct buffer *buffer = order[i];
+        for (size_t j = 0; j < i && order[j]->offset < buffer->offset + buffer->n_bytes; j++)
+            if (order[j]->first <= buffer->last && buffer->first <= order[j]->last)
+                buffer->offset = max_size(buffer->offset, order[j]->offset + order[j]->n_bytes);
+        size_t at = i;
+        for (; at > 0 && order[at - 1]->offset > buffer->offset; at--)
+            order[at] = order[at - 1];
+        order[at] = buffer;
+        total_bytes = max_size(total_bytes, buffer->offset + buffer->n_bytes);
+    }
+    return total_bytes;
+}
+
+isotile_status graph_layout(const struct graph *graph, const size_t *most_rows, size_t *offsets,
+                            size_t *total_bytes, isotile_error *err) {
+    size_t n = graph->n_values;
+    struct layout layout = {graph, most_rows, .values = calloc(n + 1, sizeof *layout.values),
+                            .buffers = calloc(n + 1, sizeof *layout.buffers),
+                            .order = calloc(n + 1, sizeof *layout.order)};
+    bool has_memory = layout.values && layout.buffers && layout.order;
+    if (has_memory) {
+        find_last_reads(&layout);
+        assign_buffers(&layout);
+        *total_bytes = place_buffers(&layout);
+        for (size_t v = 0; v < n; v++)
+            offsets[v] = layout.values[v].buffer ? layout.values[v].buffer->offset : 0;
+    }
+    free(layout.values);
+    free(layout.buffers);
+    free(layout.order);
+    return has_memory ? ISOTILE_OK : error_no_memory(err);
+}

@@ -1,0 +1,21 @@
+/* plan: a graph with its memory, ready to run on one stream. Running allocates nothing.
+ * The plan borrows the graph, which must not change any more. One thread at a time. */
+#pragma once
+
+#include "graph/graph.h"
+#include "runtime/allocator.h"
+
+struct plan;
+
+/* `most_rows` bounds each of the GRAPH_MAX_SYMBOLS symbols. */
+isotile_status plan_create(const struct graph *graph, const size_t *most_rows,
+                           struct allocator *allocator, struct stream *stream, struct plan **plan,
+                           isotile_error *err);
+void plan_destroy(struct plan *plan);
+
+/* The device memory of an input or an output. Its rows are contiguous. A run may overwrite the
+ * inputs, and filling the inputs may overwrite the last run's outputs. */
+void *plan_data(const struct plan *plan, value_id value);
+
+/* Queues the operators, with these row counts for the symbols. A count may be zero. */
+isotile_status plan_run(const struct plan *plan, const size_t *n_rows, isotile_error *err);

@@ -1,0 +1,148 @@
+/* Reads the config from GGUF metadata. */
+#include "model/fields.h"
+
+#include "base/buf.h"
+
+#include <stdio.h>
+
+static json_t *item_to_json(const struct gguf_value *value, size_t index) {
+    switch (value->kind) {
+    case GGUF_INTEGER:
+        return json_integer(gguf_item_integer(value, index));
+    case GGUF_FLOAT:
+        return json_real(gguf_item_float(value, index)); /* NULL unless finite */
+    case GGUF_BOOL:
+        return json_boolean(gguf_item_integer(value, index));
+    case GGUF_STRING:
+        return json_string(gguf_item_string(value, index).text);
+    default:
+        return NULL;
+    }
+}
+
+/* Sizes may be given for each layer, which is fine if they are all the same. */
+static json_t *value_to_json(const struct gguf_value *value) {
+    bool is_uniform = !value->is_array || (value->kind == GGUF_INTEGER && value->n_items > 0);
+    for (size_t i = 1; is_uniform && i < value->n_items; i++)
+        is_uniform = gguf_item_integer(value, i) == gguf_item_integer(value, 0);
+    json_t *json = is_uniform ? item_to_json(value, 0) : NULL;
+    return json ? json : json_string(value->is_array ? "(a list)" : "(not a valid value)");
+}
+
+/* The entries under the reader's prefix, without it. */
+static json_t *entries_to_json(struct fields *fields, const struct gguf *gguf) {
+    size_t n_values;
+    const struct gguf_value *values = gguf_values(gguf, &n_values);
+    json_t *json = json_object();
+    for (size_t i = 0; i < n_values; i++)
+        if (str_starts_with(values[i].key, fields->prefix) &&
+            json_object_set_new_nocheck(json, values[i].key + strlen(fields->prefix),
+                                        value_to_json(&values[i])) != 0)
+            fields_fail(fields, ISOTILE_ERR_MEMORY, "out of memory");
+    return json;
+}
+
+static void read_rope(struct fields *fields, const json_t *json, struct model_config *config) {
+    struct rope_config *rope = &config->rope;
+    *rope = rope_defaults(fields_number(fields, json, "rope.freq_base", 1e4, 1.001, 1e30));
+    size_t n_rotated =
+        fields_size(fields, json, "rope.dimension_count", config->head_size, 0, MAX_HEAD_SIZE);
+    if (n_rotated != config->head_size)
+        fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
+                    "RoPE on %zu of a head's %zu dimensions is not supported for this architecture",
+                    n_rotated, config->head_size);
+
+    double factor = fields_number(fields, json, "rope.scale_linear", 0, 0, 1e6);
+    factor = fields_number(fields, json, "rope.scaling.factor", factor, 0, 1e6);
+    const char *type = fields_string(fields, json, "rope.scaling.type", "linear");
+    if (fields->status == ISOTILE_OK)
+        fields->status = rope_parse_scaling(type, fields->where, &rope->scaling, fields->err);
+    if (factor == 0) /* the format's way to say "none" */
+        rope->scaling = ROPE_PLAIN;
+    if (rope->scaling == ROPE_PLAIN)
+        return;
+    rope->factor = factor;
+    rope->original_context = fields_size(fields, json, "rope.scaling.original_context_length",
+                                         config->context, 1, MAX_CONTEXT);
+    rope->beta_fast = fields_number(fields, json, "rope.scaling.yarn_beta_fast", 32, 1e-6, 1e6);
+    rope->beta_slow = fields_number(fields, json, "rope.scaling.yarn_beta_slow", 1, 1e-6, 1e6);
+    if (rope->scaling == ROPE_YARN)
+        rope->attention_factor =
+            fields_number(fields, json, "rope.scaling.yarn_attn_factor", rope_yarn_gain(factor, 1),
+                          1e-3, 1e3) *
+            fields_number(fields, json, "rope.scaling.attn_factor", 1, 1e-3, 1e3);
+}
+
+static void read_model(struct fields *fields, const json_t *json, struct model_config *config) {
+    const struct arch_spec *arch = config->arch;
+    if (fields_size(fields, json, "expert_count", 0, 0, INT32_MAX) > 0)
+        fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
+                    "mixture-of-experts models are not supported; use a dense model");
+    config->n_layers = fields_size(fields, json, "block_count", FIELD_REQUIRED, 1, MAX_LAYERS);
+    config->width = fields_size(fields, json, "embedding_length", FIELD_REQUIRED, 1, MAX_WIDTH);
+    config->mlp_width =
+        fields_size(fields, json, "feed_forward_length", FIELD_REQUIRED, 1, MAX_WIDTH);
+    config->n_heads =
+        fields_size(fields, json, "attention.head_count", FIELD_REQUIRED, 1, MAX_HEADS);
+    config->n_kv_heads =
+        fields_size(fields, json, "attention.head_count_kv", config->n_heads, 1, MAX_HEADS);
+    config->head_size = fields_size(fields, json, "attention.key_length",
+                                    config->width / config->n_heads, 1, MAX_HEAD_SIZE);
+    config->context = min_size(
+        MAX_CONTEXT, fields_size(fields, json, "context_length", FIELD_REQUIRED, 1, INT32_MAX));
+    config->epsilon = fields_number(fields, json,
+                                    arch->is_gpt2 ? "attention.layer_norm_epsilon"
+                                                  : "attention.layer_norm_rms_epsilon",
+                                    1e-5, 0, 1);
+    config->activation = arch->is_gpt2 ? ACTIVATION_GELU_TANH : ACTIVATION_SILU;
+    config->attention_output_bias = config->mlp_bias = arch->is_gpt2 ? REQUIRED : IF_STORED;
+    config->qkv_bias = arch->is_gpt2 || arch->has_qkv_bias ? REQUIRED : IF_STORED;
+    config->is_tied = true;
+    if (!arch->is_gpt2)
+        read_rope(fields, json, config);
+    config_finish_shape(fields, config);
+
+    /* Mistral models go by the name llama here. */
+    size_t window = fields_size(fields, json, "attention.sliding_window", 0, 0, INT32_MAX);
+    for (size_t i = 0; arch->window_rule == WINDOW_NEVER && i < config->n_layers; i++)
+        config->layers[i].window = (uint32_t)window;
+}
+
+/* The metadata need not state it, and the embedding's rows are what counts. */
+static void read_vocabulary_size(struct fields *fields, const struct gguf *gguf,
+                                 struct model_config *config) {
+    const struct gguf_value *tokens = gguf_find(gguf, "tokenizer.ggml.tokens");
+    size_t n_tensors;
+    const struct stored_tensor *tensors = gguf_tensors(gguf, &n_tensors);
+    config->n_vocab = tokens ? tokens->n_items : 0;
+    for (size_t i = 0; i < n_tensors; i++)
+        if (strcmp(tensors[i].name, "token_embd.weight") == 0)
+            config->n_vocab = tensors[i].shape[0];
+    if (config->n_vocab < 1 || config->n_vocab > MAX_VOCABULARY)
+        fields_fail(fields, ISOTILE_ERR_FORMAT, "a vocabulary of %zu tokens cannot be right",
+                    config->n_vocab);
+}
+
+isotile_status config_from_gguf(const struct gguf *gguf, struct model_config *config,
+                                isotile_error *err) {
+    memset(config, 0, sizeof *config);
+    const char *path = gguf_file(gguf)->path, *name = "(none)";
+    TRY(gguf_get_string(gguf, "general.architecture", &name, err));
+    TRY(arch_find(name, true, path, &config->arch, err));
+
+    char prefix[64];
+    snprintf(prefix, sizeof prefix, "%s.", config->arch->name);
+    struct fields fields = {path, prefix, ISOTILE_OK, err};
+    json_t *json = entries_to_json(&fields, gguf);
+    read_model(&fields, json, config);
+    json_decref(json);
+    read_vocabulary_size(&fields, gguf, config);
+
+    static const char *const keys[] = {"temp",           "top_k",           "top_p",       "min_p",
+                                       "penalty_repeat", "penalty_present", "penalty_freq"};
+    fields.prefix = "general.sampling.";
+    json = entries_to_json(&fields, gguf);
+    config_read_sampling(&fields, json, keys, &config->sampling);
+    json_decref(json);
+    return fields.status;
+}

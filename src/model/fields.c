@@ -1,0 +1,103 @@
+#include "model/fields.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void fields_fail(struct fields *fields, isotile_status status, const char *format, ...) {
+    if (fields->status != ISOTILE_OK)
+        return;
+    char problem[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(problem, sizeof problem, format, args);
+    va_end(args);
+    fields->status = error_set(fields->err, status, "%s: %s", fields->where, problem);
+}
+
+static void refuse(struct fields *fields, const char *key, const json_t *value,
+                   const char *wanted) {
+    char *found = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9)) : NULL;
+    fields_fail(fields, ISOTILE_ERR_FORMAT, "\"%s%s\" must be %s, but is %.60s",
+                fields->prefix ? fields->prefix : "", key, wanted, found ? found : "missing");
+    free(found);
+}
+
+size_t fields_size(struct fields *fields, const json_t *object, const char *key, size_t fallback,
+                   size_t lowest, size_t highest) {
+    const json_t *value = json_member(object, key);
+    if (!value && fallback != FIELD_REQUIRED)
+        return fallback;
+    double number = json_is_number(value) ? json_number_value(value) : -1;
+    if (number >= (double)lowest && number <= (double)highest && number == floor(number))
+        return (size_t)number;
+    char wanted[80];
+    snprintf(wanted, sizeof wanted, "a whole number from %zu to %zu", lowest, highest);
+    refuse(fields, key, value, wanted);
+    return lowest;
+}
+
+double fields_number(struct fields *fields, const json_t *object, const char *key, double fallback,
+                     double lowest, double highest) {
+    const json_t *value = json_member(object, key);
+    if (!value)
+        return fallback;
+    double number = json_number_value(value);
+    if (json_is_number(value) && number >= lowest && number <= highest)
+        return number;
+    char wanted[80];
+    snprintf(wanted, sizeof wanted, "a number from %g to %g", lowest, highest);
+    refuse(fields, key, value, wanted);
+    return fallback;
+}
+
+bool fields_bool(struct fields *fields, const json_t *object, const char *key, bool fallback) {
+    const json_t *value = json_member(object, key);
+    if (value && !json_is_boolean(value))
+        refuse(fields, key, value, "true or false");
+    return json_is_boolean(value) ? json_is_true(value) : fallback;
+}
+
+const char *fields_string(struct fields *fields, const json_t *object, const char *key,
+                          const char *fallback) {
+    const json_t *value = json_member(object, key);
+    if (value && !json_is_string(value))
+        refuse(fields, key, value, "a string");
+    return json_is_string(value) ? json_string_value(value) : fallback;
+}
+
+void config_read_sampling(struct fields *fields, const json_t *object, const char *const keys[7],
+                          struct sampling_defaults *sampling) {
+    sampling->temperature = fields_number(fields, object, keys[0], 1, 0, 1e6);
+    /* Both 0 and -1 are in use for "off". */
+    sampling->top_k = (size_t)fmax(0, fields_number(fields, object, keys[1], 0, -1, INT32_MAX));
+    sampling->top_p = fields_number(fields, object, keys[2], 1, 0, 1);
+    sampling->min_p = fields_number(fields, object, keys[3], 0, 0, 1);
+    sampling->repetition_penalty = fields_number(fields, object, keys[4], 1, 0.01, 100);
+    sampling->presence_penalty = fields_number(fields, object, keys[5], 0, -100, 100);
+    sampling->frequency_penalty = fields_number(fields, object, keys[6], 0, -100, 100);
+}
+
+void config_finish_shape(struct fields *fields, struct model_config *config) {
+    const struct arch_spec *arch = config->arch;
+    if (config->n_heads % config->n_kv_heads != 0)
+        fields_fail(fields, ISOTILE_ERR_FORMAT,
+                    "%zu attention heads cannot share %zu key-value heads evenly", config->n_heads,
+                    config->n_kv_heads);
+    if (config->head_size < 1 || config->head_size > MAX_HEAD_SIZE ||
+        (!arch->is_gpt2 && config->head_size % 2 != 0))
+        fields_fail(
+            fields, ISOTILE_ERR_FORMAT,
+            "a head size of %zu cannot be right: it must be from 1 to %d, and even for RoPE",
+            config->head_size, MAX_HEAD_SIZE);
+    for (size_t i = 0; i < config->n_layers; i++) {
+        bool skips_rope = arch->no_rope_interval && (i + 1) % arch->no_rope_interval == 0;
+        config->layers[i] =
+            (struct layer_config){.has_rope = !arch->is_gpt2 && !skips_rope,
+                                  .attention_scale = (float)(1 / sqrt((double)config->head_size))};
+    }
+    const struct rope_config *rope = &config->rope;
+    double stretched = rope->factor * (double)rope->original_context;
+    bool stretches = rope->scaling == ROPE_LINEAR || rope->scaling == ROPE_YARN;
+    config->longest_context =
+        max_size(config->context, stretches ? (size_t)fmin(stretched, MAX_CONTEXT) : 0);
+}

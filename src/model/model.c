@@ -1,0 +1,58 @@
+#include "model/model.h"
+
+#include "model/bind.h"
+#include "ops/convert.h"
+
+#include <stdlib.h>
+
+static isotile_status parse_weight_type(const char *name, enum dtype *type, isotile_error *err) {
+    *type = DTYPE_COUNT;
+    if (!name || (dtype_parse(name, type) && convert_can_encode(*type)))
+        return ISOTILE_OK;
+    return error_set(err, ISOTILE_ERR_INVALID,
+                     "--weights cannot be \"%.60s\"; choose f32, f16, bf16, q8_0 or q4_0", name);
+}
+
+static isotile_status read_headers(struct model *model, enum dtype type, isotile_error *err) {
+    /* A folder's config comes first, since an unknown architecture explains everything else. */
+    bool has_config = path_is_folder(model->path) && folder_has(model->path, "config.json");
+    if (has_config)
+        TRY(config_from_folder(model->path, &model->config, err));
+    TRY(checkpoint_open(model->path, &model->checkpoint, err));
+    const struct gguf *gguf = checkpoint_gguf(model->checkpoint);
+    if (gguf)
+        TRY(config_from_gguf(gguf, &model->config, err));
+    else if (!has_config)
+        return error_set(err, ISOTILE_ERR_NOT_FOUND,
+                         "%s has no config.json; give a whole folder in Hugging Face layout",
+                         model->path);
+    return model_bind(model, type, err);
+}
+
+isotile_status model_open(const char *path, const char *convert_to, struct model **out,
+                          isotile_error *err) {
+    *out = NULL;
+    enum dtype type;
+    TRY(parse_weight_type(convert_to, &type, err));
+    struct model *model = calloc(1, sizeof *model);
+    if (!model)
+        return error_no_memory(err);
+    model->path = strdup(path);
+    isotile_status status = model->path ? read_headers(model, type, err) : error_no_memory(err);
+    if (status == ISOTILE_OK)
+        *out = model;
+    else
+        model_close(model);
+    return status;
+}
+
+void model_close(struct model *model) {
+    if (!model)
+        return;
+    block_release(model->memory);
+    checkpoint_close(model->checkpoint);
+    free(model->weights);
+    free(model->roles);
+    free(model->path);
+    free(model);
+}

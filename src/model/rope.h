@@ -1,0 +1,32 @@
+/* rope: the rotation frequencies, fixed at load, as transformers computes them. */
+#pragma once
+
+#include "base/error.h"
+
+enum rope_scaling {
+    ROPE_PLAIN,
+    ROPE_LINEAR,
+    ROPE_LLAMA3,
+    ROPE_YARN
+};
+
+struct rope_config {
+    enum rope_scaling scaling;
+    double theta, factor;
+    size_t original_context;
+    double low_frequency_factor, high_frequency_factor; /* llama3 */
+    double beta_fast, beta_slow;                        /* YaRN */
+    bool truncates;                                     /* YaRN: the ramp ends on whole indices */
+    double attention_factor;                            /* scales the sines and cosines */
+};
+
+/* No scaling, and the usual values of every scaling's parameters. */
+struct rope_config rope_defaults(double theta);
+
+isotile_status rope_parse_scaling(const char *name, const char *where, enum rope_scaling *scaling,
+                                  isotile_error *err);
+
+/* YaRN's correction of the attention's temperature. */
+double rope_yarn_gain(double factor, double strength);
+
+void rope_frequencies(const struct rope_config *rope, size_t n_frequencies, float *frequencies);
