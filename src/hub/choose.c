@@ -70,13 +70,13 @@ static isotile_status add_role(struct choice *choice, const json_t *listing, enu
     return ISOTILE_OK;
 }
 
-static isotile_status choose_gguf(const struct hub_name *name, json_t *listing,
+static isotile_status choose_gguf(const struct hub_name *name, json_t *listing, bool skip_weights,
                                   struct choice *choice, isotile_error *err) {
     const char *file;
     TRY(quantisation_pick(name, listing, &file, err));
     choice->is_gguf = true;
     struct path_part part;
-    if (!path_parse_part(file, &part))
+    if (skip_weights || !path_parse_part(file, &part)) /* the first part has the tokenizer */
         return add_file(choice, strdup(file), err);
     for (size_t number = 1; number <= part.n_parts; number++)
         TRY(add_file(choice, path_of_part(file, &part, number), err));
@@ -87,7 +87,7 @@ isotile_status choose_files(const struct hub_name *name, json_t *listing, bool s
                             struct choice *choice, isotile_error *err) {
     bool has_weights = has_role(listing, WEIGHTS) || has_role(listing, INDEX);
     if (*name->tag || (!has_weights && quantisation_is_offered(listing)))
-        return choose_gguf(name, listing, choice, err);
+        return choose_gguf(name, listing, skip_weights, choice, err);
     if (!skip_weights && !has_weights && has_role(listing, PICKLE))
         return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                          "%s has its weights only as a PyTorch pickle; use a repository that has "

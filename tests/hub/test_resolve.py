@@ -171,6 +171,12 @@ def test_a_tag_picks_a_gguf_file(hub, cache, resolve, tag, files):
     assert resolve(REPO + tag, HF_HUB_OFFLINE=1) == snapshot / files[0]
 
 
+def test_the_first_part_of_a_split_is_enough_for_the_tokenizer(hub, resolve):
+    hub.publish(REPO, GGUF_FILES)
+    assert len(content(resolve(f"{REPO}:Q6_K", "skip-weights").parent)) == 1
+    assert len(content(resolve(f"{REPO}:Q6_K").parent)) == 2
+
+
 def test_the_default_gguf_file_does_not_depend_on_the_cache(hub, resolve):
     hub.publish(REPO, GGUF_FILES)
     resolve(f"{REPO}:Q8_0")

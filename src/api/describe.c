@@ -1,0 +1,93 @@
+/* The public functions that describe the machine or a model as JSON. */
+#include "api/handles.h"
+
+#include "backends/cpu/cpu.h"
+#include "backends/registry.h"
+#include "base/system.h"
+#include "ops/attention.h"
+
+static isotile_status dump(json_t *description, char **json, isotile_error *err) {
+    *json = description ? json_dumps(description, JSON_REAL_PRECISION(7)) : NULL;
+    json_decref(description);
+    return *json ? ISOTILE_OK : error_no_memory(err);
+}
+
+static json_t *list_names(const char *(*name)(size_t index)) {
+    json_t *names = json_array();
+    for (size_t i = 0; name(i); i++)
+        json_array_append_new(names, json_string(name(i)));
+    return names;
+}
+
+isotile_status isotile_describe_system(char **json, isotile_error *err) {
+    return dump(json_pack("{s:s, s:o, s:o, s:I, s:I, s:i}", "version", isotile_version(), "isas",
+                          list_names(cpu_isa_name), "devices", list_names(device_name), "threads",
+                          (json_int_t)system_core_count(), "available_memory_bytes",
+                          (json_int_t)system_available_memory(), "numerics_version",
+                          NUMERICS_VERSION),
+                json, err);
+}
+
+static json_t *describe_types(const struct model *model, size_t *n_parameters) {
+    size_t n_bytes[N_WEIGHT_TYPES] = {0};
+    for (size_t i = 0; i < model->n_weights; i++) {
+        const struct tensor *tensor = &model->weights[i].tensor;
+        *n_parameters += tensor->shape[0] * tensor->shape[1];
+        n_bytes[tensor->type] += tensor->shape[0] * dtype_row_bytes(tensor->type, tensor->shape[1]);
+    }
+    json_t *types = json_object();
+    for (enum dtype type = 0; type < N_WEIGHT_TYPES; type++)
+        if (n_bytes[type])
+            json_object_set_new(types, dtype_name(type), json_integer((json_int_t)n_bytes[type]));
+    return types;
+}
+
+static json_t *describe_sampling(const struct sampling_defaults *sampling) {
+    return json_pack("{s:f, s:I, s:f, s:f, s:f, s:f, s:f}", "temperature", sampling->temperature,
+                     "top_k", (json_int_t)sampling->top_k, "top_p", sampling->top_p, "min_p",
+                     sampling->min_p, "repetition_penalty", sampling->repetition_penalty,
+                     "presence_penalty", sampling->presence_penalty, "frequency_penalty",
+                     sampling->frequency_penalty);
+}
+
+static json_t *describe_model(const struct engine_parts *parts, const struct budget *budget) {
+    const struct model_config *config = &parts->model->config;
+    size_t n_parameters = 0;
+    json_t *types = describe_types(parts->model, &n_parameters);
+    const struct {
+        const char *key;
+        size_t value;
+    } sizes[] = {{"parameters", n_parameters},
+                 {"layers", config->n_layers},
+                 {"width", config->width},
+                 {"heads", config->n_heads},
+                 {"kv_heads", config->n_kv_heads},
+                 {"head_size", config->head_size},
+                 {"vocabulary", config->n_vocab},
+                 {"context", budget->context},
+                 {"weight_bytes", budget->weight_bytes},
+                 {"kv_bytes_per_token", budget->page_bytes / KV_PAGE_TOKENS},
+                 {"memory_bytes", budget_total_bytes(budget)}};
+    /* A path need not be valid UTF-8, and is then null. */
+    json_t *json = json_pack("{s:s, s:o?, s:o, s:b, s:o}", "architecture", config->arch->name,
+                             "path", json_string(parts->model->path), "weight_types", types,
+                             "chat_template", isotile_has_chat_template(parts->tokenizer),
+                             "sampling", describe_sampling(&config->sampling));
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        json_object_set_new(json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
+    return json;
+}
+
+isotile_status isotile_describe_model(const char *model, const isotile_engine_options *options,
+                                      char **json, isotile_error *err) {
+    *json = NULL;
+    struct engine_parts parts = {0};
+    struct budget budget;
+    isotile_status status = api_open_parts(model, options, &parts, err);
+    if (status == ISOTILE_OK)
+        status = budget_plan(parts.model, parts.device, &parts.options, &budget, err);
+    if (status == ISOTILE_OK)
+        status = dump(describe_model(&parts, &budget), json, err);
+    api_close_parts(&parts);
+    return status;
+}

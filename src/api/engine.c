@@ -1,0 +1,109 @@
+/* The public functions on engines. Those that compute on the host set the floating-point mode. */
+#include "api/handles.h"
+
+#include "backends/registry.h"
+#include "base/fpenv.h"
+#include "engine/measure.h"
+
+#include <stdlib.h>
+
+isotile_status api_open_parts(const char *model, const isotile_engine_options *given,
+                              struct engine_parts *parts, isotile_error *err) {
+    const isotile_engine_options *options = &parts->options;
+    TRY(api_read_struct(&parts->options, sizeof parts->options, given, err));
+    struct device_options device = {options->device, options->isa, options->n_threads};
+    TRY(device_open(&device, &parts->device, err));
+    char *path;
+    TRY(api_locate(model, options->hub, true, &path, err));
+    isotile_status status = model_open(path, options->weights, &parts->model, err);
+    free(path);
+    TRY(status);
+    return api_load_tokenizer(checkpoint_gguf(parts->model->checkpoint), parts->model->path,
+                              &parts->tokenizer, err);
+}
+
+void api_close_parts(struct engine_parts *parts) {
+    isotile_tokenizer_close(parts->tokenizer);
+    model_close(parts->model);
+    device_close(parts->device);
+}
+
+isotile_status isotile_engine_open(const char *model, const isotile_engine_options *options,
+                                   isotile_engine **out, isotile_error *err) {
+    *out = NULL;
+    isotile_engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return error_no_memory(err);
+    fpenv callers = fpenv_enter();
+    struct engine_parts parts = {0};
+    isotile_status status = api_open_parts(model, options, &parts, err);
+    if (status == ISOTILE_OK) {
+        engine->tokenizer = parts.tokenizer;
+        status = engine_create(parts.model, parts.device, parts.tokenizer->text, &parts.options,
+                               &engine->core, err);
+    } else {
+        api_close_parts(&parts);
+    }
+    fpenv_leave(callers);
+    if (status == ISOTILE_OK)
+        *out = engine;
+    else
+        isotile_engine_close(engine);
+    return status;
+}
+
+void isotile_engine_close(isotile_engine *engine) {
+    if (!engine)
+        return;
+    engine_destroy(engine->core);
+    isotile_tokenizer_close(engine->tokenizer);
+    free(engine);
+}
+
+const isotile_tokenizer *isotile_engine_tokenizer(const isotile_engine *engine) {
+    return engine->tokenizer;
+}
+
+void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info) {
+    const struct engine *core = engine->core;
+    isotile_engine_info ours = {.isa = core->device->isa,
+                                .n_threads = core->device->n_threads,
+                                .context = core->budget.context,
+                                .n_vocab = core->model->config.n_vocab};
+    api_write_struct(info, &ours, sizeof ours);
+}
+
+isotile_status isotile_engine_fingerprint(isotile_engine *engine, const char **fingerprint,
+                                          isotile_error *err) {
+    *fingerprint = engine->fingerprint;
+    if (engine->fingerprint[0])
+        return ISOTILE_OK;
+    struct hasher hasher;
+    hasher_init(&hasher);
+    fpenv callers = fpenv_enter();
+    isotile_status status = engine_hash(engine->core, &hasher, err);
+    fpenv_leave(callers);
+    TRY(status);
+    tokenizer_hash(engine->tokenizer->text, &hasher);
+    chat_template_hash(engine->tokenizer->chat, &hasher);
+    hex_encode(hasher_finish(&hasher).bytes, FINGERPRINT_BYTES, engine->fingerprint);
+    return ISOTILE_OK;
+}
+
+void isotile_engine_interrupt(isotile_engine *engine) {
+    atomic_store(&engine->core->is_interrupted, true);
+}
+
+isotile_status isotile_score(isotile_engine *engine, const int32_t *tokens, size_t n_tokens,
+                             isotile_score_fn report, void *user, isotile_error *err) {
+    return measure_score(engine->core, tokens, n_tokens, report, user, err);
+}
+
+isotile_status isotile_bench(isotile_engine *engine, isotile_bench_round *round,
+                             isotile_error *err) {
+    isotile_bench_round ours = {0};
+    TRY(api_read_struct(&ours, sizeof ours, round, err));
+    TRY(measure_speed(engine->core, &ours, err));
+    api_write_struct(round, &ours, sizeof ours);
+    return ISOTILE_OK;
+}

@@ -1,0 +1,49 @@
+/* handles: what stands behind the public header's opaque types, and the steps that its functions
+ * share. Private to this layer. */
+#pragma once
+
+#include "chat/chat.h"
+#include "engine/engine.h"
+
+struct isotile_tokenizer {
+    struct tokenizer *text;
+    struct chat_template *chat;
+};
+
+enum {
+    FINGERPRINT_BYTES = 16
+};
+
+struct isotile_engine {
+    struct engine *core;
+    isotile_tokenizer *tokenizer;
+    char fingerprint[2 * FINGERPRINT_BYTES + 1]; /* empty until it is asked for */
+};
+
+/* Lays a caller's struct, which starts with its size and may be NULL, over `ours`, which holds the
+ * defaults. A struct from a newer header is accepted as long as its further fields are zero. */
+isotile_status api_read_struct(void *ours, size_t our_size, const void *theirs, isotile_error *err);
+
+/* Copies as much as the caller's struct has room for, leaving its size as it is. */
+void api_write_struct(void *theirs, const void *ours, size_t our_size);
+
+/* The local path of a model argument. The caller frees it. */
+isotile_status api_locate(const char *model, const isotile_hub_options *hub, bool needs_weights,
+                          char **path, isotile_error *err);
+
+/* From a GGUF file's metadata if there is any, else from a folder. */
+isotile_status api_load_tokenizer(const struct gguf *gguf, const char *folder,
+                                  isotile_tokenizer **tokenizer, isotile_error *err);
+
+/* An engine's parts, before its weights are loaded. A zeroed struct has none. */
+struct engine_parts {
+    isotile_engine_options options;
+    struct device *device;
+    struct model *model;
+    isotile_tokenizer *tokenizer;
+};
+
+/* Close the parts whether or not this succeeds. */
+isotile_status api_open_parts(const char *model, const isotile_engine_options *options,
+                              struct engine_parts *parts, isotile_error *err);
+void api_close_parts(struct engine_parts *parts);

@@ -1,0 +1,90 @@
+#include "cli/cli_model.h"
+
+#include "base/file.h"
+#include "base/utf8.h"
+#include "cli/progress.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void prompt_free(struct prompt *prompt) {
+    isotile_free(prompt->text);
+    isotile_free(prompt->tokens);
+    *prompt = (struct prompt){0};
+}
+
+/* Comes before the model, so that a mistyped path does not cost a download. */
+static isotile_status read_template(const struct options *options, struct cli_model *model,
+                                    isotile_error *err) {
+    *model = (struct cli_model){.info = {.size = sizeof model->info}, .date = options->date};
+    if (!options->template_path)
+        return ISOTILE_OK;
+    return file_read_text(input_path(options->template_path), &model->template_source, err);
+}
+
+isotile_status cli_model_open(const struct options *options, struct cli_model *model,
+                              isotile_error *err) {
+    TRY(read_template(options, model, err));
+    isotile_engine_options engine = options->engine;
+    engine.hub = &progress_hub_options;
+    TRY(isotile_engine_open(options->model, &engine, &model->engine, err));
+    progress_clear();
+    isotile_engine_get_info(model->engine, &model->info);
+    model->tokenizer = isotile_engine_tokenizer(model->engine);
+    return ISOTILE_OK;
+}
+
+isotile_status cli_model_open_tokenizer(const struct options *options, struct cli_model *model,
+                                        isotile_error *err) {
+    TRY(read_template(options, model, err));
+    TRY(isotile_tokenizer_open(options->model, &progress_hub_options, &model->own_tokenizer, err));
+    progress_clear();
+    model->tokenizer = model->own_tokenizer;
+    return ISOTILE_OK;
+}
+
+void cli_model_close(struct cli_model *model) {
+    isotile_engine_close(model->engine);
+    isotile_tokenizer_close(model->own_tokenizer);
+    buf_free(&model->template_source);
+}
+
+bool cli_model_has_template(const struct cli_model *model) {
+    return model->template_source.data || isotile_has_chat_template(model->tokenizer);
+}
+
+isotile_status messages_add(json_t *messages, const char *role, const char *text, size_t n_bytes,
+                            isotile_error *err) {
+    if (utf8_valid_length(text, n_bytes) != n_bytes)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "the %s message is not valid UTF-8; check the terminal's encoding", role);
+    json_t *message = json_pack("{ss ss%}", "role", role, "content", text, n_bytes);
+    return json_array_append_new(messages, message) == 0 ? ISOTILE_OK : error_no_memory(err);
+}
+
+isotile_status messages_create(const struct options *options, json_t **messages,
+                               isotile_error *err) {
+    *messages = json_array();
+    if (!*messages)
+        return error_no_memory(err);
+    if (!options->system)
+        return ISOTILE_OK;
+    return messages_add(*messages, "system", options->system, strlen(options->system), err);
+}
+
+isotile_status cli_model_render_request(const struct cli_model *model, const char *json,
+                                        size_t n_bytes, struct prompt *prompt, isotile_error *err) {
+    isotile_chat_options chat = {
+        .size = sizeof chat, .template_source = model->template_source.data, .date = model->date};
+    return isotile_render_chat(model->tokenizer, json, n_bytes, &chat, &prompt->text,
+                               &prompt->n_bytes, &prompt->tokens, &prompt->n_tokens, err);
+}
+
+isotile_status cli_model_render_messages(const struct cli_model *model, const json_t *messages,
+                                         struct prompt *prompt, isotile_error *err) {
+    char *json = json_dumps(messages, JSON_COMPACT);
+    isotile_status status = json ? cli_model_render_request(model, json, strlen(json), prompt, err)
+                                 : error_no_memory(err);
+    free(json);
+    return status;
+}

@@ -1,0 +1,62 @@
+/* command: what a command of `isotile` is, and the options that the command line gives it.
+ * A command prints its results and returns a status; main prints the error and exits. */
+#pragma once
+
+#include "base/error.h"
+
+/* Flags come in groups, and a command takes whole groups. */
+enum flag_group {
+    FLAGS_RUN = 1 << 0,
+    FLAGS_TOKENIZE = 1 << 1,
+    FLAGS_BENCH = 1 << 2,
+    FLAGS_SYSTEM = 1 << 3,
+    FLAGS_TEMPLATE = 1 << 4,
+    FLAGS_LOGITS = 1 << 5,
+    FLAGS_JSON = 1 << 6,
+    FLAGS_HELP = 1 << 7,
+    FLAGS_SAMPLING = 1 << 8,
+    FLAGS_ENGINE = 1 << 9
+};
+
+struct text_list {
+    const char **items;
+    size_t n_items, capacity;
+};
+
+/* Every string belongs to argv, and is NULL if it was not given. */
+struct options {
+    const char *model;
+    const char *operand; /* what follows the model: a prompt, a text or a file */
+    uint64_t given;      /* bit i: row i of the table of flags was given */
+
+    isotile_engine_options engine;
+    isotile_sampling sampling; /* holds only what was given; see flags_apply_sampling */
+    struct text_list stop;
+    isotile_bench_round round;
+    uint64_t n_repeats;
+    const char *system, *template_path, *date, *logits_path, *messages_path;
+    bool raw, show_text, no_special, json, help;
+};
+
+struct command {
+    const char *name;
+    const char *operands; /* as usage shows them, such as "MODEL [PROMPT]" */
+    const char *summary;
+    const char *details;
+    const char *examples;
+    unsigned groups;
+
+    /* Optional: refuses what the table of flags cannot, as wrong usage. */
+    isotile_status (*check)(const struct options *options, isotile_error *err);
+    isotile_status (*run)(const struct options *options, isotile_error *err);
+};
+
+extern const struct command run_command, chat_command, score_command, tokenize_command,
+    bench_command, pull_command, info_command;
+
+#define EXAMPLE_MODEL "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+/* The path to pass to file_read_text for a FILE argument, of which "-" is standard input. */
+static inline const char *input_path(const char *argument) {
+    return argument[0] == '-' && !argument[1] ? NULL : argument;
+}

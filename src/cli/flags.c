@@ -1,0 +1,111 @@
+#include "cli/flags.h"
+
+#include <string.h>
+
+#define AT(field) offsetof(struct options, field)
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
+enum {
+    MAX_TOKENS = 1 << 30, /* far beyond any model, and safe to add up */
+    MAX_STREAMS = 1 << 16
+};
+
+const struct flag flags[] = {
+    {"raw", FLAGS_RUN, FLAG_SWITCH, AT(raw), NULL,
+     "continue the prompt as it is, without a chat template"},
+    {"messages", FLAGS_TOKENIZE, FLAG_TEXT, AT(messages_path), "FILE",
+     "render this chat request (JSON) in place of TEXT"},
+    {"show-text", FLAGS_TOKENIZE, FLAG_SWITCH, AT(show_text), NULL,
+     "print the rendered text in place of its ids", .needs = "messages"},
+    {"no-special", FLAGS_TOKENIZE, FLAG_SWITCH, AT(no_special), NULL,
+     "treat control tokens in the text as plain text", .excludes = "messages"},
+    {"prefill", FLAGS_BENCH, FLAG_COUNT, AT(round.n_prefill), "N",
+     "prompt tokens of each stream (default 512)", .most = MAX_TOKENS},
+    {"decode", FLAGS_BENCH, FLAG_COUNT, AT(round.n_decode), "N",
+     "generated tokens of each stream (default 64)", .most = MAX_TOKENS},
+    {"depth", FLAGS_BENCH, FLAG_COUNT, AT(round.n_depth), "N",
+     "tokens cached before the clock starts (default 0)", .most = MAX_TOKENS},
+    {"streams", FLAGS_BENCH, FLAG_COUNT, AT(round.n_streams), "N",
+     "sequences that run together (default 1)", .least = 1, .most = MAX_STREAMS},
+    {"repeat", FLAGS_BENCH, FLAG_COUNT, AT(n_repeats), "N",
+     "timed rounds after the warm-up (default 3)", .least = 1, .most = 100000},
+    {"system", FLAGS_SYSTEM, FLAG_TEXT, AT(system), "TEXT",
+     "begin the chat with this system message", .excludes = "raw"},
+    {"template", FLAGS_TEMPLATE, FLAG_TEXT, AT(template_path), "FILE",
+     "use this Jinja chat template in place of the model's", .needs = "messages",
+     .excludes = "raw"},
+    {"date", FLAGS_TEMPLATE, FLAG_TEXT, AT(date), "DATE",
+     "what the template reads as now: YYYY-MM-DD[THH:MM[:SS]]", .needs = "messages"},
+    {"logits", FLAGS_LOGITS, FLAG_TEXT, AT(logits_path), "FILE.npy",
+     "save a row of float32 logits for each token"},
+    {"json", FLAGS_JSON, FLAG_SWITCH, AT(json), NULL, "print one JSON object"},
+    {"help", FLAGS_HELP, FLAG_SWITCH, AT(help), NULL, "show this help", 'h'},
+
+    {"max-tokens", FLAGS_SAMPLING, FLAG_COUNT, AT(sampling.max_tokens), "N",
+     "stop after this many tokens", 'n', .least = 1},
+    {"seed", FLAGS_SAMPLING, FLAG_COUNT, AT(sampling.seed), "N",
+     "the same seed gives the same text (default: random)"},
+    {"temperature", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.temperature), "X",
+     "0 always picks the likeliest token"},
+    {"top-k", FLAGS_SAMPLING, FLAG_INT32, AT(sampling.top_k), "N",
+     "keep the N likeliest tokens (0: off)", .most = INT32_MAX},
+    {"top-p", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.top_p), "X",
+     "keep the likeliest tokens that add up to X (1: off)", .most = 1, .excludes_least = true},
+    {"min-p", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.min_p), "X",
+     "drop tokens below X times the likeliest (0: off)", .most = 1},
+    {"repetition-penalty", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.repetition_penalty), "X",
+     "weaken tokens of the prompt and the reply (1: off)", .excludes_least = true},
+    {"presence-penalty", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.presence_penalty), "X",
+     "subtract X from tokens that the reply has (0: off)", .least = -2, .most = 2},
+    {"frequency-penalty", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.frequency_penalty), "X",
+     "subtract X for each time that it has them (0: off)", .least = -2, .most = 2},
+    {"stop", FLAGS_SAMPLING, FLAG_LIST, AT(stop), "TEXT",
+     "end the reply before this text; may be repeated"},
+    {"ignore-eos", FLAGS_SAMPLING, FLAG_SWITCH, AT(sampling.ignore_eos), NULL,
+     "go on past the model's end tokens"},
+
+    {"threads", FLAGS_ENGINE, FLAG_COUNT, AT(engine.n_threads), "N",
+     "default: the cores that this process may use", 't', .least = 1, .most = 1024},
+    {"weights", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.weights), "TYPE",
+     "convert at load (default: as stored)", CHOICES("f32", "bf16", "q8_0", "q4_0")},
+    {"context", FLAGS_ENGINE, FLAG_COUNT, AT(engine.context), "N",
+     "tokens per sequence (default: the model's own)", .least = 1, .most = MAX_TOKENS},
+    {"kv-type", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.kv_type), "TYPE",
+     "of the KV cache (default f16; f32 with --weights f32)", CHOICES("f32", "f16")},
+    {"kv-memory", FLAGS_ENGINE, FLAG_BYTES, AT(engine.kv_bytes), "SIZE",
+     "the KV cache's budget, such as 512M or 2G"},
+    {"prefill-chunk", FLAGS_ENGINE, FLAG_COUNT, AT(engine.prefill_chunk), "N",
+     "most prompt tokens in one step (default 512)", .least = 1, .most = MAX_TOKENS},
+    {"max-streams", FLAGS_ENGINE, FLAG_COUNT, AT(engine.max_streams), "N",
+     "most sequences in one step (default 16)", .least = 1, .most = MAX_STREAMS},
+    {"no-prefix-cache", FLAGS_ENGINE, FLAG_SWITCH, AT(engine.no_prefix_cache), NULL,
+     "compute every prompt from its start"},
+    {"isa", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.isa), "NAME",
+     "instruction set (default: the best that the CPU has)", CHOICES("scalar", "avx2", "avx512")},
+    {"device", FLAGS_ENGINE, FLAG_TEXT, AT(engine.device), "NAME",
+     "one that `isotile info` lists (default cpu)"},
+};
+
+const size_t n_flags = COUNT_OF(flags);
+_Static_assert(COUNT_OF(flags) <= 64, "each flag has a bit in options.given");
+
+void flags_apply_sampling(const struct options *options, isotile_sampling *sampling) {
+    static const size_t field_bytes[] = {
+        [FLAG_SWITCH] = sizeof(bool),
+        [FLAG_COUNT] = sizeof(uint64_t),
+        [FLAG_INT32] = sizeof(int32_t),
+        [FLAG_REAL] = sizeof(float),
+    };
+    for (const struct flag *flag = flags; flag < flags + n_flags; flag++) {
+        size_t offset = flag->offset - AT(sampling); /* wraps for a field before the struct */
+        if (offset >= sizeof *sampling || !flag_is_given(options, flag))
+            continue;
+        memcpy((char *)sampling + offset, (const char *)options + flag->offset,
+               field_bytes[flag->kind]);
+        sampling->has_seed |= flag->offset == AT(sampling.seed);
+    }
+    if (options->stop.n_items) {
+        sampling->stop = options->stop.items;
+        sampling->n_stop = options->stop.n_items;
+    }
+}

@@ -1,0 +1,111 @@
+/* isotile run: answers one prompt. */
+#include "base/file.h"
+#include "cli/answer.h"
+#include "cli/print.h"
+#include "cli/report.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+struct job {
+    const struct options *options;
+    struct buf text;
+    struct npy logits;
+    struct cli_model model;
+    json_t *messages;
+    struct prompt prompt;
+    struct answer answer;
+};
+
+static isotile_status read_text(struct job *job, isotile_error *err) {
+    if (job->options->operand) {
+        buf_puts(&job->text, job->options->operand);
+        return job->text.failed ? error_no_memory(err) : ISOTILE_OK;
+    }
+    if (isatty(STDIN_FILENO))
+        print_note("Type the prompt, and end it with Ctrl-D.");
+    TRY(file_read_text(NULL, &job->text, err));
+    if (job->text.size == 0)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "there is no prompt; give one after the model or on standard input");
+    return ISOTILE_OK;
+}
+
+static isotile_status make_prompt(struct job *job, isotile_error *err) {
+    const struct options *options = job->options;
+    if (!options->raw && cli_model_has_template(&job->model)) {
+        TRY(messages_create(options, &job->messages, err));
+        TRY(messages_add(job->messages, "user", job->text.data, job->text.size, err));
+        return cli_model_render_messages(&job->model, job->messages, &job->prompt, err);
+    }
+    if (options->system)
+        return error_set(err, ISOTILE_ERR_TEMPLATE,
+                         "%s has no chat template, which --system needs; put that text into the "
+                         "prompt, or give --template",
+                         options->model);
+    return isotile_tokenize(job->model.tokenizer, job->text.data, job->text.size,
+                            ISOTILE_ADD_SPECIAL | ISOTILE_PARSE_SPECIAL, &job->prompt.tokens,
+                            &job->prompt.n_tokens, err);
+}
+
+static isotile_status print_json(const struct job *job, isotile_error *err) {
+    const struct answer *answer = &job->answer;
+    const char *fingerprint;
+    TRY(isotile_engine_fingerprint(job->model.engine, &fingerprint, err));
+    struct buf out = {0};
+    report_text(&out, "text", answer->text.data, answer->text.size);
+    report_key(&out, "token_ids");
+    report_tokens(&out, answer->tokens, answer->n_tokens);
+    report_key(&out, "logprobs");
+    report_floats(&out, answer->logprobs, answer->n_tokens);
+    report_string(&out, "finish_reason", answer->finish == ISOTILE_FINISH_STOP ? "stop" : "length");
+    report_count(&out, "seed", answer->seed);
+    report_string(&out, "fingerprint", fingerprint);
+    report_count(&out, "prompt_tokens", answer->n_prompt);
+    report_count(&out, "cached_tokens", answer->n_cached);
+    report_real(&out, "prefill_tokens_per_second", answer_prefill_speed(answer));
+    report_real(&out, "decode_tokens_per_second", answer_decode_speed(answer));
+    return report_print(&out, err);
+}
+
+static isotile_status do_job(struct job *job, isotile_error *err) {
+    TRY(read_text(job, err));
+    TRY(npy_create(job->options->logits_path, &job->logits, err));
+    TRY(cli_model_open(job->options, &job->model, err));
+    TRY(make_prompt(job, err));
+    TRY(answer_generate(job->options, &job->model, &job->prompt, &job->logits, &job->answer, err));
+    TRY(npy_finish(&job->logits, err));
+    if (job->options->json)
+        TRY(print_json(job, err));
+    if (job->answer.fills_context)
+        print_note("The reply was cut off: the context of %" PRIu64 " tokens is full.",
+                   job->model.info.context);
+    answer_print_statistics(&job->answer);
+    return ISOTILE_OK;
+}
+
+static isotile_status run(const struct options *options, isotile_error *err) {
+    struct job job = {.options = options};
+    isotile_status status = do_job(&job, err);
+    answer_free(&job.answer);
+    prompt_free(&job.prompt);
+    json_decref(job.messages);
+    cli_model_close(&job.model);
+    npy_close(&job.logits);
+    buf_free(&job.text);
+    return status;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "MODEL [PROMPT]",
+    .summary = "answer one prompt",
+    .details = "Answers PROMPT, or else standard input. A model that has a chat template gets it\n"
+               "as a user's message; any other continues it.\n",
+    .examples = "  isotile run " EXAMPLE_MODEL " \"Why is the sky blue?\"\n"
+                "  isotile run openai-community/gpt2 \"The harbour was\" -n 40 --seed 7\n"
+                "  git diff | isotile run ./model.gguf --system \"Write a commit message.\"\n",
+    .groups = FLAGS_RUN | FLAGS_SYSTEM | FLAGS_TEMPLATE | FLAGS_LOGITS | FLAGS_JSON | FLAGS_HELP |
+              FLAGS_SAMPLING | FLAGS_ENGINE,
+    .run = run,
+};

@@ -1,0 +1,103 @@
+"""The command line itself: help, flags and wrong usage. No test here needs a model."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+COMMANDS = ["run", "chat", "score", "tokenize", "bench", "pull", "info"]
+MANUAL = Path(__file__).parents[2] / "docs/cli.md"
+
+
+def test_the_overview_lists_the_commands(isotile):
+    overview = isotile("--help").stdout
+    assert re.findall(r"^  (\w+) \[?MODEL", overview, re.MULTILINE) == COMMANDS
+    assert isotile(status=2).stderr == overview
+    assert isotile("--version").stdout.split() == [
+        "isotile",
+        json.loads(isotile("info", "--json").stdout)["version"],
+    ]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
+    text = isotile(command, "--help").stdout
+    assert text == isotile("help", command).stdout == isotile(command, "./m", "-h").stdout
+    assert f"Examples:\n  isotile {command}" in text
+    assert set(re.findall(r"--[a-z-]+", text)) <= set(re.findall(r"--[a-z-]+", MANUAL.read_text()))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("rnu", "did you mean run?"),
+        ("tokenise", "did you mean tokenize?"),
+        ("frobnicate", "no command"),
+        ("--json info", "a command must come before"),
+        ("run", "needs a MODEL"),
+        ("score ./m", "needs a FILE"),
+        ("run ./m two words", "put quotes"),
+        ("pull ./m ./n", "too many"),
+        ("run ./m --temprature 1", "did you mean --temperature?"),
+        ("run ./m --temp=1", "did you mean --template or --temperature?"),
+        ("run ./m --max_tokens 1", "did you mean --max-tokens?"),
+        ("run ./m -top-k 1", "did you mean --top-k?"),
+        ("pull ./m --seed 1", "pull has no flag --seed"),
+        ("run ./m -n", "needs a value"),
+        ("run ./m --raw=no", "takes no value"),
+        ("run ./m -n0", "from 1"),
+        ("run ./m -n 5x", 'not "5x"'),
+        ("run ./m -n=", 'not ""'),
+        ("run ./m --seed -1", "from 0 to 2^64 - 1"),
+        (f"run ./m --seed {2**64}", "from 0 to 2^64 - 1"),
+        (f"run ./m --top-k {2**31}", "to 2147483647"),
+        ("run ./m --temperature nan", "at least 0"),
+        ("run ./m --temperature 1e99", "at least 0"),
+        ("run ./m --temperature 0,7", "at least 0"),
+        ("run ./m --top-p 1.5", "above 0 and at most 1"),
+        ("run ./m --repetition-penalty 0", "above 0"),
+        ("run ./m --stop=", "not empty"),
+        ("run ./m --kv-memory 2X", "512M"),
+        ("run ./m --kv-memory -1G", "512M"),
+        ("run ./m --kv-memory 99999999T", "512M"),
+        ("run ./m --weights q3", "f32, bf16, q8_0 or q4_0"),
+        ("run ./m --raw --system x", "does not go with --raw"),
+        ("tokenize ./m --show-text", "needs --messages"),
+        ("tokenize ./m text --messages f", "either"),
+        ("bench ./m --prefill 0 --decode 0", "cannot both be 0"),
+    ],
+)
+def test_wrong_usage_gets_one_line_and_status_2(isotile, line, words):
+    done = isotile(*line.split(), status=2)
+    assert done.stdout == "" and done.stderr.count("\n") == 1
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run -n5 -t=1 --seed=18446744073709551615 ./m --presence-penalty -1.5 -5",
+        "run --weights Q8_0 --stop a --stop --raw -- ./m --help",
+        "bench ./m --kv-memory 1.5g --kv-memory=512MiB --kv-memory 2GB --kv-memory 4096",
+        "chat ./m",
+        "tokenize ./m -",
+        "pull ./m",
+        "info ./m",
+    ],
+)
+def test_right_usage_gets_as_far_as_the_missing_model(isotile, line):
+    done = isotile(*line.split(), status=1)
+    assert done.stdout == "" and done.stderr.count("\n") == 1
+    assert done.stderr.startswith('isotile: there is no file or folder "./m"')
+
+
+def test_an_argument_cannot_drive_the_terminal_through_an_error(isotile):
+    for args in ["\x1b[2J\n"], ["run", "./m", "-n", "\x1b[2J\n"]:
+        assert isotile(*args, status=2).stderr[:-1].isprintable()
+
+
+def test_info_describes_the_machine(isotile):
+    facts = json.loads(isotile("info", "--json").stdout)
+    assert "scalar" in facts["isas"] and facts["devices"]
+    assert re.search(r"^isas +.*scalar", isotile("info").stdout, re.MULTILINE)
