@@ -1,0 +1,124 @@
+"""GGUF files with the shapes of real models and seeded random weights.
+
+Speed depends on shapes and not on values, so these stand in for models that need not be
+downloaded. llama.cpp's own quantiser makes the quantised files.
+"""
+
+import ctypes
+import itertools
+import string
+from dataclasses import dataclass
+from pathlib import Path
+
+import gguf
+import numpy as np
+
+from peer import load_llama_cpp
+
+
+@dataclass(frozen=True)
+class Shape:
+    architecture: str
+    layers: int
+    width: int
+    mlp_width: int
+    heads: int
+    kv_heads: int
+    head_size: int
+    vocabulary: int
+
+
+SHAPES = {
+    "135M": Shape("llama", 30, 576, 1536, 9, 3, 64, 49152),  # SmolLM2-135M
+    "0.6B": Shape("qwen3", 28, 1024, 3072, 16, 8, 128, 151936),  # Qwen3-0.6B
+    "1B": Shape("llama", 16, 2048, 8192, 32, 8, 64, 128256),  # Llama-3.2-1B
+}
+
+
+def write_vocabulary(writer: gguf.GGUFWriter, size: int) -> None:
+    """An end token, the 256 bytes, and then all words of lower-case letters by length."""
+    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    alphabet = [chr(code) for code in [*printable, *range(0x100, 0x200 - len(printable))]]
+    words = (
+        "".join(letters)
+        for length in itertools.count(2)
+        for letters in itertools.product(string.ascii_lowercase, repeat=length)
+    )
+    merged = list(itertools.islice(words, size - 1 - len(alphabet)))
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(["<|endoftext|>", *alphabet, *merged])
+    writer.add_token_types([gguf.TokenType.CONTROL] + [gguf.TokenType.NORMAL] * (size - 1))
+    writer.add_token_merges([f"{word[:-1]} {word[-1]}" for word in merged])
+    writer.add_bos_token_id(0)
+    writer.add_eos_token_id(0)
+
+
+def tensor_shapes(shape: Shape) -> dict[str, tuple[int, ...]]:
+    width, queries = shape.width, shape.heads * shape.head_size
+    layer: dict[str, tuple[int, ...]] = {
+        "attn_norm": (width,),
+        "attn_q": (queries, width),
+        "attn_k": (shape.kv_heads * shape.head_size, width),
+        "attn_v": (shape.kv_heads * shape.head_size, width),
+        "attn_output": (width, queries),
+        "ffn_norm": (width,),
+        "ffn_gate": (shape.mlp_width, width),
+        "ffn_up": (shape.mlp_width, width),
+        "ffn_down": (width, shape.mlp_width),
+    }
+    if shape.architecture == "qwen3":
+        layer["attn_q_norm"] = layer["attn_k_norm"] = (shape.head_size,)
+    layers = {f"blk.{i}.{name}": size for i in range(shape.layers) for name, size in layer.items()}
+    return {"token_embd": (shape.vocabulary, width), "output_norm": (width,), **layers}
+
+
+def write_bf16(shape: Shape, path: Path) -> None:
+    writer = gguf.GGUFWriter(path, shape.architecture)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_BF16)
+    writer.add_block_count(shape.layers)
+    writer.add_context_length(8192)
+    writer.add_embedding_length(shape.width)
+    writer.add_feed_forward_length(shape.mlp_width)
+    writer.add_head_count(shape.heads)
+    writer.add_head_count_kv(shape.kv_heads)
+    writer.add_key_length(shape.head_size)
+    writer.add_value_length(shape.head_size)
+    writer.add_rope_freq_base(1e5)
+    writer.add_layer_norm_rms_eps(1e-5)
+    write_vocabulary(writer, shape.vocabulary)
+    random = np.random.default_rng(1)
+    for name, size in tensor_shapes(shape).items():
+        values = random.standard_normal(size, dtype=np.float32)
+        if len(size) == 1:
+            writer.add_tensor(f"{name}.weight", 1 + values / 4)
+        else:
+            values *= size[1] ** -0.5
+            halves = (values.view(np.uint32) >> 16).astype(np.uint16).view(np.uint8)
+            writer.add_tensor(f"{name}.weight", halves, raw_dtype=gguf.GGMLQuantizationType.BF16)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def quantise(source: Path, weights: str, target: Path) -> None:
+    llama = load_llama_cpp()
+    options = llama.llama_model_quantize_default_params()
+    options.ftype = gguf.LlamaFileType[f"MOSTLY_{weights}"]
+    if llama.llama_model_quantize(bytes(source), bytes(target), ctypes.byref(options)) != 0:
+        raise RuntimeError(f"llama.cpp could not quantise {source} to {weights}")
+
+
+def model_file(folder: Path, shape: str, weights: str) -> Path:
+    """The file of a shape in a GGUF file type such as Q4_0, made on first use."""
+    path = folder / f"{shape}-{weights}.gguf"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_suffix(".part")
+        if weights == "BF16":
+            write_bf16(SHAPES[shape], unfinished)
+        else:
+            quantise(model_file(folder, shape, "BF16"), weights, unfinished)
+        unfinished.rename(path)
+    return path
