@@ -29,6 +29,6 @@ endif()
 if(ISOTILE_SANITIZE)
   add_compile_options(-O1 -g -fno-omit-frame-pointer -fsanitize=${ISOTILE_SANITIZE}
                       -fno-sanitize-recover=all)
-  add_compile_definitions(ISOTILE_SANITIZED)
+  add_compile_definitions(ISOTILE_NO_UNROLL)
   add_link_options(-fsanitize=${ISOTILE_SANITIZE})
 endif()

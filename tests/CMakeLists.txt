@@ -16,3 +16,21 @@ foreach(program ${programs})
     add_test(NAME ${layer}_${stem} COMMAND ${layer}_${stem})
   endif()
 endforeach()
+
+# These layers are tested on a real device.
+foreach(program ${programs})
+  if(program MATCHES "^(runtime|graph|backends)/(.*)\\.c$")
+    target_link_libraries(${CMAKE_MATCH_1}_${CMAKE_MATCH_2} PRIVATE test_rig)
+  endif()
+endforeach()
+add_library(test_rig STATIC backends/rig.c)
+target_link_libraries(test_rig PUBLIC test_support isotile_backends)
+
+# The AVX-512 kernels once more, over SIMDe, so that a processor with only AVX2 tests them too.
+if(ISOTILE_X86)
+  isotile_kernel_set(simde ${ISOTILE_AVX2_FLAGS} -O1 -Wno-psabi)
+  target_include_directories(kernels_simde PRIVATE .)
+  target_compile_definitions(kernels_simde PRIVATE VEC_HEADER="backends/vec_simde.h"
+                                                   ISOTILE_NO_UNROLL)
+  target_sources(test_rig PRIVATE $<TARGET_OBJECTS:kernels_simde>)
+endif()

@@ -1,7 +1,6 @@
 /* The public functions on tokenizers and chat templates. */
 #include "api/handles.h"
 
-#include "base/system.h"
 
 #include <stdlib.h>
 
@@ -25,7 +24,6 @@ isotile_status api_load_tokenizer(const struct gguf *gguf, const char *folder,
         *out = tokenizer;
     else
         isotile_tokenizer_close(tokenizer);
-    system_trim_heap(); /* parsing a large vocabulary leaves much behind */
     return status;
 }
 

@@ -10,9 +10,9 @@
 #define UNUSED __attribute__((unused))
 #define PRINTF_LIKE(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
 
-/* Unrolls the next loop fully, so that the arrays that it indexes can live in registers. Sanitizer
- * builds go without: they would gain only minutes of compile time. */
-#if defined(ISOTILE_SANITIZED)
+/* Unrolls the next loop fully, so that the arrays that it indexes can live in registers. Builds
+ * for sanitizers or emulation go without: they would gain only minutes of compile time. */
+#if defined(ISOTILE_NO_UNROLL)
 #define UNROLL
 #elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")

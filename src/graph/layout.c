@@ -54,6 +54,8 @@ static void assign_buffers(struct layout *layout) {
         const struct graph_node *node = &graph->nodes[n];
         const struct placement *input = &layout->values[node->in[0]];
         bool in_place = op_table[node->kind].can_run_in_place && input->last_read == n + 1;
+        for (size_t i = 1; i < OP_MAX_INPUTS; i++)
+            in_place = in_place && node->in[i] != node->in[0];
         for (size_t i = 0; i < OP_MAX_OUTPUTS && node->out[i]; i++)
             assign_buffer(layout, node->out[i], n + 1, in_place ? input->buffer : NULL);
     }

@@ -68,7 +68,7 @@ static const float tail_terms[] = {0.530702715f,  -0.726576014f, 0.710706871f,
 
 float fmath_activate(enum activation activation, float x);
 
-/* Double precision, for tables and for single values. Errors are near 1e-15. */
+/* Double precision, for tables and for single values. Errors are below 2e-13. */
 double fmath_log(double x); /* x is positive and normal */
 double fmath_pow(double base, double exponent);
 void fmath_sincos(double x, double *sine, double *cosine); /* |x| < 2^31 */

@@ -1,14 +1,11 @@
 #include "text/load/builder.h"
 
+#include "base/system.h"
 #include "base/utf8.h"
 #include "text/byte_level.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 isotile_status builder_begin(struct builder *builder, isotile_error *err) {
     *builder = (struct builder){.tokenizer = calloc(1, sizeof *builder->tokenizer), .err = err};
@@ -233,9 +230,7 @@ isotile_status builder_end(struct builder *builder, isotile_status status, const
     *tokenizer = status == ISOTILE_OK ? builder->tokenizer : NULL;
     free(builder->added);
     vocab_free(&builder->added_spellings);
-#ifdef __GLIBC__
     /* Parsed JSON and outgrown tables leave holes in the heap, which glibc would keep resident. */
-    malloc_trim(0);
-#endif
+    system_trim_heap();
     return status;
 }

@@ -151,7 +151,7 @@ ALWAYS_INLINE vec_i32 vec_dot_end(vec_dot dot, const int32_t *offset UNUSED, int
     return dot;
 }
 
-#if defined(__AVX512BF16__)
+#if defined(__AVX512BF16__) || defined(VEC_EMULATES_BF16)
 #define VEC_HAS_BF16
 
 /* Stores lanes that are BF16 values already. */

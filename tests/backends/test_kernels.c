@@ -1,0 +1,285 @@
+/* Every vector kernel against its definition, bit for bit. */
+#include "backends/rig.h"
+
+#include "ops/attention.h"
+#include "ops/sample.h"
+
+static const size_t widths[] = {1, 2, 15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 129, 257};
+static const size_t row_counts[] = {0, 1, 2, 3, 4, 5, 6, 7, 11, 13, 25};
+static const enum activation activations[] = {ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_SILU,
+                                              ACTIVATION_GELU_TANH, ACTIVATION_GELU_ERF};
+
+static bool one_in(struct rig *rig, size_t n) {
+    return random_below(&rig->seed, n) == 0;
+}
+
+/* Rows of very different sizes, some with zeros, ties, subnormals or values that are not finite. */
+static struct tensor awkward_floats(struct rig *rig, size_t n_rows, size_t n_columns) {
+    static const float sizes[] = {1, 1, 1, 1, 30, 200, 1e6f, 1e-17f, 1e-30f, 1e-39f, 0};
+    static const float oddities[] = {0.0f, -0.0f, 1e-45f, 1e30f, INFINITY, -INFINITY, NAN};
+    struct tensor x = rig_floats(rig, n_rows, n_columns);
+    for (size_t row = 0; row < n_rows; row++) {
+        float size = RIG_PICK(rig, sizes), *values = tensor_floats(&x, row);
+        bool is_extreme = one_in(rig, 8);
+        for (size_t i = 0; i < n_columns; i++)
+            values[i] = size * (is_extreme ? -1.0f : values[i]);
+        if (one_in(rig, 8)) {
+            size_t column = random_below(&rig->seed, n_columns);
+            values[column] = RIG_PICK(rig, oddities);
+        }
+    }
+    return x;
+}
+
+static void try_matmul(struct rig *rig, enum dtype type, size_t n_rows, size_t n_inputs) {
+    struct op op = {OP_MATMUL, {.activation = RIG_PICK(rig, activations)}};
+    op.params.is_gated = one_in(rig, 3);
+    size_t n_branches = op.params.is_gated ? 2 : 1 + random_below(&rig->seed, 3);
+    op.in[MATMUL_X] = awkward_floats(rig, n_rows, n_inputs);
+    for (size_t b = 0; b < n_branches; b++) {
+        bool is_gate = op.params.is_gated && b == 1;
+        size_t n_outputs = is_gate ? op.out[0].shape[1] : RIG_PICK(rig, widths);
+        n_outputs = n_inputs > 1024 ? min_size(n_outputs, 17) : n_outputs;
+        op.in[MATMUL_WEIGHT + b] = rig_weight(rig, type, n_outputs, n_inputs);
+        if (one_in(rig, 2))
+            op.in[MATMUL_BIAS + b] = rig_floats(rig, 1, n_outputs);
+        if (!is_gate)
+            op.out[b] = rig_floats(rig, n_rows, n_outputs);
+    }
+    if (one_in(rig, 2))
+        op.in[MATMUL_RESIDUAL] = rig_floats(rig, n_rows, op.out[0].shape[1]);
+    rig_run(rig, &op);
+}
+
+static size_t pick_inputs(struct rig *rig, enum dtype type) {
+    size_t block = dtype_table[type].block_values;
+    return block > 32 ? block * (1 + random_below(&rig->seed, 2)) : RIG_PICK(rig, widths);
+}
+
+static void small_matmul(struct rig *rig, size_t index) {
+    enum dtype type = (enum dtype)(index % N_WEIGHT_TYPES);
+    try_matmul(rig, type, row_counts[index / N_WEIGHT_TYPES % COUNT_OF(row_counts)],
+               pick_inputs(rig, type));
+}
+
+TEST(matmul_of_every_type_and_awkward_size) {
+    rig_compare_kernels(3 * COUNT_OF(row_counts) * N_WEIGHT_TYPES, small_matmul);
+}
+
+static void banded_matmul(struct rig *rig, size_t index) {
+    static const enum dtype types[] = {DTYPE_F32, DTYPE_BF16, DTYPE_Q4_0};
+    try_matmul(rig, types[index], 131, 4100);
+}
+
+TEST(matmul_of_more_rows_than_fit_the_cache) {
+    rig_compare_kernels(3, banded_matmul);
+}
+
+static void embed(struct rig *rig, size_t index) {
+    enum dtype type = (enum dtype)(index % N_WEIGHT_TYPES);
+    size_t width = pick_inputs(rig, type), n_tokens = RIG_PICK(rig, widths);
+    struct op op = {OP_EMBED};
+    op.in[0] = rig_indices(rig, 9, n_tokens);
+    op.in[1] = rig_weight(rig, type, n_tokens, width);
+    op.out[0] = rig_floats(rig, 9, width);
+    rig_run(rig, &op);
+}
+
+TEST(embedding_from_packed_weights) {
+    rig_compare_kernels(4 * N_WEIGHT_TYPES, embed);
+}
+
+/* Gives an operator its first input, and an output that is sometimes the same memory. */
+static void run_on_rows(struct rig *rig, struct op *op, size_t n_rows, size_t width) {
+    op->in[0] = awkward_floats(rig, n_rows, width);
+    op->out[0] = one_in(rig, 2) ? op->in[0] : rig_floats(rig, n_rows, width);
+    rig_run(rig, op);
+}
+
+static void elementwise(struct rig *rig, size_t index) {
+    static const enum op_kind kinds[] = {OP_ADD, OP_MULTIPLY, OP_ACTIVATE, OP_ACTIVATE};
+    size_t n_rows = index < 4 ? 700 : RIG_PICK(rig, row_counts), width = RIG_PICK(rig, widths);
+    struct op op = {kinds[index % 4], {.activation = RIG_PICK(rig, activations)}};
+    if (op.kind != OP_ACTIVATE)
+        op.in[1] = awkward_floats(rig, one_in(rig, 2) ? 1 : n_rows, width);
+    run_on_rows(rig, &op, n_rows, width);
+}
+
+TEST(add_multiply_and_activations) {
+    rig_compare_kernels(160, elementwise);
+}
+
+static void norm(struct rig *rig, size_t index) {
+    size_t width = widths[index % COUNT_OF(widths)], n_rows = RIG_PICK(rig, row_counts);
+    struct op op = {OP_NORM, {.is_centred = one_in(rig, 2), .epsilon = 1e-5f}};
+    op.in[1] = rig_floats(rig, 1, width);
+    if (one_in(rig, 2))
+        op.in[2] = rig_floats(rig, 1, width);
+    run_on_rows(rig, &op, n_rows, width * (1 + index % 3));
+}
+
+TEST(rms_and_layer_norms) {
+    rig_compare_kernels(100, norm);
+}
+
+static void rope(struct rig *rig, size_t index) {
+    size_t n = widths[index % COUNT_OF(widths)], n_rows = RIG_PICK(rig, row_counts);
+    size_t head_size = 2 * n + (one_in(rig, 3) ? 6 : 0);
+    struct op table = {OP_ROPE_TABLE, {.scale = 1.25f}};
+    table.in[0] = rig_indices(rig, n_rows, 1 << 20);
+    table.in[1] = rig_floats(rig, 1, n);
+    table.out[0] = rig_floats(rig, n_rows, 2 * n);
+    rig_run(rig, &table);
+    struct op op = {OP_ROPE, {.epsilon = 1e-6f, .head_size = (uint32_t)head_size}};
+    op.in[1] = table.out[0];
+    if (one_in(rig, 2))
+        op.in[2] = rig_floats(rig, 1, head_size);
+    run_on_rows(rig, &op, n_rows, head_size * (1 + index % 3));
+}
+
+TEST(rope_with_and_without_a_norm) {
+    rig_compare_kernels(84, rope);
+}
+
+enum {
+    MAX_SEQUENCES = 3,
+    SEQUENCE_PAGES = 20
+};
+
+/* Sets the rows of a step: the last `n_rows[s]` positions of each sequence. */
+static size_t set_rows(struct rig *rig, struct op *op, const size_t *lengths,
+                       const size_t *n_rows) {
+    size_t total = n_rows[0] + n_rows[1] + n_rows[2];
+    op->in[KV_POSITIONS] = rig_indices(rig, total, 1);
+    op->in[KV_PAGE_STARTS] = rig_indices(rig, total, 1);
+    int32_t *positions = op->in[KV_POSITIONS].data, *starts = op->in[KV_PAGE_STARTS].data;
+    for (size_t s = 0; s < MAX_SEQUENCES; s++) {
+        for (size_t position = lengths[s] - n_rows[s]; position < lengths[s]; position++) {
+            *positions++ = (int32_t)position;
+            *starts++ = (int32_t)(s * SEQUENCE_PAGES);
+        }
+    }
+    return total;
+}
+
+/* Shuffled pages that are full of NaNs, which no result may show. */
+static void make_cache(struct rig *rig, struct op *op, enum dtype type, size_t n_heads,
+                       size_t size) {
+    size_t n_pages = MAX_SEQUENCES * SEQUENCE_PAGES, padded = round_up(size, KV_ROW_ALIGNMENT);
+    op->in[KV_PAGES] = rig_indices(rig, n_pages, 1);
+    for (size_t i = 0; i < n_pages; i++)
+        ((int32_t *)op->in[KV_PAGES].data)[i] = (int32_t)(i * 37 % n_pages);
+    size_t keys = size * KV_PAGE_TOKENS, values = padded * KV_PAGE_TOKENS;
+    op->in[KV_KEYS] = (struct tensor){NULL,
+                                      type,
+                                      4,
+                                      {n_pages, n_heads, size, KV_PAGE_TOKENS},
+                                      {n_heads * keys, keys, KV_PAGE_TOKENS, 1}};
+    op->in[KV_VALUES] = (struct tensor){NULL,
+                                        type,
+                                        4,
+                                        {n_pages, n_heads, KV_PAGE_TOKENS, size},
+                                        {n_heads * values, values, padded, 1}};
+    for (size_t i = KV_KEYS; i <= KV_VALUES; i++) {
+        size_t n_bytes = dtype_row_bytes(type, n_pages * op->in[i].stride[0]);
+        /* The padding of values is the kernels' to write. */
+        op->in[i].data = rig_memory(rig, n_bytes, i == KV_KEYS || padded == size);
+        memset(op->in[i].data, 0xff, n_bytes);
+    }
+}
+
+static void attention(struct rig *rig, size_t index) {
+    static const size_t head_sizes[] = {2, 16, 20, 48, 64, 80, 128}, groups[] = {1, 2, 3, 4, 7};
+    static const size_t any_length[] = {1, 2, 31, 32, 33, 100, 255, 256, 257, 260, 515, 640};
+    static const uint32_t windows[] = {0, 0, 0, 1, 3, 40, 256, 300};
+    size_t head_size = head_sizes[index % COUNT_OF(head_sizes)], n_kv_heads = 1 + index % 2;
+    size_t lengths[MAX_SEQUENCES] = {0}, n_rows[MAX_SEQUENCES] = {0};
+    for (size_t s = 0; s <= index % MAX_SEQUENCES; s++) {
+        lengths[s] = RIG_PICK(rig, any_length);
+        n_rows[s] = min_size(lengths[s], one_in(rig, 2) ? 1 : RIG_PICK(rig, row_counts));
+    }
+    struct op op = {OP_KV_APPEND};
+    make_cache(rig, &op, one_in(rig, 3) ? DTYPE_F32 : DTYPE_F16, n_kv_heads, head_size);
+    size_t total = set_rows(rig, &op, lengths, lengths);
+    op.in[KV_ROWS] = rig_floats(rig, total, n_kv_heads * head_size);
+    op.in[KV_VALUE_ROWS] = rig_floats(rig, total, n_kv_heads * head_size);
+    tensor_floats(&op.in[KV_VALUE_ROWS], 0)[0] = 1e9f; /* saturates */
+    rig_run(rig, &op);
+
+    op.kind = OP_ATTENTION;
+    op.params.window = RIG_PICK(rig, windows);
+    op.params.scale = one_in(rig, 4) ? 40.0f : 0.5f;
+    size_t width = n_kv_heads * RIG_PICK(rig, groups) * head_size;
+    total = set_rows(rig, &op, lengths, n_rows);
+    op.in[KV_ROWS] = rig_floats(rig, total, width);
+    op.in[KV_VALUE_ROWS] = (struct tensor){0};
+    op.out[0] = rig_floats(rig, total, width);
+    rig_run(rig, &op);
+    for (size_t row = 0; row < total; row++)
+        for (size_t i = 0; i < width; i++)
+            require(isfinite(tensor_floats(&op.out[0], row)[i]));
+}
+
+TEST(attention_over_ragged_rows_pages_and_windows) {
+    rig_compare_kernels(126, attention);
+}
+
+static struct sample_settings random_settings(struct rig *rig, size_t n_vocab) {
+    static const float temperatures[] = {0, 1e-30f, 0.3f, 1, 1, 5, 1e6f};
+    static const float top_ps[] = {1, 1, 0.999f, 0.9f, 0.3f, 1e-9f}, min_ps[] = {0, 0, 0.05f, 1};
+    static const uint32_t top_ks[] = {0, 0, 0, 1, 2, 40, 1500};
+    struct sample_settings settings = {.seed = random_u64(&rig->seed),
+                                       .repetition_penalty = 1.3f,
+                                       .presence_penalty = 0.5f,
+                                       .frequency_penalty = -0.25f};
+    settings.position = (uint32_t)random_below(&rig->seed, 9999);
+    settings.forced_token = one_in(rig, 9) ? (int32_t)random_below(&rig->seed, n_vocab) : -1;
+    settings.temperature = RIG_PICK(rig, temperatures);
+    settings.top_p = RIG_PICK(rig, top_ps);
+    settings.min_p = RIG_PICK(rig, min_ps);
+    settings.top_k = RIG_PICK(rig, top_ks);
+    settings.n_adjustments = (uint32_t)random_below(&rig->seed, min_size(n_vocab, 4) + 1);
+    return settings;
+}
+
+static void sample(struct rig *rig, size_t index) {
+    static const size_t vocabularies[] = {1, 2, 15, 16, 17, 300, 2049, 9001};
+    static const struct sample_adjustment adjustments[] = {
+        {0, -100.0f}, {1, 0.0f, 1, 0}, {3, 2.0f, 0, 3}, {2, -INFINITY, 1, 1}};
+    size_t n_vocab = vocabularies[index % COUNT_OF(vocabularies)], n_rows = 24;
+    struct op op = {OP_SAMPLE};
+    op.in[SAMPLE_LOGITS] = awkward_floats(rig, n_rows, n_vocab);
+    struct sample_settings *settings = rig_memory(rig, n_rows * sizeof *settings, false);
+    for (size_t row = 0; row < n_rows; row++) {
+        settings[row] = random_settings(rig, n_vocab);
+        if (n_vocab < 4)
+            settings[row].n_adjustments = 1;
+        float *logits = tensor_floats(&op.in[SAMPLE_LOGITS], row);
+        for (size_t t = 0; row % 3 == 0 && t < n_vocab; t++)
+            logits[t] = roundf(4 * logits[t]); /* many ties */
+    }
+    op.in[SAMPLE_SETTINGS] = tensor_matrix(settings, DTYPE_U8, n_rows, sizeof *settings);
+    op.in[SAMPLE_ADJUSTMENTS] =
+        tensor_matrix((void *)adjustments, DTYPE_U8, 4, sizeof *adjustments);
+    size_t size = sizeof(struct sample_result);
+    op.out[0] = tensor_matrix(rig_memory(rig, n_rows * size, true), DTYPE_U8, n_rows, size);
+    rig_run(rig, &op);
+}
+
+TEST(sampling_with_ties_filters_and_penalties) {
+    rig_compare_kernels(120, sample);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(matmul_of_every_type_and_awkward_size),
+        cmocka_unit_test(matmul_of_more_rows_than_fit_the_cache),
+        cmocka_unit_test(embedding_from_packed_weights),
+        cmocka_unit_test(add_multiply_and_activations),
+        cmocka_unit_test(rms_and_layer_norms),
+        cmocka_unit_test(rope_with_and_without_a_norm),
+        cmocka_unit_test(attention_over_ragged_rows_pages_and_windows),
+        cmocka_unit_test(sampling_with_ties_filters_and_penalties),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

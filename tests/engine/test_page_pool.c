@@ -1,0 +1,65 @@
+#include "engine/page_pool.h"
+
+#include "support/unit.h"
+
+static struct digest key_of(int32_t token) {
+    return page_key(&(struct digest){0}, &token, 1);
+}
+
+static int32_t share(struct page_pool *pool, int32_t token) {
+    struct digest key = key_of(token);
+    return page_pool_share(pool, &key);
+}
+
+static int32_t publish(struct page_pool *pool, int32_t token) {
+    struct digest key = key_of(token);
+    int32_t page = page_pool_take(pool);
+    page_pool_publish(pool, page, &key);
+    return page;
+}
+
+TEST(a_shared_page_is_free_only_after_its_last_release) {
+    isotile_error err;
+    struct page_pool *pool;
+    require_ok(page_pool_create(1, &pool, &err));
+    int32_t page = publish(pool, 7);
+    assert_int_equal(share(pool, 7), page);
+    page_pool_release(pool, page);
+    assert_int_equal(page_pool_take(pool), NO_PAGE);
+    page_pool_release(pool, page);
+    assert_int_equal(page_pool_take(pool), page);
+    assert_int_equal(share(pool, 7), NO_PAGE);
+    page_pool_destroy(pool);
+}
+
+TEST(the_page_released_longest_ago_is_forgotten_first) {
+    isotile_error err;
+    struct page_pool *pool;
+    require_ok(page_pool_create(3, &pool, &err));
+    int32_t pages[] = {publish(pool, 0), publish(pool, 1), publish(pool, 2)};
+    for (size_t i = 0; i < 3; i++)
+        page_pool_release(pool, pages[i]);
+    page_pool_release(pool, share(pool, 0));
+    assert_int_equal(page_pool_available(pool), 3);
+    assert_int_equal(page_pool_take(pool), pages[1]);
+    assert_int_equal(share(pool, 1), NO_PAGE);
+    assert_int_equal(share(pool, 0), pages[0]);
+    assert_int_equal(share(pool, 2), pages[2]);
+    page_pool_destroy(pool);
+}
+
+TEST(a_key_depends_on_the_pages_before) {
+    int32_t token = 5;
+    struct digest first = key_of(1), other = key_of(2);
+    struct digest a = page_key(&first, &token, 1), b = page_key(&other, &token, 1);
+    assert_memory_not_equal(a.bytes, b.bytes, DIGEST_BYTES);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_shared_page_is_free_only_after_its_last_release),
+        cmocka_unit_test(the_page_released_longest_ago_is_forgotten_first),
+        cmocka_unit_test(a_key_depends_on_the_pages_before),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
