@@ -54,6 +54,11 @@ endif()
 
 include(cmake/install.cmake)
 
+if(ISOTILE_X86)
+  add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)
+  target_link_libraries(bench_limits PRIVATE isotile_base)
+endif()
+
 if(ISOTILE_TESTS)
   enable_testing()
   add_subdirectory(tests)

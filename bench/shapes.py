@@ -122,3 +122,8 @@ def model_file(folder: Path, shape: str, weights: str) -> Path:
             quantise(model_file(folder, shape, "BF16"), weights, unfinished)
         unfinished.rename(path)
     return path
+
+
+def weight_bytes(file: Path) -> int:
+    """What one decode step reads: these shapes tie their head to the embedding."""
+    return sum(int(tensor.n_bytes) for tensor in gguf.GGUFReader(file).tensors)

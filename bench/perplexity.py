@@ -1,0 +1,30 @@
+"""Prints the perplexity of a text under each `--weights` format."""
+
+import argparse
+from pathlib import Path
+
+from programs import ROOT, run_json
+
+FORMATS = ("f32", "f16", "bf16", "q8_0", "q4_0")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("text", type=Path)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--context", type=int, default=1024)
+    args = parser.parse_args()
+
+    print("| `--weights` | Tokens | Perplexity | Against f32 |\n|---|---:|---:|---:|")
+    found = {}
+    for weights in FORMATS:
+        flags = [f"--weights={weights}", f"--context={args.context}", "--json"]
+        score = run_json(args.build / "isotile", "score", args.model, args.text, *flags)
+        found[weights] = score["perplexity"]
+        change = found[weights] / found["f32"] - 1
+        print(f"| {weights} | {score['tokens']} | {found[weights]:.3f} | {change:+.2%} |")
+
+
+if __name__ == "__main__":
+    main()
