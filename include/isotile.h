@@ -133,7 +133,7 @@ typedef struct isotile_engine_options {
     const isotile_hub_options *hub;
     const char *device;     /* "cpu" */
     const char *isa;        /* "scalar", "avx2" or "avx512"; default: the best that the CPU has */
-    const char *weights;    /* convert to "f32", "bf16", "q8_0" or "q4_0"; default: as stored */
+    const char *weights;    /* convert to f32, f16, bf16, q8_0 or q4_0; default: as stored */
     const char *kv_type;    /* "f32" or "f16"; default: f16, but f32 when `weights` is "f32" */
     uint64_t n_threads;     /* default: the cores that affinity and the cgroup quota allow */
     uint64_t context;       /* tokens per sequence; default: the model's own, if memory allows */

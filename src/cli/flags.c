@@ -67,7 +67,7 @@ const struct flag flags[] = {
     {"threads", FLAGS_ENGINE, FLAG_COUNT, AT(engine.n_threads), "N",
      "default: the cores that this process may use", 't', .least = 1, .most = 1024},
     {"weights", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.weights), "TYPE",
-     "convert at load (default: as stored)", CHOICES("f32", "bf16", "q8_0", "q4_0")},
+     "convert at load (default: as stored)", CHOICES("f32", "f16", "bf16", "q8_0", "q4_0")},
     {"context", FLAGS_ENGINE, FLAG_COUNT, AT(engine.context), "N",
      "tokens per sequence (default: the model's own)", .least = 1, .most = MAX_TOKENS},
     {"kv-type", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.kv_type), "TYPE",
