@@ -70,18 +70,21 @@ static const struct tensor_names gpt2_names = {
 };
 
 static const struct arch_spec arch_specs[] = {
-    {"gpt2", "GPT2LMHeadModel", &gpt2_names, .is_in_gguf = true, .is_gpt2 = true, .is_tied = true},
-    {"llama", "LlamaForCausalLM", &llama_names, .is_in_gguf = true, .gguf_pairs_rope = true},
-    {"mistral", "MistralForCausalLM", &llama_names, .window_rule = WINDOW_IF_SET, .n_kv_heads = 8},
-    {"ministral", "MinistralForCausalLM", &llama_names, .window_rule = WINDOW_IF_SET,
+    {"gpt2", "GPT2LMHeadModel", &gpt2_names, .is_in_gguf = true, .is_gpt2 = true, .is_tied = true,
+     .context = 1024},
+    {"llama", "LlamaForCausalLM", &llama_names, .is_in_gguf = true, .gguf_pairs_rope = true,
+     .context = 2048},
+    {"mistral", "MistralForCausalLM", &llama_names, .window_rule = WINDOW_IF_SET, .context = 131072,
      .n_kv_heads = 8},
+    {"ministral", "MinistralForCausalLM", &llama_names, .window_rule = WINDOW_IF_SET,
+     .context = 131072, .n_kv_heads = 8},
     {"smollm3", "SmolLM3ForCausalLM", &llama_names, .is_in_gguf = true, .gguf_pairs_rope = true,
-     .window_rule = WINDOW_IF_ENABLED, .is_tied = true, .n_kv_heads = 4, .no_rope_interval = 4,
-     .rope_theta = 2e6},
+     .window_rule = WINDOW_WITHOUT_ROPE, .is_tied = true, .context = 32768, .n_kv_heads = 4,
+     .no_rope_interval = 4, .rope_theta = 2e6},
     {"qwen2", "Qwen2ForCausalLM", &llama_names, .is_in_gguf = true, .has_qkv_bias = true,
-     .window_rule = WINDOW_IF_ENABLED},
+     .window_rule = WINDOW_IF_ENABLED, .context = 32768, .n_kv_heads = 32},
     {"qwen3", "Qwen3ForCausalLM", &llama_names, .is_in_gguf = true, .has_qk_norm = true,
-     .window_rule = WINDOW_IF_ENABLED, .head_size = 128},
+     .window_rule = WINDOW_IF_ENABLED, .context = 32768, .head_size = 128, .n_kv_heads = 32},
 };
 
 isotile_status arch_find(const char *name, bool for_gguf, const char *where,

@@ -34,8 +34,9 @@ struct tensor_names {
 
 enum window_rule {
     WINDOW_NEVER,
-    WINDOW_IF_SET,    /* every layer, unless `sliding_window` is null */
-    WINDOW_IF_ENABLED /* with `use_sliding_window`, the layers from `max_window_layers` on */
+    WINDOW_IF_SET,      /* every layer, unless `sliding_window` is null */
+    WINDOW_IF_ENABLED,  /* with `use_sliding_window`, the layers from `max_window_layers` on */
+    WINDOW_WITHOUT_ROPE /* with `use_sliding_window` and a stated size, the layers without RoPE */
 };
 
 struct arch_spec {
@@ -50,7 +51,7 @@ struct arch_spec {
     enum window_rule window_rule;
     /* What transformers assumes where config.json is silent. Zero: the general rule. */
     bool is_tied;
-    size_t head_size, n_kv_heads, no_rope_interval;
+    size_t context, head_size, n_kv_heads, no_rope_interval;
     double rope_theta;
 };
 

@@ -164,21 +164,17 @@ static isotile_status bind_role(struct binder *binder, enum weight_role role, si
     return add_weight(binder, stored, role, shape.n_outputs, 0, &pair->bias);
 }
 
-/* Compares samples from all over two tensors. A head that was trained apart differs everywhere. */
-static isotile_status looks_like_copy(const struct stored_tensor *a, const struct stored_tensor *b,
-                                      bool *is_copy, isotile_error *err) {
-    enum {
-        N_SAMPLES = 256,
-        SAMPLE_BYTES = 4096
-    };
-    *is_copy = a->is_supported && a->type == b->type && a->n_bytes == b->n_bytes;
-    size_t n_bytes = min_size(SAMPLE_BYTES, a->n_bytes);
-    for (size_t i = 0; *is_copy && i < N_SAMPLES; i++) {
-        char samples[2][SAMPLE_BYTES];
-        uint64_t at = (a->n_bytes - n_bytes) * i / (N_SAMPLES - 1);
-        TRY(file_read_at(a->file, a->offset + at, samples[0], n_bytes, err));
-        TRY(file_read_at(b->file, b->offset + at, samples[1], n_bytes, err));
-        *is_copy = memcmp(samples[0], samples[1], n_bytes) == 0;
+/* Every byte counts: fine-tuning may have changed only the rows of a few added tokens. */
+static isotile_status compare_tensors(const struct stored_tensor *a, const struct stored_tensor *b,
+                                      bool *is_same, isotile_error *err) {
+    *is_same = a->is_supported && a->type == b->type && a->n_dims == b->n_dims &&
+               memcmp(a->shape, b->shape, a->n_dims * sizeof *a->shape) == 0;
+    char chunks[2][1 << 15];
+    for (uint64_t at = 0; *is_same && a != b && at < a->n_bytes; at += sizeof *chunks) {
+        size_t n_bytes = min_size(sizeof *chunks, a->n_bytes - at);
+        TRY(file_read_at(a->file, a->offset + at, chunks[0], n_bytes, err));
+        TRY(file_read_at(b->file, b->offset + at, chunks[1], n_bytes, err));
+        *is_same = memcmp(chunks[0], chunks[1], n_bytes) == 0;
     }
     return ISOTILE_OK;
 }
@@ -195,7 +191,7 @@ static isotile_status bind_head(struct binder *binder) {
                          binder->model->path, name);
     /* GGUF does not say whether a stored head is tied, so there it always counts. */
     if (head && is_tied && !binder->is_gguf)
-        TRY(looks_like_copy(head, roles[ROLE_EMBEDDING].weight->stored, &is_tied, binder->err));
+        TRY(compare_tensors(head, roles[ROLE_EMBEDDING].weight->stored, &is_tied, binder->err));
     if (head && (!is_tied || binder->is_gguf))
         return bind_role(binder, ROLE_HEAD, 0);
     roles[ROLE_HEAD] = roles[ROLE_EMBEDDING];
@@ -212,7 +208,7 @@ static isotile_status bind_frequencies(struct binder *binder) {
     model->device_frequencies = tensor_matrix(NULL, DTYPE_F32, 1, n);
 
     const struct stored_tensor *stored = checkpoint_find(model->checkpoint, "rope_freqs.weight");
-    if (stored) {
+    if (stored && binder->is_gguf) {
         float raw[MAX_HEAD_SIZE / 2], divisors[MAX_HEAD_SIZE / 2];
         binder->is_used[stored - binder->tensors] = true;
         TRY(check_tensor(binder, stored, &n, 1));
@@ -228,15 +224,23 @@ static isotile_status bind_frequencies(struct binder *binder) {
     return ISOTILE_OK;
 }
 
-/* A weight that we would ignore means that the model is not quite what we take it for. Outside the
- * layers, a folder may hold heads for other tasks. */
+/* Beside the parts that we run, a folder may hold heads for other tasks. */
+static bool is_in_our_parts(const struct tensor_names *names, const char *name) {
+    name += str_starts_with(name, names->root) ? strlen(names->root) : 0;
+    for (enum weight_role role = 0; role < FIRST_LAYER_ROLE; role++) {
+        const char *part = names->roles[role];
+        if (part && str_starts_with(name, part) && name[strlen(part)] == '.')
+            return true;
+    }
+    return str_starts_with(name, names->layer);
+}
+
+/* A weight that we would ignore means that the model is not quite what we take it for. */
 static isotile_status refuse_unused(const struct binder *binder) {
     static const char *const buffers[] = {".inv_freq", ".attn.bias", ".attn.masked_bias"};
     for (size_t i = 0; i < binder->n_tensors; i++) {
-        const char *name = binder->tensors[i].name, *root = binder->names->root;
-        const char *unrooted = name + (str_starts_with(name, root) ? strlen(root) : 0);
-        bool matters = binder->is_gguf || str_starts_with(unrooted, binder->names->layer) ||
-                       str_starts_with(name, "lm_head.");
+        const char *name = binder->tensors[i].name;
+        bool matters = binder->is_gguf || is_in_our_parts(binder->names, name);
         for (size_t j = 0; j < COUNT_OF(buffers); j++)
             matters &= !str_ends_with(name, buffers[j]);
         if (matters && !binder->is_used[i])

@@ -28,15 +28,32 @@ static enum activation read_activation(struct fields *fields, const json_t *json
     return ACTIVATION_NONE;
 }
 
+/* Python's NaN and Infinity reach us as null, which must not pass for the default. */
+static double read_constant(struct fields *fields, const json_t *json, const char *key,
+                            double fallback, double lowest, double highest) {
+    if (json_is_null(json_object_get(json, key)))
+        fields_fail(fields, ISOTILE_ERR_FORMAT, "\"%s\" must be a finite number", key);
+    return fields_number(fields, json, key, fallback, lowest, highest);
+}
+
+/* Some of GPT-2's sizes may also go by the names that other models use. */
+static size_t read_gpt2_size(struct fields *fields, const json_t *json, const char *key,
+                             const char *general_key, size_t fallback, size_t highest) {
+    return fields_size(fields, json, json_member(json, general_key) ? general_key : key, fallback,
+                       1, highest);
+}
+
 static void read_gpt2(struct fields *fields, const json_t *json, struct model_config *config) {
-    config->n_layers = fields_size(fields, json, "n_layer", 12, 1, MAX_LAYERS);
-    config->width = fields_size(fields, json, "n_embd", 768, 1, MAX_WIDTH);
+    config->n_layers = read_gpt2_size(fields, json, "n_layer", "num_hidden_layers", 12, MAX_LAYERS);
+    config->width = read_gpt2_size(fields, json, "n_embd", "hidden_size", 768, MAX_WIDTH);
     config->mlp_width = fields_size(fields, json, "n_inner", 4 * config->width, 1, MAX_WIDTH);
-    config->n_heads = config->n_kv_heads = fields_size(fields, json, "n_head", 12, 1, MAX_HEADS);
+    config->n_heads = config->n_kv_heads =
+        read_gpt2_size(fields, json, "n_head", "num_attention_heads", 12, MAX_HEADS);
     config->head_size = config->width / config->n_heads;
     config->n_vocab = fields_size(fields, json, "vocab_size", 50257, 1, MAX_VOCABULARY);
-    config->context = fields_size(fields, json, "n_positions", 1024, 1, MAX_CONTEXT);
-    config->epsilon = fields_number(fields, json, "layer_norm_epsilon", 1e-5, 0, 1);
+    config->context = read_gpt2_size(fields, json, "n_positions", "max_position_embeddings",
+                                     config->arch->context, MAX_CONTEXT);
+    config->epsilon = read_constant(fields, json, "layer_norm_epsilon", 1e-5, 0, 1);
     config->activation = read_activation(fields, json, "activation_function", "gelu_new");
     config->qkv_bias = config->attention_output_bias = config->mlp_bias = REQUIRED;
     config_finish_shape(fields, config);
@@ -69,8 +86,9 @@ static json_t *gather_rope_settings(struct fields *fields, const json_t *json) {
     json_t *settings = json_object();
     bool failed = !settings;
     for (size_t i = 0; i < COUNT_OF(outer_keys); i++)
-        if (json_member(json, outer_keys[i]))
-            failed |= json_object_set(settings, outer_keys[i], json_member(json, outer_keys[i]));
+        if (json_object_get(json, outer_keys[i]))
+            failed |=
+                json_object_set(settings, outer_keys[i], json_object_get(json, outer_keys[i]));
     static const char *const groups[] = {"rope_parameters", "rope_scaling"};
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         json_t *group = json_member(json, groups[i]), *value;
@@ -83,8 +101,9 @@ static json_t *gather_rope_settings(struct fields *fields, const json_t *json) {
                             "RoPE settings for each kind of layer (\"%.60s\") are not supported",
                             key);
             bool is_old_type = strcmp(key, "type") == 0 && !json_member(group, "rope_type");
-            if (!json_is_null(value))
-                failed |= json_object_set(settings, is_old_type ? "rope_type" : key, value);
+            const char *name = is_old_type ? "rope_type" : key;
+            if (!json_is_null(value) || !json_object_get(settings, name))
+                failed |= json_object_set(settings, name, value);
         }
     }
     if (failed)
@@ -96,7 +115,7 @@ static void read_rope(struct fields *fields, const json_t *outer, struct model_c
     json_t *json = gather_rope_settings(fields, outer);
     struct rope_config *rope = &config->rope;
     double theta = config->arch->rope_theta > 0 ? config->arch->rope_theta : 1e4;
-    *rope = rope_defaults(fields_number(fields, json, "rope_theta", theta, 1.001, 1e30));
+    *rope = rope_defaults(read_constant(fields, json, "rope_theta", theta, 1.001, 1e30));
     if (fields_number(fields, json, "partial_rotary_factor", 1, 0, 1) != 1)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
                     "\"partial_rotary_factor\" is not supported for this architecture");
@@ -131,22 +150,40 @@ static const json_t *per_layer(struct fields *fields, const json_t *json, const 
     return NULL;
 }
 
+/* The size of the sliding layers' window, or 0 if it is turned off. */
+static size_t read_window_size(struct fields *fields, const json_t *json, enum window_rule rule) {
+    if (json_is_null(json_object_get(json, "sliding_window")) ||
+        (rule != WINDOW_IF_SET && !fields_bool(fields, json, "use_sliding_window", false)))
+        return 0;
+    return fields_size(fields, json, "sliding_window", rule == WINDOW_WITHOUT_ROPE ? 0 : 4096, 1,
+                       INT32_MAX);
+}
+
+static bool is_sliding_type(struct fields *fields, const json_t *entry, size_t window) {
+    const char *type = json_is_string(entry) ? json_string_value(entry) : "";
+    bool slides = strcmp(type, "sliding_attention") == 0;
+    if (!slides && strcmp(type, "full_attention") != 0)
+        fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
+                    "\"layer_types\" may hold only full_attention and sliding_attention");
+    if (slides && !window)
+        fields_fail(fields, ISOTILE_ERR_FORMAT,
+                    "\"layer_types\" has sliding layers, but there is no window; set "
+                    "\"sliding_window\" and \"use_sliding_window\"");
+    return slides;
+}
+
 static void read_windows(struct fields *fields, const json_t *json, struct model_config *config) {
     enum window_rule rule = config->arch->window_rule;
-    if (rule == WINDOW_NEVER || json_is_null(json_object_get(json, "sliding_window")) ||
-        (rule == WINDOW_IF_ENABLED && !fields_bool(fields, json, "use_sliding_window", false)))
+    if (rule == WINDOW_NEVER)
         return;
-    size_t window = fields_size(fields, json, "sliding_window", 4096, 1, INT32_MAX);
-    size_t first = rule == WINDOW_IF_SET
-                       ? 0
-                       : fields_size(fields, json, "max_window_layers", 28, 0, INT32_MAX);
+    size_t window = read_window_size(fields, json, rule);
+    size_t first = window && rule == WINDOW_IF_ENABLED
+                       ? fields_size(fields, json, "max_window_layers", 28, 0, INT32_MAX)
+                       : 0;
     const json_t *types = per_layer(fields, json, "layer_types", config->n_layers);
     for (size_t i = 0; i < config->n_layers; i++) {
-        const char *type = json_string_value(json_array_get(types, i));
-        bool slides = types ? type && strcmp(type, "sliding_attention") == 0 : i >= first;
-        if (types && !slides && !(type && strcmp(type, "full_attention") == 0))
-            fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
-                        "\"layer_types\" may hold only full_attention and sliding_attention");
+        bool by_rule = rule == WINDOW_WITHOUT_ROPE ? !config->layers[i].has_rope : i >= first;
+        bool slides = types ? is_sliding_type(fields, json_array_get(types, i), window) : by_rule;
         config->layers[i].window = slides ? (uint32_t)window : 0;
     }
 }
@@ -159,6 +196,8 @@ static void read_rope_layers(struct fields *fields, const json_t *json,
     const json_t *listed = per_layer(fields, json, "no_rope_layers", config->n_layers);
     for (size_t i = 0; i < config->n_layers; i++) {
         const json_t *entry = json_array_get(listed, i);
+        if (listed && !json_is_boolean(entry) && !json_is_number(entry))
+            fields_fail(fields, ISOTILE_ERR_FORMAT, "\"no_rope_layers\" may hold only 0 and 1");
         config->layers[i].has_rope =
             listed ? json_is_true(entry) || json_number_value(entry) != 0 : (i + 1) % interval != 0;
     }
@@ -181,9 +220,9 @@ static void read_llama(struct fields *fields, const json_t *json, struct model_c
         fields, json, "head_dim",
         arch->head_size ? arch->head_size : config->width / config->n_heads, 1, MAX_HEAD_SIZE);
     config->n_vocab = fields_size(fields, json, "vocab_size", FIELD_REQUIRED, 1, MAX_VOCABULARY);
-    config->context = min_size(
-        MAX_CONTEXT, fields_size(fields, json, "max_position_embeddings", 2048, 1, INT32_MAX));
-    config->epsilon = fields_number(fields, json, "rms_norm_eps", 1e-6, 0, 1);
+    config->context = min_size(MAX_CONTEXT, fields_size(fields, json, "max_position_embeddings",
+                                                        arch->context, 1, INT32_MAX));
+    config->epsilon = read_constant(fields, json, "rms_norm_eps", 1e-6, 0, 1);
     config->activation = read_activation(fields, json, "hidden_act", "silu");
     bool attention_bias = !arch->has_qkv_bias && fields_bool(fields, json, "attention_bias", false);
     config->qkv_bias = required_if(attention_bias || arch->has_qkv_bias);
@@ -191,9 +230,9 @@ static void read_llama(struct fields *fields, const json_t *json, struct model_c
     config->mlp_bias = required_if(fields_bool(fields, json, "mlp_bias", false));
     read_rope(fields, json, config);
     config_finish_shape(fields, config);
-    read_windows(fields, json, config);
     if (arch->no_rope_interval)
         read_rope_layers(fields, json, config);
+    read_windows(fields, json, config);
 }
 
 static void read_end_tokens(struct fields *fields, const json_t *json,
@@ -235,11 +274,14 @@ static void read_model(struct fields *fields, const json_t *json, struct model_c
     if (!config->arch)
         return;
     const json_t *quantisation = json_member(json, "quantization_config");
-    if (quantisation)
+    if (quantisation || json_member(json, "quantization")) /* the latter is MLX's key */
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
                     "weights quantised with %.60s are not supported; use the original model, with "
                     "--weights q8_0 or q4_0 to make it smaller, or a GGUF file",
-                    fields_string(fields, quantisation, "quant_method", "a quantization_config"));
+                    fields_string(fields, quantisation, "quant_method", "another program"));
+    config_require_causal(fields,
+                          fields_bool(fields, json, "is_causal", true) &&
+                              !fields_bool(fields, json, "use_bidirectional_attention", false));
     config->is_tied = fields_bool(fields, json, "tie_word_embeddings", config->arch->is_tied);
     (config->arch->is_gpt2 ? read_gpt2 : read_llama)(fields, json, config);
     read_end_tokens(fields, json, config);

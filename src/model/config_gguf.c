@@ -66,6 +66,7 @@ static void read_rope(struct fields *fields, const json_t *json, struct model_co
                                          config->context, 1, MAX_CONTEXT);
     rope->beta_fast = fields_number(fields, json, "rope.scaling.yarn_beta_fast", 32, 1e-6, 1e6);
     rope->beta_slow = fields_number(fields, json, "rope.scaling.yarn_beta_slow", 1, 1e-6, 1e6);
+    rope->truncates = fields_bool(fields, json, "rope.scaling.yarn_truncate", true);
     if (rope->scaling == ROPE_YARN)
         rope->attention_factor =
             fields_number(fields, json, "rope.scaling.yarn_attn_factor", rope_yarn_gain(factor, 1),
@@ -78,6 +79,7 @@ static void read_model(struct fields *fields, const json_t *json, struct model_c
     if (fields_size(fields, json, "expert_count", 0, 0, INT32_MAX) > 0)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
                     "mixture-of-experts models are not supported; use a dense model");
+    config_require_causal(fields, fields_bool(fields, json, "attention.causal", true));
     config->n_layers = fields_size(fields, json, "block_count", FIELD_REQUIRED, 1, MAX_LAYERS);
     config->width = fields_size(fields, json, "embedding_length", FIELD_REQUIRED, 1, MAX_WIDTH);
     config->mlp_width =
@@ -108,6 +110,24 @@ static void read_model(struct fields *fields, const json_t *json, struct model_c
         config->layers[i].window = (uint32_t)window;
 }
 
+static void read_rope_layers(struct fields *fields, const struct gguf *gguf,
+                             struct model_config *config) {
+    char key[128];
+    snprintf(key, sizeof key, "%sattention.rope_pattern", fields->prefix);
+    const struct gguf_value *pattern = gguf_find(gguf, key);
+    if (!pattern || config->arch->is_gpt2)
+        return;
+    if ((pattern->kind != GGUF_BOOL && pattern->kind != GGUF_INTEGER) ||
+        pattern->n_items != config->n_layers) {
+        fields_fail(fields, ISOTILE_ERR_FORMAT,
+                    "\"%s\" must be true or false for each of the %zu layers", key,
+                    config->n_layers);
+        return;
+    }
+    for (size_t i = 0; i < config->n_layers; i++)
+        config->layers[i].has_rope = gguf_item_integer(pattern, i) != 0;
+}
+
 /* The metadata need not state it, and the embedding's rows are what counts. */
 static void read_vocabulary_size(struct fields *fields, const struct gguf *gguf,
                                  struct model_config *config) {
@@ -136,6 +156,7 @@ isotile_status config_from_gguf(const struct gguf *gguf, struct model_config *co
     json_t *json = entries_to_json(&fields, gguf);
     read_model(&fields, json, config);
     json_decref(json);
+    read_rope_layers(&fields, gguf, config);
     read_vocabulary_size(&fields, gguf, config);
 
     static const char *const keys[] = {"temp",           "top_k",           "top_p",       "min_p",

@@ -69,12 +69,20 @@ void config_read_sampling(struct fields *fields, const json_t *object, const cha
                           struct sampling_defaults *sampling) {
     sampling->temperature = fields_number(fields, object, keys[0], 1, 0, 1e6);
     /* Both 0 and -1 are in use for "off". */
-    sampling->top_k = (size_t)fmax(0, fields_number(fields, object, keys[1], 0, -1, INT32_MAX));
+    bool is_off = json_number_value(json_member(object, keys[1])) == -1;
+    sampling->top_k = is_off ? 0 : fields_size(fields, object, keys[1], 0, 0, INT32_MAX);
     sampling->top_p = fields_number(fields, object, keys[2], 1, 0, 1);
     sampling->min_p = fields_number(fields, object, keys[3], 0, 0, 1);
     sampling->repetition_penalty = fields_number(fields, object, keys[4], 1, 0.01, 100);
     sampling->presence_penalty = fields_number(fields, object, keys[5], 0, -100, 100);
     sampling->frequency_penalty = fields_number(fields, object, keys[6], 0, -100, 100);
+}
+
+void config_require_causal(struct fields *fields, bool is_causal) {
+    if (!is_causal)
+        fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
+                    "its attention is not causal, as in an embedding model; use a model that was "
+                    "made to generate text");
 }
 
 void config_finish_shape(struct fields *fields, struct model_config *config) {
@@ -83,6 +91,9 @@ void config_finish_shape(struct fields *fields, struct model_config *config) {
         fields_fail(fields, ISOTILE_ERR_FORMAT,
                     "%zu attention heads cannot share %zu key-value heads evenly", config->n_heads,
                     config->n_kv_heads);
+    if (arch->is_gpt2 && config->width % config->n_heads != 0)
+        fields_fail(fields, ISOTILE_ERR_FORMAT, "%zu heads cannot share a width of %zu evenly",
+                    config->n_heads, config->width);
     if (config->head_size < 1 || config->head_size > MAX_HEAD_SIZE ||
         (!arch->is_gpt2 && config->head_size % 2 != 0))
         fields_fail(

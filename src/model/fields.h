@@ -32,5 +32,7 @@ void fields_fail(struct fields *fields, isotile_status status, const char *forma
 void config_read_sampling(struct fields *fields, const json_t *object, const char *const keys[7],
                           struct sampling_defaults *sampling);
 
+void config_require_causal(struct fields *fields, bool is_causal);
+
 /* Checks that the sizes agree, and gives each layer the architecture's defaults. */
 void config_finish_shape(struct fields *fields, struct model_config *config);

@@ -17,8 +17,7 @@ struct weight {
     const struct stored_tensor *stored;
     size_t first_output; /* within a tensor that holds several weights */
     bool is_transposed;
-    size_t
-        paired_head; /* if not 0, the size of the heads whose RoPE pairs are stored side by side */
+    size_t paired_head; /* if not 0, the size of heads whose RoPE pairs lie side by side */
 };
 
 struct weight_pair {
