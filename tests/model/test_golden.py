@@ -1,0 +1,81 @@
+"""The digests in golden.txt pin the logits and the sampled tokens on every CPU and compiler.
+
+A change of bits must be deliberate. Raise NUMERICS_VERSION, then write the file anew:
+
+    ISOTILE_UPDATE_GOLDEN=1 pytest tests/model/test_golden.py
+"""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hashed
+from tiny_folder import write_folder
+from tiny_gguf import ARCHITECTURES, WEIGHT_TYPES, convert
+from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, tiny_model
+
+GOLDEN = Path(__file__).with_name("golden.txt")
+HEADER = "# Case, then SHA-256 of the logits and of the tokens. test_golden.py writes this file.\n"
+SAMPLING = ["--seed=11", "--temperature=0.8", "--top-k=100", "--top-p=0.95", "--min-p=0.001"]
+PENALTIES = ["--repetition-penalty=1.1", "--presence-penalty=0.2", "--frequency-penalty=0.1"]
+
+SCALING = {"factor": 4.0, "original_max_position_embeddings": 128}
+FOLDER_SETTINGS = {
+    "gpt2": {"n_embd": 51, "n_head": 3, "activation_function": "gelu"},
+    "llama": {"rope_scaling": {"rope_type": "llama3", **SCALING}, "mlp_bias": True},
+    "mistral": {"sliding_window": 45},
+    "ministral": {"sliding_window": 45, "layer_types": ["full_attention", "sliding_attention"]},
+    "smollm3": {},
+    "qwen2": {"rope_scaling": {"rope_type": "linear", **SCALING}},
+    "qwen3": {"rope_scaling": {"rope_type": "yarn", **SCALING}},
+}
+
+CASES = [f"gguf/{name}/{kind}" for name in ARCHITECTURES for kind in WEIGHT_TYPES] + [
+    f"folder/{name}/{kind}" for name in CLASSES for kind in ["f32", "f16", "bf16", "q8_0", "q4_0"]
+]
+
+
+def write_case(case, folder):
+    """The model's path and its flags."""
+    layout, name, kind = case.split("/")
+    if layout == "folder":
+        model = tiny_model(name, **({} if name == "gpt2" else ODD_SIZES), **FOLDER_SETTINGS[name])
+        return [write_folder(model, folder / "model"), "--weights", kind]
+    sizes = {"n_embd": 256, "n_inner": 256} if name == "gpt2" else K_QUANT_SIZES
+    model = tiny_model(name, **(sizes if kind.endswith("_K") else {}))
+    return [convert(model).encode(kind, random=True).write(folder / "model.gguf")]
+
+
+@pytest.fixture(scope="module")
+def pinned():
+    """Checks a line of the file, or replaces it if the file is being updated."""
+    rows = [line.split() for line in GOLDEN.read_text().splitlines() if not line.startswith("#")]
+    values = {key: rest for key, *rest in rows}
+    updates = os.environ.get("ISOTILE_UPDATE_GOLDEN") == "1"
+
+    def check(key, *found):
+        if updates:
+            values[key] = list(found)
+        assert list(found) == values.get(key)
+
+    yield check
+    if updates:
+        keys = [key for key in ["version", *CASES] if key in values]
+        GOLDEN.write_text(HEADER + "".join(f"{key} {' '.join(values[key])}\n" for key in keys))
+
+
+def test_the_digests_are_of_this_version_of_the_numerics(isotile, pinned):
+    pinned("version", str(json.loads(isotile("info", "--json").stdout)["numerics_version"]))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_logits_and_tokens_are_the_pinned_ones(isotile, pinned, tmp_path, case):
+    rows = tmp_path / "rows.npy"
+    flags = ["--raw", "-n24", "--ignore-eos", "--json", "--logits", rows, *SAMPLING, *PENALTIES]
+    done = isotile("run", *write_case(case, tmp_path), *flags, stdin=hashed.text(245))
+    tokens = np.array(json.loads(done.stdout)["token_ids"], "<i4")
+    pinned(case, *(hashlib.sha256(x.tobytes()).hexdigest() for x in (np.load(rows), tokens)))
