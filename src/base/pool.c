@@ -49,17 +49,19 @@ static bool relax(unsigned *n_rounds) {
     return true;
 }
 
-static bool claim(struct worker *owner, bool from_front, size_t *item) {
+/* Takes a quarter of what is left of a share, so that claims are few and the last ones small.
+ * Returns how many items that is. */
+static size_t claim(struct worker *owner, bool from_front, size_t *item) {
     uint64_t share = atomic_load_explicit(&owner->share, memory_order_relaxed);
     for (;;) {
-        uint64_t first = share >> 32, end = share & UINT32_MAX;
-        if (first == end)
-            return false;
-        *item = from_front ? first : end - 1;
-        uint64_t rest = from_front ? share + ((uint64_t)1 << 32) : share - 1;
+        uint64_t first = share >> 32, end = share & UINT32_MAX, n = div_up(end - first, 4);
+        if (n == 0)
+            return 0;
+        *item = from_front ? first : end - n;
+        uint64_t rest = from_front ? share + (n << 32) : share - n;
         if (atomic_compare_exchange_weak_explicit(&owner->share, &share, rest, memory_order_acquire,
                                                   memory_order_relaxed))
-            return true;
+            return n;
     }
 }
 
@@ -68,8 +70,9 @@ static size_t work(struct pool *pool, size_t thread) {
     size_t n_done = 0, item;
     for (size_t i = 0; i < pool->n_threads; i++) {
         struct worker *owner = &pool->workers[(thread + i) % pool->n_threads];
-        for (; claim(owner, i == 0, &item); n_done++)
-            pool->fn(pool->context, item, thread);
+        for (size_t n; (n = claim(owner, i == 0, &item)) > 0; n_done += n)
+            for (size_t k = 0; k < n; k++)
+                pool->fn(pool->context, item + k, thread);
     }
     return n_done;
 }

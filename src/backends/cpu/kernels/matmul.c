@@ -96,11 +96,13 @@ static void multiply_strip(void *context, size_t item, size_t thread UNUSED) {
     size_t n_strips = job->strip_ends[MATMUL_MAX_BRANCHES - 1], index = item % n_strips;
     size_t first = item / n_strips * job->band_rows;
     size_t end = min_size(first + job->band_rows, job->n_rows);
-    struct strip strip = find_strip(job, index), next = find_strip(job, (index + 1) % n_strips);
+    struct strip strip = find_strip(job, index);
+    struct strip next = find_strip(job, index + 1 < n_strips ? index + 1 : 0);
 
-    /* Between them, this strip's tiles fetch the next strip's weights. */
-    size_t n_lines = kernel->n_panels * job->panel_bytes / CACHE_LINE;
-    size_t n_lines_ahead = div_up(n_lines, div_up(end - first, kernel->n_rows) * job->n_blocks);
+    /* Between them, this strip's whole tiles fetch the next strip's weights. */
+    size_t n_lines = kernel->n_panels * job->panel_bytes / CACHE_LINE, n_lines_ahead = 0;
+    if (end - first >= kernel->n_rows)
+        n_lines_ahead = div_up(n_lines, (end - first) / kernel->n_rows * job->n_blocks);
     size_t n_fetched = 0;
     for (size_t row = first; row < end; row += kernel->n_rows) {
         size_t n_rows = min_size(kernel->n_rows, end - row);
@@ -139,8 +141,7 @@ void kernel_matmul(const struct op *op, struct pool *pool, void *workspace) {
         job.strip_ends[branch] = n_strips;
     }
     size_t n_tiles = div_up(job.n_rows, kernel->n_rows);
-    /* A band of very long rows may overflow the cache, but is never so thin as to wait on memory.
-     */
+    /* A band of very long rows may overflow the cache, but is never thin enough to wait. */
     size_t most_tiles = max_size(8, BAND_BYTES / (kernel->n_rows * job.row_bytes));
     job.band_rows = div_up(n_tiles, div_up(n_tiles, most_tiles)) * kernel->n_rows;
 

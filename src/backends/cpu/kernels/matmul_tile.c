@@ -3,7 +3,8 @@
 #include "backends/cpu/kernels/vec_math.h"
 
 enum {
-    MAX_PANELS = TILE_MAX_COLUMNS / PANEL
+    MAX_PANELS = TILE_MAX_COLUMNS / PANEL,
+    NEAR_BYTES = 2048
 };
 
 #ifdef VEC_HAS_BF16
@@ -224,10 +225,22 @@ ALWAYS_INLINE void add_plain_pair(enum dtype type, size_t n_rows, const char *co
     }
 }
 
-ALWAYS_INLINE const char *fetch_ahead(const char *ahead, size_t n_lines) {
+ALWAYS_INLINE const char *fetch_lines(const char *ahead, size_t n_lines) {
     for (const char *end = ahead + n_lines * CACHE_LINE; ahead != end; ahead += CACHE_LINE)
         __builtin_prefetch(ahead, 0, 2);
     return ahead;
+}
+
+/* Fetches `n_bytes` of each panel a little after `at`, or past its end of the next strip's. */
+ALWAYS_INLINE void fetch_near(enum dtype type, const char *const *panels, size_t panel_bytes,
+                              size_t at, size_t n_bytes) {
+    at += NEAR_BYTES;
+    at += at < panel_bytes ? 0 : (TILE_PANELS(type) - 1) * panel_bytes;
+    EACH_PANEL (p) {
+        UNROLL
+        for (size_t line = 0; line < n_bytes; line += CACHE_LINE)
+            __builtin_prefetch(panels[p] + at + line, 0, 3);
+    }
 }
 
 ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_job *job,
@@ -236,6 +249,7 @@ ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_jo
         PLAIN_PARTS = 4,
         PART_PAIRS = QUANT_BLOCK / 2 / PLAIN_PARTS
     };
+    bool is_whole = n_rows == TILE_ROWS(type);
     struct tile tile;
     const char *panels[MAX_PANELS], *x = job->prepared, *ahead = job->ahead;
     EACH_PANEL (p) {
@@ -245,14 +259,22 @@ ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_jo
     }
     for (size_t block = 0; block < job->n_blocks; block++, x += n_rows * BLOCK_BYTES(type)) {
         if (IS_QUANTISED(type)) {
-            ahead = fetch_ahead(ahead, job->n_lines_ahead);
+            size_t n_bytes = packed_unit_bytes(type) / packed_unit_blocks(type);
+            if (is_whole)
+                ahead = fetch_lines(ahead, job->n_lines_ahead);
+            else
+                fetch_near(type, panels, job->panel_bytes, block * n_bytes, n_bytes);
             add_quantised_block(type, n_rows, panels, block, (const struct prepared_block *)x,
                                 &tile);
             continue;
         }
-        size_t at = block * QUANT_BLOCK * PANEL * (type == DTYPE_F32 ? 4 : 2);
+        size_t part_bytes = 2 * PART_PAIRS * PANEL * (type == DTYPE_F32 ? 4 : 2);
+        size_t at = block * PLAIN_PARTS * part_bytes;
         for (size_t part = 0; part < PLAIN_PARTS; part++) {
-            ahead = fetch_ahead(ahead, (job->n_lines_ahead + part) / PLAIN_PARTS);
+            if (is_whole)
+                ahead = fetch_lines(ahead, (job->n_lines_ahead + part) / PLAIN_PARTS);
+            else
+                fetch_near(type, panels, job->panel_bytes, at + part * part_bytes, part_bytes);
             UNROLL
             for (size_t pair = 0; pair < PART_PAIRS; pair++)
                 add_plain_pair(type, n_rows, panels, at, x, part * PART_PAIRS + pair, &tile);

@@ -18,8 +18,9 @@ struct tile_job {
     size_t panel_bytes;
     const char *prepared;
     size_t n_blocks;
-    /* Weights that a later tile needs. This many lines are fetched with each block, evenly, so
-     * that memory stays busy while the arithmetic runs. */
+    /* Weights that a later tile needs. A whole tile fetches this many lines with each block, so
+     * that memory stays busy while the arithmetic runs. A tile of fewer rows waits on memory
+     * anyway, and does better by fetching just ahead of its own reads. */
     const char *ahead;
     size_t n_lines_ahead;
 };
