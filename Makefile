@@ -1,0 +1,52 @@
+# Short names for the usual jobs. CMake does the building; docs/development.md has the details.
+
+BUILD ?= build
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/isotile/venv
+PYTHON := $(VENV)/bin/python
+
+# $(call cmake_build,folder,options,target)
+cmake_build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && \
+	cmake --build $(1) -j $(JOBS) $(if $(3),--target $(3))
+CHECKED := -DISOTILE_TESTS=ON -DISOTILE_WERROR=ON
+SANITIZE := -DISOTILE_SANITIZE=address,undefined
+
+.PHONY: all run install test test-builds lint format bench clean
+
+all:
+	@scripts/setup.sh build
+	@$(call cmake_build,$(BUILD))
+
+# MODEL and PROMPT reach the script through the environment, so that no shell parses them.
+run: all
+	@scripts/quick-start.sh $(BUILD)/isotile
+
+install: all
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix "$(PREFIX)")
+
+test-builds:
+	@scripts/setup.sh test "$(VENV)"
+	@$(call cmake_build,$(BUILD)/gcc,-DCMAKE_C_COMPILER=gcc $(CHECKED))
+	@$(call cmake_build,$(BUILD)/clang,-DCMAKE_C_COMPILER=clang $(CHECKED))
+	@$(call cmake_build,$(BUILD)/sanitized,-DCMAKE_C_COMPILER=gcc $(CHECKED) $(SANITIZE))
+
+test: test-builds
+	@"$(PYTHON)" tests/run.py $(BUILD)
+
+lint:
+	@scripts/setup.sh test "$(VENV)"
+	@cmake -S . -B $(BUILD)/clang -G Ninja -DCMAKE_C_COMPILER=clang $(CHECKED) >/dev/null
+	@PATH="$(VENV)/bin:$$PATH" scripts/lint.sh $(BUILD)/clang $(JOBS)
+
+format:
+	@scripts/setup.sh test "$(VENV)"
+	find include src tests bench -name '*.[ch]' -exec clang-format -i {} +
+	"$(PYTHON)" -m ruff format .
+
+bench: all
+	@scripts/setup.sh bench "$(VENV)"
+	@cmake --build $(BUILD) --target bench_limits
+	"$(PYTHON)" bench/compare.py --build $(BUILD) $(ARGS)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Installs whatever a job needs and this machine lacks, and says so first.
+#
+#   setup.sh build         the compiler and libraries
+#   setup.sh test VENV     also clang, the linters, and the Python references in the folder VENV
+#   setup.sh bench VENV    also llama.cpp, which pip compiles for this processor
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+job=${1:?usage: setup.sh build|test|bench [VENV]}
+missing=()
+
+# need PACKAGE COMMAND...: notes a Debian package if the command fails.
+need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
+need_program() { need "$1" command -v "$2"; }
+need_library() { need "$1" pkg-config --exists "$2"; }
+has_header() { echo "#include <$1>" | cc -E -x c -; }
+
+install_packages() {
+    ((${#missing[@]})) || return 0
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-true}" >/dev/null; then
+        echo "Install these packages, here by their Debian names, and try again: ${missing[*]}" >&2
+        exit 1
+    fi
+    echo "Installing with apt-get: ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# A copy of the list inside the environment records that it was installed whole.
+install_python() {
+    local venv=$1 list=$2 record
+    record=$venv/installed-$(basename "$(dirname "$list")").txt
+    cmp -s "$list" "$record" && "$venv/bin/python" -c '' 2>/dev/null && return 0
+    echo "Installing $list into $venv; this takes some minutes, once" >&2
+    "$venv/bin/python" -m pip --version >/dev/null 2>&1 || python3 -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install --quiet --no-compile --requirement "$list"
+    cp "$list" "$record"
+}
+
+need build-essential has_header stdio.h
+need_program cmake cmake
+need_program ninja-build ninja
+need_program pkg-config pkg-config
+need_library libjansson-dev jansson
+need_library libcurl4-openssl-dev libcurl
+need_library libpcre2-dev libpcre2-8
+need_library libutf8proc-dev libutf8proc
+need_library libsodium-dev libsodium
+if command -v apt-get >/dev/null; then
+    need ca-certificates test -s /etc/ssl/certs/ca-certificates.crt
+    # Optional, so never the only reason to ask for a password.
+    if ((EUID == 0 || ${#missing[@]})); then need_library libedit-dev libedit; fi
+fi
+
+if [ "$job" != build ]; then
+    need python3-venv python3 -c 'import ensurepip, venv'
+fi
+if [ "$job" = test ]; then
+    need_program gcc gcc
+    need_program clang clang
+    need_program clang-format clang-format
+    need_program clang-tidy clang-tidy
+    need_library libedit-dev libedit
+    need_library libcmocka-dev cmocka
+    need libsimde-dev has_header simde/simde-arch.h
+fi
+if [ "$job" = bench ]; then
+    need_program g++ c++
+fi
+install_packages
+
+case $job in
+test) install_python "${2:?name the folder of the environment}" tests/requirements.txt ;;
+bench) install_python "${2:?name the folder of the environment}" bench/requirements.txt ;;
+esac

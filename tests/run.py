@@ -1,0 +1,88 @@
+"""Runs every test on the builds that `make test` made, and adds up the results."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
+
+TESTS = Path(__file__).resolve().parent
+
+# Every build runs the C tests. Python tests reach the code through programs, so each build can
+# take a share of them: all, the bits that both compilers must give, and the readers of files.
+PYTHON_TESTS = {
+    "gcc": ["."],
+    "clang": ["model/test_golden.py"],
+    "sanitized": ["formats", "jinja", "chat"],
+}
+
+
+def run_program(program):
+    try:
+        done = subprocess.run(
+            [program],
+            env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=600,
+        )
+        status, lines = done.returncode, done.stdout.decode(errors="replace").splitlines()
+    except (OSError, subprocess.TimeoutExpired) as error:
+        status, lines = 1, [str(error)]
+    counts = Counter()
+    for line in lines:
+        if line.startswith(("ok ", "not ok ")):
+            outcome = "passed" if line.startswith("ok") else "failed"
+            counts["skipped" if "# SKIP" in line else outcome] += 1
+    if (status != 0 or not counts) and not counts["failed"]:  # a crash, or a sanitizer's report
+        counts["failed"] = 1
+    shown = lines if counts["failed"] else [line for line in lines if "# skipped" in line]
+    for line in shown:
+        print(f"{program}: {line}")
+    return counts
+
+
+def run_c_tests(build):
+    sources = sorted(TESTS.glob("*/test_*.c"))
+    programs = [build / "tests" / f"{source.parent.name}_{source.stem}" for source in sources]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return sum(pool.map(run_program, programs), Counter())
+
+
+def run_python_tests(build, paths):
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.xml")
+        done = subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", *paths],
+            cwd=TESTS,
+            env={**os.environ, "ISOTILE_BUILD": str(build)},
+        )
+        cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+    counts = Counter()
+    for case in cases:
+        tags = {child.tag for child in case}
+        outcome = "skipped" if "skipped" in tags else "passed"
+        counts["failed" if tags & {"failure", "error"} else outcome] += 1
+    if done.returncode != 0 and not counts["failed"]:
+        counts["failed"] = 1
+    return counts
+
+
+def main():
+    total = Counter()
+    for name, paths in PYTHON_TESTS.items():
+        build = Path(sys.argv[1], name).resolve()
+        print(f"Testing the {name} build", flush=True)
+        counts = run_c_tests(build)
+        print(f"C tests: {dict(counts)}", flush=True)
+        total += counts + run_python_tests(build, paths)
+    skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
+    print(f"{total['passed']} passed, {total['failed']} failed{skipped}")
+    return 1 if total["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
