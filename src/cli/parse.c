@@ -41,7 +41,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *name) {
     size_t n_shared = min_size(n_word, n_name);
     size_t distance = edit_distance(suggestion->word, n_word, name, n_name);
     if (n_shared >= 3 && strncmp(suggestion->word, name, n_shared) == 0)
-        distance = 1; /* an abbreviation, however short */
+        distance = min_size(distance, 1); /* an abbreviation, however short */
     if (distance > 1 + n_shared / 5)
         return;
     if (!suggestion->best || distance < suggestion->distance) {
