@@ -1,7 +1,6 @@
 /* The public functions on tokenizers and chat templates. */
 #include "api/handles.h"
 
-
 #include <stdlib.h>
 
 static isotile_status load(const struct gguf *gguf, const char *folder,

@@ -4,6 +4,8 @@
 #include "jinja/ast.h"
 #include "jinja/lexer.h"
 
+#include <assert.h>
+
 struct parser {
     struct run *run;
     const struct token *token; /* the next one to read */
@@ -27,6 +29,7 @@ struct node *jparse_node(struct parser *parser, enum node_kind kind);
 
 /* Appends to a list, given the link at its end, and returns the new end. */
 static inline struct node **jparse_link(struct node **end, struct node *node) {
+    assert(node);
     *end = node;
     return &node->next;
 }

@@ -2,6 +2,8 @@
 
 #include "jinja/collection.h"
 
+#include <assert.h>
+
 struct frame {
     struct run *run;
     struct frame *parent;
@@ -96,6 +98,7 @@ static void shadow_scope(struct run *run, struct frame *parent, const struct nod
     visit(&frame, *statements, true);
     for (size_t i = 0; i < frame.inner.size; i++) {
         struct node *node = (struct node *)jv_at(frame.inner, i)->node;
+        assert(node);
         shadow_scope(run, &frame, node, &node->body);
         shadow_scope(run, &frame, NULL, &node->otherwise);
     }

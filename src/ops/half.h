@@ -47,8 +47,10 @@ static inline uint16_t f16_from_f32(float value) {
     return (uint16_t)(sign | (rest + 0xfff + (rest >> 13 & 1)) >> 13);
 }
 
+/* An infinity means damage that must not be hidden, so it becomes NaN. */
 static inline uint16_t f16_from_f32_saturating(float value) {
-    return f16_from_f32(value > F16_MAX ? F16_MAX : value < -F16_MAX ? -F16_MAX : value);
+    float clamped = value > F16_MAX ? F16_MAX : value < -F16_MAX ? -F16_MAX : value;
+    return f16_from_f32(clamped - value * 0.0f * value);
 }
 
 static inline float bf16_to_f32(uint16_t half) {

@@ -13,11 +13,11 @@ enum {
 };
 
 struct job {
+    struct hasher outputs;
     int32_t prompt[TOY_CONTEXT];
     size_t n_prompt;
     isotile_sampling sampling;
     isotile_request *request;
-    struct hasher outputs;
     bool is_done;
 };
 

@@ -85,10 +85,7 @@ def test_one_weight_that_is_not_finite_fails_the_run(
 ):
     model = tiny_model(model_type, activation_function="relu")
     model.tensors[name].flat[37] = value
-    flags = ["--weights", weights]
-    if "v_proj" in name and value == np.inf:  # an F16 cache saturates, and hides the infinity
-        flags.append("--kv-type=f32")
-    refused(write(model), "NaN", "download", flags=flags)
+    refused(write(model), "NaN", "download", flags=["--weights", weights])
 
 
 @pytest.mark.parametrize("kind", WEIGHT_TYPES)

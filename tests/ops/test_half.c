@@ -33,7 +33,9 @@ TEST(both_formats_round_to_nearest_even) {
 TEST(f16_overflows_or_saturates_as_asked) {
     assert_int_equal(f16_from_f32(65519.0f), 0x7bff);
     assert_int_equal(f16_from_f32(65520.0f), 0x7c00);
-    assert_int_equal(f16_from_f32_saturating(-INFINITY), 0xfbff);
+    assert_int_equal(f16_from_f32_saturating(-1e30f), 0xfbff);
+    assert_int_equal(f16_from_f32_saturating(-0.0f), 0x8000);
+    assert_true(isnan(f16_to_f32(f16_from_f32_saturating(INFINITY))));
 }
 
 int main(void) {

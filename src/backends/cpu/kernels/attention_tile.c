@@ -25,10 +25,10 @@ ALWAYS_INLINE vec_f32 load_cached(const char *from, size_t index, bool is_half) 
 
 #define EACH_QUERY(q)                                                                              \
     UNROLL                                                                                         \
-    for (size_t q = 0; q < n_queries; q++)
+    for (size_t q = 0; (q) < n_queries; (q)++)
 #define EACH_VECTOR(v)                                                                             \
     UNROLL                                                                                         \
-    for (size_t v = 0; v < n_vectors; v++)
+    for (size_t v = 0; (v) < n_vectors; (v)++)
 
 /* Scores whole vectors of positions that cover `span`. The lanes outside it hold rubbish. */
 ALWAYS_INLINE void score(const struct op *op, const struct query_tile *tile, size_t n_queries,

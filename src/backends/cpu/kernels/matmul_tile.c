@@ -105,10 +105,10 @@ struct tile {
 
 #define EACH_PANEL(p)                                                                              \
     UNROLL                                                                                         \
-    for (size_t p = 0, n_##p = TILE_PANELS(type); p < n_##p; p++)
+    for (size_t p = 0, n_##p = TILE_PANELS(type); (p) < n_##p; (p)++)
 #define EACH_ROW(r)                                                                                \
     UNROLL                                                                                         \
-    for (size_t r = 0; r < n_rows; r++)
+    for (size_t r = 0; (r) < n_rows; (r)++)
 
 ALWAYS_INLINE vec_i32 load_codes(int bits, const char *lines, size_t group) {
     if (bits == 8)

@@ -94,8 +94,9 @@ void kernel_rope(const struct op *op, size_t first, size_t end, void *scratch UN
 
 /* Stores a whole vector in the cache's type. */
 ALWAYS_INLINE void store_cached(void *to, vec_f32 v, bool is_half) {
+    vec_f32 clamped = vec_max(vec_splat(-F16_MAX), vec_min(vec_splat(F16_MAX), v));
     if (is_half)
-        vec_store_f16(to, vec_max(vec_splat(-F16_MAX), vec_min(vec_splat(F16_MAX), v)));
+        vec_store_f16(to, vec_sub(clamped, vec_mul(vec_mul(v, vec_zero()), v)));
     else
         vec_store(to, v);
 }
