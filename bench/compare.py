@@ -37,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
 def time_both(args: argparse.Namespace, file: Path, phase: str) -> tuple[float, float]:
     """Tokens a second: ours and the peer's."""
     sizes = {"prefill": 512, "decode": 0} if phase == "prefill" else {"prefill": 0, "decode": 64}
-    sizes |= {"threads": args.threads, "depth": args.depth, "streams": args.streams, "repeat": 3}
+    sizes |= {"threads": args.threads, "depth": args.depth, "streams": args.streams, "repeat": 1}
     flags = [f"--{name}={value}" for name, value in sizes.items()]
     isa = [f"--isa={args.isa}"] if args.isa else []
     key = f"{phase}_tokens_per_second"
