@@ -10,8 +10,8 @@
  *
  * Ownership. Arguments are borrowed for the call. Results marked "free" go to isotile_free.
  *
- * Threads. A tokenizer may be shared between threads. An engine and its requests belong to one
- * thread at a time. Two engines share nothing.
+ * Threads. Any thread may use a tokenizer or an engine. A request belongs to one thread at a time.
+ * An engine works on threads of its own, which do not survive a fork. Two engines share nothing.
  *
  * A `model` argument is a Hugging Face name (owner/name[@revision], or owner/name:Q4_K_M for a
  * repository of GGUF files), a folder in Hugging Face layout, or a .gguf file. */
@@ -104,6 +104,14 @@ ISOTILE_API isotile_status isotile_detokenize(const isotile_tokenizer *tokenizer
                                               const int32_t *tokens, size_t n_tokens, char **text,
                                               size_t *n_bytes, isotile_error *err);
 
+/* The bytes that a token adds in the middle of a text, which need not be whole characters. The
+ * tokenizer owns them. An id without a token has none. */
+ISOTILE_API const char *isotile_token_bytes(const isotile_tokenizer *tokenizer, int32_t token,
+                                            size_t *n_bytes);
+
+/* Whether a token is a control token, which adds no text to a reply. */
+ISOTILE_API bool isotile_token_is_special(const isotile_tokenizer *tokenizer, int32_t token);
+
 typedef struct isotile_chat_options {
     size_t size;
     const char *template_source; /* Jinja text to use in place of the model's template */
@@ -138,9 +146,10 @@ typedef struct isotile_engine_options {
     uint64_t n_threads;     /* default: the cores that affinity and the cgroup quota allow */
     uint64_t context;       /* tokens per sequence; default: the model's own, if memory allows */
     uint64_t prefill_chunk; /* most prompt tokens in one step; default 512 */
-    uint64_t max_streams;   /* most sequences in one step; default 16 */
+    uint64_t max_streams;   /* most sequences in one step; default 64 */
     uint64_t kv_bytes;      /* the KV cache's budget; memory is touched only as it fills */
-    bool no_prefix_cache;   /* compute every prompt from its start */
+    bool no_prefix_cache;   /* requests share no computed tokens with each other */
+    const char *trace_path; /* write a timeline of the engine's work here, for ui.perfetto.dev */
 } isotile_engine_options;
 
 ISOTILE_API isotile_status isotile_engine_open(const char *model,
@@ -159,9 +168,30 @@ typedef struct isotile_engine_info {
     uint64_t n_threads;
     uint64_t context;
     uint64_t n_vocab; /* the length of a row of logits */
+    uint64_t max_streams;
+    uint64_t kv_bytes; /* the KV cache's budget */
 } isotile_engine_info;
 
 ISOTILE_API void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info);
+
+/* The first four are the present state, and the rest count from the start. */
+typedef struct isotile_engine_stats {
+    size_t size;
+    uint64_t n_running, n_waiting;  /* sequences, with and without a place in the KV cache */
+    uint64_t n_pages_used, n_pages; /* of the KV cache; a page that is only cached is not used */
+    uint64_t n_steps, n_preemptions;
+    uint64_t n_prompt_tokens, n_cached_tokens; /* of the requests that have begun */
+    uint64_t n_generated_tokens;
+} isotile_engine_stats;
+
+ISOTILE_API void isotile_engine_get_stats(const isotile_engine *engine,
+                                          isotile_engine_stats *stats);
+
+/* Adds to the timeline, if there is one, what the calling thread did for the last `seconds`. */
+ISOTILE_API void isotile_trace_add(isotile_engine *engine, const char *name, double seconds);
+
+/* Writes out the timeline so far, and tells whether all of it could be written. */
+ISOTILE_API isotile_status isotile_trace_flush(isotile_engine *engine, isotile_error *err);
 
 /* A name for everything that decides the output besides prompt, settings and seed. The engine owns
  * the string. The first call on a new model file reads all its weights. */
@@ -177,6 +207,15 @@ ISOTILE_API isotile_status isotile_describe_model(const char *model,
                                                   char **json, isotile_error *err);
 
 /* ---- Generation ---- */
+
+enum {
+    ISOTILE_MAX_CHOICES = 128,
+    ISOTILE_MAX_TOP_LOGPROBS = 20
+};
+
+/* Tells that isotile_request_wait has news. It runs on the engine's thread, so it must be quick,
+ * and it may not call this library. It is never called once the request is closed. */
+typedef void (*isotile_notify_fn)(void *user);
 
 /* Zero is a meaningful value for most of these settings, so begin with isotile_sampling_init. */
 typedef struct isotile_sampling {
@@ -198,7 +237,24 @@ typedef struct isotile_sampling {
     const int32_t *bias_tokens; /* bias_values[i] is added to the logit of bias_tokens[i] */
     const float *bias_values;
     size_t n_bias;
+    const int32_t *stop_tokens; /* further end tokens, which ignore_eos leaves on */
+    size_t n_stop_tokens;
+    uint64_t min_tokens; /* until the reply has this many, no end token or stop string ends it */
+    /* Independent replies, which share the prompt's work. The first is the reply that the seed
+     * gives alone. 0: one. */
+    uint64_t n_choices;
+    uint32_t top_logprobs;  /* give this many of the likeliest tokens with each token */
+    bool score_prompt;      /* first give an output for each token of the prompt but its first */
+    bool prompt_only;       /* generate nothing */
+    bool keep_stop;         /* the text includes the stop string */
+    bool keep_special;      /* the text spells out control tokens, other than a final end token */
+    const char *cache_salt; /* only requests with the same salt share computed tokens */
+    isotile_notify_fn notify;
+    void *notify_user;
 } isotile_sampling;
+
+/* A seed as a request without one gets: below 2^53, so that it survives any reader of JSON. */
+ISOTILE_API uint64_t isotile_random_seed(void);
 
 /* Fills `sampling`, of `size` bytes, with the model's own default settings. */
 ISOTILE_API void isotile_sampling_init(const isotile_engine *engine, isotile_sampling *sampling,
@@ -210,7 +266,12 @@ typedef enum isotile_finish {
     ISOTILE_FINISH_LENGTH = 2 /* max_tokens, or the context is full */
 } isotile_finish;
 
-/* One generated token. Its pointers last until the next call on the same request. */
+typedef struct isotile_logprob {
+    int32_t token;
+    float logprob;
+} isotile_logprob;
+
+/* One token. Its pointers last until the next call on the same request. */
 typedef struct isotile_output {
     size_t size;
     int32_t token;
@@ -218,17 +279,33 @@ typedef struct isotile_output {
     const char *text; /* valid UTF-8 that became final with this token; may be empty */
     size_t n_bytes;
     const float *logits;   /* with keep_logits, the row that the token was drawn from */
-    isotile_finish finish; /* set on the last token, which may be the end token itself */
+    isotile_finish finish; /* set on a choice's last token, which may be the end token itself */
+    uint32_t choice;
+    bool is_prompt;             /* a token of the prompt, from score_prompt; it has no text */
+    uint32_t rank;              /* with top_logprobs, the token's own place: 1 for the likeliest */
+    const isotile_logprob *top; /* the likeliest first; without those that have no chance */
+    size_t n_top;
+    double seconds; /* from the opening of the request until the engine had this token */
 } isotile_output;
 
 typedef struct isotile_request isotile_request;
 
-/* Queues a prompt. Open requests share the engine's steps, and none changes another's output. */
+/* Queues a prompt. The engine works on it from now on, whether or not its tokens are read. Open
+ * requests share the engine's steps, and none changes another's output. */
 ISOTILE_API isotile_status isotile_request_open(isotile_engine *engine, const int32_t *prompt,
                                                 size_t n_prompt, const isotile_sampling *sampling,
                                                 isotile_request **request, isotile_error *err);
 
-/* Runs the engine until the request has its next token. */
+typedef enum isotile_request_state {
+    ISOTILE_REQUEST_BUSY = 0,  /* the next token is not there yet */
+    ISOTILE_REQUEST_READY = 1, /* isotile_request_next has a token, or an error, at once */
+    ISOTILE_REQUEST_DONE = 2   /* all tokens of all choices have been read */
+} isotile_request_state;
+
+/* Waits while the request is busy, for at most `seconds`; without a limit if that is negative. */
+ISOTILE_API isotile_request_state isotile_request_wait(isotile_request *request, double seconds);
+
+/* Waits for the next token. Those of several choices come mixed, each choice's in order. */
 ISOTILE_API isotile_status isotile_request_next(isotile_request *request, isotile_output *output,
                                                 isotile_error *err);
 
@@ -237,12 +314,14 @@ ISOTILE_API uint64_t isotile_request_seed(const isotile_request *request);
 /* How many prompt tokens came from the prefix cache. Known once the first token is out. */
 ISOTILE_API size_t isotile_request_cached_tokens(const isotile_request *request);
 
-/* Cancels the request if it is still running. Accepts NULL. */
+/* How long the request waited for a place in the engine. Known once the first token is out. */
+ISOTILE_API double isotile_request_queue_seconds(const isotile_request *request);
+
+/* Cancels the request if it is still running, without waiting for the engine. Accepts NULL. */
 ISOTILE_API void isotile_request_close(isotile_request *request);
 
-/* Makes the isotile_request_next or isotile_score that is running, or else the next one, return
- * ISOTILE_ERR_CANCELLED after the current step. A request can go on afterwards. Safe to call from
- * another thread or a signal handler. */
+/* Makes one isotile_request_next or isotile_score that is running, or else the next one, return
+ * ISOTILE_ERR_CANCELLED. The request goes on. Safe to call from a signal handler. */
 ISOTILE_API void isotile_engine_interrupt(isotile_engine *engine);
 
 /* ---- Measurement ---- */
@@ -266,7 +345,8 @@ typedef struct isotile_bench_round {
     double decode_seconds;  /* result */
 } isotile_bench_round;
 
-/* Times one round through the scheduler and sampler, without cache hits, on an idle engine. */
+/* Times one round through the scheduler and sampler, without cache hits. It first waits for
+ * the engine to be idle; open no request meanwhile. */
 ISOTILE_API isotile_status isotile_bench(isotile_engine *engine, isotile_bench_round *round,
                                          isotile_error *err);
 

@@ -2,6 +2,7 @@
 #include "api/handles.h"
 
 #include "backends/registry.h"
+#include "base/clock.h"
 #include "base/fpenv.h"
 #include "engine/measure.h"
 
@@ -34,6 +35,7 @@ isotile_status isotile_engine_open(const char *model, const isotile_engine_optio
     isotile_engine *engine = calloc(1, sizeof *engine);
     if (!engine)
         return error_no_memory(err);
+    pthread_mutex_init(&engine->fingerprint_lock, NULL);
     fpenv callers = fpenv_enter();
     struct engine_parts parts = {0};
     isotile_status status = api_open_parts(model, options, &parts, err);
@@ -57,6 +59,7 @@ void isotile_engine_close(isotile_engine *engine) {
         return;
     engine_destroy(engine->core);
     isotile_tokenizer_close(engine->tokenizer);
+    pthread_mutex_destroy(&engine->fingerprint_lock);
     free(engine);
 }
 
@@ -69,15 +72,27 @@ void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *
     isotile_engine_info ours = {.isa = core->device->isa,
                                 .n_threads = core->device->n_threads,
                                 .context = core->budget.context,
-                                .n_vocab = core->model->config.n_vocab};
+                                .n_vocab = core->model->config.n_vocab,
+                                .max_streams = core->budget.max_streams,
+                                .kv_bytes = core->budget.n_pages * core->budget.page_bytes};
     api_write_struct(info, &ours, sizeof ours);
 }
 
-isotile_status isotile_engine_fingerprint(isotile_engine *engine, const char **fingerprint,
-                                          isotile_error *err) {
-    *fingerprint = engine->fingerprint;
-    if (engine->fingerprint[0])
-        return ISOTILE_OK;
+void isotile_engine_get_stats(const isotile_engine *engine, isotile_engine_stats *stats) {
+    isotile_engine_stats ours = driver_stats(&engine->core->driver);
+    api_write_struct(stats, &ours, sizeof ours);
+}
+
+void isotile_trace_add(isotile_engine *engine, const char *name, double seconds) {
+    double now = clock_seconds();
+    trace_add(engine->core->trace, TRACK_THREAD, name, now - seconds, now, NULL);
+}
+
+isotile_status isotile_trace_flush(isotile_engine *engine, isotile_error *err) {
+    return trace_flush(engine->core->trace, err);
+}
+
+static isotile_status compute_fingerprint(isotile_engine *engine, isotile_error *err) {
     struct hasher hasher;
     hasher_init(&hasher);
     fpenv callers = fpenv_enter();
@@ -88,6 +103,15 @@ isotile_status isotile_engine_fingerprint(isotile_engine *engine, const char **f
     chat_template_hash(engine->tokenizer->chat, &hasher);
     hex_encode(hasher_finish(&hasher).bytes, FINGERPRINT_BYTES, engine->fingerprint);
     return ISOTILE_OK;
+}
+
+isotile_status isotile_engine_fingerprint(isotile_engine *engine, const char **fingerprint,
+                                          isotile_error *err) {
+    *fingerprint = engine->fingerprint;
+    pthread_mutex_lock(&engine->fingerprint_lock);
+    isotile_status status = engine->fingerprint[0] ? ISOTILE_OK : compute_fingerprint(engine, err);
+    pthread_mutex_unlock(&engine->fingerprint_lock);
+    return status;
 }
 
 void isotile_engine_interrupt(isotile_engine *engine) {

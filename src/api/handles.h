@@ -17,6 +17,7 @@ enum {
 struct isotile_engine {
     struct engine *core;
     isotile_tokenizer *tokenizer;
+    pthread_mutex_t fingerprint_lock;
     char fingerprint[2 * FINGERPRINT_BYTES + 1]; /* empty until it is asked for */
 };
 

@@ -12,6 +12,10 @@ static isotile_sampling default_sampling(const isotile_engine *engine) {
     return sampling;
 }
 
+uint64_t isotile_random_seed(void) {
+    return request_random_seed();
+}
+
 void isotile_sampling_init(const isotile_engine *engine, isotile_sampling *sampling, size_t size) {
     isotile_sampling ours = default_sampling(engine);
     sampling->size = size;
@@ -26,7 +30,8 @@ isotile_status isotile_request_open(isotile_engine *engine, const int32_t *promp
     TRY(api_read_struct(&sampling, sizeof sampling, given, err));
     struct request *request;
     fpenv callers = fpenv_enter();
-    isotile_status status = request_open(engine->core, prompt, n_prompt, &sampling, &request, err);
+    isotile_status status = request_open(engine->core, prompt, n_prompt, &sampling,
+                                         (struct request_extras){0}, &request, err);
     fpenv_leave(callers);
     *out = (isotile_request *)request;
     return status;
@@ -42,12 +47,20 @@ isotile_status isotile_request_next(isotile_request *request, isotile_output *ou
     return ISOTILE_OK;
 }
 
+isotile_request_state isotile_request_wait(isotile_request *request, double seconds) {
+    return request_wait((struct request *)request, seconds);
+}
+
 uint64_t isotile_request_seed(const isotile_request *request) {
-    return request_sequence((const struct request *)request)->settings.seed;
+    return request_seed((const struct request *)request);
 }
 
 size_t isotile_request_cached_tokens(const isotile_request *request) {
-    return request_sequence((const struct request *)request)->n_cached;
+    return request_cached_tokens((const struct request *)request);
+}
+
+double isotile_request_queue_seconds(const isotile_request *request) {
+    return request_queue_seconds((const struct request *)request);
 }
 
 void isotile_request_close(isotile_request *request) {

@@ -88,6 +88,16 @@ isotile_status isotile_detokenize(const isotile_tokenizer *tokenizer, const int3
     return status;
 }
 
+const char *isotile_token_bytes(const isotile_tokenizer *tokenizer, int32_t token,
+                                size_t *n_bytes) {
+    const char *bytes = tokenizer_bytes(tokenizer->text, token, n_bytes);
+    return *n_bytes ? bytes : "";
+}
+
+bool isotile_token_is_special(const isotile_tokenizer *tokenizer, int32_t token) {
+    return tokenizer_is_control(tokenizer->text, token);
+}
+
 bool isotile_has_chat_template(const isotile_tokenizer *tokenizer) {
     return chat_template_exists(tokenizer->chat);
 }

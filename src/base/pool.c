@@ -108,6 +108,7 @@ static void announce_job(struct pool *pool) {
 static void *worker_main(void *argument) {
     struct worker *self = argument;
     struct pool *pool = self->pool;
+    system_name_thread("worker");
     fpenv_enter();
     for (;;) {
         uint64_t n_seen = atomic_load(&pool->n_jobs);

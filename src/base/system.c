@@ -169,6 +169,10 @@ void system_trim_heap(void) {
 #endif
 }
 
+void system_name_thread(const char *name) {
+    pthread_setname_np(pthread_self(), name);
+}
+
 isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
                                    isotile_error *err) {
     sigset_t all, callers;

@@ -30,6 +30,9 @@ void system_unmap_pages(void *pages, size_t n_bytes);
 /* Hands freed heap memory back to the system. */
 void system_trim_heap(void);
 
+/* Names the calling thread, in at most 15 bytes, for profilers and traces. */
+void system_name_thread(const char *name);
+
 /* Starts a thread with signals blocked, which leaves them to the host program's threads. */
 isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
                                    isotile_error *err);

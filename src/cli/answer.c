@@ -1,6 +1,5 @@
 #include "cli/answer.h"
 
-#include "base/clock.h"
 #include "cli/flags.h"
 #include "cli/print.h"
 
@@ -24,6 +23,9 @@ static isotile_status keep(struct answer *answer, const isotile_output *output,
     if (answer->text.failed || !ARRAY_RESERVE(answer->tokens, answer->tokens_capacity, n_tokens) ||
         !ARRAY_RESERVE(answer->logprobs, answer->logprobs_capacity, n_tokens))
         return error_no_memory(err);
+    if (answer->n_tokens == 0)
+        answer->prefill_seconds = output->seconds;
+    answer->decode_seconds = output->seconds - answer->prefill_seconds;
     answer->tokens[answer->n_tokens] = output->token;
     answer->logprobs[answer->n_tokens++] = output->logprob;
     answer->finish = output->finish;
@@ -35,10 +37,7 @@ static isotile_status stream(const struct options *options, const struct cli_mod
                              isotile_error *err) {
     while (answer->finish == ISOTILE_FINISH_NONE && atomic_load(&answering)) {
         isotile_output output = {.size = sizeof output};
-        double start = clock_seconds();
         isotile_status status = isotile_request_next(request, &output, err);
-        *(answer->n_tokens ? &answer->decode_seconds : &answer->prefill_seconds) +=
-            clock_seconds() - start;
         /* The loop's test tells our interrupt from one that came too late for the last answer. */
         if (status == ISOTILE_ERR_CANCELLED)
             continue;

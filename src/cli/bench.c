@@ -1,7 +1,7 @@
 /* isotile bench: the speed of prefill and decode. */
+#include "base/json_out.h"
 #include "cli/cli_model.h"
 #include "cli/print.h"
-#include "cli/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,11 +24,12 @@ static isotile_status print_result(const struct options *options, const isotile_
                                    double prefill_speed, double decode_speed, isotile_error *err) {
     struct buf out = {0};
     if (options->json) {
-        report_real(&out, "prefill_tokens_per_second", prefill_speed);
-        report_real(&out, "decode_tokens_per_second", decode_speed);
-        report_string(&out, "isa", info->isa);
-        report_count(&out, "threads", info->n_threads);
-        return report_print(&out, err);
+        buf_putc(&out, '{');
+        json_out_real(&out, "prefill_tokens_per_second", prefill_speed);
+        json_out_real(&out, "decode_tokens_per_second", decode_speed);
+        json_out_string(&out, "isa", info->isa);
+        json_out_count(&out, "threads", info->n_threads);
+        return print_object(&out, err);
     }
     if (options->round.n_prefill)
         buf_printf(&out, "prefill  %.1f tokens/s\n", prefill_speed);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/utf8.h"
+#include "cli/print.h"
 #include "cli/progress.h"
 
 #include <stdlib.h>
@@ -44,6 +45,9 @@ isotile_status cli_model_open_tokenizer(const struct options *options, struct cl
 }
 
 void cli_model_close(struct cli_model *model) {
+    isotile_error err;
+    if (model->engine && isotile_trace_flush(model->engine, &err) != ISOTILE_OK)
+        print_note("isotile: %s", err.message);
     isotile_engine_close(model->engine);
     isotile_tokenizer_close(model->own_tokenizer);
     buf_free(&model->template_source);

@@ -1,4 +1,5 @@
 /* isotile: finds the command, runs it, and turns its status into a message and an exit status. */
+#include "base/suggestion.h"
 #include "cli/help.h"
 #include "cli/parse.h"
 #include "cli/print.h"

@@ -8,14 +8,3 @@
 isotile_status options_parse(const struct command *command, char **arguments,
                              struct options *options, isotile_error *err);
 void options_free(struct options *options);
-
-/* The name that a mistyped word most likely meant. Start with only the first two set. */
-struct suggestion {
-    const char *word;
-    size_t n_bytes;
-    const char *best;  /* NULL if no name is close */
-    const char *rival; /* another that is as close, or NULL */
-    size_t distance;
-};
-
-void suggestion_offer(struct suggestion *suggestion, const char *name);

@@ -29,6 +29,11 @@ isotile_status print_bytes(const char *bytes, size_t n_bytes, isotile_error *err
     return failure ? file_error(err, "write to", "standard output", failure) : ISOTILE_OK;
 }
 
+isotile_status print_object(struct buf *json, isotile_error *err) {
+    buf_puts(json, "}\n");
+    return print_buf(json, err);
+}
+
 isotile_status print_buf(struct buf *text, isotile_error *err) {
     isotile_status status =
         text->failed ? error_no_memory(err) : print_bytes(text->data, text->size, err);

@@ -13,6 +13,9 @@ isotile_status print_bytes(const char *bytes, size_t n_bytes, isotile_error *err
 /* Prints and frees the buffer. */
 isotile_status print_buf(struct buf *text, isotile_error *err);
 
+/* The same for a JSON object that lacks its closing brace, which comes with a line break. */
+isotile_status print_object(struct buf *json, isotile_error *err);
+
 /* For text that a model or its files chose. A terminal gets control characters other than line
  * feed and tab spelled out, since they could drive it. Anything else gets the exact bytes. */
 isotile_status print_untrusted(const char *text, size_t n_bytes, isotile_error *err);

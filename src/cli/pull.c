@@ -1,20 +1,22 @@
 /* isotile pull: downloads a model. */
+#include "base/json_out.h"
 #include "cli/command.h"
 #include "cli/print.h"
 #include "cli/progress.h"
-#include "cli/report.h"
 
 static isotile_status run(const struct options *options, isotile_error *err) {
     char *path;
     TRY(isotile_pull(options->model, &progress_hub_options, &path, err));
     progress_clear();
     struct buf out = {0};
-    if (options->json)
-        report_string(&out, "path", path);
-    else
+    if (options->json) {
+        buf_putc(&out, '{');
+        json_out_string(&out, "path", path);
+    } else {
         buf_printf(&out, "%s\n", path);
+    }
     isotile_free(path);
-    return options->json ? report_print(&out, err) : print_buf(&out, err);
+    return options->json ? print_object(&out, err) : print_buf(&out, err);
 }
 
 const struct command pull_command = {

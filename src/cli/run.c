@@ -1,8 +1,8 @@
 /* isotile run: answers one prompt. */
 #include "base/file.h"
+#include "base/json_out.h"
 #include "cli/answer.h"
 #include "cli/print.h"
-#include "cli/report.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -53,19 +53,22 @@ static isotile_status print_json(const struct job *job, isotile_error *err) {
     const char *fingerprint;
     TRY(isotile_engine_fingerprint(job->model.engine, &fingerprint, err));
     struct buf out = {0};
-    report_text(&out, "text", answer->text.data, answer->text.size);
-    report_key(&out, "token_ids");
-    report_tokens(&out, answer->tokens, answer->n_tokens);
-    report_key(&out, "logprobs");
-    report_floats(&out, answer->logprobs, answer->n_tokens);
-    report_string(&out, "finish_reason", answer->finish == ISOTILE_FINISH_STOP ? "stop" : "length");
-    report_count(&out, "seed", answer->seed);
-    report_string(&out, "fingerprint", fingerprint);
-    report_count(&out, "prompt_tokens", answer->n_prompt);
-    report_count(&out, "cached_tokens", answer->n_cached);
-    report_real(&out, "prefill_tokens_per_second", answer_prefill_speed(answer));
-    report_real(&out, "decode_tokens_per_second", answer_decode_speed(answer));
-    return report_print(&out, err);
+    buf_putc(&out, '{');
+    json_out_text(&out, "text", answer->text.data, answer->text.size);
+    json_out_tokens(&out, "token_ids", answer->tokens, answer->n_tokens);
+    json_out_begin(&out, "logprobs", '[');
+    for (size_t i = 0; i < answer->n_tokens; i++)
+        json_out_real(&out, NULL, answer->logprobs[i]);
+    buf_putc(&out, ']');
+    json_out_string(&out, "finish_reason",
+                    answer->finish == ISOTILE_FINISH_STOP ? "stop" : "length");
+    json_out_count(&out, "seed", answer->seed);
+    json_out_string(&out, "fingerprint", fingerprint);
+    json_out_count(&out, "prompt_tokens", answer->n_prompt);
+    json_out_count(&out, "cached_tokens", answer->n_cached);
+    json_out_real(&out, "prefill_tokens_per_second", answer_prefill_speed(answer));
+    json_out_real(&out, "decode_tokens_per_second", answer_decode_speed(answer));
+    return print_object(&out, err);
 }
 
 static isotile_status do_job(struct job *job, isotile_error *err) {

@@ -1,10 +1,10 @@
 /* isotile score: the perplexity of a text. */
 #include "base/file.h"
+#include "base/json_out.h"
 #include "cli/cli_model.h"
 #include "cli/npy.h"
 #include "cli/print.h"
 #include "cli/progress.h"
-#include "cli/report.h"
 
 #include <math.h>
 
@@ -79,9 +79,10 @@ static isotile_status print_result(const struct job *job, isotile_error *err) {
         buf_printf(&out, "perplexity %.4f over %zu tokens\n", perplexity, job->whole.n_tokens);
         return print_buf(&out, err);
     }
-    report_count(&out, "tokens", job->whole.n_tokens);
-    report_real(&out, "perplexity", perplexity);
-    return report_print(&out, err);
+    buf_putc(&out, '{');
+    json_out_count(&out, "tokens", job->whole.n_tokens);
+    json_out_real(&out, "perplexity", perplexity);
+    return print_object(&out, err);
 }
 
 static isotile_status do_job(struct job *job, isotile_error *err) {

@@ -1,8 +1,8 @@
 /* isotile tokenize: the token ids of a text or a chat request. */
 #include "base/file.h"
+#include "base/json_out.h"
 #include "cli/cli_model.h"
 #include "cli/print.h"
-#include "cli/report.h"
 
 #include <unistd.h>
 
@@ -25,16 +25,16 @@ static isotile_status print_prompt(const struct options *options, const struct p
         return print_untrusted(prompt->text, prompt->n_bytes, err);
     struct buf out = {0};
     if (!options->json) {
-        report_tokens(&out, prompt->tokens, prompt->n_tokens);
+        json_out_tokens(&out, NULL, prompt->tokens, prompt->n_tokens);
         buf_putc(&out, '\n');
         return print_buf(&out, err);
     }
-    report_count(&out, "tokens", prompt->n_tokens);
-    report_key(&out, "token_ids");
-    report_tokens(&out, prompt->tokens, prompt->n_tokens);
+    buf_putc(&out, '{');
+    json_out_count(&out, "tokens", prompt->n_tokens);
+    json_out_tokens(&out, "token_ids", prompt->tokens, prompt->n_tokens);
     if (options->messages_path)
-        report_text(&out, "text", prompt->text, prompt->n_bytes);
-    return report_print(&out, err);
+        json_out_text(&out, "text", prompt->text, prompt->n_bytes);
+    return print_object(&out, err);
 }
 
 static isotile_status make_prompt(const struct options *options, struct buf *input,

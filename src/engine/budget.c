@@ -9,7 +9,7 @@
 
 enum {
     DEFAULT_PREFILL_CHUNK = 512,
-    DEFAULT_STREAMS = 16,
+    DEFAULT_STREAMS = 64,
     MAX_STREAMS = 4096,
     MAX_PAGES = 1 << 24,
     SHORTEST_USEFUL_CONTEXT = 512, /* memory shortens the default context no further than this */
@@ -29,7 +29,7 @@ static size_t estimate_working_bytes(const struct model_config *config, const st
                                      size_t n_threads) {
     size_t row_floats =
         3 * config->width + 4 * config->n_heads * config->head_size + 2 * config->mlp_width;
-    size_t n_vocab_rows = budget->max_streams + SEQUENCE_MAX_OUTPUTS + 6 * n_threads;
+    size_t n_vocab_rows = budget->max_streams + MAX_PROMPT_OUTPUTS + 6 * n_threads;
     return SPARE_BYTES +
            sizeof(float) * ((budget->prefill_chunk + budget->max_streams) * row_floats +
                             n_vocab_rows * config->n_vocab);

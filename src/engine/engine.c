@@ -9,6 +9,8 @@ static isotile_status start(struct engine *engine, const isotile_engine_options 
     struct device *device = engine->device;
     struct budget *budget = &engine->budget;
     TRY(budget_plan(engine->model, device, options, budget, err));
+    if (options->trace_path)
+        TRY(trace_open(options->trace_path, &engine->trace, err));
     TRY(device->calls->stream_create(device, &engine->stream, err));
     TRY(allocator_create(device, &engine->allocator, err));
     TRY(budget_fit(budget, options, device->calls->available_memory(device), err));
@@ -17,16 +19,10 @@ static isotile_status start(struct engine *engine, const isotile_engine_options 
     TRY(budget_fit(budget, options, device->calls->available_memory(device) + budget->weight_bytes,
                    err));
 
-    struct scheduler *scheduler = &engine->scheduler;
-    scheduler->max_streams = budget->max_streams;
-    scheduler->prefill_chunk = budget->prefill_chunk;
-    scheduler->has_prefix_cache = !options->no_prefix_cache;
-    scheduler_size_steps(scheduler, budget->context, engine->model->config.n_vocab);
-    TRY(page_pool_create(budget->n_pages, &scheduler->pool, err));
-    struct runner_options sizes = {.kv_type = budget->kv_type, .n_pages = budget->n_pages};
-    memcpy(sizes.most, scheduler->most, sizeof sizes.most);
-    return runner_create(engine->model, &sizes, engine->allocator, engine->stream,
-                         &scheduler->runner, err);
+    engine->has_prefix_cache = !options->no_prefix_cache;
+    TRY(pipeline_init(&engine->pipeline, engine->model, budget, engine->allocator, engine->stream,
+                      engine->trace, err));
+    return driver_start(&engine->driver, &engine->pipeline, err);
 }
 
 isotile_status engine_create(struct model *model, struct device *device,
@@ -54,8 +50,9 @@ isotile_status engine_create(struct model *model, struct device *device,
 void engine_destroy(struct engine *engine) {
     if (!engine)
         return;
-    runner_destroy(engine->scheduler.runner);
-    page_pool_destroy(engine->scheduler.pool);
+    driver_stop(&engine->driver);
+    pipeline_free(&engine->pipeline);
+    trace_close(engine->trace);
     model_close(engine->model);
     allocator_destroy(engine->allocator);
     if (engine->stream)
@@ -64,11 +61,29 @@ void engine_destroy(struct engine *engine) {
     free(engine);
 }
 
-isotile_status engine_step(struct engine *engine, size_t *n_rows, isotile_error *err) {
-    if (atomic_exchange(&engine->is_interrupted, false))
-        return error_set(err, ISOTILE_ERR_CANCELLED, "interrupted");
-    size_t ignored;
-    return scheduler_step(&engine->scheduler, n_rows ? n_rows : &ignored, err);
+/* A tokenizer may name tokens that the model has no row for. */
+static bool add_ends(const int32_t *tokens, size_t n_tokens, size_t n_vocab,
+                     struct token_list *ends) {
+    for (size_t i = 0; i < n_tokens; i++)
+        if ((size_t)tokens[i] < n_vocab && !token_list_push(ends, tokens[i]))
+            return false;
+    return true;
+}
+
+isotile_status engine_list_ends(const struct engine *engine, const isotile_sampling *sampling,
+                                struct token_list *ends, isotile_error *err) {
+    const struct model_config *config = &engine->model->config;
+    size_t n_named, n_vocab = config->n_vocab;
+    const int32_t *named = tokenizer_end_tokens(engine->tokenizer, &n_named);
+    if (!add_ends(sampling->stop_tokens, sampling->n_stop_tokens, n_vocab, ends) ||
+        (!sampling->ignore_eos &&
+         !(add_ends(config->end_tokens, config->n_end_tokens, n_vocab, ends) &&
+           add_ends(named, n_named, n_vocab, ends))))
+        return error_no_memory(err);
+    if (ends->n_ids > MAX_REQUEST_ENDS)
+        return error_set(err, ISOTILE_ERR_INVALID, "a request can have %d end tokens, not %zu",
+                         MAX_REQUEST_ENDS, ends->n_ids);
+    return ISOTILE_OK;
 }
 
 isotile_status engine_numeric_error(const struct engine *engine, size_t position,

@@ -1,10 +1,8 @@
-/* engine: a model loaded on a device, with its KV cache and scheduler. Requests (engine/request.h)
- * and measurements (engine/measure.h) run on it. One thread at a time, apart from `is_interrupted`.
- */
+/* engine: a model loaded on a device, with its KV cache and the thread that computes. Requests
+ * (engine/request.h) and measurements (engine/measure.h) run on it, from any thread. */
 #pragma once
 
-#include "engine/budget.h"
-#include "engine/scheduler.h"
+#include "engine/driver.h"
 #include "text/tokenizer.h"
 
 #include <stdatomic.h>
@@ -21,7 +19,10 @@ struct engine {
     struct stream *stream;
     struct allocator *allocator;
     struct budget budget;
-    struct scheduler scheduler;
+    bool has_prefix_cache;
+    struct trace *trace;
+    struct pipeline pipeline;
+    struct driver driver;
     atomic_bool is_interrupted;
 };
 
@@ -33,8 +34,9 @@ isotile_status engine_create(struct model *model, struct device *device,
                              isotile_error *err);
 void engine_destroy(struct engine *engine);
 
-/* Runs one step, unless an interruption is pending. `n_rows` may be NULL. */
-isotile_status engine_step(struct engine *engine, size_t *n_rows, isotile_error *err);
+/* Appends the tokens that end a reply with these settings. */
+isotile_status engine_list_ends(const struct engine *engine, const isotile_sampling *sampling,
+                                struct token_list *ends, isotile_error *err);
 
 /* The error for a row that the sampler could not use. */
 isotile_status engine_numeric_error(const struct engine *engine, size_t position,

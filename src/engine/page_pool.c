@@ -9,7 +9,7 @@ struct page {
     struct page *same_bucket;
     struct page *older, *newer; /* in the ring of idle pages */
     uint32_t n_references;
-    bool is_indexed;
+    bool is_indexed, is_kept;
 };
 
 struct page_pool {
@@ -41,6 +41,10 @@ void page_pool_destroy(struct page_pool *pool) {
     free(pool);
 }
 
+size_t page_pool_size(const struct page_pool *pool) {
+    return pool->n_pages;
+}
+
 size_t page_pool_available(const struct page_pool *pool) {
     return pool->n_pages - pool->n_referenced;
 }
@@ -66,6 +70,12 @@ static int32_t reference(struct page_pool *pool, struct page *page) {
     return (int32_t)(page - pool->pages);
 }
 
+static void forget(struct page_pool *pool, struct page *page) {
+    if (page->is_indexed)
+        *find_link(pool, &page->key) = page->same_bucket;
+    page->is_indexed = false;
+}
+
 int32_t page_pool_take(struct page_pool *pool) {
     struct page *page = pool->idle.newer;
     bool has_blank = page != &pool->idle && !page->is_indexed;
@@ -73,9 +83,7 @@ int32_t page_pool_take(struct page_pool *pool) {
         page = &pool->pages[pool->n_touched++];
     if (page == &pool->idle)
         return NO_PAGE;
-    if (page->is_indexed)
-        *find_link(pool, &page->key) = page->same_bucket;
-    page->is_indexed = false;
+    forget(pool, page);
     return reference(pool, page);
 }
 
@@ -85,6 +93,8 @@ void page_pool_release(struct page_pool *pool, int32_t index) {
     if (--page->n_references > 0)
         return;
     pool->n_referenced--;
+    if (!page->is_kept)
+        forget(pool, page);
     page->older = page->is_indexed ? pool->idle.older : &pool->idle;
     page->newer = page->older->newer;
     page->older->newer = page->newer->older = page;
@@ -100,12 +110,14 @@ struct digest page_key(const struct digest *before, const int32_t *tokens, size_
     return key;
 }
 
-void page_pool_publish(struct page_pool *pool, int32_t index, const struct digest *key) {
+void page_pool_publish(struct page_pool *pool, int32_t index, const struct digest *key,
+                       bool is_kept) {
     struct page **link = find_link(pool, key), *page = &pool->pages[index];
     if (*link)
         return;
     page->key = *key;
     page->is_indexed = true;
+    page->is_kept = is_kept;
     page->same_bucket = NULL;
     *link = page;
 }

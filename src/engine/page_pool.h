@@ -19,6 +19,8 @@ struct page_pool;
 isotile_status page_pool_create(size_t n_pages, struct page_pool **pool, isotile_error *err);
 void page_pool_destroy(struct page_pool *pool);
 
+size_t page_pool_size(const struct page_pool *pool);
+
 /* How many pages have no reference. */
 size_t page_pool_available(const struct page_pool *pool);
 
@@ -29,8 +31,10 @@ void page_pool_release(struct page_pool *pool, int32_t page);
 /* The key of a page with these tokens, after the page with the key `before`. */
 struct digest page_key(const struct digest *before, const int32_t *tokens, size_t n_tokens);
 
-/* Indexes a full page, unless another has the key already. */
-void page_pool_publish(struct page_pool *pool, int32_t page, const struct digest *key);
+/* Indexes a full page, unless another has the key already. If it is not to be kept, it leaves
+ * the index with its last reference. */
+void page_pool_publish(struct page_pool *pool, int32_t page, const struct digest *key,
+                       bool is_kept);
 
 /* The page with this key, with one more reference, or NO_PAGE. */
 int32_t page_pool_share(struct page_pool *pool, const struct digest *key);

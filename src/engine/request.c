@@ -1,30 +1,40 @@
 #include "engine/request.h"
 
+#include "base/clock.h"
+#include "engine/mailbox.h"
 #include "text/reply.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-/* A token that has not been read yet. */
-struct pending {
-    struct sample_result result;
-    size_t text_end;
-    float *logits;
+enum {
+    MAX_UNREAD_LOGITS =
+        2 * MAX_PROMPT_OUTPUTS /* rows; beyond them a request waits for its reader */
+};
+
+static const double interrupt_check_seconds = 0.02;
+
+struct choice {
+    struct sequence sequence; /* first, so that a pointer to it is one to the choice */
+    struct request *request;
+    struct reply *reply;
 };
 
 struct request {
-    struct sequence sequence; /* first, so that a pointer to it is one to the request */
     struct engine *engine;
-    bool ignores_eos, keeps_logits;
-    struct reply *reply;
+    uint64_t seed;
+    double opened;
+    struct token_list ends;
+    struct errand start, close;
+    struct mailbox mailbox;
+    _Atomic size_t hold_at, n_cached, n_unread_logits;
+    _Atomic double queue_seconds;
 
-    struct pending *pending;
-    size_t n_pending, pending_capacity, n_read;
-    struct buf text; /* of the pending tokens */
-    isotile_finish finish;
-    isotile_error failure; /* follows the pending tokens */
-
-    struct buf shown_text; /* what the last output points to */
-    float *shown_logits;
+    /* The engine's thread has these to itself. */
+    struct buf text;
+    bool has_begun;
+    size_t n_added, n_unfinished, n_choices;
+    struct choice choices[];
 };
 
 isotile_sampling request_default_sampling(const struct model_config *config) {
@@ -38,110 +48,231 @@ isotile_sampling request_default_sampling(const struct model_config *config) {
                               .frequency_penalty = (float)defaults->frequency_penalty};
 }
 
-static bool is_among(int32_t token, const int32_t *tokens, size_t n_tokens) {
-    for (size_t i = 0; i < n_tokens; i++)
-        if (tokens[i] == token)
-            return true;
-    return false;
+uint64_t request_random_seed(void) {
+    uint64_t bits;
+    randombytes_buf(&bits, sizeof bits);
+    return bits >> 11;
 }
 
-static bool is_end_token(const struct engine *engine, int32_t token) {
-    const struct model_config *config = &engine->model->config;
-    size_t n_named;
-    const int32_t *named = tokenizer_end_tokens(engine->tokenizer, &n_named);
-    return is_among(token, config->end_tokens, config->n_end_tokens) ||
-           is_among(token, named, n_named);
+/* ---- On the engine's thread ---- */
+
+static void add_choices(struct request *request, size_t end) {
+    for (; request->n_added < end; request->n_added++)
+        scheduler_add(&request->engine->pipeline.scheduler,
+                      &request->choices[request->n_added].sequence, request->n_added);
 }
 
-static void add_text(struct request *request, int32_t token) {
-    bool is_end = !request->ignores_eos && is_end_token(request->engine, token);
-    if (!is_end && reply_add(request->reply, token, &request->text)) {
-        request->finish = ISOTILE_FINISH_STOP;
-    } else if (is_end || request->sequence.n_tokens == request->sequence.most_tokens) {
-        request->finish = is_end ? ISOTILE_FINISH_STOP : ISOTILE_FINISH_LENGTH;
-        reply_finish(request->reply, &request->text);
-    }
+static void remove_choices(struct request *request) {
+    for (size_t i = 0; i < request->n_added; i++)
+        pipeline_remove(&request->engine->pipeline, &request->choices[i].sequence);
 }
 
-static isotile_status accept_token(struct request *request, size_t position,
-                                   struct sample_result result, size_t output, isotile_error *err) {
-    const struct engine *engine = request->engine;
-    if (result.token == SAMPLE_FAILED)
-        return engine_numeric_error(engine, position, err);
-    sequence_append(&request->sequence, result.token);
-    add_text(request, result.token);
-    if (request->text.failed ||
-        !ARRAY_RESERVE(request->pending, request->pending_capacity, request->n_pending + 1))
+/* The first choice scores the prompt, and the others join it after that. */
+static void start(void *context) {
+    struct request *request = context;
+    const struct sequence *first = &request->choices[0].sequence;
+    add_choices(request, first->next_output + 1 < first->n_prompt ? 1 : request->n_choices);
+}
+
+static void begin(struct sequence *sequence) {
+    struct request *request = ((struct choice *)sequence)->request;
+    if (request->has_begun)
+        return;
+    request->has_begun = true;
+    request->n_cached = sequence->n_computed;
+    request->queue_seconds = clock_seconds() - request->opened;
+    request->engine->driver.n_prompt_tokens += sequence->n_prompt;
+    request->engine->driver.n_cached_tokens += sequence->n_computed;
+}
+
+static void fail(struct sequence *sequence, const isotile_error *failure) {
+    struct request *request = ((struct choice *)sequence)->request;
+    remove_choices(request);
+    mailbox_end(&request->mailbox, failure);
+}
+
+static isotile_finish add_token(struct choice *choice, int32_t token, struct buf *text) {
+    const struct token_list *ends = &choice->request->ends;
+    bool is_end = false;
+    for (size_t i = 0; i < ends->n_ids; i++)
+        is_end = is_end || ends->ids[i] == token;
+    sequence_append(&choice->sequence, token);
+    choice->request->engine->driver.n_generated_tokens++;
+    if (!is_end && reply_add(choice->reply, token, text))
+        return ISOTILE_FINISH_STOP;
+    if (!is_end && choice->sequence.n_tokens < choice->sequence.most_tokens)
+        return ISOTILE_FINISH_NONE;
+    reply_finish(choice->reply, text);
+    return is_end ? ISOTILE_FINISH_STOP : ISOTILE_FINISH_LENGTH;
+}
+
+/* Whichever of the two threads comes second sees both changes, so a wake-up is never lost. */
+static void count_unread_logits(struct request *request) {
+    if (++request->n_unread_logits < MAX_UNREAD_LOGITS)
+        return;
+    request->hold_at = 0;
+    if (request->n_unread_logits < MAX_UNREAD_LOGITS)
+        request->hold_at = SIZE_MAX;
+}
+
+static isotile_status post(struct choice *choice, size_t position,
+                           const struct sample_result *result, float *logits, bool *goes_on,
+                           isotile_error *err) {
+    struct request *request = choice->request;
+    const struct sequence *sequence = &choice->sequence;
+    isotile_output output = {.token = result->token,
+                             .logprob = result->logprob,
+                             .logits = logits,
+                             .choice = (uint32_t)(choice - request->choices),
+                             .is_prompt = position + 1 < sequence->n_prompt,
+                             .rank = result->rank,
+                             .top = result->top,
+                             .n_top = result->n_top,
+                             .seconds = clock_seconds() - request->opened};
+    buf_truncate(&request->text, 0);
+    if (!output.is_prompt)
+        output.finish = add_token(choice, result->token, &request->text);
+    else if (position + 2 == sequence->n_prompt)
+        add_choices(request, request->n_choices);
+    output.text = request->text.size ? request->text.data : "";
+    output.n_bytes = request->text.size;
+    *goes_on = output.finish == ISOTILE_FINISH_NONE && position + 2 < sequence->most_tokens;
+    request->n_unfinished -= !*goes_on;
+    if (logits)
+        count_unread_logits(request);
+    if (request->text.failed || (sequence->wants_logits && !logits)) {
+        free(logits);
         return error_no_memory(err);
-
-    float *logits = NULL;
-    if (request->keeps_logits) {
-        logits = malloc(engine->model->config.n_vocab * sizeof *logits);
-        isotile_status status =
-            logits ? runner_read_logits(engine->scheduler.runner, output, logits, err)
-                   : error_no_memory(err);
-        if (status != ISOTILE_OK) {
-            free(logits);
-            return status;
-        }
     }
-    request->pending[request->n_pending++] = (struct pending){result, request->text.size, logits};
-    return ISOTILE_OK;
+    return mailbox_put(&request->mailbox, &output, request->n_unfinished == 0)
+               ? ISOTILE_OK
+               : error_no_memory(err);
 }
 
-static bool deliver(struct sequence *sequence, size_t position, struct sample_result result,
-                    size_t output) {
-    struct request *request = (struct request *)sequence;
-    if (accept_token(request, position, result, output, &request->failure) == ISOTILE_OK)
-        return request->finish == ISOTILE_FINISH_NONE;
-    request->finish = ISOTILE_FINISH_NONE;
+static bool deliver(struct sequence *sequence, size_t position, const struct sample_result *result,
+                    float *logits) {
+    struct choice *choice = (struct choice *)sequence;
+    isotile_error err;
+    bool goes_on;
+    if (result->token == SAMPLE_FAILED) {
+        free(logits);
+        engine_numeric_error(choice->request->engine, position, &err);
+    } else if (post(choice, position, result, logits, &goes_on, &err) == ISOTILE_OK) {
+        return goes_on;
+    }
+    fail(sequence, &err);
     return false;
 }
 
-static isotile_status prepare(struct request *request, const int32_t *prompt, size_t n_prompt,
-                              const isotile_sampling *sampling, isotile_error *err) {
-    const struct engine *engine = request->engine;
+static void destroy(void *context) {
+    struct request *request = context;
+    remove_choices(request);
+    for (size_t i = 0; i < request->n_choices; i++) {
+        reply_destroy(request->choices[i].reply);
+        sequence_free(&request->choices[i].sequence);
+    }
+    mailbox_free(&request->mailbox);
+    buf_free(&request->text);
+    free(request->ends.ids);
+    free(request);
+}
+
+/* ---- On the caller's thread ---- */
+
+static isotile_status check(const struct engine *engine, const int32_t *prompt, size_t n_prompt,
+                            const isotile_sampling *sampling, size_t n_room, isotile_error *err) {
     const struct model_config *config = &engine->model->config;
     size_t context = engine->budget.context;
-    if (n_prompt >= context)
+    if (n_prompt == 0)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "the prompt is empty; the model needs at least one token to go on from");
+    if (n_prompt + !sampling->prompt_only > n_room)
         return error_set(err, ISOTILE_ERR_CONTEXT,
-                         "the prompt has %zu tokens but the context holds %zu, reply included; "
-                         "shorten it or %s",
-                         n_prompt, context,
+                         "the prompt has %zu tokens but the context holds %zu%s; shorten it or %s",
+                         n_prompt, context, n_prompt > context ? "" : ", reply included",
                          context < config->longest_context ? "raise --context"
                                                            : "use a model with a longer context");
+    if (sampling->n_choices > ISOTILE_MAX_CHOICES)
+        return error_set(err, ISOTILE_ERR_INVALID, "a request can have %d choices, not %" PRIu64,
+                         ISOTILE_MAX_CHOICES, sampling->n_choices);
+    TRY(picker_check_tokens(prompt, n_prompt, config->n_vocab, "the prompt", err));
+    TRY(picker_check_tokens(sampling->stop_tokens, sampling->n_stop_tokens, config->n_vocab,
+                            "the list of stop tokens", err));
+    return picker_check(sampling, config->n_vocab, err);
+}
+
+static isotile_status prepare_choice(struct choice *choice, const int32_t *prompt, size_t n_prompt,
+                                     const isotile_sampling *sampling, size_t n_room,
+                                     isotile_error *err) {
+    static const struct sequence_calls calls = {begin, deliver, fail};
+    struct request *request = choice->request;
+    const struct engine *engine = request->engine;
+    struct sequence *sequence = &choice->sequence;
+    size_t index = (size_t)(choice - request->choices);
     size_t n_reply =
-        min_size(sampling->max_tokens ? sampling->max_tokens : context, context - n_prompt);
-    struct sequence *sequence = &request->sequence;
-    TRY(sequence_init(sequence, prompt, n_prompt, n_prompt + n_reply, config->n_vocab, err));
-    TRY(sequence_set_sampling(sequence, sampling, config->n_vocab, err));
-    sequence->deliver = deliver;
-    sequence->settings.seed = sampling->seed;
-    if (!sampling->has_seed) {
-        /* 53 bits survive any program that reads JSON numbers as doubles. */
-        randombytes_buf(&sequence->settings.seed, sizeof sequence->settings.seed);
-        sequence->settings.seed >>= 11;
+        min_size(sampling->max_tokens ? sampling->max_tokens : n_room, n_room - n_prompt);
+    size_t most_tokens = n_prompt + (sampling->prompt_only ? 0 : n_reply);
+    TRY(sequence_init(sequence, prompt, n_prompt, most_tokens, err));
+    sequence->calls = &calls;
+    sequence->hold_at = &request->hold_at;
+    sequence->wants_logits = sampling->keep_logits;
+    if (sampling->score_prompt && index == 0)
+        sequence->next_output = 0;
+    TRY(picker_init(&sequence->picker, sampling, &request->ends, prompt, n_prompt,
+                    min_size(most_tokens, engine->model->config.n_vocab), err));
+    sequence->picker.settings.seed = sample_choice_seed(request->seed, index);
+    struct reply_options text = {sampling->stop, sampling->n_stop, sampling->min_tokens,
+                                 sampling->keep_stop, sampling->keep_special};
+    return reply_create(engine->tokenizer, prompt, n_prompt, &text, &choice->reply, err);
+}
+
+/* Without the prefix cache, a root of its own still lets the choices share the prompt. */
+static void choose_root(struct request *request, const char *salt, bool shares_nothing) {
+    struct digest root = {0};
+    if (shares_nothing)
+        randombytes_buf(&root, sizeof root);
+    else if (salt)
+        crypto_hash_sha256(root.bytes, (const uint8_t *)salt, strlen(salt));
+    for (size_t i = 0; i < request->n_choices; i++) {
+        request->choices[i].sequence.root_key = root;
+        request->choices[i].sequence.keeps_pages = !shares_nothing;
     }
-    request->ignores_eos = sampling->ignore_eos;
-    request->keeps_logits = sampling->keep_logits;
-    return reply_create(engine->tokenizer, prompt, n_prompt, sampling->stop, sampling->n_stop,
-                        &request->reply, err);
 }
 
 isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t n_prompt,
-                            const isotile_sampling *sampling, struct request **out,
-                            isotile_error *err) {
+                            const isotile_sampling *sampling, struct request_extras extras,
+                            struct request **out, isotile_error *err) {
     *out = NULL;
-    struct request *request = calloc(1, sizeof *request);
+    size_t n_room = engine->budget.context + extras.may_fill_context;
+    TRY(check(engine, prompt, n_prompt, sampling, n_room, err));
+    size_t n_choices = sampling->prompt_only ? 1 : max_size(1, sampling->n_choices);
+    struct request *request = calloc(1, sizeof *request + n_choices * sizeof *request->choices);
     if (!request)
         return error_no_memory(err);
-    request->engine = engine;
-    isotile_status status = prepare(request, prompt, n_prompt, sampling, err);
+    *request = (struct request){.engine = engine,
+                                .seed = sampling->has_seed ? sampling->seed : request_random_seed(),
+                                .opened = clock_seconds(),
+                                .start = {start, request},
+                                .close = {destroy, request},
+                                .hold_at = extras.is_held ? 0 : SIZE_MAX,
+                                .n_unfinished = n_choices,
+                                .n_choices = n_choices};
+    mailbox_init(&request->mailbox, sampling->notify, sampling->notify_user);
+    isotile_status status = engine_list_ends(engine, sampling, &request->ends, err);
+    for (size_t i = 0; status == ISOTILE_OK && i < n_choices; i++) {
+        request->choices[i].request = request;
+        status = prepare_choice(&request->choices[i], prompt, n_prompt, sampling, n_room, err);
+    }
     if (status != ISOTILE_OK) {
-        request_close(request);
+        destroy(request);
         return status;
     }
-    scheduler_add(&engine->scheduler, &request->sequence);
+    choose_root(request, sampling->cache_salt, extras.shares_nothing || !engine->has_prefix_cache);
+    const struct sequence *first = &request->choices[0].sequence;
+    if (first->next_output < sequence_length(first))
+        driver_post(&engine->driver, &request->start);
+    else
+        mailbox_end(&request->mailbox, NULL);
     *out = request;
     return ISOTILE_OK;
 }
@@ -149,53 +280,39 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
 void request_close(struct request *request) {
     if (!request)
         return;
-    scheduler_remove(&request->engine->scheduler, &request->sequence);
-    for (size_t i = request->n_read; i < request->n_pending; i++)
-        free(request->pending[i].logits);
-    free(request->pending);
-    free(request->shown_logits);
-    buf_free(&request->shown_text);
-    buf_free(&request->text);
-    reply_destroy(request->reply);
-    sequence_free(&request->sequence);
-    free(request);
+    mailbox_mute(&request->mailbox);
+    driver_post(&request->engine->driver, &request->close);
 }
 
-static isotile_status wait_for_token(struct request *request, isotile_error *err) {
-    if (request->n_read < request->n_pending)
-        return ISOTILE_OK;
-    request->n_read = request->n_pending = 0;
-    buf_truncate(&request->text, 0);
-    while (request->n_pending == 0 && request->sequence.is_queued)
-        TRY(engine_step(request->engine, NULL, err));
-    if (request->n_pending > 0)
-        return ISOTILE_OK;
-    if (request->failure.status != ISOTILE_OK)
-        return error_set(err, request->failure.status, "%s", request->failure.message);
-    return error_set(err, ISOTILE_ERR_INVALID, "the reply has ended; it has no further token");
+isotile_request_state request_wait(struct request *request, double seconds) {
+    return mailbox_wait(&request->mailbox, seconds);
 }
 
 isotile_status request_next(struct request *request, isotile_output *output, isotile_error *err) {
-    TRY(wait_for_token(request, err));
-    const struct pending *next = &request->pending[request->n_read];
-    size_t text_start = request->n_read > 0 ? next[-1].text_end : 0;
-    size_t n_bytes = next->text_end - text_start;
-    buf_truncate(&request->shown_text, 0);
-    buf_append(&request->shown_text, n_bytes ? request->text.data + text_start : "", n_bytes);
-    if (request->shown_text.failed)
-        return error_no_memory(err);
-    free(request->shown_logits);
-    request->shown_logits = next->logits;
-    bool is_newest = ++request->n_read == request->n_pending;
-    *output = (isotile_output){.token = next->result.token,
-                               .logprob = next->result.logprob,
-                               .text = request->shown_text.data,
-                               .n_bytes = n_bytes,
-                               .logits = next->logits,
-                               .finish = is_newest ? request->finish : ISOTILE_FINISH_NONE};
+    /* A signal handler can set a flag, but cannot wake a waiting thread. */
+    do {
+        if (atomic_exchange(&request->engine->is_interrupted, false))
+            return error_set(err, ISOTILE_ERR_CANCELLED, "interrupted");
+    } while (request_wait(request, interrupt_check_seconds) == ISOTILE_REQUEST_BUSY);
+    TRY(mailbox_take(&request->mailbox, output, err));
+    if (output->logits && --request->n_unread_logits < MAX_UNREAD_LOGITS &&
+        atomic_exchange(&request->hold_at, SIZE_MAX) == 0)
+        driver_post(&request->engine->driver, NULL);
     return ISOTILE_OK;
 }
 
-const struct sequence *request_sequence(const struct request *request) {
-    return &request->sequence;
+void request_hold_at(struct request *request, size_t position) {
+    request->hold_at = position;
+}
+
+uint64_t request_seed(const struct request *request) {
+    return request->seed;
+}
+
+size_t request_cached_tokens(const struct request *request) {
+    return request->n_cached;
+}
+
+double request_queue_seconds(const struct request *request) {
+    return request->queue_seconds;
 }

@@ -1,20 +1,32 @@
-/* request: generates a reply to one prompt. A request advances with every step of its engine,
- * whoever asked for the step, and keeps its tokens until they are read. */
+/* request: the choices of one prompt, from its tokens to their text. The public header describes
+ * these functions. The engine's thread does the work, and any one thread at a time reads it. */
 #pragma once
 
 #include "engine/engine.h"
 
 struct request;
 
-/* The model's own settings, apart from `size`. */
+/* For measurements. A zeroed struct is an ordinary request. */
+struct request_extras {
+    bool may_fill_context; /* a last token needs no place in the cache, so it may lie past it */
+    bool shares_nothing;
+    bool is_held; /* it computes nothing before request_hold_at */
+};
+
 isotile_sampling request_default_sampling(const struct model_config *config);
+uint64_t request_random_seed(void);
 
 isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t n_prompt,
-                            const isotile_sampling *sampling, struct request **request,
-                            isotile_error *err);
+                            const isotile_sampling *sampling, struct request_extras extras,
+                            struct request **request, isotile_error *err);
 void request_close(struct request *request);
 
-/* Fills in all of `output` but its size. */
+isotile_request_state request_wait(struct request *request, double seconds);
 isotile_status request_next(struct request *request, isotile_output *output, isotile_error *err);
 
-const struct sequence *request_sequence(const struct request *request);
+/* Lets the request compute the positions below this one, from when the driver next looks. */
+void request_hold_at(struct request *request, size_t position);
+
+uint64_t request_seed(const struct request *request);
+size_t request_cached_tokens(const struct request *request);
+double request_queue_seconds(const struct request *request);

@@ -6,80 +6,121 @@
 
 #include <stdlib.h>
 
-enum {
-    N_INPUTS = 7
+enum stage {
+    STAGE_FORWARD,
+    STAGE_SAMPLING
 };
 
-/* An array of the step, and the graph's input that it is copied to. */
-struct step_input {
-    void *host;
-    value_id value;
+enum input {
+    INPUT_TOKENS,
+    INPUT_POSITIONS,
+    INPUT_PAGE_STARTS,
+    INPUT_PAGES,
+    INPUT_OUTPUT_ROWS,
+    INPUT_SETTINGS,
+    INPUT_ADJUSTMENTS,
+    N_INPUTS
+};
+
+/* The arrays of a step that are copied to the graph. The step's parts are the graph's symbols. */
+static const struct {
+    enum stage stage;
     enum step_part part;
     size_t item_bytes;
+} inputs[N_INPUTS] = {
+    [INPUT_TOKENS] = {STAGE_FORWARD, STEP_ROWS, sizeof(int32_t)},
+    [INPUT_POSITIONS] = {STAGE_FORWARD, STEP_ROWS, sizeof(int32_t)},
+    [INPUT_PAGE_STARTS] = {STAGE_FORWARD, STEP_ROWS, sizeof(int32_t)},
+    [INPUT_PAGES] = {STAGE_FORWARD, STEP_PAGES, sizeof(int32_t)},
+    [INPUT_OUTPUT_ROWS] = {STAGE_FORWARD, STEP_OUTPUTS, sizeof(int32_t)},
+    [INPUT_SETTINGS] = {STAGE_SAMPLING, STEP_OUTPUTS, sizeof(struct sample_settings)},
+    [INPUT_ADJUSTMENTS] = {STAGE_SAMPLING, STEP_ADJUSTMENTS, sizeof(struct sample_adjustment)},
 };
 
 struct runner {
     struct stream *stream;
+    const struct device_calls *calls;
     struct arena arena;
-    struct step step;
-    struct step_input inputs[N_INPUTS];
-    size_t n_inputs;
-    value_id logits, results;
+    struct step steps[RUNNER_STEPS];
+    void *host_inputs[RUNNER_STEPS][N_INPUTS];
+    value_id inputs[N_INPUTS], logits, results;
     size_t n_vocab;
-    struct block *kv_memory;
+    struct block *kv_memory, *last_results;
     struct graph graph;
     struct plan *plan;
 };
 
-/* Returns the host's array. The step's parts are the graph's symbols. */
-static void *add_input(struct runner *runner, const struct runner_options *options,
-                       enum step_part part, size_t item_bytes, value_id *value) {
-    *value = item_bytes == sizeof(int32_t)
-                 ? graph_input(&runner->graph, DTYPE_I32, part, 1)
-                 : graph_input(&runner->graph, DTYPE_U8, part, item_bytes);
-    void *host = arena_array(&runner->arena, options->most[part], item_bytes);
-    runner->graph.failed |= !host;
-    runner->inputs[runner->n_inputs++] = (struct step_input){host, *value, part, item_bytes};
-    return host;
+static isotile_status prepare_step(struct runner *runner, const size_t *most, size_t index,
+                                   isotile_error *err) {
+    struct step *step = &runner->steps[index];
+    void **host = runner->host_inputs[index];
+    for (size_t i = 0; i < N_INPUTS; i++) {
+        host[i] = arena_array(&runner->arena, most[inputs[i].part], inputs[i].item_bytes);
+        if (!host[i])
+            return error_no_memory(err);
+    }
+    *step = (struct step){
+        .tokens = host[INPUT_TOKENS],
+        .positions = host[INPUT_POSITIONS],
+        .page_starts = host[INPUT_PAGE_STARTS],
+        .pages = host[INPUT_PAGES],
+        .output_rows = host[INPUT_OUTPUT_ROWS],
+        .settings = host[INPUT_SETTINGS],
+        .adjustments = host[INPUT_ADJUSTMENTS],
+        .logits = arena_array(&runner->arena, most[STEP_OUTPUTS], sizeof *step->logits),
+        .results = arena_array(&runner->arena, most[STEP_OUTPUTS], sizeof *step->results)};
+    if (!step->logits || !step->results)
+        return error_no_memory(err);
+    return runner->calls->event_create(runner->stream->device, &step->done, err);
 }
 
-static void build_graph(struct runner *runner, const struct model *model,
-                        const struct runner_options *options, const struct layer_cache *caches) {
-    struct step *step = &runner->step;
-    struct decoder_inputs inputs = {.caches = caches};
-    struct graph_node sample = {OP_SAMPLE};
-    size_t size = sizeof(int32_t);
-    step->tokens = add_input(runner, options, STEP_ROWS, size, &inputs.tokens);
-    step->positions = add_input(runner, options, STEP_ROWS, size, &inputs.positions);
-    step->page_starts = add_input(runner, options, STEP_ROWS, size, &inputs.page_starts);
-    step->pages = add_input(runner, options, STEP_PAGES, size, &inputs.pages);
-    step->output_rows = add_input(runner, options, STEP_OUTPUTS, size, &inputs.output_rows);
-    step->settings = add_input(runner, options, STEP_OUTPUTS, sizeof *step->settings,
-                               &sample.in[SAMPLE_SETTINGS]);
-    step->adjustments = add_input(runner, options, STEP_ADJUSTMENTS, sizeof *step->adjustments,
-                                  &sample.in[SAMPLE_ADJUSTMENTS]);
-    runner->logits = sample.in[SAMPLE_LOGITS] = decoder_build(model, &inputs, &runner->graph);
-    runner->results = graph_apply(&runner->graph, sample);
-    graph_mark_output(&runner->graph, runner->logits);
-    graph_mark_output(&runner->graph, runner->results);
+static void build_graph(struct runner *runner, const struct model *model, size_t most_outputs,
+                        const struct layer_cache *caches) {
+    struct graph *graph = &runner->graph;
+    value_id *in = runner->inputs;
+    for (size_t i = 0; i < N_INPUTS; i++)
+        in[i] = inputs[i].item_bytes == sizeof(int32_t)
+                    ? graph_input(graph, DTYPE_I32, inputs[i].part, 1)
+                    : graph_input(graph, DTYPE_U8, inputs[i].part, inputs[i].item_bytes);
+    struct tensor last_results = tensor_matrix(block_data(runner->last_results), DTYPE_U8,
+                                               most_outputs, sizeof(struct sample_result));
+    struct decoder_inputs decoder = {.tokens = graph_binary(graph, OP_FEED, in[INPUT_TOKENS],
+                                                            graph_external(graph, &last_results)),
+                                     .positions = in[INPUT_POSITIONS],
+                                     .page_starts = in[INPUT_PAGE_STARTS],
+                                     .pages = in[INPUT_PAGES],
+                                     .output_rows = in[INPUT_OUTPUT_ROWS],
+                                     .caches = caches};
+    runner->logits = decoder_build(model, &decoder, graph);
+    graph->stage = STAGE_SAMPLING;
+    runner->results = graph_apply(
+        graph,
+        (struct graph_node){OP_SAMPLE, .in = {[SAMPLE_LOGITS] = runner->logits,
+                                              [SAMPLE_SETTINGS] = in[INPUT_SETTINGS],
+                                              [SAMPLE_ADJUSTMENTS] = in[INPUT_ADJUSTMENTS]}});
+    graph_mark_output(graph, runner->logits);
+    graph_mark_output(graph, runner->results);
 }
 
 static isotile_status prepare(struct runner *runner, const struct model *model,
                               const struct runner_options *options, struct allocator *allocator,
                               isotile_error *err) {
     const struct model_config *config = &model->config;
+    size_t most_outputs = options->most[STEP_OUTPUTS];
+    for (size_t i = 0; i < RUNNER_STEPS; i++)
+        TRY(prepare_step(runner, options->most, i, err));
     TRY(allocator_acquire(allocator, runner->stream,
                           options->n_pages * kv_page_bytes(config, options->kv_type),
                           &runner->kv_memory, err));
+    TRY(allocator_acquire(allocator, runner->stream, most_outputs * sizeof(struct sample_result),
+                          &runner->last_results, err));
     struct layer_cache *caches = arena_array(&runner->arena, config->n_layers, sizeof *caches);
-    runner->step.results =
-        arena_array(&runner->arena, options->most[STEP_OUTPUTS], sizeof *runner->step.results);
-    if (!caches || !runner->step.results)
+    if (!caches)
         return error_no_memory(err);
     for (size_t layer = 0; layer < config->n_layers; layer++)
         caches[layer] = kv_layer_cache(config, options->kv_type, block_data(runner->kv_memory),
                                        options->n_pages, layer);
-    build_graph(runner, model, options, caches);
+    build_graph(runner, model, most_outputs, caches);
     TRY(graph_fuse(&runner->graph, err));
     size_t most_rows[GRAPH_MAX_SYMBOLS] = {0};
     memcpy(most_rows, options->most, sizeof options->most);
@@ -94,6 +135,7 @@ isotile_status runner_create(const struct model *model, const struct runner_opti
     if (!runner)
         return error_no_memory(err);
     runner->stream = stream;
+    runner->calls = stream->device->calls;
     runner->n_vocab = model->config.n_vocab;
     isotile_status status = prepare(runner, model, options, allocator, err);
     if (status == ISOTILE_OK)
@@ -103,40 +145,66 @@ isotile_status runner_create(const struct model *model, const struct runner_opti
     return status;
 }
 
+void runner_drain(struct runner *runner) {
+    stream_synchronize(runner->stream, NULL);
+}
+
 void runner_destroy(struct runner *runner) {
     if (!runner)
         return;
-    stream_synchronize(runner->stream, NULL); /* a failed step may have left copies behind */
+    runner_drain(runner);
+    for (size_t i = 0; i < RUNNER_STEPS; i++)
+        if (runner->steps[i].done)
+            runner->calls->event_destroy(runner->steps[i].done);
     plan_destroy(runner->plan);
     block_release(runner->kv_memory);
+    block_release(runner->last_results);
     graph_free(&runner->graph);
     arena_free(&runner->arena);
     free(runner);
 }
 
-struct step *runner_begin_step(struct runner *runner) {
-    memset(runner->step.count, 0, sizeof runner->step.count);
-    return &runner->step;
+struct step *runner_step(struct runner *runner, size_t index) {
+    return &runner->steps[index];
 }
 
-isotile_status runner_run_step(struct runner *runner, isotile_error *err) {
-    struct step *step = &runner->step;
-    for (const struct step_input *input = runner->inputs; input < runner->inputs + N_INPUTS;
-         input++)
-        TRY(stream_copy(runner->stream, plan_data(runner->plan, input->value), input->host,
-                        step->count[input->part] * input->item_bytes, COPY_TO_DEVICE, err));
+static isotile_status queue_stage(struct runner *runner, struct step *step, enum stage stage,
+                                  double times[2], isotile_error *err) {
+    void *const *host = runner->host_inputs[step - runner->steps];
+    TRY(runner->calls->stamp(runner->stream, &times[0], err));
+    for (size_t i = 0; i < N_INPUTS; i++)
+        if (inputs[i].stage == stage)
+            TRY(stream_copy(runner->stream, plan_data(runner->plan, runner->inputs[i]), host[i],
+                            step->count[inputs[i].part] * inputs[i].item_bytes, COPY_TO_DEVICE,
+                            err));
     size_t n_rows[GRAPH_MAX_SYMBOLS] = {0};
     memcpy(n_rows, step->count, sizeof step->count);
-    TRY(plan_run(runner->plan, n_rows, err));
-    TRY(stream_copy(runner->stream, step->results, plan_data(runner->plan, runner->results),
-                    step->count[STEP_OUTPUTS] * sizeof *step->results, COPY_TO_HOST, err));
-    return stream_synchronize(runner->stream, err);
+    TRY(plan_run(runner->plan, stage, n_rows, err));
+    return runner->calls->stamp(runner->stream, &times[1], err);
 }
 
-isotile_status runner_read_logits(struct runner *runner, size_t output, float *logits,
-                                  isotile_error *err) {
-    const float *all = plan_data(runner->plan, runner->logits);
-    TRY(stream_copy(runner->stream, logits, all + output * runner->n_vocab,
-                    runner->n_vocab * sizeof *logits, COPY_TO_HOST, err));
-    return stream_synchronize(runner->stream, err);
+isotile_status runner_queue_forward(struct runner *runner, struct step *step, isotile_error *err) {
+    TRY(queue_stage(runner, step, STAGE_FORWARD, step->forward_times, err));
+    runner->calls->stream_flush(runner->stream);
+    return ISOTILE_OK;
+}
+
+isotile_status runner_queue_sampling(struct runner *runner, struct step *step, isotile_error *err) {
+    TRY(queue_stage(runner, step, STAGE_SAMPLING, step->sampling_times, err));
+    struct stream *stream = runner->stream;
+    const void *results = plan_data(runner->plan, runner->results);
+    size_t n_outputs = step->count[STEP_OUTPUTS], n_bytes = n_outputs * sizeof *step->results;
+    TRY(stream_copy(stream, step->results, results, n_bytes, COPY_TO_HOST, err));
+    TRY(stream_copy(stream, block_data(runner->last_results), results, n_bytes, COPY_ON_DEVICE,
+                    err));
+    const float *logits = plan_data(runner->plan, runner->logits);
+    for (size_t i = 0; i < n_outputs; i++)
+        if (step->logits[i])
+            TRY(stream_copy(stream, step->logits[i], logits + i * runner->n_vocab,
+                            runner->n_vocab * sizeof *logits, COPY_TO_HOST, err));
+    return runner->calls->event_record(step->done, stream, err);
+}
+
+isotile_status runner_wait(struct runner *runner, struct step *step, isotile_error *err) {
+    return runner->calls->event_synchronize(step->done, err);
 }

@@ -1,6 +1,10 @@
 /* runner: the one forward path. It runs a step, a ragged batch of rows from any number of
  * sequences, through the model and the sampler. It owns the KV cache's memory and borrows the
- * model. A step allocates nothing. One thread at a time. */
+ * model. A step allocates nothing. One thread at a time.
+ *
+ * A step is queued in two parts, so that the device need never wait for the host. Its forward pass
+ * can be queued while the step before still runs, and takes that step's picks on the device. Only
+ * its sampling needs what the host makes of those picks. */
 #pragma once
 
 #include "model/model.h"
@@ -15,14 +19,27 @@ enum step_part {
     STEP_PART_COUNT
 };
 
+enum {
+    RUNNER_STEPS = 2 /* how many can be under way */
+};
+
 struct step {
     size_t count[STEP_PART_COUNT];
+
+    /* For the forward pass. A token may be a sample_feed_token of the step before. */
     int32_t *tokens, *positions, *page_starts; /* for each row */
     int32_t *pages;                            /* the sequences' page lists, one after another */
-    int32_t *output_rows;                      /* for each output, like the next two */
-    struct sample_settings *settings;
-    struct sample_result *results;
+    int32_t *output_rows;                      /* for each output */
+
+    /* For sampling. */
+    struct sample_settings *settings; /* for each output */
+    float **logits;                   /* for each output: NULL, or where to copy its row */
     struct sample_adjustment *adjustments;
+
+    /* Results. The times are those at which the device began and ended each part. */
+    struct sample_result *results;
+    double forward_times[2], sampling_times[2];
+    struct event *done;
 };
 
 struct runner_options {
@@ -38,12 +55,13 @@ isotile_status runner_create(const struct model *model, const struct runner_opti
                              struct runner **runner, isotile_error *err);
 void runner_destroy(struct runner *runner);
 
-/* An empty step with room for the most of each part. */
-struct step *runner_begin_step(struct runner *runner);
+/* One of the RUNNER_STEPS steps. Each has room for the most of each part. */
+struct step *runner_step(struct runner *runner, size_t index);
 
-/* Runs that step and fills in its results. */
-isotile_status runner_run_step(struct runner *runner, isotile_error *err);
+/* Queue these two for one step before the next, and change no queued array until the wait. */
+isotile_status runner_queue_forward(struct runner *runner, struct step *step, isotile_error *err);
+isotile_status runner_queue_sampling(struct runner *runner, struct step *step, isotile_error *err);
+isotile_status runner_wait(struct runner *runner, struct step *step, isotile_error *err);
 
-/* Copies out the logits of one of the last step's outputs. */
-isotile_status runner_read_logits(struct runner *runner, size_t output, float *logits,
-                                  isotile_error *err);
+/* After a failure: returns once the device has let go of all steps. */
+void runner_drain(struct runner *runner);

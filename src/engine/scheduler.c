@@ -2,56 +2,81 @@
 
 #include "ops/attention.h"
 
+enum {
+    USUAL_ADJUSTMENTS = 8192, /* a sequence with more may have to wait for others to end */
+    SMALLEST_BUSY_CHUNK = 32
+};
+
 void scheduler_size_steps(struct scheduler *scheduler, size_t context, size_t n_vocab) {
-    enum {
-        USUAL_ADJUSTMENTS = 8192
-    }; /* a sequence with more may have to wait for its turn */
-    size_t n_streams = scheduler->max_streams;
+    size_t n_streams = scheduler->max_streams, most_for_one = n_vocab + MAX_REQUEST_ENDS + 1;
     scheduler->most[STEP_ROWS] = scheduler->prefill_chunk + n_streams;
     scheduler->most[STEP_PAGES] = n_streams * div_up(context, KV_PAGE_TOKENS);
-    scheduler->most[STEP_OUTPUTS] = n_streams + SEQUENCE_MAX_OUTPUTS;
+    scheduler->most[STEP_OUTPUTS] = n_streams + MAX_PROMPT_OUTPUTS;
     scheduler->most[STEP_ADJUSTMENTS] =
-        max_size(n_vocab, n_streams * min_size(n_vocab, USUAL_ADJUSTMENTS));
+        most_for_one + (n_streams - 1) * min_size(most_for_one, USUAL_ADJUSTMENTS);
 }
 
-/* The link that points to a sequence, or with NULL the end of the list. */
-static struct sequence **find_link(struct scheduler *scheduler, const struct sequence *sequence) {
-    struct sequence **link = &scheduler->oldest;
-    while (*link != sequence)
+size_t scheduler_busy_chunk(const struct scheduler *scheduler) {
+    size_t chunk = scheduler->prefill_chunk;
+    return min_size(chunk, max_size(SMALLEST_BUSY_CHUNK, chunk / 8));
+}
+
+void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_t n_before) {
+    sequence->turn = scheduler->turn + 1 + n_before;
+    struct sequence **link = &scheduler->first;
+    while (*link && (*link)->turn <= sequence->turn)
         link = &(*link)->next;
-    return link;
-}
-
-void scheduler_add(struct scheduler *scheduler, struct sequence *sequence) {
-    sequence->skips_prefix_cache |= !scheduler->has_prefix_cache;
+    sequence->next = *link;
     sequence->is_queued = true;
-    sequence->next = NULL;
-    *find_link(scheduler, NULL) = sequence;
+    *link = sequence;
+    scheduler->n_queued++;
 }
 
-/* The last page first, so that the cache forgets the end of a prefix before its start. */
+/* ---- Pages ---- */
+
+/* The last page first, so that the cache forgets the end of a prefix before its start. A step that
+ * is under way may still write to the pages, but any step of their next owner runs after it. */
 static void release_pages(struct scheduler *scheduler, struct sequence *sequence) {
     while (sequence->n_pages > 0)
         page_pool_release(scheduler->pool, sequence->pages[--sequence->n_pages]);
     sequence->n_computed = sequence->n_keyed_pages = 0;
-    sequence->last_key = (struct digest){0};
+}
+
+static void stop_running(struct scheduler *scheduler, struct sequence *sequence) {
+    scheduler->n_running -= sequence->n_pages > 0;
+    release_pages(scheduler, sequence);
 }
 
 void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence) {
     if (!sequence->is_queued)
         return;
-    release_pages(scheduler, sequence);
-    *find_link(scheduler, sequence) = sequence->next;
+    stop_running(scheduler, sequence);
+    struct sequence **link = &scheduler->first;
+    while (*link != sequence)
+        link = &(*link)->next;
+    *link = sequence->next;
     sequence->is_queued = false;
+    scheduler->n_queued--;
 }
 
 static struct digest next_key(const struct sequence *sequence) {
-    return page_key(&sequence->last_key,
+    return page_key(sequence->n_keyed_pages ? &sequence->last_key : &sequence->root_key,
                     sequence->tokens + sequence->n_keyed_pages * KV_PAGE_TOKENS, KV_PAGE_TOKENS);
 }
 
+void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence) {
+    size_t n_full = min_size(sequence->n_computed, sequence->n_tokens) / KV_PAGE_TOKENS;
+    for (; sequence->n_keyed_pages < n_full; sequence->n_keyed_pages++) {
+        sequence->last_key = next_key(sequence);
+        page_pool_publish(scheduler->pool, sequence->pages[sequence->n_keyed_pages],
+                          &sequence->last_key, sequence->keeps_pages);
+    }
+}
+
+/* A row whose result is wanted has to be computed, and so has the rest of its page. */
 static void share_cached_pages(struct scheduler *scheduler, struct sequence *sequence) {
-    while (sequence->n_computed + KV_PAGE_TOKENS <= sequence->next_output) {
+    while (sequence->n_computed + KV_PAGE_TOKENS <=
+           min_size(sequence->next_output, sequence->end - 1)) {
         struct digest key = next_key(sequence);
         int32_t page = page_pool_share(scheduler->pool, &key);
         if (page == NO_PAGE)
@@ -61,129 +86,160 @@ static void share_cached_pages(struct scheduler *scheduler, struct sequence *seq
         sequence->n_keyed_pages++;
         sequence->n_computed += KV_PAGE_TOKENS;
     }
-    if (sequence->n_tokens == sequence->n_prompt)
-        sequence->n_cached = sequence->n_computed;
 }
 
-static void publish_full_pages(struct scheduler *scheduler, struct sequence *sequence) {
-    for (; sequence->n_keyed_pages < sequence->n_computed / KV_PAGE_TOKENS;
-         sequence->n_keyed_pages++) {
-        sequence->last_key = next_key(sequence);
-        page_pool_publish(scheduler->pool, sequence->pages[sequence->n_keyed_pages],
-                          &sequence->last_key);
+/* Takes the pages of the last sequence in line that has nothing to compute now, or else of the last
+ * one behind `needy`, if that is given. Returns false if there is none. */
+static bool preempt(struct scheduler *scheduler, const struct sequence *needy) {
+    struct sequence *idle = NULL, *behind = NULL;
+    bool is_behind = false;
+    for (struct sequence *other = scheduler->first; other; other = other->next) {
+        idle = other->n_pages > 0 && other->end == 0 ? other : idle;
+        behind = other->n_pages > 0 && is_behind ? other : behind;
+        is_behind = is_behind || other == needy;
     }
+    struct sequence *victim = idle ? idle : behind;
+    if (!victim)
+        return false;
+    scheduler->n_preemptions += victim->next_output < sequence_length(victim);
+    stop_running(scheduler, victim);
+    return true;
 }
 
-static struct sequence *youngest_running(struct sequence *from) {
-    struct sequence *youngest = from;
-    for (struct sequence *other = from; other; other = other->next)
-        youngest = other->n_pages > 0 ? other : youngest;
-    return youngest;
-}
-
-/* Gives the sequence pages for all its tokens, or leaves it with none. */
-static bool provide_pages(struct scheduler *scheduler, struct sequence *sequence) {
-    bool is_running = sequence->n_pages > 0;
-    if (!is_running && !sequence->skips_prefix_cache)
-        share_cached_pages(scheduler, sequence);
-    size_t n_wanted = div_up(sequence->n_tokens, KV_PAGE_TOKENS);
-    while (page_pool_available(scheduler->pool) < n_wanted - sequence->n_pages) {
-        struct sequence *victim = is_running ? youngest_running(sequence) : sequence;
-        release_pages(scheduler, victim);
-        if (victim == sequence)
+/* Gives the sequence pages for all its tokens, if `n_spare` are left after that. */
+static bool take_pages(struct scheduler *scheduler, struct sequence *sequence, bool is_running,
+                       size_t n_spare) {
+    size_t n_needed = div_up(sequence_length(sequence), KV_PAGE_TOKENS) - sequence->n_pages;
+    while (page_pool_available(scheduler->pool) < n_needed)
+        if (!preempt(scheduler, is_running ? sequence : NULL))
             return false;
-    }
-    while (sequence->n_pages < n_wanted)
+    if (page_pool_available(scheduler->pool) < n_needed + n_spare)
+        return false;
+    for (; n_needed > 0; n_needed--)
         sequence->pages[sequence->n_pages++] = page_pool_take(scheduler->pool);
     return true;
 }
 
-static void add_output(struct step *step, const struct sequence *sequence, size_t position,
-                       size_t first_adjustment) {
-    size_t output = step->count[STEP_OUTPUTS]++;
-    struct sample_settings *settings = &step->settings[output];
-    step->output_rows[output] = (int32_t)step->count[STEP_ROWS];
-    *settings = sequence->settings;
-    settings->position = (uint32_t)position + 1;
-    settings->forced_token =
-        position + 1 < sequence->n_tokens ? sequence->tokens[position + 1] : -1;
-    settings->first_adjustment = (uint32_t)first_adjustment;
+/* ---- Choosing the sequences ---- */
+
+/* Whether a chosen sequence is about to compute a page that this one can then share. */
+static bool gains_by_waiting(const struct scheduler *scheduler, const struct sequence *sequence) {
+    for (size_t i = 0; i < scheduler->n_chosen; i++) {
+        const struct sequence *other = scheduler->chosen[i];
+        size_t page_end = round_up(other->n_computed + 1, KV_PAGE_TOKENS);
+        if (page_end <= min_size(min_size(other->n_tokens, other->end), sequence->next_output) &&
+            memcmp(&other->root_key, &sequence->root_key, sizeof other->root_key) == 0 &&
+            memcmp(other->tokens, sequence->tokens, page_end * sizeof *other->tokens) == 0)
+            return true;
+    }
+    return false;
 }
 
-static void add_rows(struct step *step, struct sequence *sequence, size_t end) {
+/* It leaves a page for each sequence before it, which would otherwise soon preempt it. */
+static bool start(struct scheduler *scheduler, struct sequence *sequence) {
+    share_cached_pages(scheduler, sequence);
+    if (!take_pages(scheduler, sequence, false, scheduler->n_chosen)) {
+        release_pages(scheduler, sequence);
+        return false;
+    }
+    scheduler->n_running++;
+    if (sequence->turn > scheduler->turn)
+        scheduler->turn = sequence->turn;
+    if (!sequence->has_begun)
+        sequence->calls->begin(sequence);
+    sequence->has_begun = true;
+    return true;
+}
+
+static void choose(struct scheduler *scheduler) {
+    for (struct sequence *sequence = scheduler->first; sequence; sequence = sequence->next) {
+        size_t length = sequence_length(sequence), end = min_size(length, *sequence->hold_at);
+        sequence->end = sequence->next_output < length && sequence->n_computed < end ? end : 0;
+    }
+    size_t n_places = scheduler->max_streams, n_adjustments = scheduler->most[STEP_ADJUSTMENTS];
+    bool has_room = true;
+    scheduler->n_chosen = 0;
+    for (struct sequence *sequence = scheduler->first; sequence && n_places > 0;
+         sequence = sequence->next) {
+        bool is_running = sequence->n_pages > 0;
+        if (sequence->end == 0 || (!is_running && !has_room))
+            continue;
+        n_places--;
+        if (picker_most_adjustments(&sequence->picker) > n_adjustments ||
+            (!is_running && gains_by_waiting(scheduler, sequence)))
+            continue;
+        if (is_running ? take_pages(scheduler, sequence, true, 0) : start(scheduler, sequence)) {
+            scheduler->chosen[scheduler->n_chosen++] = sequence;
+            n_adjustments -= picker_most_adjustments(&sequence->picker);
+            continue;
+        }
+        scheduler->n_preemptions += is_running;
+        stop_running(scheduler, sequence);
+        has_room = false;
+    }
+}
+
+/* ---- Filling the step ---- */
+
+static size_t rows_left(const struct sequence *sequence) {
+    return sequence->end - sequence->n_computed;
+}
+
+static void add_rows(struct scheduler *scheduler, struct sequence *sequence, size_t n_rows,
+                     struct step *step, struct ticket *tickets) {
     size_t *count = step->count, first_page = count[STEP_PAGES];
     memcpy(step->pages + first_page, sequence->pages, sequence->n_pages * sizeof *step->pages);
     count[STEP_PAGES] += sequence->n_pages;
-
-    size_t first_adjustment = count[STEP_ADJUSTMENTS];
-    if (end > sequence->next_output && sequence->settings.n_adjustments > 0) {
-        memcpy(step->adjustments + first_adjustment, sequence->adjustments,
-               sequence->settings.n_adjustments * sizeof *step->adjustments);
-        count[STEP_ADJUSTMENTS] += sequence->settings.n_adjustments;
-    }
-    for (size_t position = sequence->n_computed; position < end; position++) {
-        if (position >= sequence->next_output)
-            add_output(step, sequence, position, first_adjustment);
-        size_t row = count[STEP_ROWS]++;
-        step->tokens[row] = sequence->tokens[position];
+    for (; n_rows > 0; n_rows--) {
+        size_t position = sequence->n_computed++, row = count[STEP_ROWS]++;
+        step->tokens[row] = position < sequence->n_tokens
+                                ? sequence->tokens[position]
+                                : sample_feed_token(sequence->last_output);
         step->positions[row] = (int32_t)position;
         step->page_starts[row] = (int32_t)first_page;
-    }
-    sequence->n_scheduled = end - sequence->n_computed;
-}
-
-/* Returns the first sequence that it did not get to. */
-static struct sequence *build_step(struct scheduler *scheduler, struct step *step) {
-    size_t n_prefill_left = scheduler->prefill_chunk;
-    struct sequence *sequence = scheduler->oldest;
-    for (size_t n = 0; sequence && n < scheduler->max_streams; n++, sequence = sequence->next) {
-        sequence->n_scheduled = 0;
-        bool is_decoding = sequence->n_pages > 0 && sequence->n_computed + 1 == sequence->n_tokens;
-        size_t n_adjustments = step->count[STEP_ADJUSTMENTS] + sequence->settings.n_adjustments;
-        if ((!is_decoding && n_prefill_left == 0) || sequence->n_computed >= sequence->hold_at ||
-            n_adjustments > scheduler->most[STEP_ADJUSTMENTS])
+        if (position < sequence->next_output)
             continue;
-        if (!provide_pages(scheduler, sequence))
-            break;
-        size_t n_outputs = min_size(SEQUENCE_MAX_OUTPUTS,
-                                    scheduler->most[STEP_OUTPUTS] - step->count[STEP_OUTPUTS]);
-        size_t end = min_size(sequence->n_tokens, sequence->next_output + n_outputs);
-        end = min_size(end, sequence->hold_at);
-        if (!is_decoding) {
-            end = min_size(end, sequence->n_computed + n_prefill_left);
-            n_prefill_left -= end - sequence->n_computed;
-        }
-        add_rows(step, sequence, end);
+        sequence->next_output++;
+        sequence->last_output = count[STEP_OUTPUTS]++;
+        step->output_rows[sequence->last_output] = (int32_t)row;
+        tickets[sequence->last_output] = (struct ticket){sequence, position};
     }
-    return sequence;
+    sequence->end = sequence->n_computed;
+    scheduler_publish(scheduler, sequence);
 }
 
-/* Returns the number of the next sequence's first output. */
-static size_t finish_rows(struct scheduler *scheduler, struct sequence *sequence,
-                          const struct step *step, size_t output) {
-    sequence->n_computed += sequence->n_scheduled;
-    if (!sequence->skips_prefix_cache)
-        publish_full_pages(scheduler, sequence);
-    bool goes_on = true;
-    for (; sequence->next_output < sequence->n_computed; sequence->next_output++, output++)
-        goes_on = goes_on &&
-                  sequence->deliver(sequence, sequence->next_output, step->results[output], output);
-    if (!goes_on)
-        scheduler_remove(scheduler, sequence);
-    return output;
+static struct sequence *next_prompt(const struct scheduler *scheduler) {
+    struct sequence *best = NULL;
+    bool prefers_short = scheduler->n_steps % 2;
+    for (size_t i = 0; i < scheduler->n_chosen; i++) {
+        struct sequence *other = scheduler->chosen[i];
+        if (rows_left(other) > 0 &&
+            (!best || (prefers_short && rows_left(other) < rows_left(best))))
+            best = other;
+    }
+    return best;
 }
 
-isotile_status scheduler_step(struct scheduler *scheduler, size_t *n_rows, isotile_error *err) {
-    struct step *step = runner_begin_step(scheduler->runner);
-    const struct sequence *end = build_step(scheduler, step);
-    *n_rows = step->count[STEP_ROWS];
-    if (*n_rows == 0)
-        return ISOTILE_OK;
-    TRY(runner_run_step(scheduler->runner, err));
-    size_t output = 0;
-    for (struct sequence *sequence = scheduler->oldest, *next; sequence != end; sequence = next) {
-        next = sequence->next;
-        output = finish_rows(scheduler, sequence, step, output);
+void scheduler_plan(struct scheduler *scheduler, struct step *step, struct ticket *tickets) {
+    memset(step->count, 0, sizeof step->count);
+    choose(scheduler);
+    size_t n_rows_left = scheduler->prefill_chunk, n_outputs_left = MAX_PROMPT_OUTPUTS;
+    for (size_t i = 0; i < scheduler->n_chosen; i++) {
+        struct sequence *sequence = scheduler->chosen[i];
+        if (rows_left(sequence) > 1)
+            continue;
+        if (sequence->n_computed >= sequence->n_prompt)
+            n_rows_left = scheduler_busy_chunk(scheduler);
+        add_rows(scheduler, sequence, 1, step, tickets);
     }
-    return ISOTILE_OK;
+    for (struct sequence *sequence; n_rows_left > 0 && (sequence = next_prompt(scheduler));) {
+        /* Each sequence has one output of its own. */
+        size_t first_output = sequence->next_output;
+        size_t n_rows = min_size(min_size(rows_left(sequence), n_rows_left),
+                                 first_output + 1 + n_outputs_left - sequence->n_computed);
+        add_rows(scheduler, sequence, n_rows, step, tickets);
+        n_rows_left -= n_rows;
+        n_outputs_left -= max_size(1, sequence->next_output - first_output) - 1;
+    }
+    scheduler->n_steps += step->count[STEP_ROWS] > 0;
 }

@@ -1,38 +1,61 @@
-/* scheduler: decides which rows of which sequences make up the next step, and runs it.
+/* scheduler: decides which rows of which sequences make up the next step. None of its decisions
+ * changes any result.
  *
- * Sequences are served oldest first. Each one that is generating gets a row, and those still in
- * their prompts share a budget of rows, so a long prompt does not stall the others. A sequence
- * starts when there are pages for all its tokens. If a running one needs a page and none is left,
- * the youngest gives up its own and is computed again later. None of this changes any result.
+ * Sequences are served in the order of their turns. One starts when there are pages for all its
+ * tokens, and shares those that the cache has, or that an earlier sequence is about to compute. If
+ * a running one needs a page and none is left, the last in line gives up its own and is computed
+ * again later.
  *
- * The scheduler borrows its sequences, pool and runner. One thread at a time. */
+ * Each sequence that is generating gets a row. Those still in their prompts share a budget of rows,
+ * which is small while others generate. It goes by turns to the first in line and to the one with
+ * the least left, so a long prompt neither stalls short ones nor starves.
+ *
+ * The scheduler borrows its sequences and its pool. One thread at a time. */
 #pragma once
 
 #include "engine/page_pool.h"
 #include "engine/runner.h"
 #include "engine/sequence.h"
 
-/* How many results one sequence gets from one step at most. Only scoring wants more than one. */
 enum {
-    SEQUENCE_MAX_OUTPUTS = 64
+    MAX_PROMPT_OUTPUTS = 64, /* results in one step for rows of prompts that are being scored */
+    MAX_REQUEST_ENDS = 1024
+};
+
+/* What an output of a step is for. */
+struct ticket {
+    struct sequence *sequence; /* NULL if it has been removed since */
+    size_t position;
 };
 
 struct scheduler {
-    struct runner *runner;
     struct page_pool *pool; /* holds at least one whole context */
     size_t max_streams, prefill_chunk;
     size_t most[STEP_PART_COUNT];
-    bool has_prefix_cache;
-    struct sequence *oldest;
+    struct sequence *first;
+    struct sequence **chosen; /* room for max_streams */
+    size_t n_chosen;
+    uint64_t turn; /* the latest that has begun */
+    size_t n_queued, n_running;
+    uint64_t n_steps, n_preemptions;
 };
 
 /* Works out `most` from the other limits. */
 void scheduler_size_steps(struct scheduler *scheduler, size_t context, size_t n_vocab);
 
-void scheduler_add(struct scheduler *scheduler, struct sequence *sequence);
+/* The budget of prompt rows while other sequences generate. */
+size_t scheduler_busy_chunk(const struct scheduler *scheduler);
 
-/* Releases the sequence's pages. Does nothing if it has ended already. */
+/* A sequence with `n_before` others of its request before it lets that many rounds of later
+ * arrivals go first, so that a request of many choices does not shut out the rest. */
+void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_t n_before);
+
+/* Releases the sequence's pages. Does nothing if it has been removed already. */
 void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence);
 
-/* Runs one step and delivers its results. `*n_rows` is zero if there was nothing to do. */
-isotile_status scheduler_step(struct scheduler *scheduler, size_t *n_rows, isotile_error *err);
+/* Offers the cache the pages that the sequence's newest tokens have filled. */
+void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence);
+
+/* Fills in a step for its forward pass, which must then be queued, and a ticket for each output.
+ * The results of all steps but the last must have been delivered. A step may have no rows. */
+void scheduler_plan(struct scheduler *scheduler, struct step *step, struct ticket *tickets);

@@ -1,51 +1,60 @@
-/* sequence: a growing list of tokens and how to sample its next one. It is what the scheduler works
- * on; requests, scoring and benchmarks each wrap one and say what becomes of its results. */
+/* sequence: a growing list of tokens, how to sample its next one, and its place in the KV cache.
+ * It is what the scheduler works on. Each choice of a request is one. */
 #pragma once
 
-#include "base/error.h"
 #include "base/hash.h"
-#include "ops/sample.h"
+#include "engine/picker.h"
+
+#include <stdatomic.h>
 
 struct sequence;
 
-/* Receives the sampler's result for the row at `position`, which was output number `output` of the
- * step. Returns whether the sequence goes on; then, unless it is being scored, the function has
- * appended the token. */
-typedef bool sequence_fn(struct sequence *sequence, size_t position, struct sample_result result,
-                         size_t output);
+struct sequence_calls {
+    /* The sequence has a place in the KV cache for the first time. */
+    void (*begin)(struct sequence *sequence);
+    /* Receives the result of the row at `position`, and takes over its logits, if it asked for them
+     * and there was memory. Returns whether the sequence goes on; then, past the prompt, the
+     * function has appended the token. */
+    bool (*deliver)(struct sequence *sequence, size_t position, const struct sample_result *result,
+                    float *logits);
+    /* The device has failed, and the sequence has been removed. */
+    void (*fail)(struct sequence *sequence, const isotile_error *failure);
+};
 
 struct sequence {
+    const struct sequence_calls *calls;
     int32_t *tokens;
     size_t n_tokens, n_prompt, most_tokens;
-    sequence_fn *deliver;
-    size_t next_output; /* the first position whose result is still owed */
-    size_t hold_at;     /* no position from here on is computed for now; not with the cache */
-    bool skips_prefix_cache;
+    struct picker picker;
+    bool wants_logits;
+    const _Atomic size_t *hold_at; /* no position from here on is computed for now */
+    size_t next_output;            /* the first position whose result has not been asked for */
 
-    struct sample_settings settings;
-    struct sample_adjustment *adjustments; /* settings.n_adjustments of them */
-    uint32_t *adjustment_of;               /* by token: its index plus one. NULL if unused. */
-    bool has_penalties;
+    /* Sequences share pages if they have the same root and the same tokens up to there. */
+    struct digest root_key;
+    bool keeps_pages; /* they stay in the cache for later sequences */
 
-    /* The scheduler's. */
+    /* The scheduler's. A position counts as computed once its step is queued. */
     struct sequence *next;
-    bool is_queued;
+    bool is_queued, has_begun;
+    uint64_t turn;
+    size_t end;         /* the step being planned may go up to here; 0 if it has nothing to do */
+    size_t last_output; /* the place of its newest result in that result's step */
     int32_t *pages;
-    size_t n_pages;
-    size_t n_computed, n_scheduled; /* positions in the KV cache, and in the running step */
-    size_t n_cached;                /* prompt tokens that came from the prefix cache */
-    size_t n_keyed_pages;
+    size_t n_pages, n_keyed_pages, n_computed;
     struct digest last_key;
 };
 
-/* Checks the tokens and copies them. The sequence samples greedily, and owes the result of its last
- * token only. Free it whether or not this succeeds. */
+/* Copies the tokens. The sequence wants the result of its last token only. Free it whether or not
+ * this succeeds. */
 isotile_status sequence_init(struct sequence *sequence, const int32_t *tokens, size_t n_tokens,
-                             size_t most_tokens, size_t n_vocab, isotile_error *err);
+                             size_t most_tokens, isotile_error *err);
 void sequence_free(struct sequence *sequence);
 
-/* Checks the settings and takes them over, apart from the seed. */
-isotile_status sequence_set_sampling(struct sequence *sequence, const isotile_sampling *sampling,
-                                     size_t n_vocab, isotile_error *err);
-
 void sequence_append(struct sequence *sequence, int32_t token);
+
+/* How many positions it could compute now. The last one's token may still be on the device. */
+static inline size_t sequence_length(const struct sequence *sequence) {
+    return min_size(max_size(sequence->n_prompt, sequence->next_output + 1),
+                    sequence->most_tokens - 1);
+}

@@ -61,6 +61,7 @@ static bool can_share_input(const struct fusion *fusion, const struct graph_node
 /* Moves `producer` to `consumer`'s place, with the consumer's result. */
 static void replace(struct graph_node *consumer, struct graph_node *producer) {
     producer->out[0] = consumer->out[0];
+    producer->stage = consumer->stage;
     *consumer = *producer;
     producer->kind = REMOVED;
 }

@@ -52,6 +52,8 @@ static struct tensor infer_result(const struct graph *graph, const struct graph_
                              graph->values[node->in[MATMUL_WEIGHT]].tensor.shape[0]);
     case OP_ROPE_TABLE:
         return tensor_matrix(NULL, DTYPE_F32, 0, 2 * second->shape[1]);
+    case OP_FEED:
+        return tensor_matrix(NULL, DTYPE_I32, 0, 1);
     case OP_KV_APPEND:
         return (struct tensor){0};
     case OP_SAMPLE:
@@ -70,6 +72,7 @@ value_id graph_apply(struct graph *graph, struct graph_node node) {
                                  graph->values[node.in[0]].symbol};
     if (tensor_exists(&result.tensor))
         node.out[0] = add_value(graph, result);
+    node.stage = graph->stage;
     graph->nodes[graph->n_nodes++] = node;
     return node.out[0];
 }

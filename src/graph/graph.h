@@ -32,6 +32,7 @@ struct graph_node {
     enum op_kind kind;
     struct op_params params;
     value_id in[OP_MAX_INPUTS], out[OP_MAX_OUTPUTS];
+    size_t stage;
 };
 
 /* A zeroed struct is an empty graph. */
@@ -40,6 +41,7 @@ struct graph {
     size_t n_values, values_capacity;
     struct graph_node *nodes;
     size_t n_nodes, nodes_capacity;
+    size_t stage; /* of the operators added next. Raise it to let a plan run in parts. */
     bool failed;
 };
 

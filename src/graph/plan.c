@@ -77,10 +77,13 @@ void plan_destroy(struct plan *plan) {
     free(plan);
 }
 
-isotile_status plan_run(const struct plan *plan, const size_t *n_rows, isotile_error *err) {
+isotile_status plan_run(const struct plan *plan, size_t stage, const size_t *n_rows,
+                        isotile_error *err) {
     for (size_t symbol = 0; symbol < GRAPH_MAX_SYMBOLS; symbol++)
         assert(n_rows[symbol] <= plan->most_rows[symbol]);
     for (size_t n = 0; n < plan->graph->n_nodes; n++) {
+        if (plan->graph->nodes[n].stage != stage)
+            continue;
         struct op op;
         bind(plan, &plan->graph->nodes[n], n_rows, &op);
         TRY(plan->stream->device->calls->launch(plan->stream, &op, block_data(plan->workspace),

@@ -5,7 +5,7 @@
 
 op_range_fn define_embed, define_gather, define_add, define_multiply, define_activate, define_norm,
     define_matmul, define_rope_table, define_rope, define_kv_append, define_attention,
-    define_sample;
+    define_sample, define_feed;
 
 size_t matmul_item_count(const struct op *op);
 size_t matmul_scratch_bytes(const struct op *op);

@@ -16,6 +16,7 @@ const struct op_info op_table[OP_KIND_COUNT] = {
     [OP_KV_APPEND] = {"kv_append", define_kv_append},
     [OP_ATTENTION] = {"attention", define_attention, attention_scratch_bytes},
     [OP_SAMPLE] = {"sample", define_sample, sample_scratch_bytes},
+    [OP_FEED] = {"feed", define_feed},
 };
 
 size_t op_item_count(const struct op *op) {

@@ -22,6 +22,7 @@ enum op_kind {
     OP_KV_APPEND,  /* see ops/attention.h */
     OP_ATTENTION,  /* see ops/attention.h */
     OP_SAMPLE,     /* see ops/sample.h */
+    OP_FEED,       /* tokens I32, an earlier OP_SAMPLE's results -> tokens; see sample_feed_token */
     OP_KIND_COUNT
 };
 

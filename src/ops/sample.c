@@ -30,14 +30,44 @@ void sample_adjust(const struct op *op, const struct sample_settings *settings, 
     }
 }
 
+/* Ranks the result's token, and lists the best `n_wanted` with their logits. */
+static void find_top(const float *logits, size_t n_vocab, size_t n_wanted,
+                     struct sample_result *result) {
+    isotile_logprob *top = result->top;
+    size_t n = 0, own = (size_t)result->token;
+    float bar = -INFINITY;
+    result->rank = 1;
+    for (size_t t = 0; t < n_vocab; t++) {
+        result->rank += t < own ? logits[t] >= logits[own] : logits[t] > logits[own];
+        if (logits[t] <= bar)
+            continue;
+        size_t at = n < n_wanted ? n++ : n - 1;
+        for (; at > 0 && top[at - 1].logprob < logits[t]; at--)
+            top[at] = top[at - 1];
+        top[at] = (isotile_logprob){(int32_t)t, logits[t]};
+        bar = n == n_wanted ? top[n - 1].logprob : bar;
+    }
+    result->n_top = (uint32_t)n;
+}
+
+/* Adding zero makes the result independent of the sign of a zero maximum. */
+static float to_logprob(double logit, float highest, double log_total) {
+    return (float)(logit - highest - log_total) + 0.0f;
+}
+
 void sample_report(const struct op *op, size_t row, int32_t token, float highest, float total) {
     struct sample_result *result = tensor_row(&op->out[0], row);
     *result = (struct sample_result){token};
     if (token == SAMPLE_FAILED)
         return;
-    double logit = tensor_floats(&op->in[SAMPLE_LOGITS], row)[token];
-    /* Adding zero makes the result independent of the sign of a zero maximum. */
-    result->logprob = (float)(logit - highest - fmath_log(total)) + 0.0f;
+    const struct sample_settings *settings = tensor_row(&op->in[SAMPLE_SETTINGS], row);
+    const float *logits = tensor_floats(&op->in[SAMPLE_LOGITS], row);
+    double log_total = fmath_log(total);
+    result->logprob = to_logprob(logits[token], highest, log_total);
+    if (settings->n_top > 0)
+        find_top(logits, op->in[SAMPLE_LOGITS].shape[1], settings->n_top, result);
+    for (size_t i = 0; i < result->n_top; i++)
+        result->top[i].logprob = to_logprob(result->top[i].logprob, highest, log_total);
 }
 
 size_t sample_cut(const struct sample_settings *settings, size_t n_vocab, float row_total,
@@ -75,6 +105,10 @@ struct sample_key sample_key(const struct sample_settings *settings) {
     uint64_t step = 0x9e3779b97f4a7c15u;
     uint64_t key = mix64(mix64(settings->seed + step) + step * (settings->position + (uint64_t)1));
     return (struct sample_key){{(uint32_t)key, (uint32_t)(key >> 32)}};
+}
+
+uint64_t sample_choice_seed(uint64_t seed, size_t choice) {
+    return choice == 0 ? seed : mix64(mix64(seed) ^ mix64(choice));
 }
 
 /* -log(-log(1 - v)). Small hashes give the large noise that rare tokens need, at full resolution.

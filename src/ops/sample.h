@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "isotile.h"
 #include "ops/op.h"
 
 enum {
@@ -23,9 +24,10 @@ struct sample_settings {
     uint32_t top_k;
     float repetition_penalty, presence_penalty, frequency_penalty;
     uint32_t first_adjustment, n_adjustments;
+    uint32_t n_top; /* how many of the likeliest tokens to report */
 };
 
-/* At most one for each token of a row. */
+/* A row's adjustments apply one after another. */
 struct sample_adjustment {
     int32_t token;
     float bias;
@@ -35,11 +37,19 @@ struct sample_adjustment {
 struct sample_result {
     int32_t token; /* SAMPLE_FAILED if the row has a NaN or no finite maximum */
     float logprob; /* from the raw logits */
+    uint32_t rank; /* among the raw logits, from 1; only if the settings have an n_top */
+    uint32_t n_top;
+    isotile_logprob top[ISOTILE_MAX_TOP_LOGPROBS];
 };
 
 enum {
     SAMPLE_FAILED = -1
 };
+
+/* The token that OP_FEED replaces with the pick of row `output` of the earlier results. */
+static inline int32_t sample_feed_token(size_t output) {
+    return ~(int32_t)output;
+}
 
 /* The noise lies between -2.82 and 22.88, so a token this far below the best can never win. Such
  * tokens are dropped before top-k. */
@@ -83,6 +93,9 @@ struct sample_key {
     uint32_t words[2];
 };
 struct sample_key sample_key(const struct sample_settings *settings);
+
+/* The first choice of a request keeps its seed. */
+uint64_t sample_choice_seed(uint64_t seed, size_t choice);
 
 #define SAMPLE_MIX_1 0x85ebca6bu
 #define SAMPLE_MIX_2 0xc2b2ae35u

@@ -34,7 +34,8 @@ enum {
 
 enum copy_direction {
     COPY_TO_DEVICE,
-    COPY_TO_HOST
+    COPY_TO_HOST,
+    COPY_ON_DEVICE
 };
 
 struct device_calls {
@@ -59,6 +60,9 @@ struct device_calls {
                              isotile_error *err);
     isotile_status (*copy)(struct stream *stream, void *to, const void *from, size_t n_bytes,
                            enum copy_direction direction, isotile_error *err);
+
+    /* Writes the host's clock_seconds to `when`, in host memory, once the stream gets there. */
+    isotile_status (*stamp)(struct stream *stream, double *when, isotile_error *err);
 
     isotile_status (*stream_create)(struct device *device, struct stream **stream,
                                     isotile_error *err);

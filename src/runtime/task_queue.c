@@ -24,6 +24,7 @@ struct task_queue {
     pthread_t thread;
     size_t n_references;
     uint64_t n_pushed, n_flushed, n_done;
+    uint64_t first_awaited;     /* sleepers are woken only when this ticket is done */
     uint64_t first_slot_ticket; /* moves up whenever the queue is empty, to reuse warm slots */
     bool is_running;            /* some thread is inside task number n_done */
     struct task tasks[CAPACITY];
@@ -33,34 +34,50 @@ static struct task *slot(struct task_queue *queue, uint64_t ticket) {
     return &queue->tasks[(ticket - queue->first_slot_ticket) % CAPACITY];
 }
 
-/* Returns once `ticket` is done. The caller holds the lock. */
-static void advance(struct task_queue *queue, uint64_t ticket) {
+/* Runs the next task. The caller holds the lock, as in the functions below. */
+static void run_next(struct task_queue *queue) {
+    const struct task *task = slot(queue, queue->n_done);
+    queue->is_running = true;
+    pthread_mutex_unlock(&queue->lock);
     fpenv callers = fpenv_enter();
-    while (queue->n_done < ticket) {
-        if (queue->is_running) {
-            pthread_cond_wait(&queue->progress, &queue->lock);
-            continue;
-        }
-        const struct task *task = slot(queue, queue->n_done);
-        queue->is_running = true;
-        pthread_mutex_unlock(&queue->lock);
-        task->run(task->argument);
-        pthread_mutex_lock(&queue->lock);
-        queue->is_running = false;
-        queue->n_done++;
+    task->run(task->argument);
+    fpenv_leave(callers);
+    pthread_mutex_lock(&queue->lock);
+    queue->is_running = false;
+    if (++queue->n_done >= queue->first_awaited) {
+        queue->first_awaited = UINT64_MAX;
         pthread_cond_broadcast(&queue->progress);
     }
-    fpenv_leave(callers);
+}
+
+static void sleep_until(struct task_queue *queue, uint64_t ticket) {
+    queue->first_awaited = ticket < queue->first_awaited ? ticket : queue->first_awaited;
+    pthread_cond_wait(&queue->progress, &queue->lock);
+}
+
+/* Returns once `ticket` is done. Flushed tasks are left to the queue's thread. */
+static void advance(struct task_queue *queue, uint64_t ticket) {
+    while (queue->n_done < ticket) {
+        if (queue->n_done < queue->n_flushed)
+            sleep_until(queue, ticket < queue->n_flushed ? ticket : queue->n_flushed);
+        else if (queue->is_running)
+            sleep_until(queue, queue->n_done + 1);
+        else
+            run_next(queue);
+    }
 }
 
 static void *queue_main(void *argument) {
     struct task_queue *queue = argument;
+    system_name_thread("device");
     pthread_mutex_lock(&queue->lock);
-    while (queue->n_references > 0) {
-        if (queue->n_done < queue->n_flushed)
-            advance(queue, queue->n_flushed);
-        else
+    while (queue->n_references > 0 || queue->n_done < queue->n_flushed) {
+        if (queue->n_done >= queue->n_flushed)
             pthread_cond_wait(&queue->has_work, &queue->lock);
+        else if (queue->is_running)
+            sleep_until(queue, queue->n_done + 1);
+        else
+            run_next(queue);
     }
     pthread_mutex_unlock(&queue->lock);
     return NULL;
@@ -117,7 +134,7 @@ void task_queue_push(struct task_queue *queue, void (*run)(const void *argument)
     assert(n_bytes <= TASK_ARGUMENT_BYTES);
     pthread_mutex_lock(&queue->lock);
     while (queue->n_pushed - queue->n_done == CAPACITY)
-        advance(queue, queue->n_done + 1);
+        advance(queue, queue->n_done + CAPACITY / 4);
     if (queue->n_pushed == queue->n_done)
         queue->first_slot_ticket = queue->n_pushed;
     struct task *task = slot(queue, queue->n_pushed++);

@@ -2,7 +2,7 @@
  * made of when the device is the host.
  *
  * The queue's own thread starts on the tasks when they are flushed. A thread that waits for a task
- * runs the queue itself if nobody else does, so work that is queued and then waited for never
+ * that is not flushed runs it itself, so work that is queued and then waited for never
  * changes threads. Any thread may call any function. */
 #pragma once
 

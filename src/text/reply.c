@@ -24,7 +24,8 @@ struct reply {
     struct buf text;       /* valid UTF-8, of which the first `n_released` bytes are out */
     size_t n_released;
     bool has_begun; /* a token of the prompt or the reply has added text */
-    bool has_stopped;
+    bool has_stopped, keeps_stop, spells_controls;
+    size_t n_tokens, min_tokens;
 };
 
 static size_t stop_advance(const struct stop *stop, size_t n_matched, char byte) {
@@ -72,16 +73,19 @@ static bool adds_text(const struct tokenizer *tokenizer, int32_t token) {
 }
 
 isotile_status reply_create(const struct tokenizer *tokenizer, const int32_t *prompt,
-                            size_t n_prompt, const char *const *stop, size_t n_stop,
+                            size_t n_prompt, const struct reply_options *options,
                             struct reply **reply, isotile_error *err) {
     *reply = NULL;
     struct reply *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(err);
     made->tokenizer = tokenizer;
+    made->keeps_stop = options->keeps_stop;
+    made->spells_controls = options->spells_controls;
+    made->min_tokens = options->min_tokens;
     for (size_t i = 0; i < n_prompt && !made->has_begun; i++)
         made->has_begun = adds_text(tokenizer, prompt[i]);
-    isotile_status status = add_stops(made, stop, n_stop, err);
+    isotile_status status = add_stops(made, options->stop, options->n_stop, err);
     if (status == ISOTILE_OK)
         *reply = made;
     else
@@ -107,13 +111,15 @@ static size_t watch_stops(struct reply *reply, size_t from) {
         n_held = 0;
         for (struct stop *stop = reply->stops; stop < reply->stops + reply->n_stops; stop++) {
             stop->n_matched = stop_advance(stop, stop->n_matched, reply->text.data[at]);
+            if (stop->n_matched == stop->n_bytes && reply->n_tokens <= reply->min_tokens)
+                stop->n_matched = stop->fallback[stop->n_bytes - 1];
             n_held = max_size(n_held, stop->n_matched);
             if (stop->n_matched == stop->n_bytes)
                 n_completed = max_size(n_completed, stop->n_bytes);
         }
         if (n_completed) {
             reply->has_stopped = true;
-            return at + 1 - n_completed;
+            return at + 1 - (reply->keeps_stop ? 0 : n_completed);
         }
     }
     return reply->text.size - n_held;
@@ -146,15 +152,17 @@ static void release(struct reply *reply, bool is_final, struct buf *out) {
 }
 
 bool reply_add(struct reply *reply, int32_t token, struct buf *out) {
-    if (reply->has_stopped || !adds_text(reply->tokenizer, token))
+    reply->n_tokens++;
+    bool is_text = adds_text(reply->tokenizer, token);
+    if (reply->has_stopped || !(is_text || reply->spells_controls))
         return reply->has_stopped;
     size_t n_bytes;
     const char *bytes = tokenizer_bytes(reply->tokenizer, token, &n_bytes);
-    if (reply->has_begun)
+    if (reply->has_begun || !is_text)
         buf_append(&reply->unfinished, bytes, n_bytes);
     else
         tokenizer_append_first(reply->tokenizer, token, &reply->unfinished);
-    reply->has_begun = true;
+    reply->has_begun |= is_text;
     release(reply, false, out);
     return reply->has_stopped;
 }

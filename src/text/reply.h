@@ -1,17 +1,26 @@
 /* reply: the text of a reply as its tokens arrive.
  * What it releases is valid UTF-8 and final: it holds back an unfinished character and anything
  * that may begin a stop string. The pieces join to the same text however the tokens fall.
- * Control tokens add no text. It borrows the tokenizer and copies the stop strings. */
+ * Control tokens add no text, unless asked to. It borrows the tokenizer and copies the stop
+ * strings. */
 #pragma once
 
 #include "text/tokenizer.h"
 
 struct reply;
 
+struct reply_options {
+    const char *const *stop; /* an empty string is ignored */
+    size_t n_stop;
+    size_t min_tokens; /* a stop string that one of this many first tokens completes is ignored */
+    bool keeps_stop;
+    bool spells_controls;
+};
+
 /* The prompt's tokens tell whether the reply begins the text (where SentencePiece drops the space
- * that it had put first) or continues it. An empty stop string is ignored. */
+ * that it had put first) or continues it. */
 isotile_status reply_create(const struct tokenizer *tokenizer, const int32_t *prompt,
-                            size_t n_prompt, const char *const *stop, size_t n_stop,
+                            size_t n_prompt, const struct reply_options *options,
                             struct reply **reply, isotile_error *err);
 void reply_destroy(struct reply *reply);
 

@@ -1,106 +1,11 @@
-/* Requests through the public header: what shares their steps changes none of their bits. */
-#include "api/toy_model.h"
-
-#include "base/hash.h"
+/* Requests through the public header: one behaviour at a time. */
+#include "api/job.h"
 
 #include <fenv.h>
 #include <math.h>
 
-enum {
-    N_JOBS = 12,
-    N_REPLY = 40,
-    PAGE_BYTES = 5 * 32 * (6 + 16) * 2
-};
-
-struct job {
-    struct hasher outputs;
-    int32_t prompt[TOY_CONTEXT];
-    size_t n_prompt;
-    isotile_sampling sampling;
-    isotile_request *request;
-    bool is_done;
-};
-
-/* Prompts of many lengths, half of them with a common start. */
-static void open_job(isotile_engine *engine, struct job *job, uint64_t index) {
-    isotile_error err;
-    uint64_t own = index, common = 99;
-    *job = (struct job){.n_prompt = 1 + index * index * 2};
-    for (size_t i = 0; i < job->n_prompt; i++)
-        job->prompt[i] = (int32_t)random_below(index % 2 && i < 100 ? &common : &own, TOY_SIZE);
-    isotile_sampling *sampling = &job->sampling;
-    isotile_sampling_init(engine, sampling, sizeof *sampling);
-    sampling->max_tokens = N_REPLY;
-    sampling->seed = index;
-    sampling->has_seed = sampling->ignore_eos = sampling->keep_logits = true;
-    sampling->temperature = index % 4 ? 0.75f : 0.0f;
-    sampling->top_p = index % 3 ? 1.0f : 0.875f;
-    sampling->repetition_penalty = index % 5 ? 1.0f : 1.25f;
-    hasher_init(&job->outputs);
-    require_ok(
-        isotile_request_open(engine, job->prompt, job->n_prompt, sampling, &job->request, &err));
-}
-
-static void advance(struct job *job) {
-    isotile_error err;
-    isotile_output output = {sizeof output};
-    require_ok(isotile_request_next(job->request, &output, &err));
-    hasher_add_u64(&job->outputs, (uint64_t)output.token);
-    hasher_add_field(&job->outputs, &output.logprob, sizeof output.logprob);
-    hasher_add_field(&job->outputs, output.text, output.n_bytes);
-    hasher_add_field(&job->outputs, output.logits, TOY_SIZE * sizeof *output.logits);
-    job->is_done = output.finish != ISOTILE_FINISH_NONE;
-}
-
-static struct digest finish(struct job *job) {
-    while (!job->is_done)
-        advance(job);
-    isotile_request_close(job->request);
-    return hasher_finish(&job->outputs);
-}
-
-static struct digest run_alone(isotile_engine *engine, uint64_t index) {
-    struct job job;
-    open_job(engine, &job, index);
-    return finish(&job);
-}
-
 static const isotile_engine_options plainest = {
     .isa = "scalar", .n_threads = 1, .no_prefix_cache = true};
-
-TEST(batching_preemption_and_cache_hits_change_no_bit) {
-    static const isotile_engine_options crowds[] = {
-        {0},
-        {.prefill_chunk = 7, .max_streams = 3, .n_threads = 3},
-        {.prefill_chunk = 33, .kv_bytes = 10 * PAGE_BYTES}, /* room for only the longest */
-        {.kv_bytes = 12 * PAGE_BYTES, .no_prefix_cache = true}};
-    struct digest expected[N_JOBS];
-    isotile_engine *engine = toy_engine(plainest);
-    for (size_t i = 0; i < N_JOBS; i++)
-        expected[i] = run_alone(engine, i);
-    isotile_engine_close(engine);
-
-    for (uint64_t round = 0; round < 3 * COUNT_OF(crowds); round++) {
-        static struct job jobs[N_JOBS], cancelled;
-        uint64_t seed = round;
-        engine = toy_engine(crowds[round % COUNT_OF(crowds)]);
-        open_job(engine, &cancelled, 9);
-        for (size_t n = 0; n < N_JOBS; n++) { /* they arrive while others run */
-            open_job(engine, &jobs[n], (n * 5 + round) % N_JOBS);
-            for (size_t k = random_below(&seed, 4); k > 0; k--) {
-                struct job *job = &jobs[random_below(&seed, n + 1)];
-                if (!job->is_done)
-                    advance(job);
-            }
-        }
-        isotile_request_close(cancelled.request);
-        for (size_t n = N_JOBS; n-- > 0;) {
-            struct digest found = finish(&jobs[n]);
-            assert_memory_equal(&found, &expected[(n * 5 + round) % N_JOBS], sizeof found);
-        }
-        isotile_engine_close(engine);
-    }
-}
 
 TEST(a_repeated_prompt_comes_from_the_cache_in_whole_pages) {
     isotile_engine *engine = toy_engine((isotile_engine_options){0});
@@ -112,6 +17,126 @@ TEST(a_repeated_prompt_comes_from_the_cache_in_whole_pages) {
     assert_int_equal(isotile_request_cached_tokens(job.request), 128);
     struct digest warm = finish(&job);
     assert_memory_equal(&cold, &warm, sizeof cold);
+    isotile_engine_close(engine);
+}
+
+static size_t cached_tokens(isotile_engine *engine, const char *salt) {
+    struct job job;
+    make_job(engine, &job, 8);
+    job.sampling.cache_salt = salt;
+    submit(engine, &job);
+    advance(&job);
+    size_t n_cached = isotile_request_cached_tokens(job.request);
+    finish(&job);
+    return n_cached;
+}
+
+TEST(only_requests_with_the_same_salt_share_pages) {
+    isotile_engine *engine = toy_engine((isotile_engine_options){0});
+    assert_int_equal(cached_tokens(engine, NULL), 0);
+    assert_int_equal(cached_tokens(engine, "north"), 0);
+    assert_int_equal(cached_tokens(engine, "south"), 0);
+    assert_int_equal(cached_tokens(engine, "north"), 128);
+    isotile_engine_close(engine);
+    engine = toy_engine(plainest);
+    assert_int_equal(cached_tokens(engine, NULL) + cached_tokens(engine, NULL), 0);
+    isotile_engine_close(engine);
+}
+
+TEST(choices_differ_share_the_prompts_pages_and_begin_with_the_seeds_own_reply) {
+    /* Room for the prompt once, and two pages for each choice. */
+    isotile_engine *engine = toy_engine(
+        (isotile_engine_options){.kv_bytes = (4 + 3 * 3) * PAGE_BYTES, .no_prefix_cache = true});
+    struct job alone, three;
+    make_job(engine, &alone, 8);
+    alone.sampling.temperature = 1;
+    make_job(engine, &three, 8);
+    three.sampling.temperature = 1;
+    three.sampling.n_choices = 3;
+    submit(engine, &alone);
+    finish(&alone);
+    uint64_t n_steps = idle_stats(engine).n_steps;
+    submit(engine, &three);
+    finish(&three);
+    assert_memory_equal(&three.digests[0], &alone.digests[0], DIGEST_BYTES);
+    assert_memory_not_equal(&three.digests[0], &three.digests[1], DIGEST_BYTES);
+    assert_memory_not_equal(&three.digests[1], &three.digests[2], DIGEST_BYTES);
+    assert_in_range(idle_stats(engine).n_steps - n_steps, n_steps, n_steps + 2); /* side by side */
+    isotile_engine_close(engine);
+}
+
+TEST(scoring_a_reply_gives_the_logprobs_that_sampling_gave) {
+    isotile_error err;
+    isotile_engine *engine = toy_engine((isotile_engine_options){0});
+    struct job job;
+    isotile_output output = {sizeof output};
+    float sampled[TOY_CONTEXT];
+    make_job(engine, &job, 10);
+    job.sampling.top_logprobs = 3;
+    size_t n_prompt = job.n_prompt;
+    submit(engine, &job);
+    while (isotile_request_wait(job.request, -1) == ISOTILE_REQUEST_READY) {
+        require_ok(isotile_request_next(job.request, &output, &err));
+        size_t n_better = 0;
+        for (size_t t = 0; t < TOY_SIZE; t++)
+            n_better += output.logits[t] > output.logits[output.token];
+        assert_int_equal(output.rank, n_better + 1);
+        require(output.n_top == 3 && output.top[0].logprob >= output.top[1].logprob);
+        require(output.rank > 3 || output.top[output.rank - 1].token == output.token);
+        sampled[job.n_prompt] = output.logprob;
+        job.prompt[job.n_prompt++] = output.token;
+    }
+    isotile_request_close(job.request);
+
+    job.sampling.score_prompt = job.sampling.prompt_only = true; /* the cache has all of it now */
+    submit(engine, &job);
+    for (size_t i = 1; i < job.n_prompt; i++) {
+        require_ok(isotile_request_next(job.request, &output, &err));
+        require(output.is_prompt && output.token == job.prompt[i]);
+        require(i < n_prompt || output.logprob == sampled[i]);
+    }
+    assert_int_equal(isotile_request_wait(job.request, -1), ISOTILE_REQUEST_DONE);
+    isotile_request_close(job.request);
+    isotile_engine_close(engine);
+}
+
+TEST(min_tokens_holds_off_the_end_token) {
+    isotile_error err;
+    isotile_engine *engine = toy_engine(plainest);
+    isotile_sampling sampling;
+    isotile_sampling_init(engine, &sampling, sizeof sampling);
+    sampling.bias_tokens = (const int32_t[]){EOS};
+    sampling.bias_values = (const float[]){100};
+    sampling.n_bias = 1;
+    sampling.min_tokens = 5;
+    isotile_request *request;
+    isotile_output output = {sizeof output};
+    require_ok(isotile_request_open(engine, (const int32_t[]){BOS}, 1, &sampling, &request, &err));
+    for (size_t i = 0; i <= 5; i++) {
+        require_ok(isotile_request_next(request, &output, &err));
+        assert_int_equal(output.token == EOS, i == 5);
+    }
+    assert_int_equal(output.finish, ISOTILE_FINISH_STOP);
+    isotile_request_close(request);
+    isotile_engine_close(engine);
+}
+
+TEST(unread_logits_pause_their_request_and_block_no_other) {
+    isotile_engine *engine = toy_engine(
+        (isotile_engine_options){.context = 384, .kv_bytes = 12 * PAGE_BYTES, .max_streams = 1});
+    struct job unread, other;
+    make_job(engine, &unread, 2);
+    unread.sampling.max_tokens = 300;
+    submit(engine, &unread);
+    open_job(engine, &other, 12);
+    finish(&other);
+    isotile_engine_stats stats = {sizeof stats};
+    isotile_engine_get_stats(engine, &stats);
+    assert_in_range(stats.n_generated_tokens, 128, 250);
+    struct digest paused = finish(&unread);
+    submit(engine, &unread);
+    struct digest unpaused = finish(&unread);
+    assert_memory_equal(&paused, &unpaused, sizeof paused);
     isotile_engine_close(engine);
 }
 
@@ -209,8 +234,12 @@ TEST(structs_of_older_and_newer_headers_work) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(batching_preemption_and_cache_hits_change_no_bit),
         cmocka_unit_test(a_repeated_prompt_comes_from_the_cache_in_whole_pages),
+        cmocka_unit_test(only_requests_with_the_same_salt_share_pages),
+        cmocka_unit_test(choices_differ_share_the_prompts_pages_and_begin_with_the_seeds_own_reply),
+        cmocka_unit_test(scoring_a_reply_gives_the_logprobs_that_sampling_gave),
+        cmocka_unit_test(min_tokens_holds_off_the_end_token),
+        cmocka_unit_test(unread_logits_pause_their_request_and_block_no_other),
         cmocka_unit_test(the_callers_rounding_mode_is_ignored_and_kept),
         cmocka_unit_test(an_interrupted_request_goes_on_unchanged),
         cmocka_unit_test(a_reply_ends_where_the_context_does),

@@ -238,6 +238,7 @@ static struct sample_settings random_settings(struct rig *rig, size_t n_vocab) {
     settings.top_p = RIG_PICK(rig, top_ps);
     settings.min_p = RIG_PICK(rig, min_ps);
     settings.top_k = RIG_PICK(rig, top_ks);
+    settings.n_top = (uint32_t)random_below(&rig->seed, ISOTILE_MAX_TOP_LOGPROBS + 1);
     settings.n_adjustments = (uint32_t)random_below(&rig->seed, min_size(n_vocab, 4) + 1);
     return settings;
 }

@@ -14,7 +14,7 @@ static int32_t share(struct page_pool *pool, int32_t token) {
 static int32_t publish(struct page_pool *pool, int32_t token) {
     struct digest key = key_of(token);
     int32_t page = page_pool_take(pool);
-    page_pool_publish(pool, page, &key);
+    page_pool_publish(pool, page, &key, true);
     return page;
 }
 

@@ -112,7 +112,7 @@ static void check_compiled(struct sketch *s) {
     require_ok(graph_fuse(&s->graph, &err));
     require_ok(plan_create(&s->graph, most_rows, s->rig.allocator, s->rig.stream, &plan, &err));
     fill_input(plan_data(plan, s->input));
-    require_ok(plan_run(plan, n_rows, &err));
+    require_ok(plan_run(plan, 0, n_rows, &err));
     require_ok(stream_synchronize(s->rig.stream, &err));
     assert_memory_equal(plan_data(plan, s->output), expected, sizeof expected);
     plan_destroy(plan);

@@ -7,7 +7,8 @@ static struct reply *begin(int32_t last_of_prompt, const char *const *stop, size
     isotile_error err;
     struct reply *reply;
     const int32_t prompt[] = {BOS, last_of_prompt};
-    require_ok(reply_create(toy, prompt, COUNT_OF(prompt), stop, n_stop, &reply, &err));
+    require_ok(reply_create(toy, prompt, COUNT_OF(prompt), &(struct reply_options){stop, n_stop},
+                            &reply, &err));
     return reply;
 }
 
@@ -100,7 +101,8 @@ TEST(a_stop_string_may_end_inside_a_token) {
 TEST(a_broken_stop_string_is_refused) {
     isotile_error err;
     struct reply *reply;
-    require_error(reply_create(toy, NULL, 0, (const char *[]){"\xc3"}, 1, &reply, &err),
+    require_error(reply_create(toy, NULL, 0, &(struct reply_options){(const char *[]){"\xc3"}, 1},
+                               &reply, &err),
                   ISOTILE_ERR_INVALID, "not valid UTF-8");
 }
 

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/dispatch.h"
 #include "backends/cpu/packed.h"
+#include "base/clock.h"
 #include "base/system.h"
 #include "runtime/task_queue.h"
 
@@ -120,6 +121,15 @@ static isotile_status copy(struct stream *stream, void *to, const void *from, si
     return ISOTILE_OK;
 }
 
+static void run_stamp(const void *argument) {
+    **(double *const *)argument = clock_seconds();
+}
+
+static isotile_status stamp(struct stream *stream, double *when, isotile_error *err UNUSED) {
+    task_queue_push(queue_of(stream), run_stamp, &when, sizeof when);
+    return ISOTILE_OK;
+}
+
 static isotile_status stream_create(struct device *device, struct stream **out,
                                     isotile_error *err) {
     *out = NULL;
@@ -212,6 +222,7 @@ static const struct device_calls cpu_calls = {
     .workspace_bytes = workspace_bytes,
     .launch = launch,
     .copy = copy,
+    .stamp = stamp,
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_flush = stream_flush,

@@ -1,0 +1,106 @@
+#include "engine/driver.h"
+
+#include "base/fpenv.h"
+#include "base/system.h"
+
+/* The caller holds the lock. */
+static void note_state(struct driver *driver) {
+    const struct scheduler *scheduler = &driver->pipeline->scheduler;
+    driver->stats = (isotile_engine_stats){.n_running = scheduler->n_running,
+                                           .n_waiting = scheduler->n_queued - scheduler->n_running,
+                                           .n_pages_used = page_pool_size(scheduler->pool) -
+                                                           page_pool_available(scheduler->pool),
+                                           .n_pages = page_pool_size(scheduler->pool),
+                                           .n_steps = scheduler->n_steps,
+                                           .n_preemptions = scheduler->n_preemptions};
+}
+
+/* Sleeps until there may be work, and takes the errands. Returns false at the end. */
+static bool take_errands(struct driver *driver, bool has_worked, struct errand **errands) {
+    pthread_mutex_lock(&driver->lock);
+    note_state(driver);
+    while (!has_worked && !driver->is_woken && !driver->is_stopping) {
+        driver->is_idle = true;
+        pthread_cond_broadcast(&driver->is_resting);
+        pthread_cond_wait(&driver->has_news, &driver->lock);
+    }
+    bool goes_on = driver->is_woken || !driver->is_stopping;
+    *errands = driver->errands;
+    driver->errands = NULL;
+    driver->last_errand = &driver->errands;
+    driver->is_woken = false;
+    pthread_mutex_unlock(&driver->lock);
+    return goes_on;
+}
+
+static void *driver_main(void *argument) {
+    struct driver *driver = argument;
+    system_name_thread("engine");
+    fpenv_enter();
+    struct errand *errands;
+    for (bool has_worked = false; take_errands(driver, has_worked, &errands);) {
+        while (errands) {
+            struct errand errand = *errands; /* running it may free it */
+            errand.run(errand.context);
+            errands = errand.next;
+        }
+        has_worked = pipeline_advance(driver->pipeline);
+    }
+    return NULL;
+}
+
+isotile_status driver_start(struct driver *driver, struct pipeline *pipeline, isotile_error *err) {
+    driver->pipeline = pipeline;
+    driver->last_errand = &driver->errands;
+    pthread_mutex_init(&driver->lock, NULL);
+    pthread_cond_init(&driver->has_news, NULL);
+    pthread_cond_init(&driver->is_resting, NULL);
+    note_state(driver);
+    TRY(system_start_thread(&driver->thread, driver_main, driver, err));
+    driver->has_started = true;
+    return ISOTILE_OK;
+}
+
+void driver_stop(struct driver *driver) {
+    if (!driver->pipeline)
+        return;
+    pthread_mutex_lock(&driver->lock);
+    driver->is_stopping = true;
+    pthread_cond_signal(&driver->has_news);
+    pthread_mutex_unlock(&driver->lock);
+    if (driver->has_started)
+        pthread_join(driver->thread, NULL);
+    pthread_cond_destroy(&driver->is_resting);
+    pthread_cond_destroy(&driver->has_news);
+    pthread_mutex_destroy(&driver->lock);
+}
+
+void driver_post(struct driver *driver, struct errand *errand) {
+    pthread_mutex_lock(&driver->lock);
+    if (errand) {
+        errand->next = NULL;
+        *driver->last_errand = errand;
+        driver->last_errand = &errand->next;
+    }
+    driver->is_woken = true;
+    driver->is_idle = false;
+    pthread_cond_signal(&driver->has_news);
+    pthread_mutex_unlock(&driver->lock);
+}
+
+void driver_wait_idle(struct driver *driver) {
+    pthread_mutex_lock(&driver->lock);
+    while (!driver->is_idle)
+        pthread_cond_wait(&driver->is_resting, &driver->lock);
+    pthread_mutex_unlock(&driver->lock);
+}
+
+isotile_engine_stats driver_stats(struct driver *driver) {
+    pthread_mutex_lock(&driver->lock);
+    isotile_engine_stats stats = driver->stats;
+    pthread_mutex_unlock(&driver->lock);
+    stats.n_prompt_tokens = driver->n_prompt_tokens;
+    stats.n_cached_tokens = driver->n_cached_tokens;
+    stats.n_generated_tokens = driver->n_generated_tokens;
+    return stats;
+}

@@ -1,0 +1,156 @@
+#include "engine/pipeline.h"
+
+#include "base/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+isotile_status pipeline_init(struct pipeline *pipeline, const struct model *model,
+                             const struct budget *budget, struct allocator *allocator,
+                             struct stream *stream, struct trace *trace, isotile_error *err) {
+    struct scheduler *scheduler = &pipeline->scheduler;
+    pipeline->trace = trace;
+    pipeline->n_vocab = model->config.n_vocab;
+    scheduler->max_streams = budget->max_streams;
+    scheduler->prefill_chunk = budget->prefill_chunk;
+    scheduler_size_steps(scheduler, budget->context, pipeline->n_vocab);
+    TRY(page_pool_create(budget->n_pages, &scheduler->pool, err));
+    struct runner_options sizes = {.kv_type = budget->kv_type, .n_pages = budget->n_pages};
+    memcpy(sizes.most, scheduler->most, sizeof sizes.most);
+    TRY(runner_create(model, &sizes, allocator, stream, &pipeline->runner, err));
+    for (size_t i = 0; i < RUNNER_STEPS; i++) {
+        struct flight *flight = &pipeline->flights[i];
+        flight->step = runner_step(pipeline->runner, i);
+        flight->tickets = calloc(scheduler->most[STEP_OUTPUTS], sizeof *flight->tickets);
+        if (!flight->tickets)
+            return error_no_memory(err);
+    }
+    scheduler->chosen = calloc(budget->max_streams, sizeof *scheduler->chosen);
+    return scheduler->chosen ? ISOTILE_OK : error_no_memory(err);
+}
+
+/* Waits for the device and forgets its results. */
+static void abandon_flights(struct pipeline *pipeline) {
+    for (struct flight *f = pipeline->flights; f < pipeline->flights + RUNNER_STEPS; f++) {
+        if (!f->is_under_way)
+            continue;
+        runner_drain(pipeline->runner);
+        for (size_t i = 0; i < f->step->count[STEP_OUTPUTS]; i++)
+            free(f->step->logits[i]);
+        f->is_under_way = false;
+    }
+}
+
+void pipeline_free(struct pipeline *pipeline) {
+    abandon_flights(pipeline);
+    for (size_t i = 0; i < RUNNER_STEPS; i++)
+        free(pipeline->flights[i].tickets);
+    runner_destroy(pipeline->runner);
+    page_pool_destroy(pipeline->scheduler.pool);
+    free(pipeline->scheduler.chosen);
+}
+
+void pipeline_remove(struct pipeline *pipeline, struct sequence *sequence) {
+    scheduler_remove(&pipeline->scheduler, sequence);
+    for (struct flight *f = pipeline->flights; f < pipeline->flights + RUNNER_STEPS; f++)
+        for (size_t i = 0; f->is_under_way && i < f->step->count[STEP_OUTPUTS]; i++)
+            if (f->tickets[i].sequence == sequence)
+                f->tickets[i].sequence = NULL;
+}
+
+static isotile_status queue_forward(struct pipeline *pipeline, struct flight *flight) {
+    double start = clock_seconds();
+    scheduler_plan(&pipeline->scheduler, flight->step, flight->tickets);
+    flight->is_under_way = flight->step->count[STEP_ROWS] > 0;
+    if (!flight->is_under_way)
+        return ISOTILE_OK;
+    TRY(runner_queue_forward(pipeline->runner, flight->step, &pipeline->failure));
+    trace_add(pipeline->trace, TRACK_THREAD, "schedule", start, clock_seconds(), NULL);
+    return ISOTILE_OK;
+}
+
+static isotile_status queue_sampling(struct pipeline *pipeline, struct flight *flight) {
+    struct step *step = flight->step;
+    for (size_t i = 0; i < step->count[STEP_OUTPUTS]; i++) {
+        const struct sequence *sequence = flight->tickets[i].sequence;
+        struct sample_settings *settings = &step->settings[i];
+        size_t next = flight->tickets[i].position + 1;
+        if (!sequence) {
+            *settings = (struct sample_settings){.forced_token = 0};
+            continue;
+        }
+        if (next < sequence->n_prompt)
+            *settings = (struct sample_settings){.forced_token = sequence->tokens[next],
+                                                 .n_top = sequence->picker.settings.n_top};
+        else
+            *settings =
+                picker_write(&sequence->picker, step->adjustments, &step->count[STEP_ADJUSTMENTS]);
+        settings->position = (uint32_t)next;
+        if (sequence->wants_logits)
+            step->logits[i] = malloc(pipeline->n_vocab * sizeof(float));
+    }
+    return runner_queue_sampling(pipeline->runner, step, &pipeline->failure);
+}
+
+static void trace_step(struct trace *trace, const struct step *step) {
+    char details[64];
+    snprintf(details, sizeof details, "\"rows\":%zu,\"outputs\":%zu", step->count[STEP_ROWS],
+             step->count[STEP_OUTPUTS]);
+    trace_add(trace, TRACK_DEVICE, "forward", step->forward_times[0], step->forward_times[1],
+              details);
+    trace_add(trace, TRACK_DEVICE, "sample", step->sampling_times[0], step->sampling_times[1],
+              details);
+}
+
+static isotile_status deliver(struct pipeline *pipeline, struct flight *flight) {
+    struct step *step = flight->step;
+    TRY(runner_wait(pipeline->runner, step, &pipeline->failure));
+    double start = clock_seconds();
+    for (size_t i = 0; i < step->count[STEP_OUTPUTS]; i++) {
+        struct sequence *sequence = flight->tickets[i].sequence;
+        float *logits = step->logits[i];
+        step->logits[i] = NULL;
+        if (!sequence) {
+            free(logits);
+            continue;
+        }
+        bool goes_on = sequence->calls->deliver(sequence, flight->tickets[i].position,
+                                                &step->results[i], logits);
+        scheduler_publish(&pipeline->scheduler, sequence);
+        if (!goes_on)
+            pipeline_remove(pipeline, sequence);
+    }
+    flight->is_under_way = false;
+    trace_step(pipeline->trace, step);
+    trace_add(pipeline->trace, TRACK_THREAD, "detokenize", start, clock_seconds(), NULL);
+    return ISOTILE_OK;
+}
+
+static isotile_status advance(struct pipeline *pipeline, bool *has_worked) {
+    struct scheduler *scheduler = &pipeline->scheduler;
+    struct flight *last = &pipeline->flights[pipeline->newest];
+    pipeline->newest = (pipeline->newest + 1) % RUNNER_STEPS;
+    struct flight *next = &pipeline->flights[pipeline->newest];
+
+    /* Behind a long step the host's share is too small to hide, and a request that arrives or is
+     * cancelled meanwhile should not have to wait for a second one. */
+    size_t usual_rows = scheduler->max_streams + scheduler_busy_chunk(scheduler);
+    if (!last->is_under_way || last->step->count[STEP_ROWS] <= usual_rows)
+        TRY(queue_forward(pipeline, next));
+    *has_worked = last->is_under_way || next->is_under_way;
+    if (last->is_under_way)
+        TRY(deliver(pipeline, last));
+    return next->is_under_way ? queue_sampling(pipeline, next) : ISOTILE_OK;
+}
+
+bool pipeline_advance(struct pipeline *pipeline) {
+    bool has_worked = false;
+    if (pipeline->failure.status == ISOTILE_OK && advance(pipeline, &has_worked) == ISOTILE_OK)
+        return has_worked;
+    abandon_flights(pipeline);
+    for (struct sequence *sequence; (sequence = pipeline->scheduler.first);) {
+        scheduler_remove(&pipeline->scheduler, sequence);
+        sequence->calls->fail(sequence, &pipeline->failure);
+    }
+    return false;
+}

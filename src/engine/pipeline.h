@@ -1,0 +1,40 @@
+/* pipeline: keeps the device busy with the scheduler's steps, and hands out their results.
+ *
+ *     device   | forward 1 | sample 1 | forward 2              | sample 2 | forward 3
+ *     host       plan 2                 deliver 1, plan 3                   deliver 2, plan 4
+ *
+ * A step is planned before the picks of the last are known, so a sequence that stops has one more
+ * row computed, whose result is dropped. One thread at a time. */
+#pragma once
+
+#include "base/trace.h"
+#include "engine/budget.h"
+#include "engine/scheduler.h"
+
+struct flight {
+    struct step *step;
+    struct ticket *tickets;
+    bool is_under_way;
+};
+
+struct pipeline {
+    struct scheduler scheduler;
+    struct runner *runner;
+    struct trace *trace;
+    size_t n_vocab;
+    struct flight flights[RUNNER_STEPS];
+    size_t newest;
+    isotile_error failure; /* of the device. After one, the cache cannot be trusted. */
+};
+
+/* Takes a zeroed struct. Free it whether or not this succeeds, with no sequence left in it. */
+isotile_status pipeline_init(struct pipeline *pipeline, const struct model *model,
+                             const struct budget *budget, struct allocator *allocator,
+                             struct stream *stream, struct trace *trace, isotile_error *err);
+void pipeline_free(struct pipeline *pipeline);
+
+/* Takes a sequence out of the scheduler and drops the results that it still has coming. */
+void pipeline_remove(struct pipeline *pipeline, struct sequence *sequence);
+
+/* Queues a step if there is one, and delivers the one before. Returns false if it had neither. */
+bool pipeline_advance(struct pipeline *pipeline);
