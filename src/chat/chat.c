@@ -1,10 +1,10 @@
 /* Renders a request with the template that suits it. */
 #include "chat/chat.h"
 
+#include "chat/adapt.h"
 #include "chat/date.h"
 #include "chat/request.h"
 #include "chat/template.h"
-#include "jinja/jinja.h"
 
 #include <string.h>
 
@@ -42,10 +42,10 @@ static isotile_status add_tokens(const struct chat_template *chat, json_t *varia
 }
 
 static isotile_status render(const struct chat_template *chat, struct jinja_job *job,
-                             struct chat_prompt *prompt, isotile_error *err) {
+                             json_t *own_values, struct chat_prompt *prompt, isotile_error *err) {
     if (!job->source)
         TRY(choose_source(chat, job, err));
-    isotile_status status = jinja_render(job, &prompt->text, &prompt->is_data, err);
+    isotile_status status = adapt_render(job, own_values, prompt, err);
     if (status == ISOTILE_ERR_TEMPLATE)
         error_prefix(err, "chat template");
     return status;
@@ -66,7 +66,7 @@ isotile_status chat_render(const struct chat_template *chat, const json_t *reque
     if (status == ISOTILE_OK)
         status = chat_request_variables(request, variables, own_values, err);
     if (status == ISOTILE_OK)
-        status = render(chat, &job, prompt, err);
+        status = render(chat, &job, own_values, prompt, err);
     json_decref(variables);
     json_decref(own_values);
     return status;

@@ -203,7 +203,7 @@ static isotile_status append_message(json_t *messages, json_t *original, const j
     const json_t *name = json_object_get(original, "role");
     if (!json_is_string(name))
         return wrong_type(".role", "a string", name, err);
-    if (json_string_length(name) == 0)
+    if (!*json_string_value(name))
         return error_set(err, ISOTILE_ERR_INVALID, ".role is empty");
     const struct role *role = NULL;
     for (size_t i = 0; !role && i < COUNT_OF(roles); i++) {
