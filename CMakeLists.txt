@@ -43,9 +43,17 @@ target_link_libraries(isotile PRIVATE isotile_api)
 target_include_directories(isotile INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(isotile PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
+# The OpenAI API, over the public header. Its chat page is built into it.
+isotile_layer(serve isotile_base PkgConfig::MICROHTTPD)
+file(GLOB page_files CONFIGURE_DEPENDS src/serve/page/*)
+add_custom_command(OUTPUT page.c DEPENDS ${page_files} cmake/embed.cmake
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/serve/page
+                           -DOUTPUT=page.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+target_sources(isotile_serve PRIVATE page.c)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(isotile_cli ${cli_sources})
-target_link_libraries(isotile_cli PRIVATE isotile_api)
+target_link_libraries(isotile_cli PRIVATE isotile_serve isotile_api)
 set_target_properties(isotile_cli PROPERTIES OUTPUT_NAME isotile)
 if(EDIT_FOUND)
   target_compile_definitions(isotile_cli PRIVATE ISOTILE_HAVE_LIBEDIT)

@@ -17,7 +17,11 @@ all:
 	@scripts/setup.sh build
 	@$(call cmake_build,$(BUILD))
 
-# MODEL and PROMPT reach the script through the environment, so that no shell parses them.
+# MODEL and PROMPT reach the script unexpanded, through the environment.
+given = $(if $(filter command line,$(origin $(1))),$(value $(1)))
+unexport MODEL PROMPT
+run: export QUICK_MODEL := $(call given,MODEL)
+run: export QUICK_PROMPT := $(call given,PROMPT)
 run: all
 	@scripts/quick-start.sh $(BUILD)/isotile
 

@@ -13,6 +13,7 @@ endmacro()
 
 isotile_require(JANSSON jansson libjansson-dev)
 isotile_require(CURL libcurl libcurl4-openssl-dev)
+isotile_require(MICROHTTPD libmicrohttpd libmicrohttpd-dev)
 isotile_require(PCRE2 libpcre2-8 libpcre2-dev)
 isotile_require(UTF8PROC libutf8proc libutf8proc-dev)
 isotile_require(SODIUM libsodium libsodium-dev)

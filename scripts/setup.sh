@@ -35,6 +35,10 @@ install_python() {
     local venv=$1 list=$2 record
     record=$venv/installed-$(basename "$(dirname "$list")").txt
     cmp -s "$list" "$record" && "$venv/bin/python" -c '' 2>/dev/null && return 0
+    if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+        echo "$list needs Python 3.11 or later; put one first on the PATH" >&2
+        exit 1
+    fi
     echo "Installing $list into $venv; this takes some minutes, once" >&2
     "$venv/bin/python" -m pip --version >/dev/null 2>&1 || python3 -m venv --clear "$venv"
     "$venv/bin/python" -m pip install --quiet --no-compile --requirement "$list"
@@ -47,6 +51,7 @@ need_program ninja-build ninja
 need_program pkg-config pkg-config
 need_library libjansson-dev jansson
 need_library libcurl4-openssl-dev libcurl
+need_library libmicrohttpd-dev libmicrohttpd
 need_library libpcre2-dev libpcre2-8
 need_library libutf8proc-dev libutf8proc
 need_library libsodium-dev libsodium

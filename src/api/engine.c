@@ -8,12 +8,29 @@
 
 #include <stdlib.h>
 
+/* Reads the configuration first, so that a model that cannot run is not downloaded in vain. */
+static isotile_status check_before_download(const char *model, const isotile_hub_options *hub,
+                                            isotile_error *err) {
+    if (!model || path_is_folder(model) || path_is_file(model))
+        return ISOTILE_OK;
+    char *path;
+    TRY(api_locate(model, hub, false, &path, err));
+    struct model_config *config = calloc(1, sizeof *config);
+    isotile_status status = config ? ISOTILE_OK : error_no_memory(err);
+    if (config && folder_has(path, "config.json"))
+        status = config_from_folder(path, config, err);
+    free(config);
+    free(path);
+    return status;
+}
+
 isotile_status api_open_parts(const char *model, const isotile_engine_options *given,
                               struct engine_parts *parts, isotile_error *err) {
     const isotile_engine_options *options = &parts->options;
     TRY(api_read_struct(&parts->options, sizeof parts->options, given, err));
     struct device_options device = {options->device, options->isa, options->n_threads};
     TRY(device_open(&device, &parts->device, err));
+    TRY(check_before_download(model, options->hub, err));
     char *path;
     TRY(api_locate(model, options->hub, true, &path, err));
     isotile_status status = model_open(path, options->weights, &parts->model, err);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -129,7 +130,7 @@ static const char *wide_encoding(const char *text, size_t n_bytes) {
     return NULL;
 }
 
-isotile_status file_read_text(const char *path, struct buf *out, isotile_error *err) {
+isotile_status file_read_lines(const char *path, struct buf *out, isotile_error *err) {
     size_t start = out->size;
     TRY(file_read_all(path, out, err));
     const char *name = display_name(path);
@@ -141,6 +142,18 @@ isotile_status file_read_text(const char *path, struct buf *out, isotile_error *
     if (encoding)
         return error_set(err, ISOTILE_ERR_FORMAT, "%s is %s text; save it as UTF-8", name,
                          encoding);
+    if (begins_with(text, n_bytes, "\xef\xbb\xbf", 3)) {
+        memmove(text, text + 3, n_bytes - 3);
+        buf_truncate(out, out->size - 3);
+    }
+    return ISOTILE_OK;
+}
+
+isotile_status file_read_text(const char *path, struct buf *out, isotile_error *err) {
+    size_t start = out->size;
+    TRY(file_read_lines(path, out, err));
+    const char *name = display_name(path), *text = out->data + start;
+    size_t n_bytes = out->size - start;
     size_t n_valid = utf8_valid_length(text, n_bytes);
     if (n_valid < n_bytes) {
         size_t line = 1;
@@ -150,11 +163,20 @@ isotile_status file_read_text(const char *path, struct buf *out, isotile_error *
                          "%s is not valid UTF-8 (byte 0x%02x on line %zu); save it as UTF-8", name,
                          (uint8_t)text[n_valid], line);
     }
-    if (begins_with(text, n_bytes, "\xef\xbb\xbf", 3)) {
-        memmove(text, text + 3, n_bytes - 3);
-        buf_truncate(out, out->size - 3);
-    }
     return ISOTILE_OK;
+}
+
+int write_all(int fd, const void *bytes, size_t n_bytes) {
+    for (size_t done = 0; done < n_bytes;) {
+        ssize_t written = write(fd, (const char *)bytes + done, n_bytes - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN) /* some parents hand down a pipe that does not block */
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
 }
 
 isotile_status file_write_atomic(const char *path, const void *data, size_t n_bytes,
@@ -199,6 +221,12 @@ bool path_is_file(const char *path) {
 bool path_is_folder(const char *path) {
     struct stat info;
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool path_is_same_file(const char *a, const char *b) {
+    struct stat left, right;
+    return a && b && stat(a, &left) == 0 && stat(b, &right) == 0 && S_ISREG(left.st_mode) &&
+           left.st_dev == right.st_dev && left.st_ino == right.st_ino;
 }
 
 bool folder_has(const char *folder, const char *name) {

@@ -25,6 +25,12 @@ isotile_status file_read_all(const char *path, struct buf *out, isotile_error *e
  * UTF-32, broken UTF-8 and a Git LFS pointer by name. Line ends stay as they are. */
 isotile_status file_read_text(const char *path, struct buf *out, isotile_error *err);
 
+/* The same, but leaves broken UTF-8 in, for a reader to whom it spoils only a line. */
+isotile_status file_read_lines(const char *path, struct buf *out, isotile_error *err);
+
+/* Writes all of the bytes to a descriptor. Returns 0 or an errno value. */
+int write_all(int fd, const void *bytes, size_t n_bytes);
+
 /* Replaces a file at once: readers see the old content or all of the new. */
 isotile_status file_write_atomic(const char *path, const void *data, size_t n_bytes,
                                  isotile_error *err);
@@ -34,6 +40,9 @@ isotile_status folder_create(const char *path, isotile_error *err);
 
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
+
+/* Whether both paths lead to one regular file. Either may be NULL. */
+bool path_is_same_file(const char *a, const char *b);
 
 /* Whether `folder` has an entry called `name`, be it a dangling link. */
 bool folder_has(const char *folder, const char *name);

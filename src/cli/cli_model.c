@@ -20,7 +20,15 @@ static isotile_status read_template(const struct options *options, struct cli_mo
     *model = (struct cli_model){.info = {.size = sizeof model->info}, .date = options->date};
     if (!options->template_path)
         return ISOTILE_OK;
-    return file_read_text(input_path(options->template_path), &model->template_source, err);
+    const struct buf *source = &model->template_source;
+    TRY(file_read_text(input_path(options->template_path), &model->template_source, err));
+    json_t *json = json_loadb(source->data, source->size, JSON_DECODE_INT_AS_REAL, NULL);
+    bool is_json = json != NULL;
+    json_decref(json);
+    if (is_json || strlen(source->data) != source->size || !strchr(source->data, '{'))
+        return error_set(err, ISOTILE_ERR_TEMPLATE, "%s %s; give --template a file of Jinja text",
+                         options->template_path, is_json ? "is JSON" : "is no template");
+    return ISOTILE_OK;
 }
 
 isotile_status cli_model_open(const struct options *options, struct cli_model *model,
@@ -76,10 +84,14 @@ isotile_status messages_create(const struct options *options, json_t **messages,
     return messages_add(*messages, "system", options->system, strlen(options->system), err);
 }
 
+isotile_chat_options cli_model_chat_options(const struct cli_model *model) {
+    return (isotile_chat_options){sizeof(isotile_chat_options), model->template_source.data,
+                                  model->date};
+}
+
 isotile_status cli_model_render_request(const struct cli_model *model, const char *json,
                                         size_t n_bytes, struct prompt *prompt, isotile_error *err) {
-    isotile_chat_options chat = {
-        .size = sizeof chat, .template_source = model->template_source.data, .date = model->date};
+    isotile_chat_options chat = cli_model_chat_options(model);
     return isotile_render_chat(model->tokenizer, json, n_bytes, &chat, &prompt->text,
                                &prompt->n_bytes, &prompt->tokens, &prompt->n_tokens, err);
 }

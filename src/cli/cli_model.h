@@ -33,6 +33,7 @@ isotile_status cli_model_open_tokenizer(const struct options *options, struct cl
 void cli_model_close(struct cli_model *model);
 
 bool cli_model_has_template(const struct cli_model *model);
+isotile_chat_options cli_model_chat_options(const struct cli_model *model);
 
 /* Appends to a JSON array of messages. */
 isotile_status messages_add(json_t *messages, const char *role, const char *text, size_t n_bytes,

@@ -15,7 +15,14 @@ enum flag_group {
     FLAGS_JSON = 1 << 6,
     FLAGS_HELP = 1 << 7,
     FLAGS_SAMPLING = 1 << 8,
-    FLAGS_ENGINE = 1 << 9
+    FLAGS_ENGINE = 1 << 9,
+    FLAGS_SERVE = 1 << 10,
+    FLAGS_BATCH = 1 << 11,
+    FLAGS_SERVED_NAME = 1 << 12
+};
+
+enum {
+    MAX_FLAGS = 128
 };
 
 struct text_list {
@@ -26,8 +33,8 @@ struct text_list {
 /* Every string belongs to argv, and is NULL if it was not given. */
 struct options {
     const char *model;
-    const char *operand; /* what follows the model: a prompt, a text or a file */
-    uint64_t given;      /* bit i: row i of the table of flags was given */
+    const char *operand;   /* what follows the model: a prompt, a text or a file */
+    bool given[MAX_FLAGS]; /* by row of the table of flags */
 
     isotile_engine_options engine;
     isotile_sampling sampling; /* holds only what was given; see flags_apply_sampling */
@@ -35,6 +42,10 @@ struct options {
     isotile_bench_round round;
     uint64_t n_repeats;
     const char *system, *template_path, *date, *logits_path, *messages_path;
+    const char *input_path, *output_path;
+    const char *host, *served_name, *api_key;
+    struct text_list origins;
+    uint64_t port, max_queue, max_body_bytes, idle_seconds, drain_seconds;
     bool raw, show_text, no_special, json, help;
 };
 
@@ -51,8 +62,8 @@ struct command {
     isotile_status (*run)(const struct options *options, isotile_error *err);
 };
 
-extern const struct command run_command, chat_command, score_command, tokenize_command,
-    bench_command, pull_command, info_command;
+extern const struct command run_command, chat_command, serve_command, batch_command, score_command,
+    tokenize_command, bench_command, verify_command, pull_command, info_command;
 
 #define EXAMPLE_MODEL "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -29,6 +29,27 @@ const struct flag flags[] = {
      "sequences that run together (default 1)", .least = 1, .most = MAX_STREAMS},
     {"repeat", FLAGS_BENCH, FLAG_COUNT, AT(n_repeats), "N",
      "timed rounds after the warm-up (default 3)", .least = 1, .most = 100000},
+    {"host", FLAGS_SERVE, FLAG_TEXT, AT(host), "ADDRESS",
+     "where to listen (default 127.0.0.1; 0.0.0.0 for all)"},
+    {"port", FLAGS_SERVE, FLAG_COUNT, AT(port), "N", "default 8000; 0 picks a free one",
+     .most = UINT16_MAX},
+    {"api-key", FLAGS_SERVE, FLAG_TEXT, AT(api_key), "KEY",
+     "ask clients for this key; also ISOTILE_API_KEY"},
+    {"cors-origin", FLAGS_SERVE, FLAG_LIST, AT(origins), "ORIGIN",
+     "let pages from here call; * or repeated for more"},
+    {"max-queue", FLAGS_SERVE, FLAG_COUNT, AT(max_queue), "N",
+     "requests that may wait, before a 429 (default 2048)", .most = MAX_TOKENS},
+    {"max-body", FLAGS_SERVE, FLAG_BYTES, AT(max_body_bytes), "SIZE",
+     "the largest request, before a 413 (default 32M)"},
+    {"idle-timeout", FLAGS_SERVE, FLAG_COUNT, AT(idle_seconds), "SECONDS",
+     "close a connection that is this idle (default 75)", .least = 1, .most = 86400},
+    {"drain-timeout", FLAGS_SERVE, FLAG_COUNT, AT(drain_seconds), "SECONDS",
+     "how long replies may go on after SIGTERM (default 25)", .most = 86400},
+    {"input", FLAGS_BATCH, FLAG_TEXT, AT(input_path), "FILE", "the requests, as JSON Lines", 'i'},
+    {"output", FLAGS_BATCH, FLAG_TEXT, AT(output_path), "FILE",
+     "the records; if it exists, resume it", 'o'},
+    {"served-model-name", FLAGS_SERVED_NAME, FLAG_TEXT, AT(served_name), "NAME",
+     "the model's name in the API (default: MODEL)"},
     {"system", FLAGS_SYSTEM, FLAG_TEXT, AT(system), "TEXT",
      "begin the chat with this system message", .excludes = "raw"},
     {"template", FLAGS_TEMPLATE, FLAG_TEXT, AT(template_path), "FILE",
@@ -89,7 +110,7 @@ const struct flag flags[] = {
 };
 
 const size_t n_flags = COUNT_OF(flags);
-_Static_assert(COUNT_OF(flags) <= 64, "each flag has a bit in options.given");
+_Static_assert(COUNT_OF(flags) <= MAX_FLAGS, "each flag has a place in options.given");
 
 void flags_apply_sampling(const struct options *options, isotile_sampling *sampling) {
     static const size_t field_bytes[] = {

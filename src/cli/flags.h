@@ -35,5 +35,5 @@ extern const size_t n_flags;
 void flags_apply_sampling(const struct options *options, isotile_sampling *sampling);
 
 static inline bool flag_is_given(const struct options *options, const struct flag *flag) {
-    return options->given >> (flag - flags) & 1;
+    return options->given[flag - flags];
 }

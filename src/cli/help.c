@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 enum {
-    NAME_COLUMNS = 24
+    NAME_COLUMNS = 26
 };
 
 static const char model_help[] =

@@ -1,4 +1,5 @@
 /* isotile: finds the command, runs it, and turns its status into a message and an exit status. */
+#include "base/file.h"
 #include "base/suggestion.h"
 #include "cli/help.h"
 #include "cli/parse.h"
@@ -18,8 +19,8 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &run_command,   &chat_command, &score_command, &tokenize_command,
-    &bench_command, &pull_command, &info_command,
+    &run_command,      &chat_command,  &serve_command,  &batch_command, &score_command,
+    &tokenize_command, &bench_command, &verify_command, &pull_command,  &info_command,
 };
 
 static int finish(isotile_status status, const isotile_error *err) {

@@ -2,6 +2,7 @@
 
 #include "base/buf.h"
 #include "base/suggestion.h"
+#include "chat/date.h"
 #include "cli/flags.h"
 
 #include <ctype.h>
@@ -102,7 +103,7 @@ static isotile_status add_to_list(const struct flag *flag, const char *text, str
 static isotile_status store(const struct flag *flag, const char *text, struct options *options,
                             isotile_error *err) {
     void *field = (char *)options + flag->offset;
-    options->given |= (uint64_t)1 << (flag - flags);
+    options->given[flag - flags] = true;
     uint64_t count;
     switch (flag->kind) {
     case FLAG_SWITCH:
@@ -245,6 +246,12 @@ isotile_status options_parse(const struct command *command, char **arguments,
         .engine = {.size = sizeof options->engine},
         .round = {.size = sizeof options->round, .n_streams = 1, .n_prefill = 512, .n_decode = 64},
         .n_repeats = 3,
+        .host = "127.0.0.1",
+        .port = 8000,
+        .max_queue = 2048,
+        .max_body_bytes = 32 << 20,
+        .idle_seconds = 75,
+        .drain_seconds = 25,
     };
     for (bool takes_flags = true; *arguments && !options->help; arguments++) {
         if (takes_flags && strcmp(*arguments, "--") == 0)
@@ -258,9 +265,12 @@ isotile_status options_parse(const struct command *command, char **arguments,
         return ISOTILE_OK;
     TRY(check_operands(command, options, err));
     TRY(check_pairs(command, options, err));
+    if (options->date)
+        TRY(chat_now(options->date, &(struct tm){0}, err));
     return command->check ? command->check(options, err) : ISOTILE_OK;
 }
 
 void options_free(struct options *options) {
     free(options->stop.items);
+    free(options->origins.items);
 }

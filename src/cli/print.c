@@ -4,23 +4,9 @@
 #include "base/utf8.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
-
-int write_all(int fd, const void *bytes, size_t n_bytes) {
-    for (size_t done = 0; done < n_bytes;) {
-        ssize_t written = write(fd, (const char *)bytes + done, n_bytes - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno == EAGAIN) /* some parents hand down a pipe that does not block */
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            return errno;
-    }
-    return 0;
-}
 
 isotile_status print_bytes(const char *bytes, size_t n_bytes, isotile_error *err) {
     int failure = write_all(STDOUT_FILENO, bytes, n_bytes);

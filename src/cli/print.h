@@ -5,9 +5,6 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* Writes all of the bytes to a descriptor. Returns 0 or an errno value. */
-int write_all(int fd, const void *bytes, size_t n_bytes);
-
 isotile_status print_bytes(const char *bytes, size_t n_bytes, isotile_error *err);
 
 /* Prints and frees the buffer. */

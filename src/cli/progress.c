@@ -94,10 +94,10 @@ static bool show_download(void *user, const char *file, uint64_t done, uint64_t 
 
 const isotile_hub_options progress_hub_options = {sizeof progress_hub_options, show_download};
 
-void progress_show_tokens(const char *label, uint64_t done, uint64_t total) {
+void progress_show_count(const char *label, uint64_t done, uint64_t total, const char *unit) {
     if (!is_due(label, done, total))
         return;
     char amount[64];
-    snprintf(amount, sizeof amount, "%" PRIu64 " of %" PRIu64 " tokens", done, total);
+    snprintf(amount, sizeof amount, "%" PRIu64 " of %" PRIu64 " %s", done, total, unit);
     show(done, total, amount);
 }

@@ -7,7 +7,7 @@
 /* Shows downloads. */
 extern const isotile_hub_options progress_hub_options;
 
-void progress_show_tokens(const char *label, uint64_t done, uint64_t total);
+void progress_show_count(const char *label, uint64_t done, uint64_t total, const char *unit);
 
 /* Takes an unfinished bar off the screen. Call it before printing anything else. */
 void progress_clear(void);

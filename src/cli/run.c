@@ -18,7 +18,7 @@ struct job {
 };
 
 static isotile_status read_text(struct job *job, isotile_error *err) {
-    if (job->options->operand) {
+    if (job->options->operand && input_path(job->options->operand)) {
         buf_puts(&job->text, job->options->operand);
         return job->text.failed ? error_no_memory(err) : ISOTILE_OK;
     }

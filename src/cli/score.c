@@ -33,7 +33,7 @@ static bool take_position(void *user, size_t index, const float *logits, float l
     job->n_scored++;
     job->status = npy_add_row(&job->logits, logits, job->model.info.n_vocab, &job->error);
     if (job->status == ISOTILE_OK)
-        progress_show_tokens("scored", job->n_scored, job->whole.n_tokens);
+        progress_show_count("scored", job->n_scored, job->whole.n_tokens, "tokens");
     return job->status == ISOTILE_OK;
 }
 
@@ -113,6 +113,13 @@ static isotile_status run(const struct options *options, isotile_error *err) {
     return status;
 }
 
+static isotile_status check(const struct options *options, isotile_error *err) {
+    if (path_is_same_file(options->operand, options->logits_path))
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "--logits would overwrite the text; choose another file");
+    return ISOTILE_OK;
+}
+
 const struct command score_command = {
     .name = "score",
     .operands = "MODEL FILE",
@@ -122,5 +129,6 @@ const struct command score_command = {
     .examples = "  isotile score openai-community/gpt2 chapter.txt\n"
                 "  isotile score openai-community/gpt2 note.txt --weights f32 --logits rows.npy\n",
     .groups = FLAGS_LOGITS | FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE,
+    .check = check,
     .run = run,
 };

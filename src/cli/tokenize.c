@@ -42,8 +42,14 @@ static isotile_status make_prompt(const struct options *options, struct buf *inp
                                   isotile_error *err) {
     TRY(read_input(options, input, err));
     TRY(cli_model_open_tokenizer(options, model, err));
-    if (options->messages_path)
-        return cli_model_render_request(model, input->data, input->size, prompt, err);
+    if (options->messages_path) {
+        isotile_status status =
+            cli_model_render_request(model, input->data, input->size, prompt, err);
+        if (status != ISOTILE_OK && status != ISOTILE_ERR_TEMPLATE &&
+            input_path(options->messages_path))
+            error_prefix(err, "%s", options->messages_path);
+        return status;
+    }
     return isotile_tokenize(model->tokenizer, input->data, input->size,
                             options->no_special ? 0 : ISOTILE_PARSE_SPECIAL, &prompt->tokens,
                             &prompt->n_tokens, err);

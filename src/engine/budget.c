@@ -13,7 +13,8 @@ enum {
     MAX_STREAMS = 4096,
     MAX_PAGES = 1 << 24,
     SHORTEST_USEFUL_CONTEXT = 512, /* memory shortens the default context no further than this */
-    SPARE_BYTES = 48 << 20
+    SPARE_BYTES = 48 << 20,
+    LEAST_KEPT_BYTES = 512 << 20
 };
 
 static isotile_status choose_kv_type(const isotile_engine_options *options, enum dtype *type,
@@ -74,6 +75,11 @@ isotile_status budget_plan(const struct model *model, struct device *device,
     budget->n_pages = min_size(MAX_PAGES, budget->max_streams * context_pages(budget));
     if (options->kv_bytes)
         TRY(apply_kv_bytes(budget, options, err));
+    /* The default budget is for the worst case, and a cache that filled it would look like a leak.
+     */
+    budget->n_kept_pages =
+        options->kv_bytes ? budget->n_pages
+                          : max_size(LEAST_KEPT_BYTES, budget->weight_bytes) / budget->page_bytes;
     budget->prefill_chunk =
         min_size(options->prefill_chunk ? options->prefill_chunk : DEFAULT_PREFILL_CHUNK,
                  max_size(budget->context, DEFAULT_PREFILL_CHUNK));

@@ -9,6 +9,7 @@ struct budget {
     size_t weight_bytes;
     size_t working_bytes; /* activations, logits and the like: an estimate on the high side */
     size_t page_bytes, n_pages;
+    size_t n_kept_pages; /* what the prefix cache may add to the memory that sequences need */
 };
 
 /* Checks the options, and gives the sizes as they would be with memory to spare. */

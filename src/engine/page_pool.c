@@ -13,14 +13,15 @@ struct page {
 };
 
 struct page_pool {
-    size_t n_pages, n_touched, n_referenced;
+    size_t n_pages, n_kept, n_touched, n_referenced;
     struct page **buckets;
     /* The head of the ring of idle pages: first the blank ones, then the indexed ones by age. */
     struct page idle;
     struct page pages[];
 };
 
-isotile_status page_pool_create(size_t n_pages, struct page_pool **out, isotile_error *err) {
+isotile_status page_pool_create(size_t n_pages, size_t n_kept, struct page_pool **out,
+                                isotile_error *err) {
     struct page_pool *pool = calloc(1, sizeof *pool + n_pages * sizeof *pool->pages);
     struct page **buckets = calloc(n_pages, sizeof *buckets);
     if (!pool || !buckets) {
@@ -29,6 +30,7 @@ isotile_status page_pool_create(size_t n_pages, struct page_pool **out, isotile_
         return error_no_memory(err);
     }
     pool->n_pages = n_pages;
+    pool->n_kept = n_kept;
     pool->buckets = buckets;
     pool->idle.older = pool->idle.newer = &pool->idle;
     *out = pool;
@@ -79,7 +81,9 @@ static void forget(struct page_pool *pool, struct page *page) {
 int32_t page_pool_take(struct page_pool *pool) {
     struct page *page = pool->idle.newer;
     bool has_blank = page != &pool->idle && !page->is_indexed;
-    if (!has_blank && pool->n_touched < pool->n_pages)
+    bool may_grow =
+        pool->n_touched < min_size(pool->n_pages, pool->n_referenced + pool->n_kept + 1);
+    if (!has_blank && may_grow)
         page = &pool->pages[pool->n_touched++];
     if (page == &pool->idle)
         return NO_PAGE;

@@ -2,7 +2,7 @@
  * by the tokens that they and all pages before them hold.
  *
  * An indexed page is read-only. It keeps its content after its last reference is gone, until the
- * pool has no other page to give; then the one released longest ago goes first. Pages that were
+ * pool needs it again; then the one released longest ago goes first. Pages that were
  * used before are preferred to fresh ones, whose memory has never been touched. One thread at a
  * time. */
 #pragma once
@@ -16,7 +16,9 @@ enum {
 
 struct page_pool;
 
-isotile_status page_pool_create(size_t n_pages, struct page_pool **pool, isotile_error *err);
+/* The pool takes fresh pages only while it has at most `n_kept` idle ones to forget. */
+isotile_status page_pool_create(size_t n_pages, size_t n_kept, struct page_pool **pool,
+                                isotile_error *err);
 void page_pool_destroy(struct page_pool *pool);
 
 size_t page_pool_size(const struct page_pool *pool);

@@ -14,7 +14,7 @@ isotile_status pipeline_init(struct pipeline *pipeline, const struct model *mode
     scheduler->max_streams = budget->max_streams;
     scheduler->prefill_chunk = budget->prefill_chunk;
     scheduler_size_steps(scheduler, budget->context, pipeline->n_vocab);
-    TRY(page_pool_create(budget->n_pages, &scheduler->pool, err));
+    TRY(page_pool_create(budget->n_pages, budget->n_kept_pages, &scheduler->pool, err));
     struct runner_options sizes = {.kv_type = budget->kv_type, .n_pages = budget->n_pages};
     memcpy(sizes.most, scheduler->most, sizeof sizes.most);
     TRY(runner_create(model, &sizes, allocator, stream, &pipeline->runner, err));

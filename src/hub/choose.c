@@ -52,7 +52,7 @@ static bool has_role(const json_t *listing, enum role role) {
 }
 
 /* Takes over `file`, which is NULL if memory ran out. */
-static isotile_status add_file(struct choice *choice, char *file, isotile_error *err) {
+static isotile_status add_file(struct hub_choice *choice, char *file, isotile_error *err) {
     if (!file || !ARRAY_RESERVE(choice->files, choice->capacity, choice->n_files + 1)) {
         free(file);
         return error_no_memory(err);
@@ -61,7 +61,7 @@ static isotile_status add_file(struct choice *choice, char *file, isotile_error 
     return ISOTILE_OK;
 }
 
-static isotile_status add_role(struct choice *choice, const json_t *listing, enum role role,
+static isotile_status add_role(struct hub_choice *choice, const json_t *listing, enum role role,
                                isotile_error *err) {
     for (size_t i = 0; i < COUNT_OF(folder_files); i++) {
         if (folder_files[i].role == role && json_object_get(listing, folder_files[i].name))
@@ -71,7 +71,7 @@ static isotile_status add_role(struct choice *choice, const json_t *listing, enu
 }
 
 static isotile_status choose_gguf(const struct hub_name *name, json_t *listing, bool skip_weights,
-                                  struct choice *choice, isotile_error *err) {
+                                  struct hub_choice *choice, isotile_error *err) {
     const char *file;
     TRY(quantisation_pick(name, listing, &file, err));
     choice->is_gguf = true;
@@ -84,7 +84,7 @@ static isotile_status choose_gguf(const struct hub_name *name, json_t *listing, 
 }
 
 isotile_status choose_files(const struct hub_name *name, json_t *listing, bool skip_weights,
-                            struct choice *choice, isotile_error *err) {
+                            struct hub_choice *choice, isotile_error *err) {
     bool has_weights = has_role(listing, WEIGHTS) || has_role(listing, INDEX);
     if (*name->tag || (!has_weights && quantisation_is_offered(listing)))
         return choose_gguf(name, listing, skip_weights, choice, err);
@@ -112,7 +112,7 @@ isotile_status choose_files(const struct hub_name *name, json_t *listing, bool s
     return add_role(choice, listing, choice->is_sharded ? INDEX : WEIGHTS, err);
 }
 
-static bool is_chosen(const struct choice *choice, const char *file) {
+static bool is_chosen(const struct hub_choice *choice, const char *file) {
     for (size_t i = choice->n_files; i-- > 0;) {
         if (strcmp(choice->files[i], file) == 0)
             return true;
@@ -120,7 +120,7 @@ static bool is_chosen(const struct choice *choice, const char *file) {
     return false;
 }
 
-isotile_status choose_shards(const char *path, struct choice *choice, isotile_error *err) {
+isotile_status choose_shards(const char *path, struct hub_choice *choice, isotile_error *err) {
     json_t *index;
     TRY(json_read_object(path, &index, err));
     json_t *map = json_member(index, "weight_map");
@@ -142,9 +142,9 @@ isotile_status choose_shards(const char *path, struct choice *choice, isotile_er
     return status;
 }
 
-void choice_free(struct choice *choice) {
+void hub_choice_free(struct hub_choice *choice) {
     for (size_t i = 0; i < choice->n_files; i++)
         free(choice->files[i]);
     free(choice->files);
-    *choice = (struct choice){0};
+    *choice = (struct hub_choice){0};
 }

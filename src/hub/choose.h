@@ -8,7 +8,7 @@
 #define SHARD_INDEX "model.safetensors.index.json"
 
 /* A zeroed struct is an empty choice. */
-struct choice {
+struct hub_choice {
     /* Those that no model can do without come last. So even without a listing, a download that was
      * interrupted does not look complete. */
     char **files;
@@ -18,12 +18,12 @@ struct choice {
 };
 
 isotile_status choose_files(const struct hub_name *name, json_t *listing, bool skip_weights,
-                            struct choice *choice, isotile_error *err);
+                            struct hub_choice *choice, isotile_error *err);
 
 /* Adds the shards that the index at `path` names. */
-isotile_status choose_shards(const char *path, struct choice *choice, isotile_error *err);
+isotile_status choose_shards(const char *path, struct hub_choice *choice, isotile_error *err);
 
-void choice_free(struct choice *choice);
+void hub_choice_free(struct hub_choice *choice);
 
 /* Walks the names that decide what is chosen from a folder, and gives NULL past their end. */
 const char *choose_candidate(size_t index);

@@ -22,7 +22,7 @@ struct resolver {
     struct remote remote;
     bool hub_has_answered;
     const char *commit; /* of the attempt under way; it and `choice` describe the result */
-    struct choice choice;
+    struct hub_choice choice;
 };
 
 static struct cache_path snapshot_file(const struct resolver *resolver, const char *file) {
@@ -32,7 +32,7 @@ static struct cache_path snapshot_file(const struct resolver *resolver, const ch
 static isotile_status choose(struct resolver *resolver, const char *commit, json_t *listing,
                              isotile_error *err) {
     resolver->commit = commit;
-    choice_free(&resolver->choice);
+    hub_choice_free(&resolver->choice);
     return choose_files(&resolver->name, listing, resolver->request->skip_weights,
                         &resolver->choice, err);
 }
@@ -114,7 +114,7 @@ static isotile_status fetch_files(const struct resolver *resolver, const struct 
  * missing shard or a small disk shows at once. */
 static isotile_status fetch_chosen(const struct resolver *resolver, size_t first, json_t *listing,
                                    isotile_error *err) {
-    const struct choice *choice = &resolver->choice;
+    const struct hub_choice *choice = &resolver->choice;
     struct remote_file *files = calloc(choice->n_files, sizeof *files);
     size_t n_files = 0;
     isotile_status status = files ? ISOTILE_OK : error_no_memory(err);
@@ -224,7 +224,7 @@ isotile_status hub_resolve(const struct hub_request *request, char **path, isoti
                                     : cache_path(&resolver.cache, "snapshots/%s", resolver.commit);
         status = copy_path(found.text, path, err);
     }
-    choice_free(&resolver.choice);
+    hub_choice_free(&resolver.choice);
     http_destroy(resolver.remote.http);
     settings_free(&resolver.settings);
     return status;

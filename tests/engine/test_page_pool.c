@@ -21,7 +21,7 @@ static int32_t publish(struct page_pool *pool, int32_t token) {
 TEST(a_shared_page_is_free_only_after_its_last_release) {
     isotile_error err;
     struct page_pool *pool;
-    require_ok(page_pool_create(1, &pool, &err));
+    require_ok(page_pool_create(1, 1, &pool, &err));
     int32_t page = publish(pool, 7);
     assert_int_equal(share(pool, 7), page);
     page_pool_release(pool, page);
@@ -35,7 +35,7 @@ TEST(a_shared_page_is_free_only_after_its_last_release) {
 TEST(the_page_released_longest_ago_is_forgotten_first) {
     isotile_error err;
     struct page_pool *pool;
-    require_ok(page_pool_create(3, &pool, &err));
+    require_ok(page_pool_create(3, 3, &pool, &err));
     int32_t pages[] = {publish(pool, 0), publish(pool, 1), publish(pool, 2)};
     for (size_t i = 0; i < 3; i++)
         page_pool_release(pool, pages[i]);
@@ -45,6 +45,20 @@ TEST(the_page_released_longest_ago_is_forgotten_first) {
     assert_int_equal(share(pool, 1), NO_PAGE);
     assert_int_equal(share(pool, 0), pages[0]);
     assert_int_equal(share(pool, 2), pages[2]);
+    page_pool_destroy(pool);
+}
+
+TEST(the_cache_stops_growing_at_its_allowance_but_sequences_may_have_all) {
+    isotile_error err;
+    struct page_pool *pool;
+    require_ok(page_pool_create(100, 4, &pool, &err));
+    for (int32_t token = 0; token < 50; token++) {
+        int32_t page = publish(pool, token);
+        assert_in_range(page, 0, 4);
+        page_pool_release(pool, page);
+    }
+    for (size_t i = 0; i < 100; i++)
+        assert_int_not_equal(page_pool_take(pool), NO_PAGE);
     page_pool_destroy(pool);
 }
 
@@ -59,6 +73,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shared_page_is_free_only_after_its_last_release),
         cmocka_unit_test(the_page_released_longest_ago_is_forgotten_first),
+        cmocka_unit_test(the_cache_stops_growing_at_its_allowance_but_sequences_may_have_all),
         cmocka_unit_test(a_key_depends_on_the_pages_before),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -30,7 +30,7 @@ static int set_up(void **state UNUSED) {
                                .page_starts = world.arrays[2],
                                .pages = world.arrays[3],
                                .output_rows = world.arrays[4]};
-    return page_pool_create(1000, &world.scheduler.pool, NULL);
+    return page_pool_create(1000, 1000, &world.scheduler.pool, NULL);
 }
 
 static int tear_down(void **state UNUSED) {

@@ -1,0 +1,107 @@
+/* isotile batch: answers a file of requests. */
+#include "serve/batch.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/json_out.h"
+#include "cli/cli_service.h"
+#include "cli/print.h"
+#include "cli/progress.h"
+
+#include <string.h>
+
+struct job {
+    struct buf input;
+    struct batch_output output;
+    struct cli_service service;
+};
+
+static void show_progress(const struct batch_counts *counts) {
+    progress_show_count("batch", counts->n_done, counts->n_lines, "requests");
+}
+
+static struct digest hash_settings(const struct options *options,
+                                   const isotile_sampling *defaults) {
+    const uint64_t counts[] = {defaults->max_tokens, defaults->has_seed, defaults->seed,
+                               defaults->ignore_eos, (uint64_t)defaults->top_k};
+    const float reals[] = {defaults->temperature,
+                           defaults->top_p,
+                           defaults->min_p,
+                           defaults->repetition_penalty,
+                           defaults->presence_penalty,
+                           defaults->frequency_penalty};
+    struct hasher hasher;
+    hasher_init(&hasher);
+    hasher_add(&hasher, counts, sizeof counts);
+    hasher_add(&hasher, reals, sizeof reals);
+    hasher_add_field(&hasher, options->date, options->date ? strlen(options->date) : 0);
+    for (size_t i = 0; i < defaults->n_stop; i++)
+        hasher_add_field(&hasher, defaults->stop[i], strlen(defaults->stop[i]));
+    return hasher_finish(&hasher);
+}
+
+static isotile_status print_counts(const struct options *options, const struct batch_counts *counts,
+                                   double seconds, isotile_error *err) {
+    progress_clear();
+    print_note("[%zu requests, %zu of them done before, %zu failed; %zu tokens generated, %.1f/s]",
+               counts->n_lines, counts->n_resumed, counts->n_failed, counts->n_generated,
+               (double)counts->n_generated / seconds);
+    if (!options->json)
+        return ISOTILE_OK;
+    struct buf out = {0};
+    buf_putc(&out, '{');
+    json_out_count(&out, "requests", counts->n_lines);
+    json_out_count(&out, "resumed", counts->n_resumed);
+    json_out_count(&out, "failed", counts->n_failed);
+    json_out_count(&out, "generated_tokens", counts->n_generated);
+    return print_object(&out, err);
+}
+
+static isotile_status do_job(const struct options *options, struct job *job, isotile_error *err) {
+    TRY(file_read_lines(input_path(options->input_path), &job->input, err));
+    TRY(batch_output_open(input_path(options->output_path), &job->output, err));
+    TRY(cli_service_open(options, true, &job->service, err));
+    struct service *service = &job->service.service;
+    struct batch_options settings = {hash_settings(options, &service->options.defaults),
+                                     show_progress};
+    struct batch_counts counts;
+    double start = clock_seconds();
+    TRY(batch_run(service, &job->input, &job->output, &settings, &counts, err));
+    return print_counts(options, &counts, clock_seconds() - start, err);
+}
+
+static isotile_status run(const struct options *options, isotile_error *err) {
+    struct job job = {0};
+    isotile_status status = do_job(options, &job, err);
+    cli_service_close(&job.service);
+    batch_output_close(&job.output);
+    buf_free(&job.input);
+    return status;
+}
+
+static isotile_status check(const struct options *options, isotile_error *err) {
+    if (!options->input_path || !options->output_path)
+        return error_set(err, ISOTILE_ERR_INVALID, "batch needs -i IN.jsonl and -o OUT.jsonl");
+    if (path_is_same_file(options->input_path, options->output_path))
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "the output is the input; choose another file for it");
+    if (options->json && !input_path(options->output_path))
+        return error_set(err, ISOTILE_ERR_INVALID, "--json does not go with -o -");
+    return ISOTILE_OK;
+}
+
+const struct command batch_command = {
+    .name = "batch",
+    .operands = "MODEL",
+    .summary = "answer a file of requests",
+    .details =
+        "Answers each line of the input: one of an OpenAI Batch file, or a plain\n"
+        "{\"prompt\": ...} or {\"messages\": ...}. The records are in input order. Run again,\n"
+        "it resumes. The sampling flags set the defaults of the lines.\n",
+    .examples = "  isotile batch " EXAMPLE_MODEL " -i in.jsonl -o out.jsonl\n"
+                "  isotile batch ./model.gguf -i in.jsonl -o out.jsonl --seed 1 -n 200\n",
+    .groups = FLAGS_BATCH | FLAGS_SERVED_NAME | FLAGS_TEMPLATE | FLAGS_JSON | FLAGS_HELP |
+              FLAGS_SAMPLING | FLAGS_ENGINE,
+    .check = check,
+    .run = run,
+};

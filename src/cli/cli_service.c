@@ -1,0 +1,28 @@
+#include "cli/cli_service.h"
+
+#include "cli/flags.h"
+
+isotile_status cli_service_open(const struct options *options, bool takes_any_model,
+                                struct cli_service *service, isotile_error *err) {
+    struct cli_model *model = &service->model;
+    TRY(cli_model_open(options, model, err));
+    struct service_options settings = {.model_name = options->served_name ? options->served_name
+                                                                          : options->model,
+                                       .takes_any_model = takes_any_model,
+                                       .chat = cli_model_chat_options(model)};
+    isotile_sampling_init(model->engine, &settings.defaults, sizeof settings.defaults);
+    flags_apply_sampling(options, &settings.defaults);
+
+    /* A default that the engine refuses would otherwise fail every request. */
+    isotile_sampling trial = settings.defaults;
+    trial.prompt_only = true;
+    isotile_request *request;
+    TRY(isotile_request_open(model->engine, &(int32_t){0}, 1, &trial, &request, err));
+    isotile_request_close(request);
+    return service_init(&service->service, model->engine, &settings, err);
+}
+
+void cli_service_close(struct cli_service *service) {
+    service_free(&service->service);
+    cli_model_close(&service->model);
+}

@@ -1,0 +1,97 @@
+#include "cli/verify_job.h"
+
+enum {
+    N_OTHERS = 6
+};
+
+/* The longest crosses pages and an attention segment. */
+static const struct job {
+    size_t n_prompt, n_reply, n_choices;
+    float temperature, top_p, repetition_penalty;
+    int32_t top_k;
+} jobs[N_VERIFY_JOBS] = {
+    {5, 3, 1, 0.75f, 0.875f, 1.125f, 0},
+    {250, 14, 1, 0, 1, 1, 0},
+    {27, 16, 2, 1, 1, 1, 0},
+    {60, 10, 1, 1.25f, 0.9375f, 1.25f, 40},
+};
+
+/* Prompts are made of token ids, so that they are the same length with any tokenizer. */
+static isotile_status open_job(isotile_engine *engine, size_t index, isotile_request **request,
+                               isotile_error *err) {
+    const struct job *job = &jobs[index % N_VERIFY_JOBS];
+    isotile_engine_info info = {.size = sizeof info};
+    isotile_engine_get_info(engine, &info);
+    int32_t prompt[VERIFY_MAX_TOKENS];
+    size_t n_prompt = index < N_VERIFY_JOBS ? job->n_prompt : index;
+    n_prompt = min_size(n_prompt, info.context - min_size(info.context - 1, job->n_reply));
+    for (size_t i = 0; i < n_prompt; i++)
+        prompt[i] = (int32_t)((index * 577 + i * i * 31 + 300) % min_size(info.n_vocab, 20000));
+    isotile_sampling sampling = {.size = sizeof sampling,
+                                 .max_tokens = job->n_reply,
+                                 .seed = index,
+                                 .has_seed = true,
+                                 .ignore_eos = true,
+                                 .keep_logits = true,
+                                 .temperature = job->temperature,
+                                 .top_k = job->top_k,
+                                 .top_p = job->top_p,
+                                 .repetition_penalty = job->repetition_penalty,
+                                 .n_choices = job->n_choices};
+    return isotile_request_open(engine, prompt, n_prompt, &sampling, request, err);
+}
+
+/* Choices come mixed, so each output is hashed with its place, and the hashes are combined in a way
+ * that has no order. */
+static isotile_status read_job(isotile_engine *engine, isotile_request *request,
+                               struct digest *digest, isotile_error *err) {
+    isotile_engine_info info = {.size = sizeof info};
+    isotile_engine_get_info(engine, &info);
+    uint64_t n_tokens[ISOTILE_MAX_CHOICES] = {0};
+    *digest = (struct digest){0};
+    while (isotile_request_wait(request, -1) == ISOTILE_REQUEST_READY) {
+        isotile_output output = {.size = sizeof output};
+        TRY(isotile_request_next(request, &output, err));
+        const uint64_t place[] = {output.choice, n_tokens[output.choice]++, (uint64_t)output.token};
+        struct hasher hasher;
+        hasher_init(&hasher);
+        hasher_add(&hasher, place, sizeof place);
+        hasher_add(&hasher, &output.logprob, sizeof output.logprob);
+        hasher_add(&hasher, output.logits, info.n_vocab * sizeof *output.logits);
+        struct digest own = hasher_finish(&hasher);
+        for (size_t i = 0; i < DIGEST_BYTES; i++)
+            digest->bytes[i] ^= own.bytes[i];
+    }
+    return ISOTILE_OK;
+}
+
+/* Requests from N_VERIFY_JOBS on are the others of a crowd. */
+static isotile_status run(isotile_engine *engine, enum verify_manner manner,
+                          isotile_request **requests, struct digest *digests, isotile_error *err) {
+    size_t n_jobs = manner == FIRST_ONLY ? 1 : N_VERIFY_JOBS;
+    size_t n_early = manner == IN_A_CROWD ? n_jobs + N_OTHERS : manner == TOGETHER ? n_jobs : 0;
+    for (size_t i = 0; i < n_early; i++) {
+        size_t index = manner == IN_A_CROWD ? (i * 7 + 5) % n_early : i;
+        TRY(open_job(engine, index, &requests[index], err));
+    }
+    for (size_t i = 0; i < n_jobs; i++) {
+        if (!requests[i])
+            TRY(open_job(engine, i, &requests[i], err));
+        TRY(read_job(engine, requests[i], &digests[i], err));
+        isotile_request_close(requests[N_VERIFY_JOBS + i]);
+        requests[N_VERIFY_JOBS + i] = NULL;
+    }
+    return ISOTILE_OK;
+}
+
+isotile_status verify_run_jobs(isotile_engine *engine, enum verify_manner manner,
+                               struct digest digests[N_VERIFY_JOBS], isotile_error *err) {
+    isotile_status status = ISOTILE_OK;
+    for (size_t round = 0; status == ISOTILE_OK && round <= (manner == TWICE); round++) {
+        isotile_request *requests[N_VERIFY_JOBS + N_OTHERS] = {0};
+        status = run(engine, manner, requests, digests, err);
+        for (size_t i = 0; i < COUNT_OF(requests); i++)
+            isotile_request_close(requests[i]);
+    }
+    return status;
+}

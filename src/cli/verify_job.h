@@ -1,0 +1,23 @@
+/* verify_job: the requests that `isotile verify` runs, and the digest of all that they give. */
+#pragma once
+
+#include "base/error.h"
+#include "base/hash.h"
+
+enum {
+    N_VERIFY_JOBS = 4,
+    VERIFY_MAX_TOKENS = 300 /* of a job, its reply included */
+};
+
+/* How the jobs are put to an engine. */
+enum verify_manner {
+    ONE_BY_ONE,
+    FIRST_ONLY, /* the first job is tiny, for engines that are slow */
+    TOGETHER,
+    IN_A_CROWD, /* together, among other requests, of which some are cancelled */
+    TWICE       /* the second time counts, and has the prefix cache */
+};
+
+/* Writes a digest for each job that it runs. */
+isotile_status verify_run_jobs(isotile_engine *engine, enum verify_manner manner,
+                               struct digest digests[N_VERIFY_JOBS], isotile_error *err);

@@ -1,0 +1,220 @@
+#include "serve/batch.h"
+
+#include "base/file.h"
+#include "base/json_out.h"
+#include "serve/completion.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    WINDOW = 8192 /* lines under way or waiting to be written behind a slow one */
+};
+
+struct entry {
+    struct completion *completion; /* NULL once the record is complete */
+    struct buf record, reply;
+    bool has_failed;
+};
+
+struct batch {
+    struct service *service;
+    struct batch_output *output;
+    struct batch_counts *counts;
+    struct batch_line *lines;
+    size_t lines_capacity, n_begun, n_running;
+    int doorbell;
+    struct entry entries[WINDOW];
+};
+
+static isotile_status split_lines(struct batch *batch, const struct buf *input,
+                                  isotile_error *err) {
+    static const char blanks[] = " \t\r";
+    const char *at = input->data, *end = at + input->size;
+    size_t *n_lines = &batch->counts->n_lines;
+    for (size_t number = 1; at < end; number++) {
+        const char *line_end = memchr(at, '\n', (size_t)(end - at));
+        line_end = line_end ? line_end : end;
+        struct batch_line line = {at + strspn(at, blanks), 0, number};
+        line.n_bytes = (size_t)(line_end - line.text);
+        while (line.n_bytes > 0 && memchr(blanks, line.text[line.n_bytes - 1], sizeof blanks - 1))
+            line.n_bytes--;
+        if (!ARRAY_RESERVE(batch->lines, batch->lines_capacity, *n_lines + 1))
+            return error_no_memory(err);
+        if (line.n_bytes > 0)
+            batch->lines[(*n_lines)++] = line;
+        at = line_end + 1;
+    }
+    return ISOTILE_OK;
+}
+
+/* ---- One line ---- */
+
+static void end_record(struct batch *batch, size_t index, struct fault *fault) {
+    struct entry *entry = &batch->entries[index % WINDOW];
+    struct buf *out = &entry->record;
+    entry->has_failed = fault->status != 0;
+    if (entry->has_failed)
+        error_prefix(&fault->err, "line %zu", batch->lines[index].number);
+    json_out_begin(out, "response", '{');
+    json_out_count(out, "status_code", entry->has_failed ? fault->status : HTTP_OK);
+    buf_printf(out, ",\"request_id\":\"line-%zu\"", batch->lines[index].number);
+    if (entry->has_failed) {
+        json_out_begin(out, "body", '{');
+        fault_write(out, fault);
+        buf_puts(out, "}}");
+        fault_write(out, fault);
+    } else {
+        json_out_raw(out, "body", entry->reply.data);
+        buf_puts(out, "},\"error\":null");
+    }
+    buf_puts(out, "}\n");
+    buf_free(&entry->reply);
+}
+
+/* A line of OpenAI's holds its request in `body`. A plain line is the request. */
+static bool find_request(json_t *line, enum endpoint *endpoint, json_t **request,
+                         struct fault *fault) {
+    const json_t *method = json_member(line, "method"), *url = json_member(line, "url");
+    const char *path = json_is_string(url) ? json_string_value(url) : "";
+    *request = json_member(line, "body") || url ? json_member(line, "body") : line;
+    if (!json_is_object(*request))
+        return fault_invalid(fault, "body", "`body` must be a JSON object");
+    if (method && (!json_is_string(method) || strcmp(json_string_value(method), "POST") != 0))
+        return fault_invalid(fault, "method", "`method` must be \"POST\"");
+    bool is_chat =
+        url ? strcmp(path, "/v1/chat/completions") == 0 : json_member(*request, "messages") != NULL;
+    if (url && !is_chat && strcmp(path, "/v1/completions") != 0)
+        return fault_invalid(fault, "url",
+                             "`url` must be \"/v1/chat/completions\" or \"/v1/completions\"");
+    if (!url && !is_chat && !json_member(*request, "prompt"))
+        return fault_invalid(fault, NULL, "a line needs `prompt`, `messages`, or `url` and `body`");
+    *endpoint = is_chat ? ENDPOINT_CHAT : ENDPOINT_TEXT;
+    json_object_del(*request, "stream"); /* a record is the same either way */
+    return true;
+}
+
+static void write_custom_id(const json_t *line, struct buf *record) {
+    const json_t *id = json_member(line, "custom_id");
+    char *text = json_dumps(id ? id : json_member(line, "id"), JSON_ENCODE_ANY | JSON_COMPACT);
+    json_out_raw(record, "custom_id", text ? text : "null");
+    free(text);
+}
+
+/* OpenAI's limit of 16 tokens would surprise the writer of a plain line. */
+static void lift_default_limit(const struct service *service, json_t *request) {
+    if (!json_member(request, "max_tokens") && service->options.defaults.max_tokens == 0)
+        json_object_set_new(request, "max_tokens", json_integer(INT32_MAX));
+}
+
+static void begin_line(struct batch *batch, size_t index) {
+    const struct batch_line *line = &batch->lines[index];
+    struct entry *entry = &batch->entries[index % WINDOW];
+    struct fault fault = {0};
+    struct body whole;
+    bool is_sound = body_parse(line->text, line->n_bytes, "the request", &whole, &fault);
+    batch_output_stamp(batch->output, line, &entry->record);
+    write_custom_id(whole.json, &entry->record);
+    struct body request = whole;
+    enum endpoint endpoint;
+    is_sound = is_sound && find_request(whole.json, &endpoint, &request.json, &fault);
+    if (is_sound && request.json == whole.json)
+        lift_default_limit(batch->service, request.json);
+    if (is_sound && completion_open(batch->service, endpoint, &request, batch->doorbell,
+                                    &entry->completion, &fault)) {
+        batch->n_running++;
+        eventfd_write(batch->doorbell, 1); /* it may be done already */
+    } else {
+        end_record(batch, index, &fault);
+    }
+    body_free(&whole);
+}
+
+/* A failure that is not the line's own ends the run, so that the next one tries the line again. */
+static isotile_status poll_line(struct batch *batch, size_t index, isotile_error *err) {
+    struct entry *entry = &batch->entries[index % WINDOW];
+    struct fault fault = {0};
+    if (!entry->completion ||
+        completion_poll(entry->completion, &entry->reply, &fault) == COMPLETION_BUSY)
+        return ISOTILE_OK;
+    if (fault.status == HTTP_UNAVAILABLE)
+        return error_set(err, ISOTILE_ERR_MEMORY, "%s", fault.err.message);
+    batch->counts->n_generated += completion_usage(entry->completion).n_generated;
+    completion_close(entry->completion);
+    entry->completion = NULL;
+    batch->n_running--;
+    end_record(batch, index, &fault);
+    return ISOTILE_OK;
+}
+
+/* ---- The run ---- */
+
+static isotile_status write_records(struct batch *batch, isotile_error *err) {
+    struct batch_counts *counts = batch->counts;
+    for (; counts->n_done < batch->n_begun; counts->n_done++) {
+        struct entry *entry = &batch->entries[counts->n_done % WINDOW];
+        if (entry->completion)
+            break;
+        TRY(batch_output_write(batch->output, &entry->record, counts->n_done + 1 == counts->n_lines,
+                               err));
+        counts->n_failed += entry->has_failed;
+        buf_free(&entry->record);
+    }
+    return ISOTILE_OK;
+}
+
+static isotile_status run(struct batch *batch, const struct buf *input,
+                          const struct batch_options *options, isotile_error *err) {
+    struct batch_counts *counts = batch->counts;
+    struct hasher hasher;
+    hasher_init(&hasher);
+    hasher_add(&hasher, &options->settings, sizeof options->settings);
+    hasher_add(&hasher, batch->service->fingerprint, strlen(batch->service->fingerprint));
+    struct digest identity = hasher_finish(&hasher);
+    TRY(split_lines(batch, input, err));
+    TRY(batch_output_resume(batch->output, &identity, batch->lines, counts->n_lines,
+                            &counts->n_done, &counts->n_failed, err));
+    counts->n_resumed = batch->n_begun = counts->n_done;
+
+    size_t most_running =
+        2 * batch->service->info.max_streams; /* so that a free place is filled at once */
+    while (counts->n_done < counts->n_lines) {
+        options->progress(counts);
+        size_t end = min_size(counts->n_lines, counts->n_done + WINDOW);
+        while (batch->n_begun < end && batch->n_running < most_running)
+            begin_line(batch, batch->n_begun++);
+        if (batch->n_running > 0)
+            eventfd_read(batch->doorbell, &(eventfd_t){0});
+        for (size_t index = counts->n_done; index < batch->n_begun; index++)
+            TRY(poll_line(batch, index, err));
+        TRY(write_records(batch, err));
+    }
+    return ISOTILE_OK;
+}
+
+isotile_status batch_run(struct service *service, const struct buf *input,
+                         struct batch_output *output, const struct batch_options *options,
+                         struct batch_counts *counts, isotile_error *err) {
+    *counts = (struct batch_counts){0};
+    struct batch *batch = calloc(1, sizeof *batch);
+    if (!batch)
+        return error_no_memory(err);
+    batch->service = service;
+    batch->output = output;
+    batch->counts = counts;
+    batch->doorbell = eventfd(0, EFD_CLOEXEC);
+    isotile_status status = batch->doorbell < 0 ? file_error(err, "create", "an eventfd", errno)
+                                                : run(batch, input, options, err);
+    for (struct entry *entry = batch->entries; entry < batch->entries + WINDOW; entry++) {
+        completion_close(entry->completion);
+        buf_free(&entry->record);
+        buf_free(&entry->reply);
+    }
+    close(batch->doorbell);
+    free(batch->lines);
+    free(batch);
+    return status;
+}

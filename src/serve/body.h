@@ -1,0 +1,22 @@
+/* body: the JSON object of a request. */
+#pragma once
+
+#include "base/json.h"
+#include "serve/fault.h"
+
+enum {
+    MAX_NESTING = 128
+};
+
+/* A zeroed struct is empty. */
+struct body {
+    json_t *json;
+    /* Jansson's integers end at 2^63 - 1. A larger seed is held as the negative one with its bits.
+     */
+    bool has_large_seed;
+};
+
+/* `name` is for messages. Free the body whether or not this succeeds. */
+bool body_parse(const char *text, size_t n_bytes, const char *name, struct body *body,
+                struct fault *fault);
+void body_free(struct body *body);

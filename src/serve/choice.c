@@ -1,0 +1,144 @@
+#include "serve/choice.h"
+
+#include "base/json_out.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool is_chat(const struct choice *choice) {
+    return choice->params->endpoint == ENDPOINT_CHAT;
+}
+
+static size_t count_characters(const char *bytes, size_t n_bytes) {
+    size_t n = 0;
+    for (size_t i = 0; i < n_bytes; i++)
+        n += ((uint8_t)bytes[i] & 0xc0) != 0x80;
+    return n;
+}
+
+/* The tokenizer may have added the token, or its first space, or may have normalised the text. */
+static void echo_token(struct choice *choice, const isotile_output *output) {
+    logprobs_add_text(&choice->logprobs, choice->tokenizer, output, choice->n_characters);
+    const char *rest = choice->prompt->text + choice->n_echoed_bytes;
+    size_t n_rest = choice->prompt->n_bytes - choice->n_echoed_bytes, n_bytes;
+    const char *bytes = isotile_token_bytes(choice->tokenizer, output->token, &n_bytes);
+    if (n_bytes > n_rest || memcmp(rest, bytes, n_bytes) != 0)
+        n_bytes = isotile_token_is_special(choice->tokenizer, output->token)
+                      ? 0
+                      : min_size(n_rest, n_bytes - (bytes[0] == ' '));
+    choice->n_echoed_bytes += n_bytes;
+    choice->n_characters += count_characters(rest, n_bytes);
+}
+
+void choice_init(struct choice *choice, const struct params *params,
+                 const isotile_tokenizer *tokenizer, const struct token_prompt *prompt,
+                 size_t index) {
+    *choice = (struct choice){params, tokenizer, prompt, index};
+    if (is_chat(choice))
+        reasoning_init(&choice->reasoning, prompt->text, prompt->n_bytes);
+    if (params->echo)
+        buf_append(&choice->text, prompt->text, prompt->n_bytes);
+    if (params->sampling.score_prompt)
+        echo_token(choice, &(isotile_output){.token = prompt->tokens[0], .logprob = NAN});
+}
+
+void choice_free(struct choice *choice) {
+    buf_free(&choice->text);
+    buf_free(&choice->thought);
+    buf_free(&choice->token_ids);
+    logprobs_free(&choice->logprobs);
+    reasoning_free(&choice->reasoning);
+}
+
+static void add_to_chat(struct choice *choice, const isotile_output *output, const char *hidden,
+                        size_t n_hidden) {
+    bool is_marker =
+        reasoning_is_marker(hidden, n_hidden) && choice->reasoning.state != REASONING_IN_ANSWER;
+    reasoning_add(&choice->reasoning, output->text, output->n_bytes, false, &choice->thought,
+                  &choice->text);
+    reasoning_add(&choice->reasoning, hidden, is_marker ? n_hidden : 0,
+                  output->finish != ISOTILE_FINISH_NONE, &choice->thought, &choice->text);
+    if (choice->params->logprobs)
+        logprobs_add_chat(&choice->logprobs, choice->tokenizer, output);
+}
+
+void choice_add(struct choice *choice, const isotile_output *output) {
+    const struct params *params = choice->params;
+    if (output->is_prompt) {
+        echo_token(choice, output);
+        return;
+    }
+    if (choice->n_tokens++ == 0) {
+        choice->first_seconds = output->seconds;
+        if (params->echo)
+            choice->n_characters = count_characters(choice->prompt->text, choice->prompt->n_bytes);
+    }
+    choice->last_seconds = output->seconds;
+    choice->finish = output->finish;
+    if (params->return_token_ids)
+        json_out_integer(&choice->token_ids, NULL, output->token);
+
+    size_t n_bytes;
+    const char *bytes = isotile_token_bytes(choice->tokenizer, output->token, &n_bytes);
+    bool is_hidden =
+        params->skip_special_tokens && isotile_token_is_special(choice->tokenizer, output->token);
+    if (is_chat(choice)) {
+        add_to_chat(choice, output, bytes, is_hidden ? n_bytes : 0);
+        return;
+    }
+    buf_append(&choice->text, output->text, output->n_bytes);
+    if (params->logprobs)
+        logprobs_add_text(&choice->logprobs, choice->tokenizer, output, choice->n_characters);
+    choice->n_characters += is_hidden ? 0 : count_characters(bytes, n_bytes);
+}
+
+bool choice_has_news(const struct choice *choice) {
+    return choice->text.size || choice->thought.size || choice->finish != ISOTILE_FINISH_NONE ||
+           choice->params->logprobs || choice->params->return_token_ids;
+}
+
+static void move_text(struct buf *out, const char *key, struct buf *text) {
+    json_out_text(out, key, text->data, text->size);
+    out->failed |= text->failed;
+    buf_truncate(text, 0);
+}
+
+/* Clients know the thinking under two names. */
+static void move_message(struct choice *choice, struct buf *out) {
+    bool is_whole = !choice->params->stream;
+    json_out_begin(out, is_whole ? "message" : "delta", '{');
+    if (!choice->has_been_written)
+        json_out_string(out, "role", "assistant");
+    if (!choice->has_been_written || choice->text.size || choice->text.failed)
+        move_text(out, "content", &choice->text);
+    if (choice->thought.size || choice->thought.failed) {
+        json_out_text(out, "reasoning", choice->thought.data, choice->thought.size);
+        move_text(out, "reasoning_content", &choice->thought);
+    }
+    if (is_whole)
+        json_out_raw(out, "refusal", "null");
+    buf_putc(out, '}');
+}
+
+void choice_move(struct choice *choice, struct buf *out) {
+    static const char *const reasons[] = {
+        [ISOTILE_FINISH_STOP] = "stop", [ISOTILE_FINISH_LENGTH] = "length"};
+    const struct params *params = choice->params;
+    json_out_begin(out, NULL, '{');
+    json_out_count(out, "index", choice->index);
+    if (is_chat(choice))
+        move_message(choice, out);
+    else
+        move_text(out, "text", &choice->text);
+    if (params->logprobs && !(is_chat(choice) && choice->n_tokens == 0))
+        logprobs_move(&choice->logprobs, is_chat(choice), out);
+    else
+        json_out_raw(out, "logprobs", "null");
+    json_out_string(out, "finish_reason", reasons[choice->finish]);
+    if (params->return_token_ids)
+        json_out_move_array(out, "token_ids", &choice->token_ids);
+    if (params->return_token_ids && !is_chat(choice) && !choice->has_been_written)
+        json_out_tokens(out, "prompt_token_ids", choice->prompt->tokens, choice->prompt->n_tokens);
+    buf_putc(out, '}');
+    choice->has_been_written = true;
+}

@@ -1,0 +1,290 @@
+#include "serve/completion.h"
+
+#include "base/hash.h"
+#include "base/json_out.h"
+#include "serve/choice.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <time.h>
+
+enum {
+    ID_BYTES = 12,
+    MAX_ECHOED = 1 << 24 /* logprobs of prompt tokens in one reply; each takes some tens of bytes */
+};
+
+/* The work on one prompt. */
+struct part {
+    isotile_request *request;
+    struct choice *choices; /* NULL until its turn has come */
+    bool has_output;
+};
+
+struct completion {
+    struct service *service;
+    struct body body;
+    struct params params;
+    int doorbell;
+    char id[2 * ID_BYTES + 1];
+    int64_t created;
+    struct token_prompt *prompts;
+    struct part *parts;
+    size_t n_parts, n_opened, n_closed, first_open;
+    bool has_greeted;
+    struct usage usage;
+};
+
+static size_t n_choices(const struct completion *completion) {
+    return completion->params.sampling.n_choices;
+}
+
+static bool is_chat(const struct completion *completion) {
+    return completion->params.endpoint == ENDPOINT_CHAT;
+}
+
+/* ---- Writing ---- */
+
+/* Leaves the array of choices open. */
+static void begin_reply(const struct completion *completion, struct buf *out) {
+    const struct params *params = &completion->params;
+    const char *chat_object = params->stream ? "chat.completion.chunk" : "chat.completion";
+    buf_printf(out, "%s{\"id\":\"%scmpl-%s\"", params->stream ? "data: " : "",
+               is_chat(completion) ? "chat" : "", completion->id);
+    json_out_string(out, "object", is_chat(completion) ? chat_object : "text_completion");
+    json_out_integer(out, "created", completion->created);
+    json_out_string(out, "model", completion->service->options.model_name);
+    json_out_string(out, "system_fingerprint", completion->service->fingerprint);
+    if (params->is_seed_negative)
+        json_out_integer(out, "seed", (int64_t)params->sampling.seed);
+    else
+        json_out_count(out, "seed", params->sampling.seed);
+    if (params->return_token_ids && is_chat(completion) &&
+        !completion->parts[0].choices->has_been_written)
+        json_out_tokens(out, "prompt_token_ids", completion->prompts->tokens,
+                        completion->prompts->n_tokens);
+    json_out_begin(out, "choices", '[');
+}
+
+static void end_reply(const struct completion *completion, bool has_usage, struct buf *out) {
+    struct usage usage = completion->usage;
+    buf_putc(out, ']');
+    if (has_usage) {
+        json_out_begin(out, "usage", '{');
+        json_out_count(out, "prompt_tokens", usage.n_prompt);
+        json_out_count(out, "completion_tokens", usage.n_generated);
+        json_out_count(out, "total_tokens", usage.n_prompt + usage.n_generated);
+        json_out_begin(out, "prompt_tokens_details", '{');
+        json_out_count(out, "cached_tokens", usage.n_cached);
+        buf_puts(out, "}}");
+    }
+    buf_puts(out, completion->params.stream ? "}\n\n" : "}");
+}
+
+static void write_chunk(const struct completion *completion, struct choice *choice,
+                        struct buf *out) {
+    if (!completion->params.stream)
+        return;
+    begin_reply(completion, out);
+    choice_move(choice, out);
+    end_reply(completion, completion->params.continuous_usage, out);
+}
+
+static void write_end(const struct completion *completion, struct buf *out) {
+    const struct params *params = &completion->params;
+    if (params->stream && !params->include_usage)
+        return;
+    begin_reply(completion, out);
+    for (size_t p = 0; !params->stream && p < completion->n_parts; p++) {
+        for (size_t c = 0; c < n_choices(completion); c++) {
+            choice_move(&completion->parts[p].choices[c], out);
+            choice_free(&completion->parts[p].choices[c]);
+        }
+    }
+    end_reply(completion, true, out);
+}
+
+/* ---- Parts ---- */
+
+static void ring(void *completion) {
+    eventfd_write(((const struct completion *)completion)->doorbell, 1);
+}
+
+/* No more prompts of a list are queued than could run, so that a long list shuts nobody out. */
+static bool open_parts(struct completion *completion, struct fault *fault) {
+    struct service *service = completion->service;
+    size_t n = n_choices(completion), most_open = div_up(service->info.max_streams, n);
+    for (; completion->n_opened < min_size(completion->n_parts, completion->n_closed + most_open);
+         completion->n_opened++) {
+        struct part *part = &completion->parts[completion->n_opened];
+        const struct token_prompt *prompt = &completion->prompts[completion->n_opened];
+        part->choices = arena_array(&completion->params.arena, n, sizeof *part->choices);
+        if (!part->choices)
+            return fault_no_memory(fault);
+        for (size_t c = 0; c < n; c++)
+            choice_init(&part->choices[c], &completion->params, service->tokenizer, prompt,
+                        completion->n_opened * n + c);
+        isotile_status status =
+            isotile_request_open(service->engine, prompt->tokens, prompt->n_tokens,
+                                 &completion->params.sampling, &part->request, &fault->err);
+        if (!fault_check(fault, status, NULL))
+            return false;
+    }
+    return true;
+}
+
+static void observe_choice(struct metrics *metrics, const struct choice *choice,
+                           double queue_seconds) {
+    double decode_seconds = choice->last_seconds - choice->first_seconds;
+    metrics_count_finish(metrics, choice->finish);
+    if (choice->finish == ISOTILE_FINISH_NONE || choice->n_tokens == 0)
+        return;
+    metrics_observe(metrics, MEASURE_WHOLE_TIME, choice->last_seconds);
+    metrics_observe(metrics, MEASURE_QUEUE_TIME, queue_seconds);
+    metrics_observe(metrics, MEASURE_PREFILL_TIME, choice->first_seconds - queue_seconds);
+    metrics_observe(metrics, MEASURE_DECODE_TIME, decode_seconds);
+    metrics_observe(metrics, MEASURE_PROMPT_TOKENS, (double)choice->prompt->n_tokens);
+    metrics_observe(metrics, MEASURE_REPLY_TOKENS, (double)choice->n_tokens);
+    if (choice->n_tokens > 1)
+        metrics_observe(metrics, MEASURE_TIME_PER_TOKEN,
+                        decode_seconds / (double)(choice->n_tokens - 1));
+}
+
+static void close_part(struct completion *completion, struct part *part) {
+    struct metrics *metrics = &completion->service->metrics;
+    size_t longest = 0;
+    for (size_t c = 0; c < n_choices(completion); c++) {
+        observe_choice(metrics, &part->choices[c], isotile_request_queue_seconds(part->request));
+        longest = max_size(longest, part->choices[c].n_tokens);
+    }
+    metrics_observe(metrics, MEASURE_LONGEST_REPLY, (double)longest);
+    isotile_request_close(part->request);
+    part->request = NULL;
+    completion->n_closed++;
+}
+
+static void take_output(struct completion *completion, struct part *part,
+                        const isotile_output *output, struct buf *out) {
+    if (!part->has_output)
+        completion->usage.n_cached += isotile_request_cached_tokens(part->request);
+    part->has_output = true;
+    if (output->is_prompt) {
+        for (size_t c = 0; c < n_choices(completion); c++)
+            choice_add(&part->choices[c], output);
+        return;
+    }
+    struct choice *choice = &part->choices[output->choice];
+    metrics_observe(&completion->service->metrics,
+                    choice->n_tokens ? MEASURE_TOKEN_GAP : MEASURE_FIRST_TOKEN,
+                    output->seconds - choice->last_seconds);
+    choice_add(choice, output);
+    completion->usage.n_generated++;
+    if (choice_has_news(choice))
+        write_chunk(completion, choice, out);
+}
+
+static bool poll_part(struct completion *completion, struct part *part, struct buf *out,
+                      struct fault *fault) {
+    isotile_request_state state;
+    while ((state = isotile_request_wait(part->request, 0)) == ISOTILE_REQUEST_READY) {
+        isotile_output output = {.size = sizeof output};
+        if (!fault_check(fault, isotile_request_next(part->request, &output, &fault->err), NULL))
+            return false;
+        take_output(completion, part, &output, out);
+    }
+    if (state == ISOTILE_REQUEST_BUSY)
+        return true;
+    for (size_t c = 0; completion->params.sampling.prompt_only && c < n_choices(completion); c++) {
+        part->choices[c].finish = ISOTILE_FINISH_LENGTH;
+        write_chunk(completion, &part->choices[c], out);
+    }
+    close_part(completion, part);
+    return open_parts(completion, fault);
+}
+
+/* ---- The whole ---- */
+
+static bool prepare(struct completion *completion, enum endpoint endpoint, struct fault *fault) {
+    struct params *params = &completion->params;
+    isotile_sampling *sampling = &params->sampling;
+    if (!params_read(completion->service, endpoint, &completion->body, params, fault) ||
+        !prompts_read(completion->service, params, &completion->prompts, &completion->n_parts,
+                      fault))
+        return false;
+    for (size_t p = 0; p < completion->n_parts; p++)
+        completion->usage.n_prompt += completion->prompts[p].n_tokens;
+    if (params->echo &&
+        completion->usage.n_prompt * sampling->n_choices * (sampling->top_logprobs + 1) >
+            MAX_ECHOED)
+        return fault_invalid(fault, "echo",
+                             "the reply would echo more than %d tokens and logprobs; send the "
+                             "prompts in parts, or lower `n` or `logprobs`",
+                             MAX_ECHOED);
+    if (!sampling->has_seed)
+        sampling->seed = isotile_random_seed(); /* one for all prompts, since the reply tells one */
+    sampling->has_seed = true;
+    sampling->notify = ring;
+    sampling->notify_user = completion;
+    completion->parts = arena_array(&params->arena, completion->n_parts, sizeof *completion->parts);
+    return completion->parts ? open_parts(completion, fault) : fault_no_memory(fault);
+}
+
+bool completion_open(struct service *service, enum endpoint endpoint, const struct body *body,
+                     int doorbell, struct completion **out, struct fault *fault) {
+    struct completion *completion = calloc(1, sizeof *completion);
+    if (!completion)
+        return fault_no_memory(fault);
+    *completion = (struct completion){service, *body, .doorbell = doorbell, .created = time(NULL)};
+    json_incref(body->json);
+    uint8_t id[ID_BYTES];
+    randombytes_buf(id, sizeof id);
+    hex_encode(id, sizeof id, completion->id);
+    if (!prepare(completion, endpoint, fault)) {
+        completion_close(completion);
+        return false;
+    }
+    *out = completion;
+    return true;
+}
+
+void completion_close(struct completion *completion) {
+    if (!completion)
+        return;
+    for (size_t p = 0; completion->parts && p < completion->n_parts; p++) {
+        struct part *part = &completion->parts[p];
+        if (part->request)
+            close_part(completion, part);
+        for (size_t c = 0; part->choices && c < n_choices(completion); c++)
+            choice_free(&part->choices[c]);
+    }
+    params_free(&completion->params);
+    body_free(&completion->body);
+    free(completion);
+}
+
+const struct params *completion_params(const struct completion *completion) {
+    return &completion->params;
+}
+
+struct usage completion_usage(const struct completion *completion) {
+    return completion->usage;
+}
+
+enum completion_state completion_poll(struct completion *completion, struct buf *out,
+                                      struct fault *fault) {
+    for (size_t c = 0; is_chat(completion) && !completion->has_greeted && c < n_choices(completion);
+         c++)
+        write_chunk(completion, &completion->parts[0].choices[c], out); /* with the role */
+    completion->has_greeted = true;
+    for (size_t p = completion->first_open; p < completion->n_opened; p++) {
+        struct part *part = &completion->parts[p];
+        if (part->request && !poll_part(completion, part, out, fault))
+            return COMPLETION_FAILED;
+        completion->first_open += p == completion->first_open && !part->request;
+    }
+    bool is_done = completion->n_closed == completion->n_parts;
+    if (is_done)
+        write_end(completion, out);
+    if (out->failed && !fault_no_memory(fault))
+        return COMPLETION_FAILED;
+    return is_done ? COMPLETION_DONE : COMPLETION_BUSY;
+}

@@ -1,0 +1,33 @@
+/* completion: one call of /v1/chat/completions or /v1/completions, from its body to its reply. It
+ * knows no HTTP and never waits, so a server and a batch job share it. One thread at a time. */
+#pragma once
+
+#include "serve/params.h"
+
+struct completion;
+
+struct usage {
+    size_t n_prompt, n_cached, n_generated;
+};
+
+enum completion_state {
+    COMPLETION_BUSY,
+    COMPLETION_DONE,
+    COMPLETION_FAILED
+};
+
+/* Checks everything that could make the request fail, and queues it. `doorbell` is an eventfd that
+ * becomes readable when there is news. It keeps its own reference to the body. */
+bool completion_open(struct service *service, enum endpoint endpoint, const struct body *body,
+                     int doorbell, struct completion **completion, struct fault *fault);
+
+/* Cancels what still runs. Accepts NULL. */
+void completion_close(struct completion *completion);
+
+const struct params *completion_params(const struct completion *completion);
+struct usage completion_usage(const struct completion *completion);
+
+/* Takes what the engine has ready. For a stream it appends events as they come, all but the last
+ * `[DONE]`; otherwise it appends the reply when it is done. Only a busy one may be polled again. */
+enum completion_state completion_poll(struct completion *completion, struct buf *out,
+                                      struct fault *fault);

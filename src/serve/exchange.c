@@ -1,0 +1,87 @@
+#include "serve/exchange.h"
+
+#include "serve/routes.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const char *exchange_header(const struct exchange *exchange, const char *name) {
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+int exchange_socket(const struct exchange *exchange) {
+    return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+        ->connect_fd;
+}
+
+void exchange_drop_body(struct exchange *exchange) {
+    exchange->server->n_body_bytes -= exchange->body.size;
+    buf_free(&exchange->body);
+}
+
+/* People copy an origin from the address bar, with its slash. */
+const char *exchange_allowed_origin(const struct exchange *exchange) {
+    const struct server_options *options = &exchange->server->options;
+    const char *origin = exchange_header(exchange, "Origin");
+    for (size_t i = 0; origin && i < options->n_origins; i++) {
+        const char *allowed = options->origins[i];
+        size_t n = strlen(origin);
+        if (strcmp(allowed, "*") == 0)
+            return allowed;
+        if (strncasecmp(allowed, origin, n) == 0 && (!allowed[n] || strcmp(allowed + n, "/") == 0))
+            return origin;
+    }
+    return NULL;
+}
+
+enum MHD_Result exchange_send(struct exchange *exchange, enum http_status status,
+                              struct MHD_Response *response, const char *content_type) {
+    if (!response)
+        return MHD_NO;
+    const char *unknown =
+        exchange->completion ? completion_params(exchange->completion)->unknown.data : NULL;
+    const char *origin = exchange_allowed_origin(exchange);
+    bool asks_patience = status == HTTP_TOO_MANY_REQUESTS || status == HTTP_UNAVAILABLE;
+    bool is_last = exchange->has_unread_body || exchange->server->is_draining;
+    const char *const headers[][2] = {
+        {"Content-Type", content_type},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Cache-Control", "no-cache"},
+        {"Access-Control-Allow-Origin", origin},
+        {"Vary", exchange->server->options.n_origins ? "Origin" : NULL},
+        {"Allow", status == HTTP_METHOD_NOT_ALLOWED ? exchange->route->method : NULL},
+        {"WWW-Authenticate", status == HTTP_UNAUTHORIZED ? "Bearer" : NULL},
+        {"Retry-After", asks_patience ? "1" : NULL},
+        {"Connection", is_last ? "close" : NULL},
+        {"Isotile-Ignored-Parameters", unknown},
+    };
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        if (headers[i][1])
+            MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    exchange->status = status;
+    enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result send_out(struct exchange *exchange, enum http_status status,
+                                const char *content_type) {
+    struct buf *out = &exchange->out;
+    struct MHD_Response *response =
+        out->failed ? NULL
+                    : MHD_create_response_from_buffer(out->size, out->data, MHD_RESPMEM_PERSISTENT);
+    return exchange_send(exchange, status, response, content_type);
+}
+
+enum MHD_Result exchange_send_out(struct exchange *exchange, const char *content_type) {
+    return send_out(exchange, HTTP_OK, content_type);
+}
+
+enum MHD_Result exchange_send_fault(struct exchange *exchange) {
+    buf_free(&exchange->out);
+    buf_putc(&exchange->out, '{');
+    fault_write(&exchange->out, &exchange->fault);
+    buf_putc(&exchange->out, '}');
+    return send_out(exchange, exchange->fault.status, JSON_TYPE);
+}

@@ -1,0 +1,179 @@
+#include "serve/metrics.h"
+
+#include <stdio.h>
+
+static const double seconds[N_BUCKETS] = {0.001, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.07,
+                                          0.1,   0.2,    0.4,   0.7,  1,    2,    5,
+                                          10,    20,     60,    180,  600,  3600};
+static const double tokens[N_BUCKETS] = {1,     2,     5,     10,     20,     50,    100,
+                                         200,   500,   1000,  2000,   3000,   5000,  10000,
+                                         20000, 30000, 50000, 100000, 200000, 500000};
+
+/* An alias is the name that older dashboards ask for. */
+static const struct {
+    const char *name, *help;
+    const double *bounds;
+    const char *alias;
+} measures[MEASURE_COUNT] = {
+    [MEASURE_FIRST_TOKEN] = {"time_to_first_token_seconds", "From arrival to the first token.",
+                             seconds},
+    [MEASURE_TOKEN_GAP] = {"inter_token_latency_seconds", "Between two tokens of a reply.", seconds,
+                           "time_per_output_token_seconds"},
+    [MEASURE_TIME_PER_TOKEN] = {"request_time_per_output_token_seconds",
+                                "A reply's mean time between tokens.", seconds},
+    [MEASURE_WHOLE_TIME] = {"e2e_request_latency_seconds", "From arrival to the last token.",
+                            seconds},
+    [MEASURE_QUEUE_TIME] = {"request_queue_time_seconds", "From arrival to a place in the engine.",
+                            seconds},
+    [MEASURE_PREFILL_TIME] = {"request_prefill_time_seconds",
+                              "From a place in the engine to the first token.", seconds},
+    [MEASURE_DECODE_TIME] = {"request_decode_time_seconds", "From the first token to the last.",
+                             seconds},
+    [MEASURE_PROMPT_TOKENS] = {"request_prompt_tokens", "Tokens of a prompt.", tokens},
+    [MEASURE_REPLY_TOKENS] = {"request_generation_tokens", "Tokens of a reply.", tokens},
+    [MEASURE_LONGEST_REPLY] = {"request_max_num_generation_tokens",
+                               "Tokens of the longest reply to a prompt.", tokens},
+};
+
+void metrics_init(struct metrics *metrics) {
+    *metrics = (struct metrics){0};
+    pthread_mutex_init(&metrics->lock, NULL);
+}
+
+void metrics_free(struct metrics *metrics) {
+    pthread_mutex_destroy(&metrics->lock);
+}
+
+void metrics_observe(struct metrics *metrics, enum measure measure, double value) {
+    size_t bucket = 0;
+    while (bucket < N_BUCKETS && value > measures[measure].bounds[bucket])
+        bucket++;
+    pthread_mutex_lock(&metrics->lock);
+    metrics->histograms[measure].counts[bucket]++;
+    metrics->histograms[measure].sum += value;
+    pthread_mutex_unlock(&metrics->lock);
+}
+
+static void count(struct metrics *metrics, uint64_t *counter) {
+    pthread_mutex_lock(&metrics->lock);
+    ++*counter;
+    pthread_mutex_unlock(&metrics->lock);
+}
+
+void metrics_count_finish(struct metrics *metrics, isotile_finish finish) {
+    count(metrics, &metrics->n_finished[finish]);
+}
+
+void metrics_count_reply(struct metrics *metrics, unsigned http_status) {
+    count(metrics, &metrics->n_replies[http_status % COUNT_OF(metrics->n_replies)]);
+}
+
+struct page {
+    struct buf *out;
+    struct buf model_label;
+};
+
+static void describe(struct page *page, const char *prefix, const char *name, const char *type,
+                     const char *help) {
+    buf_printf(page->out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, name, help, prefix, name,
+               type);
+}
+
+/* `label` is NULL or the name of a second label. */
+static void sample(struct page *page, const char *prefix, const char *name, const char *suffix,
+                   const char *label, const char *text, double value) {
+    buf_printf(page->out, "%s%s%s{%s", prefix, name, suffix, page->model_label.data);
+    if (label)
+        buf_printf(page->out, ",%s=\"%s\"", label, text);
+    buf_printf(page->out, "} %.15g\n", value);
+}
+
+static void write_histogram(struct page *page, const char *name, enum measure measure,
+                            const struct histogram *histogram) {
+    describe(page, "vllm:", name, "histogram", measures[measure].help);
+    uint64_t total = 0;
+    for (size_t i = 0; i <= N_BUCKETS; i++) {
+        char bound[32] = "+Inf";
+        if (i < N_BUCKETS)
+            snprintf(bound, sizeof bound, "%g", measures[measure].bounds[i]);
+        total += histogram->counts[i];
+        sample(page, "vllm:", name, "_bucket", "le", bound, (double)total);
+    }
+    sample(page, "vllm:", name, "_sum", NULL, NULL, histogram->sum);
+    sample(page, "vllm:", name, "_count", NULL, NULL, (double)total);
+}
+
+static void write_engine(struct page *page, const isotile_engine *engine) {
+    isotile_engine_stats stats = {.size = sizeof stats};
+    isotile_engine_get_stats(engine, &stats);
+    const struct {
+        const char *name, *help;
+        double value;
+        const char *alias;
+    } values[] = {
+        {"num_requests_running", "Sequences with a place in the KV cache.",
+         (double)stats.n_running},
+        {"num_requests_waiting", "Sequences that wait for one.", (double)stats.n_waiting},
+        {"kv_cache_usage_perc", "The share of the KV cache in use, from 0 to 1.",
+         (double)stats.n_pages_used / (double)stats.n_pages, "gpu_cache_usage_perc"},
+        {"prompt_tokens_total", "Tokens of prompts.", (double)stats.n_prompt_tokens},
+        {"generation_tokens_total", "Tokens generated.", (double)stats.n_generated_tokens},
+        {"num_preemptions_total", "Times that a sequence gave up its pages.",
+         (double)stats.n_preemptions},
+        {"prefix_cache_queries_total", "Tokens looked up in the prefix cache.",
+         (double)stats.n_prompt_tokens, "gpu_prefix_cache_queries_total"},
+        {"prefix_cache_hits_total", "Tokens found there.", (double)stats.n_cached_tokens,
+         "gpu_prefix_cache_hits_total"},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(values); i++) {
+        const char *name = i % 2 ? values[i / 2].alias : values[i / 2].name;
+        if (!name)
+            continue;
+        const char *type = str_ends_with(name, "_total") ? "counter" : "gauge";
+        describe(page, "vllm:", name, type, values[i / 2].help);
+        sample(page, "vllm:", name, "", NULL, NULL, values[i / 2].value);
+    }
+    describe(page, "isotile_", "steps_total", "counter", "Steps of the engine.");
+    sample(page, "isotile_", "steps_total", "", NULL, NULL, (double)stats.n_steps);
+}
+
+static void write_requests(struct page *page, const struct metrics *metrics) {
+    static const char *const reasons[N_FINISH_REASONS] = {"abort", "stop", "length"};
+    describe(page, "vllm:", "request_success_total", "counter", "Replies, by how they ended.");
+    for (size_t i = 0; i < N_FINISH_REASONS; i++)
+        sample(page, "vllm:", "request_success_total", "", "finished_reason", reasons[i],
+               (double)metrics->n_finished[i]);
+    for (enum measure i = 0; i < MEASURE_COUNT; i++) {
+        write_histogram(page, measures[i].name, i, &metrics->histograms[i]);
+        if (measures[i].alias)
+            write_histogram(page, measures[i].alias, i, &metrics->histograms[i]);
+    }
+    describe(page, "isotile_", "http_requests_total", "counter", "HTTP requests, by status.");
+    for (size_t status = 0; status < COUNT_OF(metrics->n_replies); status++) {
+        char text[8];
+        snprintf(text, sizeof text, "%zu", status);
+        if (metrics->n_replies[status])
+            sample(page, "isotile_", "http_requests_total", "", "status", text,
+                   (double)metrics->n_replies[status]);
+    }
+}
+
+void metrics_write(struct metrics *metrics, const isotile_engine *engine, const char *model_name,
+                   struct buf *out) {
+    struct page page = {out};
+    buf_puts(&page.model_label, "model_name=\"");
+    for (const char *at = model_name; *at; at++) {
+        if (*at == '"' || *at == '\\' || *at == '\n')
+            buf_putc(&page.model_label, '\\');
+        buf_putc(&page.model_label, (char)(*at == '\n' ? 'n' : *at));
+    }
+    buf_putc(&page.model_label, '"');
+    out->failed |= page.model_label.failed;
+    if (!out->failed) {
+        write_engine(&page, engine);
+        pthread_mutex_lock(&metrics->lock);
+        write_requests(&page, metrics);
+        pthread_mutex_unlock(&metrics->lock);
+    }
+    buf_free(&page.model_label);
+}

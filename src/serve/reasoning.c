@@ -1,0 +1,118 @@
+#include "serve/reasoning.h"
+
+#include <string.h>
+
+static const struct {
+    const char *opener, *closer;
+} blocks[] = {
+    {"<think>", "</think>"},
+    {"[THINK]", "[/THINK]"},
+    {"<seed:think>", "</seed:think>"},
+};
+
+static bool is_space(char byte) {
+    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
+}
+
+static size_t without_last_spaces(const char *text, size_t n_bytes) {
+    while (n_bytes > 0 && is_space(text[n_bytes - 1]))
+        n_bytes--;
+    return n_bytes;
+}
+
+/* Whether the text and the marker agree as far as both go. */
+static bool may_be(const char *text, size_t n_bytes, const char *marker) {
+    return memcmp(text, marker, min_size(n_bytes, strlen(marker))) == 0;
+}
+
+static bool is(const char *text, size_t n_bytes, const char *marker) {
+    return n_bytes == strlen(marker) && may_be(text, n_bytes, marker);
+}
+
+void reasoning_init(struct reasoning *reasoning, const char *prompt, size_t n_bytes) {
+    *reasoning = (struct reasoning){REASONING_UNDECIDED};
+    n_bytes = without_last_spaces(prompt, n_bytes);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        size_t n = min_size(n_bytes, strlen(blocks[i].opener));
+        if (is(prompt + n_bytes - n, n, blocks[i].opener))
+            *reasoning = (struct reasoning){REASONING_BEFORE_THOUGHT, blocks[i].closer};
+    }
+}
+
+void reasoning_free(struct reasoning *reasoning) {
+    buf_free(&reasoning->held);
+}
+
+bool reasoning_is_marker(const char *text, size_t n_bytes) {
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        if (is(text, n_bytes, blocks[i].opener) || is(text, n_bytes, blocks[i].closer))
+            return true;
+    return false;
+}
+
+/* The steps below take the text that is held, and return how much of it they have used. */
+
+static size_t first_spaces(const char *text, size_t n_bytes) {
+    size_t n = 0;
+    while (n < n_bytes && is_space(text[n]))
+        n++;
+    return n;
+}
+
+static size_t decide(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last) {
+    size_t start = first_spaces(text, n_bytes), n_left = n_bytes - start;
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        size_t n_opener = strlen(blocks[i].opener);
+        if (!may_be(text + start, n_left, blocks[i].opener) || (n_left < n_opener && is_last))
+            continue;
+        if (n_left < n_opener)
+            return 0;
+        reasoning->state = REASONING_BEFORE_THOUGHT;
+        reasoning->closer = blocks[i].closer;
+        return start + n_opener;
+    }
+    reasoning->state = REASONING_IN_ANSWER;
+    return 0;
+}
+
+static size_t think(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last,
+                    struct buf *thought) {
+    size_t n_closer = strlen(reasoning->closer), end = 0;
+    while (end < n_bytes && (!may_be(text + end, n_bytes - end, reasoning->closer) ||
+                             (is_last && n_bytes - end < n_closer)))
+        end++;
+    size_t n_certain = without_last_spaces(text, end);
+    buf_append(thought, text, n_certain);
+    if (n_bytes - end < n_closer)
+        return n_certain;
+    reasoning->state = REASONING_BEFORE_ANSWER;
+    return end + n_closer;
+}
+
+void reasoning_add(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last,
+                   struct buf *thought, struct buf *answer) {
+    struct buf *held = &reasoning->held;
+    buf_append(held, text, n_bytes);
+    answer->failed |= held->failed;
+    if (held->failed || held->size == 0)
+        return;
+    size_t at = 0, size = held->size;
+    if (reasoning->state == REASONING_UNDECIDED)
+        at += decide(reasoning, held->data, size, is_last);
+    if (reasoning->state == REASONING_BEFORE_THOUGHT) {
+        at += first_spaces(held->data + at, size - at);
+        reasoning->state = at < size ? REASONING_IN_THOUGHT : REASONING_BEFORE_THOUGHT;
+    }
+    if (reasoning->state == REASONING_IN_THOUGHT)
+        at += think(reasoning, held->data + at, size - at, is_last, thought);
+    if (reasoning->state == REASONING_BEFORE_ANSWER) {
+        at += first_spaces(held->data + at, size - at);
+        reasoning->state = at < size ? REASONING_IN_ANSWER : REASONING_BEFORE_ANSWER;
+    }
+    if (reasoning->state == REASONING_IN_ANSWER) {
+        buf_append(answer, held->data + at, size - at);
+        at = size;
+    }
+    memmove(held->data, held->data + at, size - at);
+    buf_truncate(held, size - at);
+}

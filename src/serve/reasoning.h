@@ -1,0 +1,29 @@
+/* reasoning: parts a chat reply, as it streams, into the model's thinking and its answer.
+ * Thinking is a block such as <think>...</think> that begins the reply, or that the template has
+ * opened. The markers, and the white space around them, go to neither part. The result does not
+ * depend on how the text is cut into pieces. */
+#pragma once
+
+#include "base/buf.h"
+
+struct reasoning {
+    enum {
+        REASONING_UNDECIDED,
+        REASONING_BEFORE_THOUGHT,
+        REASONING_IN_THOUGHT,
+        REASONING_BEFORE_ANSWER,
+        REASONING_IN_ANSWER
+    } state;
+    const char *closer;
+    struct buf held;
+};
+
+void reasoning_init(struct reasoning *reasoning, const char *prompt, size_t n_bytes);
+void reasoning_free(struct reasoning *reasoning);
+
+/* For models whose markers are control tokens, which a reply does not spell by itself. */
+bool reasoning_is_marker(const char *text, size_t n_bytes);
+
+/* Appends to each part what has become certain; with `is_last`, all the rest. */
+void reasoning_add(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last,
+                   struct buf *thought, struct buf *answer);

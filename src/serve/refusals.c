@@ -1,0 +1,102 @@
+#include "serve/refusals.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name;
+    const char *harmless; /* the JSON of a value that changes nothing */
+    const char *instead;
+} refusals[] = {
+    /* OpenAI */
+    {"audio"},
+    {"function_call", "\"none\""},
+    {"functions", "[]"},
+    {"modalities", "[\"text\"]"},
+    {"moderation"},
+    {"reasoning_effort", NULL, "chat_template_kwargs"},
+    {"response_format", "{\"type\": \"text\"}"},
+    {"suffix", "\"\""},
+    {"verbosity", "\"medium\""},
+    {"web_search_options"},
+    /* vLLM */
+    {"allowed_token_ids", NULL, "logit_bias"},
+    {"bad_words", "[]", "logit_bias"},
+    {"chat_template", NULL, "the server's --template"},
+    {"continue_final_message", "false", "/v1/completions"},
+    {"early_stopping", "false"},
+    {"guided_choice"},
+    {"guided_grammar"},
+    {"guided_json"},
+    {"guided_regex"},
+    {"include_reasoning", "true"},
+    {"length_penalty", "1"},
+    {"logits_processors", "[]"},
+    {"lora_request"},
+    {"prompt_embeds"},
+    {"prompt_logprobs", NULL, "echo with logprobs on /v1/completions"},
+    {"return_tokens_as_token_ids", "false", "return_token_ids"},
+    {"structural_tag"},
+    {"structured_outputs"},
+    {"truncate_prompt_tokens"},
+    {"use_beam_search", "false"},
+    /* llama.cpp and its relatives */
+    {"dry_multiplier", "0"},
+    {"dynatemp_range", "0"},
+    {"grammar", "\"\""},
+    {"json_schema"},
+    {"lora", "[]"},
+    {"mirostat", "0"},
+    {"mirostat_mode", "0"},
+    {"n_predict", NULL, "max_tokens"},
+    {"n_probs", "0", "logprobs"},
+    {"repeat_last_n", "-1"},
+    {"repeat_penalty", "1", "repetition_penalty"},
+    {"samplers"},
+    {"tfs_z", "1"},
+    {"top_a", "0"},
+    {"top_n_sigma", "-1"},
+    {"typical_p", "1"},
+    {"xtc_probability", "0"},
+    /* Ollama, TGI, transformers and others */
+    {"do_sample", "true", "temperature"},
+    {"enable_thinking", NULL, "chat_template_kwargs"},
+    {"format", "\"\""},
+    {"images", "[]"},
+    {"max_new_tokens", NULL, "max_tokens"},
+    {"max_output_tokens", NULL, "max_tokens"},
+    {"no_repeat_ngram_size", "0"},
+    {"num_beams", "1"},
+    {"num_predict", NULL, "max_tokens"},
+    {"options", "{}"},
+    {"parameters", "{}"},
+    {"reasoning", NULL, "chat_template_kwargs"},
+    {"regex"},
+    {"stop_sequences", "[]", "stop"},
+    {"system", NULL, "a system message"},
+    {"think", NULL, "chat_template_kwargs"},
+};
+
+static bool is_harmless(const char *harmless, const json_t *value) {
+    json_t *expected = harmless ? json_loads(harmless, JSON_DECODE_ANY, NULL) : NULL;
+    bool is_equal = json_is_number(expected) && json_is_number(value)
+                        ? json_number_value(expected) == json_number_value(value)
+                        : json_equal(expected, value);
+    json_decref(expected);
+    return is_equal;
+}
+
+enum refusal refusal_check(const char *name, const json_t *value, struct fault *fault) {
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        const char *harmless = refusals[i].harmless, *instead = refusals[i].instead;
+        if (strcmp(name, refusals[i].name) != 0)
+            continue;
+        if (is_harmless(harmless, value))
+            return REFUSAL_HARMLESS;
+        (void)fault_set(fault, HTTP_BAD_REQUEST, name, "unsupported_parameter",
+                        "`%s` is not supported%s%s; %s%s", name, harmless ? ", other than as " : "",
+                        harmless ? harmless : "", instead ? "use " : "leave it out",
+                        instead ? instead : "");
+        return REFUSAL_REFUSED;
+    }
+    return REFUSAL_UNKNOWN;
+}

@@ -1,0 +1,186 @@
+#include "serve/routes.h"
+
+#include "base/hash.h"
+#include "base/json_out.h"
+#include "serve/generate.h"
+#include "serve/page.h"
+#include "serve/tokens.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum {
+    LARGE_BODY_BYTES = 1 << 20
+};
+
+static enum MHD_Result answer_health(struct exchange *exchange) {
+    buf_puts(&exchange->out, "{\"status\":\"ok\"}");
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
+static enum MHD_Result answer_version(struct exchange *exchange) {
+    buf_printf(&exchange->out, "{\"version\":\"%s\"}", isotile_version());
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
+static enum MHD_Result answer_metrics(struct exchange *exchange) {
+    struct service *service = exchange->service;
+    metrics_write(&service->metrics, service->engine, service->options.model_name, &exchange->out);
+    return exchange_send_out(exchange, "text/plain; version=0.0.4; charset=utf-8");
+}
+
+static enum MHD_Result answer_models(struct exchange *exchange) {
+    buf_puts(&exchange->out, "{\"object\":\"list\",\"data\":[");
+    service_write_model(exchange->service, &exchange->out);
+    buf_puts(&exchange->out, "]}");
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
+static enum MHD_Result answer_model(struct exchange *exchange) {
+    const char *name = exchange->path + strlen(exchange->route->path) - 1;
+    if (!service_check_model(exchange->service, name, &exchange->fault))
+        return exchange_send_fault(exchange);
+    service_write_model(exchange->service, &exchange->out);
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
+static const struct page_file *find_file(const char *path) {
+    for (const struct page_file *file = page_files; file->name; file++)
+        if (path[0] == '/' && strcmp(path[1] ? path + 1 : "index.html", file->name) == 0)
+            return file;
+    return NULL;
+}
+
+static enum MHD_Result answer_file(struct exchange *exchange) {
+    const struct page_file *file = find_file(exchange->path);
+    const char *type = str_ends_with(file->name, ".js")    ? "text/javascript; charset=utf-8"
+                       : str_ends_with(file->name, ".css") ? "text/css; charset=utf-8"
+                       : str_ends_with(file->name, ".svg") ? "image/svg+xml"
+                                                           : "text/html; charset=utf-8";
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(file->n_bytes, (void *)file->bytes, MHD_RESPMEM_PERSISTENT);
+    if (response)
+        MHD_add_response_header(response, "Content-Security-Policy",
+                                "default-src 'self'; base-uri 'none'; frame-ancestors 'none'");
+    return exchange_send(exchange, HTTP_OK, response, type);
+}
+
+static enum MHD_Result answer_preflight(struct exchange *exchange) {
+    const char *wanted = exchange_header(exchange, "Access-Control-Request-Headers");
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+    if (response) {
+        MHD_add_response_header(response, "Access-Control-Allow-Methods", "GET, POST");
+        MHD_add_response_header(response, "Access-Control-Allow-Headers", wanted ? wanted : "*");
+        MHD_add_response_header(response, "Access-Control-Max-Age", "600");
+    }
+    return exchange_send(exchange, HTTP_NO_CONTENT, response, NULL);
+}
+
+/* A parsed body takes many times its size, and tokenizing it takes a core, so large ones go in
+ * single file. */
+static enum MHD_Result answer_post(struct exchange *exchange) {
+    enum endpoint endpoint = exchange->route->endpoint;
+    bool generates = endpoint == ENDPOINT_CHAT || endpoint == ENDPOINT_TEXT;
+    bool is_large = exchange->body.size > LARGE_BODY_BYTES;
+    if (is_large)
+        sem_wait(&exchange->server->large_bodies);
+    struct body body;
+    bool is_sound = body_parse(exchange->body.data, exchange->body.size, "the request's body",
+                               &body, &exchange->fault);
+    exchange_drop_body(exchange);
+    if (is_sound && generates)
+        is_sound = generate_open(exchange, endpoint, &body);
+    else if (is_sound)
+        is_sound =
+            tokens_answer(exchange->service, endpoint, &body, &exchange->out, &exchange->fault);
+    body_free(&body);
+    if (is_large)
+        sem_post(&exchange->server->large_bodies);
+    if (!is_sound)
+        return exchange_send_fault(exchange);
+    return generates ? generate_answer(exchange) : exchange_send_out(exchange, JSON_TYPE);
+}
+
+static const struct route routes[] = {
+    {"POST", "/v1/chat/completions", answer_post, ENDPOINT_CHAT},
+    {"POST", "/v1/completions", answer_post, ENDPOINT_TEXT},
+    {"POST", "/tokenize", answer_post, ENDPOINT_TOKENIZE},
+    {"POST", "/detokenize", answer_post, ENDPOINT_DETOKENIZE},
+    {"GET", "/v1/models", answer_models},
+    {"GET", "/v1/models/*", answer_model},
+    {"GET", "/health", answer_health, .is_public = true},
+    {"GET", "/metrics", answer_metrics, .is_public = true},
+    {"GET", "/version", answer_version, .is_public = true},
+};
+static const struct route file_route = {"GET", NULL, answer_file, .is_public = true};
+static const struct route preflight_route = {"OPTIONS", NULL, answer_preflight, .is_public = true};
+
+static const struct route *find_route(const char *path) {
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        size_t n = strcspn(route->path, "*");
+        if (strncmp(path, route->path, n) == 0 &&
+            (route->path[n] || !path[n] || strcmp(path + n, "/") == 0))
+            return route;
+    }
+    return find_file(path) ? &file_route : NULL;
+}
+
+static struct digest hash_key(const char *key) {
+    struct hasher hasher;
+    hasher_init(&hasher);
+    hasher_add(&hasher, key, strlen(key));
+    return hasher_finish(&hasher);
+}
+
+/* Comparing hashes in constant time gives away neither the key's bytes nor its length. */
+static bool has_key(const struct exchange *exchange) {
+    const char *key = exchange->server->options.api_key;
+    const char *given = exchange_header(exchange, "Authorization");
+    if (!key)
+        return true;
+    if (!given || strncasecmp(given, "Bearer ", 7) != 0)
+        return false;
+    struct digest ours = hash_key(key), theirs = hash_key(given + 7 + strspn(given + 7, " "));
+    return sodium_memcmp(&ours, &theirs, sizeof ours) == 0;
+}
+
+/* A page from anywhere can make a browser post a form without asking first. The browser says so. */
+static bool is_foreign(const struct exchange *exchange) {
+    const char *site = exchange_header(exchange, "Sec-Fetch-Site");
+    bool is_other_site =
+        site && (strcmp(site, "cross-site") == 0 || strcmp(site, "same-site") == 0);
+    return is_other_site && strcmp(exchange->method, "POST") == 0 &&
+           !exchange_allowed_origin(exchange);
+}
+
+bool routes_admit(struct exchange *exchange) {
+    struct fault *fault = &exchange->fault;
+    const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
+    const char *encoding = exchange_header(exchange, "Content-Encoding");
+    bool is_preflight = strcmp(method, "OPTIONS") == 0 && exchange_allowed_origin(exchange);
+    const struct route *route = is_preflight ? &preflight_route : find_route(exchange->path);
+    exchange->route = route;
+    if (!route)
+        return fault_set(fault, HTTP_NOT_FOUND, NULL, "unknown_url",
+                         "there is nothing at %.200s; an OpenAI client's base URL ends in /v1, and "
+                         "the routes are /v1/chat/completions, /v1/completions and /v1/models",
+                         exchange->path);
+    if (strcmp(method, route->method) != 0)
+        return fault_set(fault, HTTP_METHOD_NOT_ALLOWED, NULL, "method_not_allowed",
+                         "%.200s takes %s, not %.20s", exchange->path, route->method, method);
+    if (is_foreign(exchange))
+        return fault_set(fault, HTTP_FORBIDDEN, NULL, "origin_not_allowed",
+                         "pages of other origins may call this server only with --cors-origin");
+    if (!route->is_public && !has_key(exchange))
+        return fault_set(
+            fault, HTTP_UNAUTHORIZED, NULL, "invalid_api_key",
+            "the API key is wrong or missing; send it as \"Authorization: Bearer KEY\"");
+    if (encoding && strcasecmp(encoding, "identity") != 0)
+        return fault_set(fault, HTTP_UNSUPPORTED_ENCODING, NULL, "unsupported_encoding",
+                         "the body is encoded as %.20s; send it uncompressed", encoding);
+    if (!exchange->service || exchange->server->is_draining)
+        return fault_set(fault, HTTP_UNAVAILABLE, NULL, "not_ready", "the server is %s",
+                         exchange->server->is_draining ? "shutting down" : "loading its model");
+    return true;
+}

@@ -1,0 +1,61 @@
+#include "serve/service.h"
+
+#include "base/hash.h"
+#include "base/json_out.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+/* Another template makes other prompts of the same messages, so it is part of the fingerprint. */
+static void set_fingerprint(struct service *service, const char *engines) {
+    const char *source = service->options.chat.template_source;
+    snprintf(service->fingerprint, sizeof service->fingerprint, "%s", engines);
+    if (!source)
+        return;
+    struct hasher hasher;
+    hasher_init(&hasher);
+    hasher_add_field(&hasher, engines, strlen(engines));
+    hasher_add_field(&hasher, source, strlen(source));
+    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->fingerprint);
+}
+
+isotile_status service_init(struct service *service, isotile_engine *engine,
+                            const struct service_options *options, isotile_error *err) {
+    const char *fingerprint;
+    TRY(isotile_engine_fingerprint(engine, &fingerprint, err));
+    *service = (struct service){.options = *options,
+                                .engine = engine,
+                                .tokenizer = isotile_engine_tokenizer(engine),
+                                .info = {.size = sizeof service->info},
+                                .created = time(NULL)};
+    isotile_engine_get_info(engine, &service->info);
+    set_fingerprint(service, fingerprint);
+    metrics_init(&service->metrics);
+    return ISOTILE_OK;
+}
+
+void service_free(struct service *service) {
+    if (service->engine)
+        metrics_free(&service->metrics);
+}
+
+bool service_check_model(const struct service *service, const char *name, struct fault *fault) {
+    const char *served = service->options.model_name;
+    if (!name || !name[0] || service->options.takes_any_model || strcmp(name, served) == 0)
+        return true;
+    return fault_set(fault, HTTP_NOT_FOUND, "model", "model_not_found",
+                     "there is no model \"%.200s\" here; ask for \"%s\", or leave `model` out",
+                     name, served);
+}
+
+void service_write_model(const struct service *service, struct buf *out) {
+    json_out_begin(out, NULL, '{');
+    json_out_string(out, "id", service->options.model_name);
+    json_out_string(out, "object", "model");
+    json_out_integer(out, "created", service->created);
+    json_out_string(out, "owned_by", "isotile");
+    json_out_count(out, "max_model_len", service->info.context);
+    json_out_string(out, "system_fingerprint", service->fingerprint);
+    buf_putc(out, '}');
+}

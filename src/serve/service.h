@@ -1,0 +1,39 @@
+/* service: a model as the API shows it. It borrows the engine and the options' strings, and any
+ * thread may use it. */
+#pragma once
+
+#include "serve/fault.h"
+#include "serve/metrics.h"
+
+struct service_options {
+    const char *model_name;
+    bool takes_any_model;      /* a request's `model` is not checked */
+    isotile_chat_options chat; /* with its size */
+    isotile_sampling defaults; /* from isotile_sampling_init */
+};
+
+enum {
+    SERVICE_FINGERPRINT_BYTES = 16
+};
+
+struct service {
+    struct service_options options;
+    isotile_engine *engine;
+    const isotile_tokenizer *tokenizer;
+    isotile_engine_info info;
+    char fingerprint[2 * SERVICE_FINGERPRINT_BYTES + 1];
+    int64_t created;
+    struct metrics metrics;
+};
+
+isotile_status service_init(struct service *service, isotile_engine *engine,
+                            const struct service_options *options, isotile_error *err);
+
+/* Accepts a zeroed struct. */
+void service_free(struct service *service);
+
+/* `name` may be NULL, for the served model. */
+bool service_check_model(const struct service *service, const char *name, struct fault *fault);
+
+/* Appends the model's entry in the list of models. */
+void service_write_model(const struct service *service, struct buf *out);

@@ -1,0 +1,54 @@
+#include "serve/tokens.h"
+
+#include "base/json_out.h"
+#include "serve/logprobs.h"
+#include "serve/prompts.h"
+
+static bool tokenize(const struct service *service, struct params *params, struct buf *out,
+                     struct fault *fault) {
+    struct token_prompt *prompt;
+    size_t n_prompts;
+    if (!prompts_read(service, params, &prompt, &n_prompts, fault))
+        return false;
+    json_out_count(out, "count", prompt->n_tokens);
+    json_out_count(out, "max_model_len", service->info.context);
+    json_out_tokens(out, "tokens", prompt->tokens, prompt->n_tokens);
+    if (!params->return_token_strs) {
+        json_out_raw(out, "token_strs", "null");
+        return true;
+    }
+    json_out_begin(out, "token_strs", '[');
+    for (size_t i = 0; i < prompt->n_tokens; i++)
+        logprobs_write_token(out, NULL, service->tokenizer, prompt->tokens[i]);
+    buf_putc(out, ']');
+    return true;
+}
+
+static bool detokenize(const struct service *service, struct params *params, struct buf *out,
+                       struct fault *fault) {
+    const int32_t *tokens;
+    if (!params_read_tokens(params, "tokens", params->tokens, service->info.n_vocab, &tokens,
+                            fault))
+        return false;
+    char *text;
+    size_t n_bytes;
+    isotile_status status = isotile_detokenize(
+        service->tokenizer, tokens, json_array_size(params->tokens), &text, &n_bytes, &fault->err);
+    if (!fault_check(fault, status, "tokens"))
+        return false;
+    json_out_text(out, "prompt", text, n_bytes);
+    isotile_free(text);
+    return true;
+}
+
+bool tokens_answer(const struct service *service, enum endpoint endpoint, const struct body *body,
+                   struct buf *out, struct fault *fault) {
+    struct params params;
+    buf_putc(out, '{');
+    bool is_answered =
+        params_read(service, endpoint, body, &params, fault) &&
+        (endpoint == ENDPOINT_TOKENIZE ? tokenize : detokenize)(service, &params, out, fault);
+    buf_putc(out, '}');
+    params_free(&params);
+    return is_answered;
+}
