@@ -9,9 +9,10 @@ PYTHON := $(VENV)/bin/python
 cmake_build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && \
 	cmake --build $(1) -j $(JOBS) $(if $(3),--target $(3))
 CHECKED := -DISOTILE_TESTS=ON -DISOTILE_WERROR=ON
+THREADED := isotile_cli api_test_load api_test_requests base_test_pool runtime_test_streams
 SANITIZE := -DISOTILE_SANITIZE=address,undefined
 
-.PHONY: all run install test test-builds lint format bench clean
+.PHONY: all run install test test-builds lint format bench soak clean
 
 all:
 	@scripts/setup.sh build
@@ -33,6 +34,7 @@ test-builds:
 	@$(call cmake_build,$(BUILD)/gcc,-DCMAKE_C_COMPILER=gcc $(CHECKED))
 	@$(call cmake_build,$(BUILD)/clang,-DCMAKE_C_COMPILER=clang $(CHECKED))
 	@$(call cmake_build,$(BUILD)/sanitized,-DCMAKE_C_COMPILER=gcc $(CHECKED) $(SANITIZE))
+	@$(call cmake_build,$(BUILD)/threads,-DCMAKE_C_COMPILER=gcc $(CHECKED) -DISOTILE_SANITIZE=thread,$(THREADED))
 
 test: test-builds
 	@"$(PYTHON)" tests/run.py $(BUILD)
@@ -47,10 +49,15 @@ format:
 	find include src tests bench -name '*.[ch]' -exec clang-format -i {} +
 	"$(PYTHON)" -m ruff format .
 
+# BENCH names a script of bench/.
+BENCH ?= compare
 bench: all
 	@scripts/setup.sh bench "$(VENV)"
 	@cmake --build $(BUILD) --target bench_limits
-	"$(PYTHON)" bench/compare.py --build $(BUILD) $(ARGS)
+	"$(PYTHON)" bench/$(BENCH).py --build $(BUILD) $(ARGS)
+
+soak: all
+	python3 bench/soak.py --build $(BUILD) $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

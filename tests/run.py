@@ -1,6 +1,7 @@
 """Runs every test on the builds that `make test` made, and adds up the results."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,19 +12,26 @@ from xml.etree import ElementTree
 
 TESTS = Path(__file__).resolve().parent
 
-# Every build runs the C tests. Python tests reach the code through programs, so each build can
-# take a share of them: all, the bits that both compilers must give, and the readers of files.
-PYTHON_TESTS = {
-    "gcc": ["."],
-    "clang": ["model/test_golden.py"],
-    "sanitized": ["formats", "jinja", "chat"],
+# For each build: its C tests, and its Python tests, which reach the code through programs.
+PLAN = {
+    "gcc": (["*/test_*.c"], ["."]),
+    "clang": (["*/test_*.c"], ["model/test_golden.py"]),
+    "sanitized": (["*/test_*.c"], ["formats", "jinja", "chat"]),
+    "threads": (["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"], []),
 }
+
+
+def launcher(build):
+    """ThreadSanitizer cannot place its memory under the address randomisation of newer kernels."""
+    fixed = ["setarch", "--addr-no-randomize"]
+    works = shutil.which(fixed[0]) and subprocess.run([*fixed, "true"]).returncode == 0
+    return fixed if build.name == "threads" and works else []
 
 
 def run_program(program):
     try:
         done = subprocess.run(
-            [program],
+            [*launcher(program.parent.parent), program],
             env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -45,8 +53,8 @@ def run_program(program):
     return counts
 
 
-def run_c_tests(build):
-    sources = sorted(TESTS.glob("*/test_*.c"))
+def run_c_tests(build, patterns):
+    sources = sorted(source for pattern in patterns for source in TESTS.glob(pattern))
     programs = [build / "tests" / f"{source.parent.name}_{source.stem}" for source in sources]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return sum(pool.map(run_program, programs), Counter())
@@ -56,7 +64,15 @@ def run_python_tests(build, paths):
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         done = subprocess.run(
-            [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", *paths],
+            [
+                *launcher(build),
+                sys.executable,
+                "-m",
+                "pytest",
+                "-q",
+                f"--junitxml={report}",
+                *paths,
+            ],
             cwd=TESTS,
             env={**os.environ, "ISOTILE_BUILD": str(build)},
         )
@@ -73,10 +89,10 @@ def run_python_tests(build, paths):
 
 def main():
     total = Counter()
-    for name, paths in PYTHON_TESTS.items():
+    for name, (patterns, paths) in PLAN.items():
         build = Path(sys.argv[1], name).resolve()
         print(f"Testing the {name} build", flush=True)
-        counts = run_c_tests(build)
+        counts = run_c_tests(build, patterns)
         print(f"C tests: {dict(counts)}", flush=True)
         total += counts + run_python_tests(build, paths)
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""

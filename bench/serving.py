@@ -1,0 +1,76 @@
+"""Measures throughput and latency through HTTP, beside `isotile bench` at the same load.
+
+All streams arrive at once, each with a prompt of its own. Throughput and the gaps between tokens
+count the time in which all of them are generating. Each figure is the median of the turns.
+"""
+
+import argparse
+import asyncio
+import itertools
+import random
+import statistics
+import time
+from pathlib import Path
+
+from client import Server, events, serve
+from programs import CACHE, ROOT, run_json
+from shapes import SHAPES, model_file
+
+N_PROMPT = 32
+N_REPLY = 64
+
+
+async def token_times(server: Server, n_reply: int) -> list[float]:
+    prompt = [random.randrange(1, 1000) for _ in range(N_PROMPT)]
+    request = {"prompt": prompt, "max_tokens": n_reply, "ignore_eos": True}
+    return [
+        time.perf_counter() async for _ in events(server, {**request, "return_token_ids": True})
+    ]
+
+
+async def measure(server: Server, n_streams: int, n_reply: int) -> list[float]:
+    """Tokens a second; and in seconds, the median first token and the median and 99% gaps."""
+    start = time.perf_counter()
+    streams = await asyncio.gather(*(token_times(server, n_reply) for _ in range(n_streams)))
+    first, last = max(times[0] for times in streams), min(times[-1] for times in streams)
+    pairs = [pair for times in streams for pair in itertools.pairwise(times)]
+    gaps = sorted(b - a for a, b in pairs if first <= a and b <= last)
+    return [
+        n_streams / statistics.mean(gaps),
+        statistics.median(times[0] - start for times in streams),
+        gaps[len(gaps) // 2],
+        gaps[len(gaps) * 99 // 100],
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
+    parser.add_argument("--shape", choices=SHAPES, default="135M")
+    parser.add_argument("--weights", default="Q8_0")
+    parser.add_argument("--streams", type=int, nargs="+", default=[1, 2, 4, 8, 16, 32, 64])
+    parser.add_argument("--turns", type=int, default=3)
+    args = parser.parse_args()
+    isotile, file = args.build / "isotile", model_file(args.models, args.shape, args.weights)
+
+    print("| Streams | Tokens/s | Of `bench` | First token, ms | Gap, ms | 99% of gaps, ms |")
+    print("|---:|---:|---:|---:|---:|---:|")
+    with serve(isotile, file, "--no-prefix-cache") as server:
+        for n_streams in args.streams:
+            asyncio.run(measure(server, n_streams, N_REPLY))  # touches the memory, as bench does
+            flags = [f"--streams={n_streams}", f"--depth={N_PROMPT}", f"--decode={N_REPLY}"]
+            turns = []
+            for _ in range(args.turns):
+                bench = run_json(
+                    isotile, "bench", file, *flags, "--prefill=0", "--repeat=1", "--json"
+                )
+                speed, *seconds = asyncio.run(measure(server, n_streams, N_REPLY))
+                turns.append([speed, speed / bench["decode_tokens_per_second"], *seconds])
+            speed, share, *seconds = (statistics.median(turn) for turn in zip(*turns, strict=True))
+            times = " | ".join(f"{1000 * value:.0f}" for value in seconds)
+            print(f"| {n_streams} | {speed:.0f} | {share:.0%} | {times} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
