@@ -94,7 +94,8 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=256)
     parser.add_argument("--seconds", type=float, default=300)
     args = parser.parse_args()
-    with serve(args.build / "isotile", args.model, "--weights=q4_0") as server:
+    # A KV cache this small is soon full, so that any later growth is a leak, and it preempts.
+    with serve(args.build / "isotile", args.model, "--weights=q4_0", "--kv-memory=128M") as server:
         has_passed = asyncio.run(soak(server, args.clients, args.seconds))
     sys.exit(0 if has_passed else "The soak failed.")
 

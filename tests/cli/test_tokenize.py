@@ -11,7 +11,7 @@ def tokenize(isotile, gpt2):
 
 
 def test_standard_input_is_taken_verbatim(tokenize):
-    assert tokenize(stdin="  two\n\n") == tokenize("  two\n\n") == "[220, 734, 628]\n"
+    assert tokenize(stdin="  two\n\n") == tokenize("  two\n\n") == "[220,734,628]\n"
     assert tokenize(stdin="\ufeff") != tokenize("") == "[]\n"
 
 

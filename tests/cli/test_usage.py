@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-COMMANDS = ["run", "chat", "score", "tokenize", "bench", "pull", "info"]
-MANUAL = Path(__file__).parents[2] / "docs/cli.md"
+COMMANDS = ["run", "chat", "serve", "batch", "score", "tokenize", "bench", "verify", "pull", "info"]
+MANUAL = Path(__file__).parents[2] / "docs"
 
 
 def test_the_overview_lists_the_commands(isotile):
@@ -25,7 +25,8 @@ def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
     text = isotile(command, "--help").stdout
     assert text == isotile("help", command).stdout == isotile(command, "./m", "-h").stdout
     assert f"Examples:\n  isotile {command}" in text
-    assert set(re.findall(r"--[a-z-]+", text)) <= set(re.findall(r"--[a-z-]+", MANUAL.read_text()))
+    manual = "".join(page.read_text() for page in MANUAL.glob("*.md"))
+    assert set(re.findall(r"--[a-z-]+", text)) <= set(re.findall(r"--[a-z-]+", manual))
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,10 @@ def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
         ("run ./m --raw --system x", "does not go with --raw"),
         ("tokenize ./m --show-text", "needs --messages"),
         ("tokenize ./m text --messages f", "either"),
+        ("run ./m --date junk", "YYYY-MM-DD"),
+        ("batch ./m -i in.jsonl", "-o OUT"),
+        ("serve ./m --port 65536", "to 65535"),
+        ("serve ./m --cors-origin example.org", "https://example.org"),
         ("bench ./m --prefill 0 --decode 0", "cannot both be 0"),
     ],
 )
@@ -90,6 +95,21 @@ def test_right_usage_gets_as_far_as_the_missing_model(isotile, line):
     done = isotile(*line.split(), status=1)
     assert done.stdout == "" and done.stderr.count("\n") == 1
     assert done.stderr.startswith('isotile: there is no file or folder "./m"')
+
+
+@pytest.mark.parametrize("content", [b"", b"Hello", b"{{ x }}\0", b'{"chat_template": "{{ x }}"}'])
+def test_a_file_that_is_no_template_is_refused(isotile, tmp_path, content):
+    (tmp_path / "t").write_bytes(content)
+    done = isotile("run", "./m", "Hi", "--template", tmp_path / "t", status=1)
+    assert "a file of Jinja text" in done.stderr
+
+
+def test_no_output_overwrites_its_input(isotile, tmp_path):
+    text, link = tmp_path / "text", tmp_path / "link"
+    text.write_text("{}")
+    link.symlink_to(text)
+    assert "overwrite" in isotile("score", "./m", text, "--logits", link, status=2).stderr
+    assert "is the input" in isotile("batch", "./m", "-i", text, "-o", link, status=2).stderr
 
 
 def test_an_argument_cannot_drive_the_terminal_through_an_error(isotile):

@@ -34,3 +34,9 @@ def test_a_terminal_gets_a_bar(build, hub, snapshot):
         hub.released.set()
         assert process.stdout.read().decode() == f"{snapshot}\n"
     os.close(screen)
+
+
+def test_a_model_that_cannot_run_is_refused_before_its_weights_are_fetched(isotile, hub, snapshot):
+    hub.publish("acme/odd", {**FILES, "config.json": b'{"model_type": "mamba"}'})
+    assert "mamba" in isotile("run", "acme/odd", "Hi", status=1).stderr
+    assert "model.safetensors" not in {request.file for request in hub.requests}
