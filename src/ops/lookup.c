@@ -23,7 +23,7 @@ void define_feed(const struct op *op, size_t first, size_t end, void *scratch UN
     for (size_t row = first; row < end; row++) {
         int32_t token = *(const int32_t *)tensor_row(&op->in[0], row);
         if (token < 0)
-            token = ((const struct sample_result *)tensor_row(&op->in[1], (size_t)~token))->token;
+            token = ((const struct sample_result *)tensor_row(&op->in[1], ~(uint32_t)token))->token;
         /* The row after a failed one is dropped, but must still be a row of the embedding. */
         *(int32_t *)tensor_row(&op->out[0], row) = token == SAMPLE_FAILED ? 0 : token;
     }

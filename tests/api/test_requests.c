@@ -70,7 +70,7 @@ TEST(scoring_a_reply_gives_the_logprobs_that_sampling_gave) {
     isotile_engine *engine = toy_engine((isotile_engine_options){0});
     struct job job;
     isotile_output output = {sizeof output};
-    float sampled[TOY_CONTEXT];
+    float sampled[TOY_CONTEXT] = {0};
     make_job(engine, &job, 10);
     job.sampling.top_logprobs = 3;
     size_t n_prompt = job.n_prompt;
