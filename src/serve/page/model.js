@@ -10,8 +10,10 @@ let retry;
 
 export let model = null;
 
+// A name is often a path, of which only the end fits on a phone or tells models apart.
 function show(name, context = "") {
-  byId("model").textContent = byId("model").title = name;
+  byId("model").textContent = name.split("/").findLast(Boolean);
+  byId("model").title = name;
   byId("context").textContent = context;
 }
 

@@ -12,7 +12,7 @@ function listFigures({ usage, secondsToFirstToken: wait, tokensPerSecond: rate }
   const cached = usage.prompt_tokens_details.cached_tokens;
   return [
     `First token in ${duration(wait)}`,
-    tokens(usage.completion_tokens) + (rate ? ` at ${rate.toFixed(1)} a second` : ""),
+    tokens(usage.completion_tokens) + (rate ? `, ${rate.toFixed(1)} a second` : ""),
     `${tokens(usage.prompt_tokens, "prompt ")}, ${count(cached)} cached`,
   ];
 }

@@ -46,12 +46,23 @@ function open() {
   dialog.showModal();
 }
 
+// Chromium gives the focus back to a text box without its caret, and typing would go nowhere.
+function close() {
+  dialog.close();
+  const focused = document.activeElement;
+  focused.blur();
+  focused.focus();
+}
+
 export function listen({ onSave }) {
   byId("open-settings").addEventListener("click", open);
-  byId("cancel-settings").addEventListener("click", () => dialog.close());
+  byId("cancel-settings").addEventListener("click", close);
+  dialog.addEventListener("cancel", close);
   form.elements.seed.addEventListener("input", checkSeed);
-  form.addEventListener("submit", () => {
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
     save();
+    close();
     onSave();
   });
 }
