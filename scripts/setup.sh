@@ -72,6 +72,11 @@ if [ "$job" = test ]; then
     need_library libedit-dev libedit
     need_library libcmocka-dev cmocka
     need libsimde-dev has_header simde/simde-arch.h
+    # Ubuntu's Chromium is a snap, which cannot run everywhere. Without a browser, the chat page's
+    # tests are skipped.
+    if grep -qsx ID=debian /etc/os-release; then
+        need_program chromium-driver chromedriver
+    fi
 fi
 if [ "$job" = bench ]; then
     need_program g++ c++
