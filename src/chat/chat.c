@@ -21,7 +21,7 @@ static isotile_status choose_source(const struct chat_template *chat, struct jin
     if (!source)
         return error_set(err, ISOTILE_ERR_TEMPLATE,
                          "the model has no %schat template; give one with --template FILE, or send "
-                         "plain text with --raw",
+                         "a plain prompt (run --raw, or /v1/completions)",
                          chat_template_exists(chat) ? "default " : "");
     job->source = json_string_value(source);
     job->source_bytes = json_string_length(source);
