@@ -60,7 +60,14 @@ if(EDIT_FOUND)
   target_link_libraries(isotile_cli PRIVATE PkgConfig::EDIT)
 endif()
 
-include(cmake/install.cmake)
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+else()
+  include(cmake/install.cmake)
+endif()
+
+add_executable(example_generate EXCLUDE_FROM_ALL examples/generate.c)
+target_link_libraries(example_generate PRIVATE isotile)
 
 if(ISOTILE_X86)
   add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)

@@ -1,0 +1,83 @@
+"""The exceptions. Each is an IsotileError and also the built-in one that fits its cause."""
+
+import re
+
+
+class IsotileError(Exception):
+    """The base of every exception of this package."""
+
+
+class ArgumentTypeError(IsotileError, TypeError):
+    """An argument has the wrong type, or an option does not exist."""
+
+
+class InvalidArgumentError(IsotileError, ValueError):
+    """An argument is out of range or does not suit the model."""
+
+
+class ContextLengthError(InvalidArgumentError):
+    """A prompt does not fit the context."""
+
+
+class ChatTemplateError(IsotileError, ValueError):
+    """The chat template is missing, is broken, or refused the chat."""
+
+
+class ModelNotFoundError(IsotileError, FileNotFoundError):
+    """There is no such model or file."""
+
+
+class ModelFormatError(IsotileError, ValueError):
+    """A file of the model is damaged."""
+
+
+class UnsupportedError(IsotileError, NotImplementedError):
+    """A sound model or request that this version or this machine cannot run."""
+
+
+class StorageError(IsotileError, OSError):
+    """Reading or writing a file failed."""
+
+
+class NetworkError(IsotileError, ConnectionError):
+    """A download failed."""
+
+
+class OutOfMemoryError(IsotileError, MemoryError):
+    """There is not enough memory."""
+
+
+class NumericError(IsotileError, ArithmeticError):
+    """The model produced a NaN or an infinity."""
+
+
+class ClosedError(IsotileError, RuntimeError):
+    """The LLM is closed, or belongs to the process from which this one was forked."""
+
+
+class LibraryError(IsotileError, OSError):
+    """libisotile.so cannot be loaded."""
+
+
+BY_STATUS: dict[int, type[IsotileError]] = {
+    1: InvalidArgumentError,
+    2: ModelNotFoundError,
+    3: ModelFormatError,
+    4: UnsupportedError,
+    5: StorageError,
+    6: NetworkError,
+    7: OutOfMemoryError,
+    8: ContextLengthError,
+    9: ChatTemplateError,
+    10: NumericError,
+}
+
+# The library's advice names the command's flags.
+_FLAGS = r"(?<![^ (])--(context|isa|kv-memory|kv-type|max-streams|prefill-chunk|threads|weights)\b"
+
+
+def from_status(status: int, message: str) -> IsotileError:
+    message = re.sub(_FLAGS, lambda flag: f"`{flag[1].replace('-', '_')}`", message)
+    message = message.replace("with --template FILE", "as `chat_template`")
+    message = message.replace("with --raw", "to generate()")
+    return BY_STATUS.get(status, IsotileError)(message)

@@ -1,0 +1,238 @@
+"""The class through which a model is used."""
+
+import dataclasses
+import itertools
+import os
+import random
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from typing import Any, NoReturn
+
+from . import _abi, _checks, _options, _progress, _prompts
+from ._batch import Job, run_batch
+from ._engine import open_engine
+from ._errors import ArgumentTypeError, ClosedError, InvalidArgumentError, IsotileError
+from ._outputs import Delta, RequestOutput
+from ._prompts import Conversation, Prompt, PromptLike
+from ._request import Request
+from ._sampling import SamplingParams
+
+_Params = SamplingParams | Sequence[SamplingParams] | None
+
+
+def _copy_params(params: object) -> SamplingParams:
+    """A copy is checked anew, and is safe from changes during the call."""
+    if params is None:
+        return SamplingParams()
+    if not isinstance(params, SamplingParams):
+        raise _checks.wrong_type("sampling_params", "SamplingParams", params)
+    return dataclasses.replace(params)
+
+
+def _list_params(params: object, n_prompts: int) -> list[SamplingParams]:
+    if params is None or isinstance(params, SamplingParams):
+        return [_copy_params(params)] * n_prompts
+    members = _checks.items("sampling_params", params, "SamplingParams or a list of them")
+    if len(members) != n_prompts:
+        raise InvalidArgumentError(
+            f"there are {n_prompts} prompts but {len(members)} SamplingParams; give one for all or "
+            "one for each"
+        )
+    return [_copy_params(member) for member in members]
+
+
+class LLM:
+    """A loaded model. Any number of threads may use it at once, and none changes another's output.
+
+    `model` is a Hugging Face name, a folder in Hugging Face layout, or a .gguf file. The options
+    are the command's engine flags, with `kv_memory` in bytes. vLLM's `dtype`, `max_model_len`,
+    `max_num_seqs`, `kv_cache_memory_bytes` and `enable_prefix_caching` work too. `seed` decides the
+    seeds of the requests that have none.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        *,
+        revision: str | None = None,
+        seed: int | None = None,
+        device: str | None = None,
+        isa: str | None = None,
+        threads: int | None = None,
+        weights: str | None = None,
+        context: int | None = None,
+        prefill_chunk: int | None = None,
+        max_streams: int | None = None,
+        kv_memory: int | None = None,
+        kv_type: str | None = None,
+        no_prefix_cache: bool | None = None,
+        trace: str | os.PathLike[str] | None = None,
+        **vllm_options: object,
+    ) -> None:
+        options = _options.engine_options(
+            {
+                "device": device,
+                "isa": isa,
+                "threads": threads,
+                "weights": weights,
+                "context": context,
+                "prefill_chunk": prefill_chunk,
+                "max_streams": max_streams,
+                "kv_memory": kv_memory,
+                "kv_type": kv_type,
+                "no_prefix_cache": no_prefix_cache,
+                "trace": trace,
+                **vllm_options,
+            }
+        )
+        self._seeds = None if seed is None else random.Random(_checks.integer("seed", seed))
+        self._request_ids = itertools.count()
+        self._engine = open_engine(_options.model_name(model, revision), options)
+
+    def close(self) -> None:
+        """Cancels all requests and frees the model. Calls under way raise ClosedError."""
+        self._engine.close()
+
+    def __enter__(self) -> "LLM":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is KeyboardInterrupt:
+            self._engine.handle.close()  # without the wait for a fingerprint
+        else:
+            self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentTypeError("an LLM cannot be copied or pickled; create one in each process")
+
+    @property
+    def context(self) -> int:
+        """The most tokens that a prompt and its reply can have together."""
+        return int(self._engine.info.context)
+
+    @property
+    def fingerprint(self) -> str:
+        """A name for all that decides an output besides prompt, settings and seed.
+
+        The first time that a model's files are asked for it, all their weights are read.
+        """
+        return self._engine.fingerprint()
+
+    def stats(self) -> dict[str, int]:
+        """The engine's counters, named as in isotile_engine_stats."""
+        return self._engine.stats()
+
+    def tokenize(
+        self, text: str, *, add_special_tokens: bool = True, parse_special_tokens: bool = True
+    ) -> list[int]:
+        """The token ids of a text; by default those that generate() makes of it."""
+        flags = _abi.ADD_SPECIAL * _checks.boolean("add_special_tokens", add_special_tokens)
+        flags |= _abi.PARSE_SPECIAL * _checks.boolean("parse_special_tokens", parse_special_tokens)
+        return self._engine.tokenizer.encode(_checks.utf8("text", text), flags).tolist()
+
+    def detokenize(self, token_ids: Iterable[int]) -> str:
+        """The text of token ids, with control tokens spelled out."""
+        return self._engine.tokenizer.decode(_checks.token_ids("token_ids", token_ids))
+
+    def generate(
+        self,
+        prompts: PromptLike | Iterable[PromptLike],
+        sampling_params: _Params = None,
+        *,
+        use_tqdm: bool = True,
+    ) -> list[RequestOutput]:
+        """Continues one prompt or several, and gives the outputs in their order.
+
+        A prompt is a string, a list of token ids, or a dict with `prompt` or `prompt_token_ids`
+        and perhaps `cache_salt`. All are checked before the first is run. With `use_tqdm`, a
+        terminal shows how many are done.
+        """
+        listed = _prompts.list_prompts(prompts)
+        return self._run(listed, self._read_prompt, sampling_params, use_tqdm)
+
+    def chat(
+        self,
+        messages: Conversation | Iterable[Conversation],
+        sampling_params: _Params = None,
+        *,
+        use_tqdm: bool = True,
+        chat_template: str | None = None,
+        chat_template_kwargs: Mapping[str, Any] | None = None,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = True,
+    ) -> list[RequestOutput]:
+        """As generate(), for one conversation or several, through the chat template."""
+        read = self._chat_reader(chat_template, chat_template_kwargs, tools, add_generation_prompt)
+        return self._run(_prompts.list_conversations(messages), read, sampling_params, use_tqdm)
+
+    def stream(
+        self,
+        prompt: PromptLike | Conversation,
+        sampling_params: SamplingParams | None = None,
+        *,
+        chat_template: str | None = None,
+        chat_template_kwargs: Mapping[str, Any] | None = None,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = True,
+    ) -> Generator[Delta, None, None]:
+        """Yields the reply to one prompt or one conversation, token by token.
+
+        This call checks the request, and the first next() starts it. Closing or dropping the
+        generator cancels it.
+        """
+        params = _copy_params(sampling_params)
+        if params.prompt_logprobs is not None:
+            raise InvalidArgumentError("stream() gives no prompt_logprobs; use generate()")
+        chat_options = chat_template, chat_template_kwargs, tools, add_generation_prompt
+        if _prompts.is_conversation(prompt):
+            read = self._chat_reader(*chat_options)
+        elif chat_options == (None, None, None, True):
+            read = self._read_prompt
+        else:
+            raise ArgumentTypeError("the options of a chat need a list of messages, not a prompt")
+        request = Request(self._engine, read(prompt), params)
+        request.check()
+        return request.stream(self._draw_seed())
+
+    def _read_prompt(self, prompt: object) -> Prompt:
+        return _prompts.read_prompt(self._engine.tokenizer, prompt)
+
+    def _chat_reader(
+        self, template: object, kwargs: object, tools: object, adds_prompt: object
+    ) -> Callable[[object], Prompt]:
+        variables = {
+            "chat_template_kwargs": kwargs,
+            "tools": tools,
+            "add_generation_prompt": _checks.boolean("add_generation_prompt", adds_prompt),
+        }
+        return lambda chat: _prompts.read_chat(self._engine.tokenizer, chat, template, variables)
+
+    def _draw_seed(self) -> int | None:
+        # Of all its methods, Python keeps only the results of random() the same across versions.
+        return None if self._seeds is None else int(self._seeds.random() * 2**53)
+
+    def _run(
+        self, inputs: list[object], read: Callable[[object], Prompt], params: object, shows: bool
+    ) -> list[RequestOutput]:
+        requests = []
+        for index, own_params in enumerate(_list_params(params, len(inputs))):
+            try:
+                requests.append(Request(self._engine, read(inputs[index]), own_params))
+                requests[-1].check()
+            except IsotileError as error:
+                if len(inputs) > 1 and not isinstance(error, ClosedError):
+                    error.args = (f"prompt {index}: {error}",)
+                raise
+        jobs = [Job(each, str(next(self._request_ids)), self._draw_seed()) for each in requests]
+        line, shows = _progress.StatusLine(), shows and len(jobs) > 1 and _progress.is_terminal()
+
+        def report(n_done: int) -> None:
+            if shows:
+                line.update(f"{n_done} of {len(jobs)} prompts")
+
+        try:
+            # With twice the streams, a place that comes free is filled without waiting for us.
+            outputs = run_batch(jobs, 2 * self._engine.info.max_streams, report)
+        finally:
+            line.clear()
+        self._engine.flush_trace()
+        return outputs

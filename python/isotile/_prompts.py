@@ -1,0 +1,81 @@
+"""Turns the forms that a prompt or a chat can take into token ids."""
+
+import json
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import _abi, _checks
+from ._errors import ArgumentTypeError, InvalidArgumentError
+from ._tokenizer import Tokenizer
+
+PromptLike = str | Sequence[int] | Mapping[str, Any]
+Conversation = Sequence[Mapping[str, Any]]
+
+_KEYS = "prompt", "prompt_token_ids", "cache_salt"
+
+
+@dataclass(slots=True)
+class Prompt:
+    text: str | None
+    tokens: "array[int]"
+    cache_salt: bytes | None = None
+
+
+def list_prompts(prompts: object) -> list[Any]:
+    """One prompt or several, as a list."""
+    if isinstance(prompts, str | Mapping):
+        return [prompts]
+    members = _checks.items("prompts", prompts, "a prompt or a list of prompts")
+    return [members] if members and isinstance(_checks.plain(members[0]), int) else members
+
+
+def list_conversations(messages: object) -> list[Any]:
+    """One conversation or several, as a list."""
+    members = _checks.items("messages", messages, "a list of messages or of conversations")
+    return [members] if is_conversation(members) else members
+
+
+def is_conversation(value: object) -> bool:
+    return isinstance(value, Sequence) and len(value) > 0 and isinstance(value[0], Mapping)
+
+
+def read_prompt(tokenizer: Tokenizer, prompt: Any) -> Prompt:
+    if not isinstance(prompt, Mapping):
+        prompt = {"prompt" if isinstance(prompt, str) else "prompt_token_ids": prompt}
+    for key in prompt:
+        if key not in _KEYS:
+            advice = "; messages go to chat()" if key in ("role", "content") else ""
+            raise ArgumentTypeError(f"a prompt's keys are {', '.join(_KEYS)}, not {key!r}{advice}")
+    text, tokens, salt = map(prompt.get, _KEYS)
+    salt = None if salt is None else _checks.c_string("cache_salt", salt)
+    encoded = None if text is None else _checks.utf8("the prompt", text)
+    if tokens is not None:
+        return Prompt(text, _checks.token_ids("prompt_token_ids", tokens), salt)
+    if encoded is None:
+        raise ArgumentTypeError("a prompt needs either text or token ids")
+    return Prompt(text, tokenizer.encode(encoded, _abi.ADD_SPECIAL | _abi.PARSE_SPECIAL), salt)
+
+
+def _to_json_type(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if (converted := _checks.plain(value)) is value:
+        raise _checks.wrong_type("a value in a chat", "of a type that JSON has", value)
+    return converted
+
+
+def read_chat(
+    tokenizer: Tokenizer, messages: object, template: object, variables: Mapping[str, object]
+) -> Prompt:
+    request = {name: value for name, value in variables.items() if value is not None}
+    request["messages"] = _checks.items("a conversation", messages, "a list of messages")
+    try:
+        spelled = json.dumps(request, ensure_ascii=False, allow_nan=False, default=_to_json_type)
+    except TypeError as error:
+        raise ArgumentTypeError(str(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgumentError(f"the chat cannot be written as JSON: {error}") from None
+    source = None if template is None else _checks.c_string("chat_template", template)
+    return Prompt(*tokenizer.render_chat(_checks.utf8("the chat", spelled), source))
