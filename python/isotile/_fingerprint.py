@@ -3,6 +3,7 @@
 import weakref
 from contextlib import suppress
 from ctypes import c_char_p
+from functools import partial
 
 from . import _abi
 from ._errors import IsotileError
@@ -17,18 +18,19 @@ class Fingerprint:
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
         self._text: str | None = None
-        self._outputs = weakref.WeakValueDictionary[int, RequestOutput]()
+        self._readers: set[object] = set()  # weak references, one for each output that exists
 
     def __call__(self) -> str:
         return self._text or run_aside(self._compute)
 
     def attach(self, output: RequestOutput) -> None:
-        output._fingerprint = self
-        self._outputs[id(output)] = output
+        # A WeakSet's callback is Python code, in which a KeyboardInterrupt would be lost.
+        reader = output._fingerprint = partial(self)
+        self._readers.add(weakref.ref(reader, self._readers.discard))
 
     def settle(self) -> None:
         """Computes the text for the outputs that are about to outlive the engine, if any are."""
-        if self._outputs:
+        if self._readers:
             with suppress(IsotileError):
                 self._compute()
 

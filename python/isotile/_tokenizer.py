@@ -10,15 +10,17 @@ from ._handle import Handle
 
 
 class _Result:
-    """An array that the library allocates. It is freed with this object."""
+    """An array that the library allocates. Not freed by __del__, which would lose a Ctrl-C."""
 
     def __init__(self, item: Any) -> None:
         self.pointer, self.length = POINTER(item)(), c_size_t()
         self._item_bytes = ctypes.sizeof(item)
-        self._free = _abi.functions().free
 
-    def __del__(self) -> None:
-        self._free(self.pointer)
+    def __enter__(self) -> "_Result":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _abi.functions().free(self.pointer)
 
     def __bytes__(self) -> bytes:
         return ctypes.string_at(self.pointer, self.length.value * self._item_bytes)
@@ -37,21 +39,21 @@ class Tokenizer:
             _abi.call(function, self._pointer, *arguments)
 
     def encode(self, text: bytes, flags: int) -> "array[int]":
-        tokens = _Result(c_int32)
-        self._call(self._functions.tokenize, text, len(text), flags, tokens.pointer, tokens.length)
-        return array("i", bytes(tokens))
+        with _Result(c_int32) as ids:
+            self._call(self._functions.tokenize, text, len(text), flags, ids.pointer, ids.length)
+            return array("i", bytes(ids))
 
-    def decode(self, tokens: "array[int]") -> str:
-        text = _Result(c_char)
-        self._call(self._functions.detokenize, *tokens.buffer_info(), text.pointer, text.length)
-        return bytes(text).decode()
+    def decode(self, ids: "array[int]") -> str:
+        with _Result(c_char) as text:
+            self._call(self._functions.detokenize, *ids.buffer_info(), text.pointer, text.length)
+            return bytes(text).decode()
 
     def render_chat(self, request: bytes, template: bytes | None) -> "tuple[str, array[int]]":
-        text, tokens = _Result(c_char), _Result(c_int32)
         options = _abi.ChatOptions(template_source=template)
-        results = text.pointer, text.length, tokens.pointer, tokens.length
-        self._call(self._functions.render_chat, request, len(request), options, *results)
-        return bytes(text).decode(), array("i", bytes(tokens))
+        with _Result(c_char) as text, _Result(c_int32) as ids:
+            results = text.pointer, text.length, ids.pointer, ids.length
+            self._call(self._functions.render_chat, request, len(request), options, *results)
+            return bytes(text).decode(), array("i", bytes(ids))
 
     def spell(self, token: int) -> str:
         """What a token adds in the middle of a text."""

@@ -86,13 +86,14 @@ def test_ctrl_c_cancels_and_leaves_the_llm_usable(script, call):
     """)
 
 
-def test_interrupts_at_any_moment_leave_no_request_behind(script):
+def test_an_interrupt_at_any_moment_arrives_and_leaves_nothing_running(script):
     script("""
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         for i in range(300):
             try:
                 signal.setitimer(signal.ITIMER_REAL, 1e-5 * (1 + i))
-                llm.generate([[1, 2]] * 5, ENDLESS)
+                llm.generate(["Hi", [1, 2]] * 3, SamplingParams(max_tokens=0))
+                llm.generate(["Hi", [1, 2]] * 3, ENDLESS)
             except KeyboardInterrupt:
                 pass
         wait_for_running(0)
