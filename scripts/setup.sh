@@ -67,6 +67,7 @@ fi
 if [ "$job" = test ]; then
     need_program gcc gcc
     need_program clang clang
+    need_program ccache ccache
     need_program clang-format clang-format
     need_program clang-tidy clang-tidy
     need_library libedit-dev libedit
