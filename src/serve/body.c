@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,19 +30,40 @@ static void find_large_seed(const char *text, size_t n_bytes, size_t at, struct 
         *seed = (struct large_seed){at, at + (size_t)(end - digits), value};
 }
 
+static int depth_change(char byte) {
+    return (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
+}
+
 /* One pass before the parser's, which returns the deepest nesting. */
 static size_t survey(const char *text, size_t n_bytes, struct large_seed *seed) {
     size_t depth = 0, deepest = 0;
     for (size_t at = 0, next; at < n_bytes; at = next) {
         next = text[at] == '"' ? skip_string(text, n_bytes, at) : at + 1;
-        if (text[at] == '{' || text[at] == '[')
+        if (depth_change(text[at]) > 0)
             deepest = max_size(deepest, ++depth);
-        else if (text[at] == '}' || text[at] == ']')
+        else if (depth_change(text[at]) < 0)
             depth -= depth > 0;
         else if (next - at == 6 && memcmp(text + at, "\"seed\"", 6) == 0)
             find_large_seed(text, n_bytes, next, seed);
     }
     return deepest;
+}
+
+/* A number that Jansson cannot hold is sound JSON, and the fault of the member that has it. */
+static void blame_overflow(const char *text, size_t n_bytes, struct fault *fault) {
+    json_error_t problem;
+    json_decref(json_loadb(text, n_bytes, JSON_ALLOW_NUL, &problem));
+    if (json_error_code(&problem) != json_error_numeric_overflow)
+        return;
+    char key[sizeof fault->param] = "";
+    size_t depth = 0, end = min_size(n_bytes, (size_t)problem.position);
+    for (size_t at = 0, next; at < end; at = next) {
+        next = text[at] == '"' ? skip_string(text, n_bytes, at) : at + 1;
+        depth += (size_t)depth_change(text[at]);
+        if (text[at] == '"' && depth == 1)
+            snprintf(key, sizeof key, "%.*s", (int)(next - at - 2), text + at + 1);
+    }
+    (void)fault_invalid(fault, key, "`%s` has a number that does not fit 64 bits", key);
 }
 
 bool body_parse(const char *text, size_t n_bytes, const char *name, struct body *body,
@@ -66,8 +88,10 @@ bool body_parse(const char *text, size_t n_bytes, const char *name, struct body 
     isotile_status status = rewritten.failed
                                 ? error_no_memory(&fault->err)
                                 : json_parse(text, n_bytes, name, &body->json, &fault->err);
+    if (!fault_check(fault, status, NULL) && status == ISOTILE_ERR_FORMAT && n_bytes > 0)
+        blame_overflow(text, n_bytes, fault);
     buf_free(&rewritten);
-    if (!fault_check(fault, status, NULL))
+    if (status != ISOTILE_OK)
         return false;
     return json_is_object(body->json) ||
            fault_invalid(fault, NULL, "%s must be a JSON object", name);

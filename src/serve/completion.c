@@ -10,7 +10,8 @@
 
 enum {
     ID_BYTES = 12,
-    MAX_ECHOED = 1 << 24 /* logprobs of prompt tokens in one reply; each takes some tens of bytes */
+    MAX_ECHOED =
+        1 << 22 /* prompt tokens and their logprobs in one reply; each takes tens of bytes */
 };
 
 /* The work on one prompt. */
@@ -212,10 +213,11 @@ static bool prepare(struct completion *completion, enum endpoint endpoint, struc
         return false;
     for (size_t p = 0; p < completion->n_parts; p++)
         completion->usage.n_prompt += completion->prompts[p].n_tokens;
-    if (params->echo &&
-        completion->usage.n_prompt * sampling->n_choices * (sampling->top_logprobs + 1) >
-            MAX_ECHOED)
-        return fault_invalid(fault, "echo",
+    bool repeats_prompt = params->echo || (params->return_token_ids && !is_chat(completion));
+    size_t n_per_token = 1 + (sampling->score_prompt ? sampling->top_logprobs : 0);
+    if (repeats_prompt &&
+        completion->usage.n_prompt * sampling->n_choices * n_per_token > MAX_ECHOED)
+        return fault_invalid(fault, params->echo ? "echo" : "return_token_ids",
                              "the reply would echo more than %d tokens and logprobs; send the "
                              "prompts in parts, or lower `n` or `logprobs`",
                              MAX_ECHOED);

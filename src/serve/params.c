@@ -38,6 +38,7 @@ struct param {
     bool (*read)(const struct reading *reading);
     size_t offset; /* in struct params; 0 if the value is only checked */
     double least, most;
+    bool is_inert; /* it changes no output */
 };
 
 static bool must_be(const struct reading *r, const char *wanted) {
@@ -68,9 +69,10 @@ static bool check_range(const struct reading *r, bool must_be_whole) {
     if ((must_be_whole ? is_whole : is_within)(r->value, least, most))
         return true;
     char wanted[80];
-    int n =
-        snprintf(wanted, sizeof wanted, "a %snumber from %g", must_be_whole ? "whole " : "", least);
-    snprintf(wanted + n, sizeof wanted - (size_t)n, isinf(most) ? " up" : " to %g", most);
+    size_t n = (size_t)snprintf(wanted, sizeof wanted, "a %snumber", must_be_whole ? "whole " : "");
+    if (!isinf(least))
+        snprintf(wanted + n, sizeof wanted - n, isinf(most) ? " from %g up" : " from %g to %g",
+                 least, most);
     return must_be(r, wanted);
 }
 
@@ -112,6 +114,10 @@ static bool read_string(const struct reading *r) {
 
 static bool read_object(const struct reading *r) {
     return json_is_object(r->value) || must_be(r, "an object");
+}
+
+static bool read_array(const struct reading *r) {
+    return json_is_array(r->value) || must_be(r, "an array");
 }
 
 /* For what is checked where it is used. */
@@ -236,14 +242,20 @@ static bool is_word(const json_t *value, const char *word) {
 }
 
 /* The template may describe tools to the model, but nothing reads calls out of a reply. */
-static bool read_tools(const struct reading *r) {
-    const json_t *choice = json_member(r->params->json, "tool_choice");
-    bool has_tools = json_array_size(json_member(r->params->json, "tools")) > 0;
-    if (is_word(choice, "none") || (!has_tools && (!choice || is_word(choice, "auto"))))
-        return true;
+static bool refuse_calls(const struct reading *r) {
     return fault_set(r->fault, HTTP_BAD_REQUEST, r->param->name, "unsupported_parameter",
                      "tool calls are not supported; leave out `tools`, or set `tool_choice` to "
                      "\"none\"");
+}
+
+static bool read_tools(const struct reading *r) {
+    return read_array(r) &&
+           (json_array_size(r->value) == 0 ||
+            is_word(json_member(r->params->json, "tool_choice"), "none") || refuse_calls(r));
+}
+
+static bool read_tool_choice(const struct reading *r) {
+    return is_word(r->value, "none") || is_word(r->value, "auto") || refuse_calls(r);
 }
 
 #define AT(field) offsetof(struct params, field)
@@ -256,10 +268,10 @@ static const struct param table[] = {
     {"add_special_tokens", ENDPOINT_TEXT | ENDPOINT_TOKENIZE, read_bool, AT(add_special_tokens)},
     {"add_generation_prompt", RENDERING, read_bool},
     {"chat_template_kwargs", RENDERING, read_object},
-    {"documents", RENDERING, read_any},
-    {"tools", ENDPOINT_TOKENIZE, read_any},
+    {"documents", RENDERING, read_array},
+    {"tools", ENDPOINT_TOKENIZE, read_array},
     {"tools", ENDPOINT_CHAT, read_tools},
-    {"tool_choice", ENDPOINT_CHAT, read_tools},
+    {"tool_choice", ENDPOINT_CHAT, read_tool_choice},
     {"return_token_strs", ENDPOINT_TOKENIZE, read_bool, AT(return_token_strs)},
 
     {"max_tokens", ENDPOINT_CHAT, read_count, AT(sampling.max_tokens), 1, INFINITY},
@@ -294,20 +306,19 @@ static const struct param table[] = {
     {"echo", ENDPOINT_TEXT, read_bool, AT(echo)},
     {"return_token_ids", GENERATING, read_bool, AT(return_token_ids)},
 
-    /* These change no output. */
-    {"user", EVERYWHERE, read_string},
-    {"safety_identifier", GENERATING, read_string},
-    {"prompt_cache_key", GENERATING, read_string},
-    {"prompt_cache_retention", GENERATING, read_string},
-    {"prompt_cache_options", GENERATING, read_object},
-    {"service_tier", GENERATING, read_string},
-    {"request_id", GENERATING, read_string},
-    {"metadata", GENERATING, read_object},
-    {"prediction", GENERATING, read_object},
-    {"store", GENERATING, read_bool},
-    {"parallel_tool_calls", GENERATING, read_bool},
-    {"cache_prompt", GENERATING, read_bool},
-    {"priority", GENERATING, read_count, 0, -INFINITY, INFINITY},
+    {"user", EVERYWHERE, read_string, .is_inert = true},
+    {"safety_identifier", GENERATING, read_string, .is_inert = true},
+    {"prompt_cache_key", GENERATING, read_string, .is_inert = true},
+    {"prompt_cache_retention", GENERATING, read_string, .is_inert = true},
+    {"prompt_cache_options", GENERATING, read_object, .is_inert = true},
+    {"service_tier", GENERATING, read_string, .is_inert = true},
+    {"request_id", GENERATING, read_string, .is_inert = true},
+    {"metadata", GENERATING, read_object, .is_inert = true},
+    {"prediction", GENERATING, read_object, .is_inert = true},
+    {"store", GENERATING, read_bool, .is_inert = true},
+    {"parallel_tool_calls", GENERATING, read_bool, .is_inert = true},
+    {"cache_prompt", GENERATING, read_bool, .is_inert = true},
+    {"priority", GENERATING, read_count, 0, -INFINITY, INFINITY, .is_inert = true},
 };
 
 /* A name from a client goes into a header and the log, so only its plain characters do. */
@@ -317,6 +328,16 @@ static void note_unknown(struct params *params, const char *name) {
     for (; *name && params->unknown.size < MAX_UNKNOWN_BYTES; name++)
         buf_putc(&params->unknown,
                  (char)(*name > 0 && (isalnum(*name) || *name == '_') ? *name : '-'));
+}
+
+/* Whether `name` is `ours` in the style of another language, as topP and TOP-P are top_p. */
+static bool is_restyled(const char *name, const char *ours) {
+    for (;; name++, ours++) {
+        name += strspn(name, "_- ");
+        ours += *ours == '_';
+        if (!*ours || tolower((uint8_t)*name) != *ours)
+            return !*ours && !*name;
+    }
 }
 
 /* Clients add members of their own, which must not break a request. But a slip of the pen, or a
@@ -334,10 +355,14 @@ static bool read_other(struct params *params, const char *name, const json_t *va
                              "`%s` does not belong to this route; chats go to /v1/chat/completions "
                              "and prompts to /v1/completions",
                              name);
+        if (param->is_inert || !(param->endpoints & params->endpoint))
+            continue;
         size_t n_bytes = strlen(param->name);
         bool is_alike =
             n_bytes > 3 && n_bytes <= suggestion.n_bytes + 2 && suggestion.n_bytes <= n_bytes + 2;
-        if (is_alike && (param->endpoints & params->endpoint))
+        if (is_restyled(name, param->name))
+            suggestion = (struct suggestion){name, strlen(name), param->name};
+        else if (is_alike)
             suggestion_offer(&suggestion, param->name);
     }
     if (suggestion.best)
@@ -358,7 +383,7 @@ static bool read_member(struct params *params, const char *name, const json_t *v
     return read_other(params, name, value, fault);
 }
 
-static bool reconcile(struct params *params, struct fault *fault) {
+static bool reconcile(struct params *params, size_t n_vocab, struct fault *fault) {
     isotile_sampling *sampling = &params->sampling;
     if (params->max_completion_tokens)
         sampling->max_tokens = params->max_completion_tokens;
@@ -373,6 +398,10 @@ static bool reconcile(struct params *params, struct fault *fault) {
                              "`min_tokens` is more than the limit of %zu tokens; "
                              "raise `max_tokens`",
                              (size_t)sampling->max_tokens);
+    if (sampling->min_tokens > 0 && sampling->n_stop_tokens > n_vocab / 2)
+        return fault_invalid(fault, "stop_token_ids",
+                             "with `min_tokens`, `stop_token_ids` must leave half of the "
+                             "vocabulary to choose from");
     if (params->best_of > 1 && params->best_of != sampling->n_choices)
         return fault_set(
             fault, HTTP_BAD_REQUEST, "best_of", "unsupported_parameter",
@@ -397,7 +426,8 @@ bool params_read(const struct service *service, enum endpoint endpoint, const st
             return false;
     }
     params->is_seed_negative &= !body->has_large_seed;
-    return service_check_model(service, params->model, fault) && reconcile(params, fault);
+    return service_check_model(service, params->model, fault) &&
+           reconcile(params, service->info.n_vocab, fault);
 }
 
 void params_free(struct params *params) {

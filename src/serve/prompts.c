@@ -16,6 +16,15 @@ static bool keep_tokens(struct params *params, int32_t *tokens, struct token_pro
     return prompt->tokens || fault_no_memory(fault);
 }
 
+/* The chat layer's messages begin with the path of what is wrong. */
+static const char *member_at_fault(const isotile_error *err) {
+    static const char *const members[] = {"tools", "documents", "chat_template_kwargs"};
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        if (str_starts_with(err->message, members[i]))
+            return members[i];
+    return "messages";
+}
+
 static bool render(const struct service *service, struct params *params,
                    struct token_prompt *prompt, struct fault *fault) {
     if (json_is_array(json_member(params->json, "tools")) &&
@@ -29,7 +38,7 @@ static bool render(const struct service *service, struct params *params,
         isotile_render_chat(service->tokenizer, request, strlen(request), &service->options.chat,
                             &text, &prompt->n_bytes, &tokens, &prompt->n_tokens, &fault->err);
     free(request);
-    if (!fault_check(fault, status, "messages"))
+    if (!fault_check(fault, status, member_at_fault(&fault->err)))
         return false;
     prompt->text = keep(params, text, prompt->n_bytes);
     return keep_tokens(params, tokens, prompt, fault) && (prompt->text || fault_no_memory(fault));

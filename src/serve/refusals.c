@@ -60,6 +60,7 @@ static const struct {
     /* Ollama, TGI, transformers and others */
     {"do_sample", "true", "temperature"},
     {"enable_thinking", NULL, "chat_template_kwargs"},
+    {"extra_body", "{}", "its members in the request itself"},
     {"format", "\"\""},
     {"images", "[]"},
     {"max_new_tokens", NULL, "max_tokens"},
@@ -73,6 +74,7 @@ static const struct {
     {"regex"},
     {"stop_sequences", "[]", "stop"},
     {"system", NULL, "a system message"},
+    {"temp", NULL, "temperature"},
     {"think", NULL, "chat_template_kwargs"},
 };
 
