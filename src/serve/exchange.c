@@ -15,6 +15,13 @@ int exchange_socket(const struct exchange *exchange) {
         ->connect_fd;
 }
 
+/* libmicrohttpd starts its clock when a connection that had no timeout gets one. */
+void exchange_reset_idle(const struct exchange *exchange) {
+    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0u);
+    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                              exchange->server->options.idle_seconds);
+}
+
 void exchange_drop_body(struct exchange *exchange) {
     exchange->server->n_body_bytes -= exchange->body.size;
     buf_free(&exchange->body);
@@ -39,8 +46,6 @@ enum MHD_Result exchange_send(struct exchange *exchange, enum http_status status
                               struct MHD_Response *response, const char *content_type) {
     if (!response)
         return MHD_NO;
-    const char *unknown =
-        exchange->completion ? completion_params(exchange->completion)->unknown.data : NULL;
     const char *origin = exchange_allowed_origin(exchange);
     bool asks_patience = status == HTTP_TOO_MANY_REQUESTS || status == HTTP_UNAVAILABLE;
     bool is_last = exchange->has_unread_body || exchange->server->is_draining;
@@ -49,17 +54,20 @@ enum MHD_Result exchange_send(struct exchange *exchange, enum http_status status
         {"X-Content-Type-Options", "nosniff"},
         {"Cache-Control", "no-cache"},
         {"Access-Control-Allow-Origin", origin},
+        {"Access-Control-Expose-Headers",
+         origin ? "Retry-After, Isotile-Ignored-Parameters" : NULL},
         {"Vary", exchange->server->options.n_origins ? "Origin" : NULL},
         {"Allow", status == HTTP_METHOD_NOT_ALLOWED ? exchange->route->method : NULL},
         {"WWW-Authenticate", status == HTTP_UNAUTHORIZED ? "Bearer" : NULL},
         {"Retry-After", asks_patience ? "1" : NULL},
         {"Connection", is_last ? "close" : NULL},
-        {"Isotile-Ignored-Parameters", unknown},
+        {"Isotile-Ignored-Parameters", exchange->ignored.size ? exchange->ignored.data : NULL},
     };
     for (size_t i = 0; i < COUNT_OF(headers); i++)
         if (headers[i][1])
             MHD_add_response_header(response, headers[i][0], headers[i][1]);
     exchange->status = status;
+    exchange_reset_idle(exchange);
     enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
     MHD_destroy_response(response);
     return result;

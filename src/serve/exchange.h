@@ -38,7 +38,9 @@ struct exchange {
     enum http_status status; /* 0 until a reply is queued */
 
     struct completion *completion;
-    int doorbell; /* -1 without a place in the queue */
+    bool has_place;     /* in the queue */
+    int doorbell;       /* -1 if there is none */
+    struct buf ignored; /* the names of the body's unknown members */
     struct buf out;
     size_t n_sent;
     enum completion_state state;
@@ -46,6 +48,9 @@ struct exchange {
 
 const char *exchange_header(const struct exchange *exchange, const char *name);
 int exchange_socket(const struct exchange *exchange);
+
+/* Begins the idle time anew. The time that we spend on a reply is not the client's. */
+void exchange_reset_idle(const struct exchange *exchange);
 
 /* Frees the body, and its share of the server's memory for bodies. */
 void exchange_drop_body(struct exchange *exchange);

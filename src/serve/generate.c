@@ -16,37 +16,53 @@ static void trace_since(const struct exchange *exchange, const char *name, doubl
     isotile_trace_add(exchange->service->engine, name, clock_seconds() - start);
 }
 
-bool generate_open(struct exchange *exchange, enum endpoint endpoint, const struct body *body) {
+/* The place is free before the client has the reply, so that its next request finds it free, and a
+ * slow reader of a finished reply keeps nobody out. */
+static void leave_queue(struct exchange *exchange) {
+    exchange->server->n_completions -= exchange->has_place;
+    exchange->has_place = false;
+}
+
+static bool enter_queue(struct exchange *exchange) {
     struct server *server = exchange->server;
     size_t n_places = exchange->service->info.max_streams + server->options.max_queue;
+    exchange->has_place = true;
     if (server->n_completions++ < n_places)
         exchange->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (exchange->doorbell < 0) {
-        server->n_completions--;
-        return fault_set(&exchange->fault, HTTP_TOO_MANY_REQUESTS, NULL, "queue_full",
-                         "the server's queue is full; try again later, or raise its --max-queue");
-    }
+    return exchange->doorbell >= 0 ||
+           fault_set(&exchange->fault, HTTP_TOO_MANY_REQUESTS, NULL, "queue_full",
+                     "the server's queue is full; try again later, or raise its --max-queue");
+}
+
+bool generate_open(struct exchange *exchange, enum endpoint endpoint, const struct body *body) {
     double start = clock_seconds();
-    bool is_open = completion_open(exchange->service, endpoint, body, exchange->doorbell,
-                                   &exchange->completion, &exchange->fault);
+    if (!enter_queue(exchange) ||
+        !completion_open(exchange->service, endpoint, body, exchange->doorbell,
+                         &exchange->completion, &exchange->fault)) {
+        leave_queue(exchange);
+        return false;
+    }
     trace_since(exchange, "tokenize", start);
-    return is_open;
+    const struct buf *unknown = &completion_params(exchange->completion)->unknown;
+    buf_append(&exchange->ignored, unknown->data, unknown->size);
+    return true;
 }
 
 void generate_close(struct exchange *exchange) {
-    if (exchange->doorbell < 0)
-        return;
     completion_close(exchange->completion);
-    close(exchange->doorbell);
     exchange->completion = NULL;
+    if (exchange->doorbell >= 0)
+        close(exchange->doorbell);
     exchange->doorbell = -1;
-    exchange->server->n_completions--;
+    leave_queue(exchange);
 }
 
 static void poll_completion(struct exchange *exchange) {
     double start = clock_seconds();
     eventfd_read(exchange->doorbell, &(eventfd_t){0});
     exchange->state = completion_poll(exchange->completion, &exchange->out, &exchange->fault);
+    if (exchange->state == COMPLETION_DONE)
+        leave_queue(exchange);
     trace_since(exchange, "respond", start);
 }
 
@@ -82,19 +98,21 @@ static void end_stream(struct exchange *exchange) {
     buf_puts(out, "data: [DONE]\n\n");
 }
 
-/* Comments keep a stream that waits for its turn from looking idle, to us and to proxies. */
+/* Comments keep a stream that waits for its turn from looking idle to clients and proxies. */
 static void refill(struct exchange *exchange) {
-    int patience =
-        1000 * (int)min_size(2 * KEEP_ALIVE_SECONDS, exchange->server->options.idle_seconds) / 2;
-    double deadline = clock_seconds() + patience / 1000.0;
+    double patience =
+        (double)min_size(2 * KEEP_ALIVE_SECONDS, exchange->server->options.idle_seconds) / 2;
+    double deadline = clock_seconds() + patience;
     buf_truncate(&exchange->out, 0);
     exchange->n_sent = 0;
-    while (exchange->out.size == 0 && exchange->state == COMPLETION_BUSY) {
-        if (clock_seconds() > deadline || !await(exchange, patience))
+    while (exchange->out.size == 0 && !exchange->out.failed && exchange->state == COMPLETION_BUSY) {
+        int milliseconds = (int)(1000 * (deadline - clock_seconds()));
+        if (milliseconds <= 0 || !await(exchange, milliseconds))
             buf_puts(&exchange->out, ": keep-alive\n\n");
         if (exchange->state != COMPLETION_BUSY)
             end_stream(exchange);
     }
+    exchange_reset_idle(exchange);
 }
 
 /* Tokens are fetched only as fast as the client takes them; the engine does not wait for that. */

@@ -1,6 +1,9 @@
 #include "serve/metrics.h"
 
+#include "base/utf8.h"
+
 #include <stdio.h>
+#include <string.h>
 
 static const double seconds[N_BUCKETS] = {0.001, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.07,
                                           0.1,   0.2,    0.4,   0.7,  1,    2,    5,
@@ -162,10 +165,15 @@ void metrics_write(struct metrics *metrics, const isotile_engine *engine, const 
                    struct buf *out) {
     struct page page = {out};
     buf_puts(&page.model_label, "model_name=\"");
-    for (const char *at = model_name; *at; at++) {
-        if (*at == '"' || *at == '\\' || *at == '\n')
-            buf_putc(&page.model_label, '\\');
-        buf_putc(&page.model_label, (char)(*at == '\n' ? 'n' : *at));
+    for (size_t at = 0, length, n_bytes = strlen(model_name); at < n_bytes; at += length) {
+        int32_t code;
+        length = utf8_decode(model_name + at, n_bytes - at, &code);
+        if (code < 0)
+            buf_puts(&page.model_label, UTF8_REPLACEMENT);
+        else if (code == '"' || code == '\\' || code == '\n')
+            buf_printf(&page.model_label, "\\%c", code == '\n' ? 'n' : code);
+        else
+            buf_append(&page.model_label, model_name + at, length);
     }
     buf_putc(&page.model_label, '"');
     out->failed |= page.model_label.failed;

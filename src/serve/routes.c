@@ -92,8 +92,8 @@ static enum MHD_Result answer_post(struct exchange *exchange) {
     if (is_sound && generates)
         is_sound = generate_open(exchange, endpoint, &body);
     else if (is_sound)
-        is_sound =
-            tokens_answer(exchange->service, endpoint, &body, &exchange->out, &exchange->fault);
+        is_sound = tokens_answer(exchange->service, endpoint, &body, &exchange->out,
+                                 &exchange->ignored, &exchange->fault);
     body_free(&body);
     if (is_large)
         sem_post(&exchange->server->large_bodies);

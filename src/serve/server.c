@@ -49,8 +49,8 @@ static struct exchange *begin_exchange(struct server *server, struct MHD_Connect
         address, sizeof address);
     snprintf(exchange->log_head, sizeof exchange->log_head, "%s %.20s %.120s", address, method,
              path);
-    server
-        ->n_exchanges++; /* before the check for draining, so that one of the two sees the other */
+    /* Before the check for draining, so that one of the two sees the other. */
+    server->n_exchanges++;
     routes_admit(exchange);
 
     const char *length = exchange_header(exchange, "Content-Length");
@@ -120,13 +120,11 @@ static void linger(const struct exchange *exchange) {
 }
 
 static void log_exchange(const struct exchange *exchange, enum http_status status) {
-    char counts[400] = "";
+    char counts[100] = "";
     if (exchange->completion) {
-        const struct params *params = completion_params(exchange->completion);
         struct usage usage = completion_usage(exchange->completion);
-        snprintf(counts, sizeof counts, " prompt=%zu cached=%zu generated=%zu%s%s", usage.n_prompt,
-                 usage.n_cached, usage.n_generated, params->unknown.size ? " ignored=" : "",
-                 params->unknown.size ? params->unknown.data : "");
+        snprintf(counts, sizeof counts, " prompt=%zu cached=%zu generated=%zu", usage.n_prompt,
+                 usage.n_cached, usage.n_generated);
     }
     /* The message of a client's error may quote its prompt, so only ours are logged. */
     const struct fault *fault = &exchange->fault;
@@ -134,8 +132,10 @@ static void log_exchange(const struct exchange *exchange, enum http_status statu
                         : fault->code               ? fault->code
                                                     : "";
     isotile_error line; /* cleans what the client chose */
-    error_write(&line, ISOTILE_OK, "%s %d %.3fs%s%s%s", exchange->log_head, (int)status,
-                clock_seconds() - exchange->started, counts, cause[0] ? " " : "", cause);
+    error_write(&line, ISOTILE_OK, "%s %d %.3fs%s%s%s%s%s", exchange->log_head, (int)status,
+                clock_seconds() - exchange->started, counts,
+                exchange->ignored.size ? " ignored=" : "",
+                exchange->ignored.size ? exchange->ignored.data : "", cause[0] ? " " : "", cause);
     exchange->server->options.log(line.message);
 }
 
@@ -157,6 +157,7 @@ static void end_exchange(void *context, struct MHD_Connection *connection UNUSED
         linger(exchange);
     exchange_drop_body(exchange);
     buf_free(&exchange->out);
+    buf_free(&exchange->ignored);
     free(exchange);
     *state = NULL;
 }

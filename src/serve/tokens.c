@@ -42,13 +42,14 @@ static bool detokenize(const struct service *service, struct params *params, str
 }
 
 bool tokens_answer(const struct service *service, enum endpoint endpoint, const struct body *body,
-                   struct buf *out, struct fault *fault) {
+                   struct buf *out, struct buf *ignored, struct fault *fault) {
     struct params params;
     buf_putc(out, '{');
     bool is_answered =
         params_read(service, endpoint, body, &params, fault) &&
         (endpoint == ENDPOINT_TOKENIZE ? tokenize : detokenize)(service, &params, out, fault);
     buf_putc(out, '}');
+    buf_append(ignored, params.unknown.data, params.unknown.size);
     params_free(&params);
     return is_answered;
 }

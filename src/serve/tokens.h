@@ -3,6 +3,6 @@
 
 #include "serve/params.h"
 
-/* Appends the reply to either. */
+/* Appends the reply to either, and to `ignored` the names of the body's unknown members. */
 bool tokens_answer(const struct service *service, enum endpoint endpoint, const struct body *body,
-                   struct buf *out, struct fault *fault);
+                   struct buf *out, struct buf *ignored, struct fault *fault);
