@@ -1,6 +1,7 @@
 #include "serve/choice.h"
 
 #include "base/json_out.h"
+#include "base/utf8.h"
 
 #include <math.h>
 #include <string.h>
@@ -9,25 +10,36 @@ static bool is_chat(const struct choice *choice) {
     return choice->params->endpoint == ENDPOINT_CHAT;
 }
 
-static size_t count_characters(const char *bytes, size_t n_bytes) {
-    size_t n = 0;
-    for (size_t i = 0; i < n_bytes; i++)
-        n += ((uint8_t)bytes[i] & 0xc0) != 0x80;
-    return n;
+/* Moves on in the prompt's text to a character, or to its end. */
+static void pass_characters(struct choice *choice, size_t n_characters) {
+    const struct token_prompt *prompt = choice->prompt;
+    for (size_t *at = &choice->n_echoed_bytes;
+         *at < prompt->n_bytes && choice->n_echoed_characters < n_characters;
+         choice->n_echoed_characters++)
+        *at += utf8_decode(prompt->text + *at, prompt->n_bytes - *at, &(int32_t){0});
+}
+
+static bool comes_next(const struct choice *choice, const char *bytes, size_t n_bytes) {
+    size_t at = choice->n_echoed_bytes;
+    return n_bytes <= choice->prompt->n_bytes - at &&
+           memcmp(choice->prompt->text + at, bytes, n_bytes) == 0;
 }
 
 /* The tokenizer may have added the token, or its first space, or may have normalised the text. */
 static void echo_token(struct choice *choice, const isotile_output *output) {
-    logprobs_add_text(&choice->logprobs, choice->tokenizer, output, choice->n_characters);
-    const char *rest = choice->prompt->text + choice->n_echoed_bytes;
-    size_t n_rest = choice->prompt->n_bytes - choice->n_echoed_bytes, n_bytes;
+    size_t n_bytes;
     const char *bytes = isotile_token_bytes(choice->tokenizer, output->token, &n_bytes);
-    if (n_bytes > n_rest || memcmp(rest, bytes, n_bytes) != 0)
+    if (n_bytes > 0 && !comes_next(choice, bytes, n_bytes)) {
+        bool has_added_space = bytes[0] == ' ' && comes_next(choice, bytes + 1, n_bytes - 1);
+        bytes += has_added_space;
         n_bytes = isotile_token_is_special(choice->tokenizer, output->token)
                       ? 0
-                      : min_size(n_rest, n_bytes - (bytes[0] == ' '));
-    choice->n_echoed_bytes += n_bytes;
-    choice->n_characters += count_characters(rest, n_bytes);
+                      : n_bytes - has_added_space;
+    }
+    size_t offset = offsets_add(&choice->offsets, bytes, n_bytes);
+    pass_characters(choice, choice->offsets.n_characters);
+    logprobs_add_text(&choice->logprobs, choice->tokenizer, output,
+                      min_size(offset, choice->n_echoed_characters));
 }
 
 void choice_init(struct choice *choice, const struct params *params,
@@ -52,10 +64,9 @@ void choice_free(struct choice *choice) {
 
 static void add_to_chat(struct choice *choice, const isotile_output *output, const char *hidden,
                         size_t n_hidden) {
-    bool is_marker =
-        reasoning_is_marker(hidden, n_hidden) && choice->reasoning.state != REASONING_IN_ANSWER;
     reasoning_add(&choice->reasoning, output->text, output->n_bytes, false, &choice->thought,
                   &choice->text);
+    bool is_marker = reasoning_awaits(&choice->reasoning, hidden, n_hidden);
     reasoning_add(&choice->reasoning, hidden, is_marker ? n_hidden : 0,
                   output->finish != ISOTILE_FINISH_NONE, &choice->thought, &choice->text);
     if (choice->params->logprobs)
@@ -70,8 +81,8 @@ void choice_add(struct choice *choice, const isotile_output *output) {
     }
     if (choice->n_tokens++ == 0) {
         choice->first_seconds = output->seconds;
-        if (params->echo)
-            choice->n_characters = count_characters(choice->prompt->text, choice->prompt->n_bytes);
+        pass_characters(choice, params->sampling.score_prompt ? SIZE_MAX : 0);
+        choice->offsets = (struct offsets){choice->n_echoed_characters};
     }
     choice->last_seconds = output->seconds;
     choice->finish = output->finish;
@@ -88,8 +99,8 @@ void choice_add(struct choice *choice, const isotile_output *output) {
     }
     buf_append(&choice->text, output->text, output->n_bytes);
     if (params->logprobs)
-        logprobs_add_text(&choice->logprobs, choice->tokenizer, output, choice->n_characters);
-    choice->n_characters += is_hidden ? 0 : count_characters(bytes, n_bytes);
+        logprobs_add_text(&choice->logprobs, choice->tokenizer, output,
+                          offsets_add(&choice->offsets, bytes, is_hidden ? 0 : n_bytes));
 }
 
 bool choice_has_news(const struct choice *choice) {

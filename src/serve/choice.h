@@ -3,6 +3,7 @@
 #pragma once
 
 #include "serve/logprobs.h"
+#include "serve/offsets.h"
 #include "serve/prompts.h"
 #include "serve/reasoning.h"
 
@@ -15,7 +16,9 @@ struct choice {
     struct buf text, thought, token_ids;
     struct logprobs logprobs;
     struct reasoning reasoning;
-    size_t n_echoed_bytes, n_characters; /* that the tokens so far stand for */
+    struct offsets offsets;
+    size_t n_echoed_bytes,
+        n_echoed_characters; /* of the prompt, that its tokens so far stand for */
     bool has_been_written;
 
     size_t n_tokens; /* generated */

@@ -43,9 +43,13 @@ void reasoning_free(struct reasoning *reasoning) {
     buf_free(&reasoning->held);
 }
 
-bool reasoning_is_marker(const char *text, size_t n_bytes) {
-    for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        if (is(text, n_bytes, blocks[i].opener) || is(text, n_bytes, blocks[i].closer))
+bool reasoning_awaits(const struct reasoning *reasoning, const char *text, size_t n_bytes) {
+    if (reasoning->state == REASONING_BEFORE_THOUGHT || reasoning->state == REASONING_IN_THOUGHT)
+        return is(text, n_bytes, reasoning->closer);
+    bool is_at_start = reasoning->state == REASONING_UNDECIDED &&
+                       without_last_spaces(reasoning->held.data, reasoning->held.size) == 0;
+    for (size_t i = 0; is_at_start && i < COUNT_OF(blocks); i++)
+        if (is(text, n_bytes, blocks[i].opener))
             return true;
     return false;
 }

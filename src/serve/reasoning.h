@@ -21,8 +21,9 @@ struct reasoning {
 void reasoning_init(struct reasoning *reasoning, const char *prompt, size_t n_bytes);
 void reasoning_free(struct reasoning *reasoning);
 
-/* For models whose markers are control tokens, which a reply does not spell by itself. */
-bool reasoning_is_marker(const char *text, size_t n_bytes);
+/* Whether the text would open or close the thinking now. For models whose markers are control
+ * tokens, which a reply does not spell by itself. */
+bool reasoning_awaits(const struct reasoning *reasoning, const char *text, size_t n_bytes);
 
 /* Appends to each part what has become certain; with `is_last`, all the rest. */
 void reasoning_add(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last,
