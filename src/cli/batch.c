@@ -8,6 +8,7 @@
 #include "cli/print.h"
 #include "cli/progress.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct job {
@@ -20,6 +21,7 @@ static void show_progress(const struct batch_counts *counts) {
     progress_show_count("batch", counts->n_done, counts->n_lines, "requests");
 }
 
+/* Files keep this hash, so a later setting may join it only where it is not at its default. */
 static struct digest hash_settings(const struct options *options,
                                    const isotile_sampling *defaults) {
     const uint64_t counts[] = {defaults->max_tokens, defaults->has_seed, defaults->seed,
@@ -34,7 +36,8 @@ static struct digest hash_settings(const struct options *options,
     hasher_init(&hasher);
     hasher_add(&hasher, counts, sizeof counts);
     hasher_add(&hasher, reals, sizeof reals);
-    hasher_add_field(&hasher, options->date, options->date ? strlen(options->date) : 0);
+    const char *date = options->date ? options->date : getenv("ISOTILE_DATE");
+    hasher_add_field(&hasher, date, date ? strlen(date) : 0);
     for (size_t i = 0; i < defaults->n_stop; i++)
         hasher_add_field(&hasher, defaults->stop[i], strlen(defaults->stop[i]));
     return hasher_finish(&hasher);
@@ -63,11 +66,17 @@ static isotile_status do_job(const struct options *options, struct job *job, iso
     TRY(cli_service_open(options, true, &job->service, err));
     struct service *service = &job->service.service;
     struct batch_options settings = {hash_settings(options, &service->options.defaults),
-                                     show_progress};
+                                     options->resume_anyway, show_progress};
     struct batch_counts counts;
     double start = clock_seconds();
     TRY(batch_run(service, &job->input, &job->output, &settings, &counts, err));
-    return print_counts(options, &counts, clock_seconds() - start, err);
+    TRY(print_counts(options, &counts, clock_seconds() - start, err));
+    if (counts.n_lines > 0 && counts.n_failed == counts.n_lines)
+        return error_set(err, ISOTILE_ERR_FORMAT,
+                         "every line failed, and the records in %s say why; the input needs one "
+                         "JSON object on each line",
+                         job->output.name);
+    return ISOTILE_OK;
 }
 
 static isotile_status run(const struct options *options, isotile_error *err) {

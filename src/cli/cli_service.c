@@ -1,6 +1,18 @@
 #include "cli/cli_service.h"
 
 #include "cli/flags.h"
+#include "cli/print.h"
+
+/* Only a note, since texts need no template, and a template may just dislike this chat. */
+static void try_chat(const struct cli_model *model) {
+    static const char chat[] = "[{\"role\": \"user\", \"content\": \"Hello\"}]";
+    struct prompt prompt = {0};
+    isotile_error err;
+    if (cli_model_has_template(model) &&
+        cli_model_render_request(model, chat, sizeof chat - 1, &prompt, &err) != ISOTILE_OK)
+        print_note("isotile: chats may fail: %s", err.message);
+    prompt_free(&prompt);
+}
 
 isotile_status cli_service_open(const struct options *options, bool takes_any_model,
                                 struct cli_service *service, isotile_error *err) {
@@ -19,6 +31,7 @@ isotile_status cli_service_open(const struct options *options, bool takes_any_mo
     isotile_request *request;
     TRY(isotile_request_open(model->engine, &(int32_t){0}, 1, &trial, &request, err));
     isotile_request_close(request);
+    try_chat(model);
     return service_init(&service->service, model->engine, &settings, err);
 }
 

@@ -46,7 +46,7 @@ struct options {
     const char *host, *served_name, *api_key;
     struct text_list origins;
     uint64_t port, max_queue, max_body_bytes, idle_seconds, drain_seconds;
-    bool raw, show_text, no_special, json, help;
+    bool raw, show_text, no_special, resume_anyway, json, help;
 };
 
 struct command {

@@ -48,6 +48,8 @@ const struct flag flags[] = {
     {"input", FLAGS_BATCH, FLAG_TEXT, AT(input_path), "FILE", "the requests, as JSON Lines", 'i'},
     {"output", FLAGS_BATCH, FLAG_TEXT, AT(output_path), "FILE",
      "the records; if it exists, resume it", 'o'},
+    {"resume-anyway", FLAGS_BATCH, FLAG_SWITCH, AT(resume_anyway), NULL,
+     "resume though the model or the settings differ"},
     {"served-model-name", FLAGS_SERVED_NAME, FLAG_TEXT, AT(served_name), "NAME",
      "the model's name in the API (default: MODEL)"},
     {"system", FLAGS_SYSTEM, FLAG_TEXT, AT(system), "TEXT",

@@ -5,6 +5,7 @@
 #include "serve/completion.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -53,7 +54,11 @@ static isotile_status split_lines(struct batch *batch, const struct buf *input,
 
 /* ---- One line ---- */
 
-static void end_record(struct batch *batch, size_t index, struct fault *fault) {
+/* A failure that is not the line's own ends the run, so that the next one tries the line again. */
+static isotile_status end_record(struct batch *batch, size_t index, struct fault *fault,
+                                 isotile_error *err) {
+    if (fault->status == HTTP_UNAVAILABLE)
+        return error_set(err, ISOTILE_ERR_MEMORY, "%s", fault->err.message);
     struct entry *entry = &batch->entries[index % WINDOW];
     struct buf *out = &entry->record;
     entry->has_failed = fault->status != 0;
@@ -73,34 +78,56 @@ static void end_record(struct batch *batch, size_t index, struct fault *fault) {
     }
     buf_puts(out, "}\n");
     buf_free(&entry->reply);
+    return ISOTILE_OK;
 }
 
-/* A line of OpenAI's holds its request in `body`. A plain line is the request. */
-static bool find_request(json_t *line, enum endpoint *endpoint, json_t **request,
-                         struct fault *fault) {
+static bool is_word(const json_t *value, const char *word) {
+    return json_is_string(value) && json_string_length(value) == strlen(word) &&
+           strcmp(json_string_value(value), word) == 0;
+}
+
+/* A line of OpenAI's holds its request in `body`. */
+static bool unwrap(const json_t *line, enum endpoint *endpoint, json_t **request,
+                   struct fault *fault) {
     const json_t *method = json_member(line, "method"), *url = json_member(line, "url");
-    const char *path = json_is_string(url) ? json_string_value(url) : "";
-    *request = json_member(line, "body") || url ? json_member(line, "body") : line;
+    *request = json_member(line, "body");
+    if (!*request && !url)
+        return fault_invalid(fault, NULL, "a line needs `prompt`, `messages`, or `url` and `body`");
     if (!json_is_object(*request))
         return fault_invalid(fault, "body", "`body` must be a JSON object");
-    if (method && (!json_is_string(method) || strcmp(json_string_value(method), "POST") != 0))
+    if (method && !is_word(method, "POST"))
         return fault_invalid(fault, "method", "`method` must be \"POST\"");
     bool is_chat =
-        url ? strcmp(path, "/v1/chat/completions") == 0 : json_member(*request, "messages") != NULL;
-    if (url && !is_chat && strcmp(path, "/v1/completions") != 0)
-        return fault_invalid(fault, "url",
-                             "`url` must be \"/v1/chat/completions\" or \"/v1/completions\"");
-    if (!url && !is_chat && !json_member(*request, "prompt"))
-        return fault_invalid(fault, NULL, "a line needs `prompt`, `messages`, or `url` and `body`");
+        url ? is_word(url, "/v1/chat/completions") : json_member(*request, "messages") != NULL;
     *endpoint = is_chat ? ENDPOINT_CHAT : ENDPOINT_TEXT;
+    return !url || is_chat || is_word(url, "/v1/completions") ||
+           fault_invalid(fault, "url",
+                         "`url` must be \"/v1/chat/completions\" or \"/v1/completions\"");
+}
+
+/* A plain line is the request. It often is a row of a data set, and may have a `url` of its own. */
+static bool find_request(json_t *line, enum endpoint *endpoint, json_t **request,
+                         struct fault *fault) {
+    *request = line;
+    *endpoint = json_member(line, "messages") ? ENDPOINT_CHAT : ENDPOINT_TEXT;
+    bool is_plain = json_member(line, "messages") || json_member(line, "prompt");
+    if (!is_plain && !unwrap(line, endpoint, request, fault))
+        return false;
+    json_object_del(line, "custom_id");
+    json_object_del(line, "id");
     json_object_del(*request, "stream"); /* a record is the same either way */
     return true;
 }
 
 static void write_custom_id(const json_t *line, struct buf *record) {
-    const json_t *id = json_member(line, "custom_id");
-    char *text = json_dumps(id ? id : json_member(line, "id"), JSON_ENCODE_ANY | JSON_COMPACT);
+    const json_t *id = json_member(line, json_member(line, "custom_id") ? "custom_id" : "id");
+    if (json_is_string(id)) {
+        json_out_text(record, "custom_id", json_string_value(id), json_string_length(id));
+        return;
+    }
+    char *text = json_dumps(id, JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII);
     json_out_raw(record, "custom_id", text ? text : "null");
+    record->failed |= id && !text;
     free(text);
 }
 
@@ -110,7 +137,7 @@ static void lift_default_limit(const struct service *service, json_t *request) {
         json_object_set_new(request, "max_tokens", json_integer(INT32_MAX));
 }
 
-static void begin_line(struct batch *batch, size_t index) {
+static isotile_status begin_line(struct batch *batch, size_t index, isotile_error *err) {
     const struct batch_line *line = &batch->lines[index];
     struct entry *entry = &batch->entries[index % WINDOW];
     struct fault fault = {0};
@@ -127,27 +154,25 @@ static void begin_line(struct batch *batch, size_t index) {
                                     &entry->completion, &fault)) {
         batch->n_running++;
         eventfd_write(batch->doorbell, 1); /* it may be done already */
-    } else {
-        end_record(batch, index, &fault);
+        const struct buf *unknown = &completion_params(entry->completion)->unknown;
+        if (unknown->size > 0)
+            json_out_text(&entry->record, "ignored_parameters", unknown->data, unknown->size);
     }
     body_free(&whole);
+    return entry->completion ? ISOTILE_OK : end_record(batch, index, &fault, err);
 }
 
-/* A failure that is not the line's own ends the run, so that the next one tries the line again. */
 static isotile_status poll_line(struct batch *batch, size_t index, isotile_error *err) {
     struct entry *entry = &batch->entries[index % WINDOW];
     struct fault fault = {0};
     if (!entry->completion ||
         completion_poll(entry->completion, &entry->reply, &fault) == COMPLETION_BUSY)
         return ISOTILE_OK;
-    if (fault.status == HTTP_UNAVAILABLE)
-        return error_set(err, ISOTILE_ERR_MEMORY, "%s", fault.err.message);
     batch->counts->n_generated += completion_usage(entry->completion).n_generated;
     completion_close(entry->completion);
     entry->completion = NULL;
     batch->n_running--;
-    end_record(batch, index, &fault);
-    return ISOTILE_OK;
+    return end_record(batch, index, &fault, err);
 }
 
 /* ---- The run ---- */
@@ -169,23 +194,22 @@ static isotile_status write_records(struct batch *batch, isotile_error *err) {
 static isotile_status run(struct batch *batch, const struct buf *input,
                           const struct batch_options *options, isotile_error *err) {
     struct batch_counts *counts = batch->counts;
-    struct hasher hasher;
-    hasher_init(&hasher);
-    hasher_add(&hasher, &options->settings, sizeof options->settings);
-    hasher_add(&hasher, batch->service->fingerprint, strlen(batch->service->fingerprint));
-    struct digest identity = hasher_finish(&hasher);
+    struct batch_origin *origin = &batch->output->origin;
+    snprintf(origin->version, sizeof origin->version, "%s", isotile_version());
+    snprintf(origin->fingerprint, sizeof origin->fingerprint, "%s", batch->service->fingerprint);
+    hex_encode(options->settings.bytes, sizeof origin->settings / 2, origin->settings);
     TRY(split_lines(batch, input, err));
-    TRY(batch_output_resume(batch->output, &identity, batch->lines, counts->n_lines,
+    TRY(batch_output_resume(batch->output, options->may_mix, batch->lines, counts->n_lines,
                             &counts->n_done, &counts->n_failed, err));
     counts->n_resumed = batch->n_begun = counts->n_done;
 
-    size_t most_running =
-        2 * batch->service->info.max_streams; /* so that a free place is filled at once */
+    /* More than can run, so that a free place is filled at once. */
+    size_t most_running = 2 * batch->service->info.max_streams;
     while (counts->n_done < counts->n_lines) {
         options->progress(counts);
         size_t end = min_size(counts->n_lines, counts->n_done + WINDOW);
         while (batch->n_begun < end && batch->n_running < most_running)
-            begin_line(batch, batch->n_begun++);
+            TRY(begin_line(batch, batch->n_begun++, err));
         if (batch->n_running > 0)
             eventfd_read(batch->doorbell, &(eventfd_t){0});
         for (size_t index = counts->n_done; index < batch->n_begun; index++)

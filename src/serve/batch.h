@@ -14,6 +14,7 @@ struct batch_counts {
 
 struct batch_options {
     struct digest settings; /* of all that decides a reply besides its line and the fingerprint */
+    bool may_mix;           /* go on from records with another fingerprint or other settings */
     void (*progress)(const struct batch_counts *counts);
 };
 

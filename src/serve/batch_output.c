@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json_out.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@ enum {
 };
 
 static const double sync_seconds = 5;
+static const char record_start[] = "{\"id\":\"batch_req_",
+                  format_key[] = ",\"isotile\":{\"format\":";
 
 isotile_status batch_output_open(const char *path, struct batch_output *output,
                                  isotile_error *err) {
@@ -37,82 +40,172 @@ void batch_output_close(struct batch_output *output) {
         fclose(output->stream);
 }
 
-static void name_line(const struct batch_line *line, char id[2 * ID_BYTES + 1]) {
+/* The part of a stamp that depends only on the line. */
+static void stamp_line(const struct batch_line *line, struct buf *record) {
+    char id[2 * ID_BYTES + 1];
     struct hasher hasher;
     hasher_init(&hasher);
     hasher_add_u64(&hasher, line->number);
     hasher_add(&hasher, line->text, line->n_bytes);
     hex_encode(hasher_finish(&hasher).bytes, ID_BYTES, id);
+    buf_printf(record, "%s%s\",\"line\":%zu%s%d,", record_start, id, line->number, format_key,
+               FORMAT_VERSION);
 }
 
 void batch_output_stamp(const struct batch_output *output, const struct batch_line *line,
                         struct buf *record) {
-    char id[2 * ID_BYTES + 1];
-    name_line(line, id);
-    buf_printf(record,
-               "{\"id\":\"batch_req_%s\",\"line\":%zu,\"isotile\":{\"format\":%d,\"run\":\"%s\"}",
-               id, line->number, FORMAT_VERSION, output->run);
+    stamp_line(line, record);
+    buf_printf(record, "\"version\":\"%s\"", output->origin.version);
+    json_out_string(record, "fingerprint", output->origin.fingerprint);
+    json_out_string(record, "settings", output->origin.settings);
+    buf_putc(record, '}');
+}
+
+/* ---- Resuming ---- */
+
+/* What has been read of the file. */
+struct reading {
+    const struct batch_output *output;
+    const struct batch_line *lines;
+    size_t n_lines, n_done, n_failed;
+    off_t n_kept_bytes;
+    struct batch_origin origin; /* of the last whole record */
+    struct buf stamp;
+    bool is_torn;
+};
+
+static bool read_origin(const char *text, struct batch_origin *origin) {
+    return sscanf(text,
+                  "\"version\":\"%31[^\"]\",\"fingerprint\":\"%64[^\"]\",\"settings\":\"%16[^\"]",
+                  origin->version, origin->fingerprint, origin->settings) == 3;
+}
+
+/* Whether the object that the record opens ends where its line does. */
+static bool is_closed(const char *record) {
+    size_t depth = 0;
+    bool is_in_string = false;
+    for (const char *at = record; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            is_in_string = !is_in_string;
+        else if (!is_in_string && *at == '{')
+            depth++;
+        else if (!is_in_string && *at == '}' && --depth == 0)
+            return strcmp(at, "}\n") == 0 || strcmp(at, "}\r\n") == 0;
+    }
+    return false;
+}
+
+static isotile_status refuse(const struct reading *reading, const char *cause, isotile_error *err) {
+    return error_set(err, ISOTILE_ERR_INVALID,
+                     "cannot resume: line %zu of %s %s; choose another output, or remove that file",
+                     reading->n_done + 1, reading->output->name, cause);
 }
 
 /* Says why a record does not begin with the stamp that it should have. */
-static isotile_status refuse(const struct batch_output *output, const char *record, size_t number,
-                             const struct buf *stamp, isotile_error *err) {
-    static const char start[] = "{\"id\":\"batch_req_", marker[] = ",\"isotile\":{\"format\":";
-    const char *own = str_starts_with(record, start) ? strstr(record, marker) : NULL;
-    const char *cause = "is not a record of `isotile batch`";
-    if (own && strtol(own + strlen(marker), NULL, 10) > FORMAT_VERSION)
-        cause = "comes from a later version of isotile";
-    else if (own && (!stamp->size || strncmp(record, stamp->data, (size_t)(own - record)) != 0))
-        cause = "answers other input";
-    else if (own)
-        cause = "was made with another model or other settings";
-    return error_set(err, ISOTILE_ERR_INVALID,
-                     "cannot resume: line %zu of %s %s; choose another output, or remove that file",
-                     number, output->name, cause);
+static isotile_status refuse_stamp(const struct reading *reading, const char *record,
+                                   isotile_error *err) {
+    const char *format = str_starts_with(record, record_start) ? strstr(record, format_key) : NULL;
+    if (!format)
+        return refuse(reading, "is not a record of `isotile batch`", err);
+    if (strtol(format + strlen(format_key), NULL, 10) > FORMAT_VERSION)
+        return refuse(reading, "comes from a later version of isotile", err);
+    char cause[80] = "answers other input, which had more lines";
+    if (reading->n_done < reading->n_lines)
+        snprintf(cause, sizeof cause, "answers other input than line %zu of this input",
+                 reading->lines[reading->n_done].number);
+    return refuse(reading, cause, err);
 }
 
-/* After a power cut, a file may end in zeros that were never written. */
-static size_t written_length(const char *record, size_t n_bytes) {
-    return record[n_bytes - 1] == '\n' ? n_bytes : strlen(record);
-}
-
-isotile_status batch_output_resume(struct batch_output *output, const struct digest *run,
-                                   const struct batch_line *lines, size_t n_lines, size_t *n_done,
-                                   size_t *n_failed, isotile_error *err) {
-    hex_encode(run->bytes, sizeof output->run / 2, output->run);
-    *n_done = *n_failed = 0;
-    if (!output->is_file)
+/* After a power cut a file may have zeros that were never written, and nothing counts from them on.
+ * An editor may have put a line break behind a torn record. */
+static isotile_status read_record(struct reading *reading, const char *record, size_t length,
+                                  bool is_last, isotile_error *err) {
+    struct buf *stamp = &reading->stamp;
+    size_t n_written = strlen(record);
+    bool has_zeros = n_written < length;
+    bool is_unproven = has_zeros && reading->n_done == 0 && n_written < strlen(record_start);
+    if (reading->n_done == reading->n_lines || is_unproven)
+        return refuse_stamp(reading, record, err);
+    buf_truncate(stamp, 0);
+    stamp_line(&reading->lines[reading->n_done], stamp);
+    if (stamp->failed)
+        return error_no_memory(err);
+    if (strncmp(record, stamp->data, min_size(n_written, stamp->size)) != 0)
+        return refuse_stamp(reading, record, err);
+    reading->is_torn = has_zeros || !is_closed(record);
+    if (reading->is_torn && (has_zeros || is_last))
         return ISOTILE_OK;
+    if (reading->is_torn || !read_origin(record + stamp->size, &reading->origin))
+        return refuse(reading, "is damaged", err);
+    reading->n_kept_bytes += (off_t)length;
+    reading->n_done++;
+    reading->n_failed += !str_ends_with(record, "\"error\":null}\n") &&
+                         !str_ends_with(record, "\"error\":null}\r\n");
+    return ISOTILE_OK;
+}
+
+static isotile_status read_records(struct reading *reading, isotile_error *err) {
+    FILE *stream = reading->output->stream;
     isotile_status status = ISOTILE_OK;
-    struct buf stamp = {0};
     char *record = NULL;
     size_t capacity = 0;
-    off_t n_whole = 0;
-    rewind(output->stream);
-    for (ssize_t length; (length = getline(&record, &capacity, output->stream)) > 0;) {
-        size_t n_bytes = written_length(record, (size_t)length);
-        bool is_whole = record[length - 1] == '\n';
-        buf_truncate(&stamp, 0);
-        if (*n_done < n_lines)
-            batch_output_stamp(output, &lines[*n_done], &stamp);
-        if (stamp.failed)
-            status = error_no_memory(err);
-        else if (!stamp.size || strncmp(record, stamp.data, min_size(n_bytes, stamp.size)) != 0)
-            status = refuse(output, record, *n_done + 1, &stamp, err);
-        if (status != ISOTILE_OK || !is_whole)
-            break;
-        n_whole += length;
-        ++*n_done;
-        *n_failed += !str_ends_with(record, "\"error\":null}\n");
+    rewind(stream);
+    for (ssize_t length; status == ISOTILE_OK && !reading->is_torn &&
+                         (length = getline(&record, &capacity, stream)) > 0;) {
+        bool is_last = ungetc(getc(stream), stream) == EOF;
+        status = read_record(reading, record, (size_t)length, is_last, err);
     }
-    if (status == ISOTILE_OK && (ferror(output->stream) || !feof(output->stream)))
-        status = file_error(err, "read", output->name, errno);
-    if (status == ISOTILE_OK && ftruncate(fileno(output->stream), n_whole) != 0)
-        status = file_error(err, "write", output->name, errno);
+    if (status == ISOTILE_OK && (ferror(stream) || !(feof(stream) || reading->is_torn)))
+        status = file_error(err, "read", reading->output->name, errno);
     free(record);
-    buf_free(&stamp);
     return status;
 }
+
+/* Only the last record counts, so that a user who chose to go on is not asked again. */
+static isotile_status check_origin(const struct batch_output *output,
+                                   const struct batch_origin *theirs, isotile_error *err) {
+    static const char way_out[] = "choose another output, or pass --resume-anyway to keep its "
+                                  "records and go on";
+    const struct batch_origin *ours = &output->origin;
+    bool is_same_model = strcmp(theirs->fingerprint, ours->fingerprint) == 0;
+    if (!is_same_model && strcmp(theirs->version, ours->version) != 0)
+        return error_set(
+            err, ISOTILE_ERR_INVALID,
+            "cannot resume: %s was made by isotile %s with another fingerprint, so the "
+            "model or the arithmetic has changed; finish it with that version, %s",
+            output->name, theirs->version, way_out);
+    if (!is_same_model)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "cannot resume: %s was made with another model, --weights, --kv-type or "
+                         "--template; use the same, %s",
+                         output->name, way_out);
+    if (strcmp(theirs->settings, ours->settings) != 0)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "cannot resume: %s was made with other sampling flags or another --date; "
+                         "use the same, %s",
+                         output->name, way_out);
+    return ISOTILE_OK;
+}
+
+isotile_status batch_output_resume(struct batch_output *output, bool may_mix,
+                                   const struct batch_line *lines, size_t n_lines, size_t *n_done,
+                                   size_t *n_failed, isotile_error *err) {
+    struct reading reading = {output, lines, n_lines};
+    isotile_status status = output->is_file ? read_records(&reading, err) : ISOTILE_OK;
+    buf_free(&reading.stamp);
+    TRY(status);
+    if (reading.n_done > 0 && !may_mix)
+        TRY(check_origin(output, &reading.origin, err));
+    if (reading.is_torn && ftruncate(fileno(output->stream), reading.n_kept_bytes) != 0)
+        return file_error(err, "write", output->name, errno);
+    *n_done = reading.n_done;
+    *n_failed = reading.n_failed;
+    return ISOTILE_OK;
+}
+
+/* ---- Writing ---- */
 
 isotile_status batch_output_write(struct batch_output *output, const struct buf *record,
                                   bool is_last, isotile_error *err) {
