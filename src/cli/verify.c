@@ -12,7 +12,7 @@
 enum {
     SHOWN_BYTES = 16,
     PAGE_TOKENS = 32,
-    TIGHT_PAGES = 10 /* two of the jobs fit as they start, and do not as they grow */
+    TIGHT_PAGES = 9 /* a job's five choices fit as they start, and do not as they grow */
 };
 
 /* Options that are left zero stay as the command line gave them. */
@@ -33,7 +33,7 @@ static const struct axis {
     {"batch", "all requests at once", TOGETHER},
     {"batch", "among others, some cancelled", IN_A_CROWD},
     {"prefix cache", "a second time", TWICE},
-    {"preemption", "a tiny KV cache", TOGETHER, .is_tight = true},
+    {"preemption", "a tiny KV cache", ONE_BY_ONE, {.prefill_chunk = 512}, .is_tight = true},
 };
 
 struct verdict {
@@ -50,7 +50,9 @@ static isotile_status describe(struct verdict *verdict, isotile_error *err) {
     TRY(isotile_describe_system(&json, err));
     verdict->system = json_loads(json, 0, NULL);
     isotile_free(json);
-    TRY(isotile_describe_model(verdict->options->model, &verdict->options->engine, &json, err));
+    isotile_engine_options unlimited = verdict->options->engine;
+    unlimited.context = unlimited.kv_bytes = 0;
+    TRY(isotile_describe_model(verdict->options->model, &unlimited, &json, err));
     verdict->model = json_loads(json, 0, NULL);
     isotile_free(json);
     return verdict->system && verdict->model ? ISOTILE_OK : error_no_memory(err);
@@ -72,6 +74,7 @@ static struct options axis_options(const struct verdict *verdict, const struct a
     engine->prefill_chunk =
         axis->options.prefill_chunk ? axis->options.prefill_chunk : engine->prefill_chunk;
     engine->no_prefix_cache = false;
+    engine->max_streams = 0;
     if (axis->is_tight) {
         json_int_t token_bytes =
             json_integer_value(json_object_get(verdict->model, "kv_bytes_per_token"));
@@ -104,6 +107,8 @@ static isotile_status report(struct verdict *verdict, const struct axis *axis,
     json_out_string(rows, "axis", axis->name);
     json_out_string(rows, "setting", setting);
     json_out_string(rows, "digest", text);
+    json_out_count(rows, "cached_tokens", stats->n_cached_tokens);
+    json_out_count(rows, "preemptions", stats->n_preemptions);
     json_out_raw(rows, "same", is_same ? "true" : "false");
     buf_putc(rows, '}');
     if (!verdict->options->json)
@@ -112,19 +117,35 @@ static isotile_status report(struct verdict *verdict, const struct axis *axis,
     return print_buf(&line, err);
 }
 
+/* The jobs shrink to fit a model's own context. If they shrank for memory, the digest would differ
+ * between machines. */
+static isotile_status check_context(const struct verdict *verdict, const struct cli_model *model,
+                                    isotile_error *err) {
+    size_t own = (size_t)json_integer_value(json_object_get(verdict->model, "context"));
+    size_t n_needed = min_size(own, VERIFY_MAX_TOKENS);
+    if (model->info.context < n_needed)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "verify needs a context of %zu tokens, not %" PRIu64
+                         "; raise --context or --kv-memory",
+                         n_needed, model->info.context);
+    return ISOTILE_OK;
+}
+
 static isotile_status check_axis(struct verdict *verdict, const struct axis *axis,
                                  struct cli_model *model, isotile_error *err) {
     struct options options = axis == axes ? *verdict->options : axis_options(verdict, axis);
     struct digest digests[N_VERIFY_JOBS];
     memcpy(digests, verdict->reference, sizeof digests);
     TRY(cli_model_open(&options, model, err));
+    if (axis == axes)
+        TRY(describe(verdict, err));
+    TRY(check_context(verdict, model, err));
     TRY(verify_run_jobs(model->engine, axis->manner, digests, err));
     if (axis == axes) {
         const char *fingerprint;
         TRY(isotile_engine_fingerprint(model->engine, &fingerprint, err));
         snprintf(verdict->fingerprint, sizeof verdict->fingerprint, "%s", fingerprint);
         memcpy(verdict->reference, digests, sizeof digests);
-        TRY(describe(verdict, err));
     }
     isotile_engine_stats stats = {.size = sizeof stats};
     isotile_engine_get_stats(model->engine, &stats);
@@ -175,13 +196,6 @@ static isotile_status run(const struct options *options, isotile_error *err) {
     return status;
 }
 
-static isotile_status check(const struct options *options, isotile_error *err) {
-    if (options->engine.context && options->engine.context < VERIFY_MAX_TOKENS)
-        return error_set(err, ISOTILE_ERR_INVALID, "verify needs a --context of at least %d",
-                         VERIFY_MAX_TOKENS);
-    return ISOTILE_OK;
-}
-
 const struct command verify_command = {
     .name = "verify",
     .operands = "MODEL",
@@ -193,6 +207,5 @@ const struct command verify_command = {
     .examples = "  isotile verify " EXAMPLE_MODEL "\n"
                 "  isotile verify ./model.gguf --json\n",
     .groups = FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE,
-    .check = check,
     .run = run,
 };

@@ -4,7 +4,8 @@ enum {
     N_OTHERS = 6
 };
 
-/* The longest crosses pages and an attention segment. */
+/* The longest crosses pages and an attention segment. The five choices all grow into a second page.
+ */
 static const struct job {
     size_t n_prompt, n_reply, n_choices;
     float temperature, top_p, repetition_penalty;
@@ -12,7 +13,7 @@ static const struct job {
 } jobs[N_VERIFY_JOBS] = {
     {5, 3, 1, 0.75f, 0.875f, 1.125f, 0},
     {250, 14, 1, 0, 1, 1, 0},
-    {27, 16, 2, 1, 1, 1, 0},
+    {27, 10, 5, 1, 1, 1, 0},
     {60, 10, 1, 1.25f, 0.9375f, 1.25f, 40},
 };
 

@@ -6,7 +6,7 @@
 
 enum {
     N_VERIFY_JOBS = 4,
-    VERIFY_MAX_TOKENS = 300 /* of a job, its reply included */
+    VERIFY_MAX_TOKENS = 264 /* of the longest job, its reply included */
 };
 
 /* How the jobs are put to an engine. */
