@@ -5,24 +5,89 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+CHAT, TEXT = "/v1/chat/completions", "/v1/completions"
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def read_events(reply):
+    """The chunks of a stream, each as it comes."""
+    for line in reply:
+        assert line == b"\n" or line.startswith((b"data: ", b":")), line
+        if line == b"data: [DONE]\n":
+            assert reply.read() == b"\n"
+            return
+        if line.startswith(b"data: "):
+            yield json.loads(line[6:].decode())
+    raise AssertionError("the stream was cut off")
+
+
+def join_choices(chunks):
+    """What a client makes of a stream: the choices in the shape of a reply that is not streamed."""
+
+    def add(whole, piece):
+        for key, value in piece.items():
+            key = "message" if key == "delta" else key
+            if whole.get(key) is None or key == "index":
+                whole[key] = add({}, value) if isinstance(value, dict) else value
+            elif isinstance(value, dict):
+                add(whole[key], value)
+            elif value is not None:
+                whole[key] = whole[key] + value
+        return whole
+
+    choices = {}
+    for piece in (piece for chunk in chunks for piece in chunk["choices"]):
+        choice = choices.setdefault(piece["index"], {})
+        assert not choice.get("finish_reason"), "a choice went on after its end"
+        add(choice, piece)
+    for choice in choices.values():
+        choice.get("message", {}).setdefault("refusal", None)
+    return [choices[index] for index in sorted(choices)]
+
+
+def request_bytes(path, body, *headers, method="POST", version="1.1"):
+    data = b"" if body is None else json.dumps(body).encode()
+    lines = [f"{method} {path} HTTP/{version}", "Host: test", f"Content-Length: {len(data)}"]
+    return "\r\n".join([*lines, *headers, "", ""]).encode() + data
+
+
+def read_reply(connection):
+    """The reply that comes next on a socket, with its body unread."""
+    reply = http.client.HTTPResponse(connection)
+    reply.begin()
+    return reply
+
 
 class Server:
     """A context manager. Leaving it checks that the server stops cleanly."""
 
-    def __init__(self, build, model, *flags, env=None):
+    def __init__(self, build, model, *flags, env=None, port=0, waits=True):
         self.folder = tempfile.TemporaryDirectory()
         self.log_path = Path(self.folder.name, "log")
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                [build / "isotile", "serve", str(model), "--port=0", *map(str, flags)],
+                [build / "isotile", "serve", str(model), f"--port={port}", *map(str, flags)],
                 stderr=log,
                 env={**os.environ, "ISOTILE_CACHE": self.folder.name, **(env or {})},
             )
+        self.host, self.port = "127.0.0.1", port
+        if waits:
+            self.wait_until_ready()
+
+    def wait_until_ready(self):
         found = self.wait_for_log(r"Serving .* at (http://(.*):(\d+)) ")
         self.url, self.host, self.port = found[1], found[2].strip("[]"), int(found[3])
 
@@ -56,14 +121,48 @@ class Server:
     def connect(self):
         return http.client.HTTPConnection(self.host, self.port, timeout=120)
 
-    def post(self, path, body, status=200):
-        """The JSON of a reply that is not streamed."""
+    def send(self, data):
+        """A socket on which these bytes have been sent."""
+        connection = socket.create_connection((self.host, self.port), timeout=120)
+        connection.sendall(data)
+        return connection
+
+    def fetch(self, method, path, data=None, headers=None):
+        """The reply, with its body as `text`."""
         connection = self.connect()
         try:
-            connection.request("POST", path, json.dumps(body))
+            connection.request(method, path, data, headers or {})
             reply = connection.getresponse()
-            text = reply.read().decode()
+            reply.text = reply.read().decode()
         finally:
             connection.close()
-        assert reply.status == status, text
-        return json.loads(text)
+        return reply
+
+    def post(self, path, body, status=200):
+        """The JSON of a reply that is not streamed."""
+        reply = self.fetch("POST", path, json.dumps(body))
+        assert reply.status == status, reply.text
+        return json.loads(reply.text)
+
+    def stream(self, path, body):
+        """The chunks of a streamed reply."""
+        with self.send(request_bytes(path, {**body, "stream": True})) as connection:
+            reply = read_reply(connection)
+            assert reply.status == 200, reply.read()
+            assert reply.headers["Content-Type"] == "text/event-stream"
+            return list(read_events(reply))
+
+    def choices(self, path, body):
+        """The choices of a seeded request, which must be the same streamed or not."""
+        choices = self.post(path, body)["choices"]
+        assert join_choices(self.stream(path, body)) == choices
+        return choices
+
+    def metric(self, name):
+        """The value of a series of vLLM's that has no label but the model's name."""
+        text = self.fetch("GET", "/metrics").text
+        return float(re.search(rf"^vllm:{name}{{.*}} (\S+)$", text, re.MULTILINE)[1])
+
+    def wait_for_load(self, n_running, n_waiting):
+        names = ["num_requests_running", "num_requests_waiting"]
+        wait_until(lambda: [self.metric(name) for name in names] == [n_running, n_waiting])
