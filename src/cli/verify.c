@@ -19,21 +19,22 @@ enum {
 static const struct axis {
     const char *name, *setting;
     enum verify_manner manner;
-    isotile_engine_options options;
     bool is_tight;
+    isotile_engine_options options;
 } axes[] = {
     {"reference", "each request alone", ONE_BY_ONE},
-    {"isa", "scalar, the shortest request", FIRST_ONLY, {.isa = "scalar"}},
-    {"isa", "avx2", ONE_BY_ONE, {.isa = "avx2"}},
-    {"isa", "avx512", ONE_BY_ONE, {.isa = "avx512"}},
-    {"threads", "1", ONE_BY_ONE, {.n_threads = 1}},
-    {"threads", "3", ONE_BY_ONE, {.n_threads = 3}},
-    {"prefill chunk", "1", TOGETHER, {.prefill_chunk = 1}},
-    {"prefill chunk", "37", ONE_BY_ONE, {.prefill_chunk = 37}},
+    {"isa", "scalar, the shortest request", FIRST_ONLY, .options = {.isa = "scalar"}},
+    {"isa", "avx2", ONE_BY_ONE, .options = {.isa = "avx2"}},
+    {"isa", "avx512", ONE_BY_ONE, .options = {.isa = "avx512"}},
+    {"threads", "1", ONE_BY_ONE, .options = {.n_threads = 1}},
+    {"threads", "3", ONE_BY_ONE, .options = {.n_threads = 3}},
+    {"prefill chunk", "1", TOGETHER, .options = {.prefill_chunk = 1}},
+    {"prefill chunk", "37", ONE_BY_ONE, .options = {.prefill_chunk = 37}},
     {"batch", "all requests at once", TOGETHER},
     {"batch", "among others, some cancelled", IN_A_CROWD},
     {"prefix cache", "a second time", TWICE},
-    {"preemption", "a tiny KV cache", ONE_BY_ONE, {.prefill_chunk = 512}, .is_tight = true},
+    {"preemption", "a tiny KV cache", ONE_BY_ONE, .options = {.prefill_chunk = 512},
+     .is_tight = true},
 };
 
 struct verdict {

@@ -36,6 +36,8 @@ static isotile_status split_lines(struct batch *batch, const struct buf *input,
     static const char blanks[] = " \t\r";
     const char *at = input->data, *end = at + input->size;
     size_t *n_lines = &batch->counts->n_lines;
+    if (!ARRAY_RESERVE(batch->lines, batch->lines_capacity, 1))
+        return error_no_memory(err);
     for (size_t number = 1; at < end; number++) {
         const char *line_end = memchr(at, '\n', (size_t)(end - at));
         line_end = line_end ? line_end : end;

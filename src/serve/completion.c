@@ -36,7 +36,7 @@ struct completion {
 };
 
 static size_t n_choices(const struct completion *completion) {
-    return completion->params.sampling.n_choices;
+    return max_size(1, completion->params.sampling.n_choices);
 }
 
 static bool is_chat(const struct completion *completion) {

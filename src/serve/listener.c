@@ -41,7 +41,7 @@ isotile_status listener_open(const char *host, uint16_t port, int *socket_fd, ch
                          host, gai_strerror(problem));
     /* Of a name's addresses, clients are most likely to try the IPv4 one. */
     const struct addrinfo *chosen = addresses;
-    for (const struct addrinfo *other = addresses; other; other = other->ai_next)
+    for (const struct addrinfo *other = chosen->ai_next; other; other = other->ai_next)
         chosen = chosen->ai_family != AF_INET && other->ai_family == AF_INET ? other : chosen;
     *socket_fd = listen_at(chosen);
     int failure = errno;

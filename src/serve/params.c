@@ -17,7 +17,8 @@ enum {
     MAX_UNKNOWN_BYTES = 200,
     GENERATING = ENDPOINT_CHAT | ENDPOINT_TEXT,
     RENDERING = ENDPOINT_CHAT | ENDPOINT_TOKENIZE,
-    EVERYWHERE = GENERATING | ENDPOINT_TOKENIZE | ENDPOINT_DETOKENIZE
+    EVERYWHERE = GENERATING | ENDPOINT_TOKENIZE | ENDPOINT_DETOKENIZE,
+    INERT = 1 << 8 /* beside the endpoints: the member changes no output */
 };
 
 struct param;
@@ -38,7 +39,6 @@ struct param {
     bool (*read)(const struct reading *reading);
     size_t offset; /* in struct params; 0 if the value is only checked */
     double least, most;
-    bool is_inert; /* it changes no output */
 };
 
 static bool must_be(const struct reading *r, const char *wanted) {
@@ -306,19 +306,19 @@ static const struct param table[] = {
     {"echo", ENDPOINT_TEXT, read_bool, AT(echo)},
     {"return_token_ids", GENERATING, read_bool, AT(return_token_ids)},
 
-    {"user", EVERYWHERE, read_string, .is_inert = true},
-    {"safety_identifier", GENERATING, read_string, .is_inert = true},
-    {"prompt_cache_key", GENERATING, read_string, .is_inert = true},
-    {"prompt_cache_retention", GENERATING, read_string, .is_inert = true},
-    {"prompt_cache_options", GENERATING, read_object, .is_inert = true},
-    {"service_tier", GENERATING, read_string, .is_inert = true},
-    {"request_id", GENERATING, read_string, .is_inert = true},
-    {"metadata", GENERATING, read_object, .is_inert = true},
-    {"prediction", GENERATING, read_object, .is_inert = true},
-    {"store", GENERATING, read_bool, .is_inert = true},
-    {"parallel_tool_calls", GENERATING, read_bool, .is_inert = true},
-    {"cache_prompt", GENERATING, read_bool, .is_inert = true},
-    {"priority", GENERATING, read_count, 0, -INFINITY, INFINITY, .is_inert = true},
+    {"user", EVERYWHERE | INERT, read_string},
+    {"safety_identifier", GENERATING | INERT, read_string},
+    {"prompt_cache_key", GENERATING | INERT, read_string},
+    {"prompt_cache_retention", GENERATING | INERT, read_string},
+    {"prompt_cache_options", GENERATING | INERT, read_object},
+    {"service_tier", GENERATING | INERT, read_string},
+    {"request_id", GENERATING | INERT, read_string},
+    {"metadata", GENERATING | INERT, read_object},
+    {"prediction", GENERATING | INERT, read_object},
+    {"store", GENERATING | INERT, read_bool},
+    {"parallel_tool_calls", GENERATING | INERT, read_bool},
+    {"cache_prompt", GENERATING | INERT, read_bool},
+    {"priority", GENERATING | INERT, read_count, 0, -INFINITY, INFINITY},
 };
 
 /* A name from a client goes into a header and the log, so only its plain characters do. */
@@ -355,7 +355,7 @@ static bool read_other(struct params *params, const char *name, const json_t *va
                              "`%s` does not belong to this route; chats go to /v1/chat/completions "
                              "and prompts to /v1/completions",
                              name);
-        if (param->is_inert || !(param->endpoints & params->endpoint))
+        if ((param->endpoints & INERT) || !(param->endpoints & params->endpoint))
             continue;
         size_t n_bytes = strlen(param->name);
         bool is_alike =

@@ -87,6 +87,7 @@ TEST(any_cutting_of_any_text_gives_the_same_parts) {
         struct buf text = {0};
         for (size_t n = 1 + random_below(&seed, 8); n > 0; n--)
             buf_puts(&text, words[random_below(&seed, COUNT_OF(words))]);
+        require(text.data);
         struct parts whole = part(prompt, text.data, 0, false);
         check_cuts(prompt, text.data, random_u64(&seed), whole.thought.data, whole.answer.data);
         parts_free(&whole);
