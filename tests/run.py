@@ -16,8 +16,14 @@ TESTS = Path(__file__).resolve().parent
 PLAN = {
     "gcc": (["*/test_*.c"], ["."]),
     "clang": (["*/test_*.c"], ["model/test_golden.py"]),
-    "sanitized": (["*/test_*.c"], ["formats", "jinja", "chat"]),
-    "threads": (["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"], []),
+    "sanitized": (
+        ["*/test_*.c"],
+        ["formats", "jinja", "chat", "serve", "--ignore=serve/test_lm_eval.py"],
+    ),
+    "threads": (
+        ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"],
+        ["serve/test_clients.py", "serve/test_process.py"],
+    ),
 }
 
 
@@ -56,8 +62,7 @@ def run_program(program):
 def run_c_tests(build, patterns):
     sources = sorted(source for pattern in patterns for source in TESTS.glob(pattern))
     programs = [build / "tests" / f"{source.parent.name}_{source.stem}" for source in sources]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return sum(pool.map(run_program, programs), Counter())
+    return sum(map(run_program, programs), Counter())
 
 
 def run_python_tests(build, paths):
@@ -74,7 +79,13 @@ def run_python_tests(build, paths):
                 *paths,
             ],
             cwd=TESTS,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             env={**os.environ, "ISOTILE_BUILD": str(build)},
+        )
+        print(
+            f"Python tests of the {build.name} build:\n{done.stdout.decode(errors='replace')}",
+            flush=True,
         )
         cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
     counts = Counter()
