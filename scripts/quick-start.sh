@@ -4,7 +4,7 @@ set -euo pipefail
 
 isotile=$1
 model=${QUICK_MODEL:-HuggingFaceTB/SmolLM2-135M-Instruct}
-prompt="Why is the sky blue? Answer in three sentences."
+prompt="Why is the sky blue?"
 
 if [ -z "${QUICK_MODEL:-}" ] && ! "$isotile" info "$model" >/dev/null; then
     model=openai-community/gpt2
@@ -14,4 +14,4 @@ fi
 
 prompt=${QUICK_PROMPT:-$prompt}
 printf '\n> %s\n\n' "$prompt" >&2
-exec "$isotile" run --temperature 0.2 --seed 1 --max-tokens 160 -- "$model" "$prompt"
+exec "$isotile" run --temperature 0 --max-tokens 200 -- "$model" "$prompt"

@@ -75,6 +75,7 @@ def run_python_tests(build, paths):
                 "-m",
                 "pytest",
                 "-q",
+                "-pno:cacheprovider",
                 f"--junitxml={report}",
                 *paths,
             ],
@@ -98,14 +99,17 @@ def run_python_tests(build, paths):
     return counts
 
 
+def run_build(name):
+    patterns, paths = PLAN[name]
+    build = Path(sys.argv[1], name).resolve()
+    counts = run_c_tests(build, patterns)
+    print(f"C tests of the {name} build: {dict(counts)}", flush=True)
+    return counts + run_python_tests(build, paths)
+
+
 def main():
-    total = Counter()
-    for name, (patterns, paths) in PLAN.items():
-        build = Path(sys.argv[1], name).resolve()
-        print(f"Testing the {name} build", flush=True)
-        counts = run_c_tests(build, patterns)
-        print(f"C tests: {dict(counts)}", flush=True)
-        total += counts + run_python_tests(build, paths)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        total = sum(pool.map(run_build, PLAN), Counter())
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
     print(f"{total['passed']} passed, {total['failed']} failed{skipped}")
     return 1 if total["failed"] else 0
