@@ -79,5 +79,5 @@ _FLAGS = r"(?<![^ (])--(context|isa|kv-memory|kv-type|max-streams|prefill-chunk|
 def from_status(status: int, message: str) -> IsotileError:
     message = re.sub(_FLAGS, lambda flag: f"`{flag[1].replace('-', '_')}`", message)
     message = message.replace("with --template FILE", "as `chat_template`")
-    message = message.replace("with --raw", "to generate()")
+    message = message.replace("(run --raw, or /v1/completions)", "to generate()")
     return BY_STATUS.get(status, IsotileError)(message)
