@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["135M", "0.6B"])
     parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M", "BF16"])
+    parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--depth", type=int, default=0, help="tokens cached before the clock")
     parser.add_argument("--streams", type=int, default=1)
@@ -52,8 +53,10 @@ def limit_speed(
     limits: dict[str, float], shape: str, weights: str, file: Path, phase: str, streams: int
 ) -> float:
     """The tokens a second at which the machine's memory or arithmetic would be fully used."""
+    rate = limits["bf16_multiply_adds" if weights == "BF16" else "int8_multiply_adds"]
     if phase == "decode":
-        return streams * limits["bytes"] / weight_bytes(file)
+        n_weights = sum(math.prod(size) for size in tensor_shapes(SHAPES[shape]).values())
+        return min(streams * limits["bytes"] / weight_bytes(file), rate / n_weights)
     # The last layer has to compute only its keys and values for all but the last row.
     last = f"blk.{SHAPES[shape].layers - 1}."
     per_token = sum(
@@ -62,7 +65,7 @@ def limit_speed(
         if name.startswith("blk.") and len(size) == 2
         if not name.startswith(last) or name.endswith(("attn_k", "attn_v"))
     )
-    return limits["bf16_multiply_adds" if weights == "BF16" else "int8_multiply_adds"] / per_token
+    return rate / per_token
 
 
 def main() -> None:
@@ -73,7 +76,7 @@ def main() -> None:
     print("| Shape | Weights | Phase | isotile | llama.cpp | Ratio | Share of the limit |")
     print("|---|---|---|---:|---:|---:|---:|")
     results = []
-    for phase in PHASES:
+    for phase in args.phases:
         for (shape, weights), file in files.items():
             ours, theirs = time_both(args, file, phase)
             share = ours / limit_speed(limits, shape, weights, file, phase, args.streams)

@@ -43,6 +43,16 @@ async def measure(server: Server, n_streams: int, n_reply: int) -> list[float]:
     ]
 
 
+def take_turn(isotile: Path, file: Path, n_streams: int) -> list[float]:
+    """Each side is a new process with one round to warm up, so that both meet the same machine."""
+    sizes = [f"--streams={n_streams}", f"--depth={N_PROMPT}", f"--decode={N_REPLY}", "--prefill=0"]
+    bench = run_json(isotile, "bench", file, *sizes, "--repeat=1", "--json")
+    with serve(isotile, file, "--no-prefix-cache") as server:
+        asyncio.run(measure(server, n_streams, N_REPLY))
+        speed, *seconds = asyncio.run(measure(server, n_streams, N_REPLY))
+    return [speed, speed / bench["decode_tokens_per_second"], *seconds]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
@@ -56,20 +66,11 @@ def main() -> None:
 
     print("| Streams | Tokens/s | Of `bench` | First token, ms | Gap, ms | 99% of gaps, ms |")
     print("|---:|---:|---:|---:|---:|---:|")
-    with serve(isotile, file, "--no-prefix-cache") as server:
-        for n_streams in args.streams:
-            asyncio.run(measure(server, n_streams, N_REPLY))  # touches the memory, as bench does
-            flags = [f"--streams={n_streams}", f"--depth={N_PROMPT}", f"--decode={N_REPLY}"]
-            turns = []
-            for _ in range(args.turns):
-                bench = run_json(
-                    isotile, "bench", file, *flags, "--prefill=0", "--repeat=1", "--json"
-                )
-                speed, *seconds = asyncio.run(measure(server, n_streams, N_REPLY))
-                turns.append([speed, speed / bench["decode_tokens_per_second"], *seconds])
-            speed, share, *seconds = (statistics.median(turn) for turn in zip(*turns, strict=True))
-            times = " | ".join(f"{1000 * value:.0f}" for value in seconds)
-            print(f"| {n_streams} | {speed:.0f} | {share:.0%} | {times} |", flush=True)
+    for n_streams in args.streams:
+        turns = [take_turn(isotile, file, n_streams) for _ in range(args.turns)]
+        speed, share, *seconds = (statistics.median(values) for values in zip(*turns, strict=True))
+        times = " | ".join(f"{1000 * value:.0f}" for value in seconds)
+        print(f"| {n_streams} | {speed:.0f} | {share:.0%} | {times} |", flush=True)
 
 
 if __name__ == "__main__":
