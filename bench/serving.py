@@ -1,4 +1,4 @@
-"""Measures throughput and latency through HTTP, beside `isotile bench` at the same load.
+"""Measures throughput and latency through HTTP.
 
 All streams arrive at once, each with a prompt of its own. Throughput and the gaps between tokens
 count the time in which all of them are generating. Each figure is the median of the turns.
@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from client import Server, events, serve
-from programs import CACHE, ROOT, run_json
+from programs import CACHE, ROOT
 from shapes import SHAPES, model_file
 
 N_PROMPT = 32
@@ -43,16 +43,6 @@ async def measure(server: Server, n_streams: int, n_reply: int) -> list[float]:
     ]
 
 
-def take_turn(isotile: Path, file: Path, n_streams: int) -> list[float]:
-    """Each side is a new process with one round to warm up, so that both meet the same machine."""
-    sizes = [f"--streams={n_streams}", f"--depth={N_PROMPT}", f"--decode={N_REPLY}", "--prefill=0"]
-    bench = run_json(isotile, "bench", file, *sizes, "--repeat=1", "--json")
-    with serve(isotile, file, "--no-prefix-cache") as server:
-        asyncio.run(measure(server, n_streams, N_REPLY))
-        speed, *seconds = asyncio.run(measure(server, n_streams, N_REPLY))
-    return [speed, speed / bench["decode_tokens_per_second"], *seconds]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
@@ -64,13 +54,14 @@ def main() -> None:
     args = parser.parse_args()
     isotile, file = args.build / "isotile", model_file(args.models, args.shape, args.weights)
 
-    print("| Streams | Tokens/s | Of `bench` | First token, ms | Gap, ms | 99% of gaps, ms |")
-    print("|---:|---:|---:|---:|---:|---:|")
-    for n_streams in args.streams:
-        turns = [take_turn(isotile, file, n_streams) for _ in range(args.turns)]
-        speed, share, *seconds = (statistics.median(values) for values in zip(*turns, strict=True))
-        times = " | ".join(f"{1000 * value:.0f}" for value in seconds)
-        print(f"| {n_streams} | {speed:.0f} | {share:.0%} | {times} |", flush=True)
+    print("| Streams | Tokens/s | First token, ms | Gap, ms | 99% of gaps, ms |")
+    print("|---:|---:|---:|---:|---:|")
+    with serve(isotile, file, "--no-prefix-cache") as server:
+        for n_streams in args.streams:
+            turns = [asyncio.run(measure(server, n_streams, N_REPLY)) for _ in range(args.turns)]
+            speed, *seconds = (statistics.median(values) for values in zip(*turns, strict=True))
+            times = " | ".join(f"{1000 * value:.0f}" for value in seconds)
+            print(f"| {n_streams} | {speed:.0f} | {times} |", flush=True)
 
 
 if __name__ == "__main__":

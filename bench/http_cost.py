@@ -1,0 +1,81 @@
+"""Measures how much of `isotile bench`'s decoding speed is left through HTTP.
+
+A few percent would drown in a shared machine's noise. So a server and a bench run the same load at
+once, each frozen in turn for a fraction of a second, and their traces give the time of each step.
+The client's work counts against the server, whose cores it shares.
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import os
+import signal
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from client import Server, serve
+from programs import CACHE, ROOT
+from serving import N_PROMPT, token_times
+from shapes import SHAPES, model_file
+
+N_STEPS = 160
+SLICE_SECONDS = 0.4
+
+
+def step_seconds(trace: Path, n_streams: int) -> float:
+    """The mean over the first steps of full decoding, without those that were frozen."""
+    events = [event for event in json.loads(trace.read_text()) if event["name"] == "forward"]
+    starts = [event["ts"] / 1e6 for event in events if event["args"]["rows"] == n_streams]
+    times = [b - a for a, b in itertools.pairwise(starts[:N_STEPS])]
+    return float(statistics.mean(time for time in times if time < SLICE_SECONDS))
+
+
+async def alternate(server: Server, bench_pid: int, n_streams: int) -> None:
+    streams = asyncio.gather(*(token_times(server, N_STEPS + 20) for _ in range(n_streams)))
+    try:
+        while not streams.done():
+            for frozen, running in ((bench_pid, server.pid), (server.pid, bench_pid)):
+                os.kill(frozen, signal.SIGSTOP)
+                os.kill(running, signal.SIGCONT)
+                await asyncio.sleep(SLICE_SECONDS)
+    finally:
+        os.kill(server.pid, signal.SIGCONT)
+        os.kill(bench_pid, signal.SIGCONT)
+    await streams
+
+
+def take_turn(isotile: Path, file: Path, n_streams: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        direct, served = Path(folder, "bench.json"), Path(folder, "server.json")
+        sizes = [f"--streams={n_streams}", f"--depth={N_PROMPT}", f"--decode={N_STEPS}"]
+        command = [str(isotile), "bench", str(file), *sizes, "--prefill=0", "--repeat=1"]
+        quiet = subprocess.DEVNULL
+        with (
+            serve(isotile, file, "--no-prefix-cache", f"--trace={served}") as server,
+            subprocess.Popen([*command, f"--trace={direct}"], stdout=quiet, stderr=quiet) as bench,
+        ):
+            asyncio.run(alternate(server, bench.pid, n_streams))
+        return step_seconds(direct, n_streams) / step_seconds(served, n_streams)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
+    parser.add_argument("--shape", choices=SHAPES, default="135M")
+    parser.add_argument("--weights", default="Q8_0")
+    parser.add_argument("--streams", type=int, nargs="+", default=[1, 16])
+    parser.add_argument("--turns", type=int, default=5)
+    args = parser.parse_args()
+    file = model_file(args.models, args.shape, args.weights)
+    for n in args.streams:
+        shares = sorted(take_turn(args.build / "isotile", file, n) for _ in range(args.turns))
+        spread = f"from {shares[0]:.1%} to {shares[-1]:.1%}"
+        print(f"{n} streams: {statistics.median(shares):.1%} of bench, {spread}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
