@@ -13,16 +13,14 @@ import sys
 from pathlib import Path
 
 from chart import Result, draw_chart
-from programs import CACHE, ROOT, run_json
+from programs import ROOT, make_parser, run_json
 from shapes import SHAPES, model_file, tensor_shapes, weight_bytes
 
 PHASES = ("prefill", "decode")
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
+    parser = make_parser(__doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["135M", "0.6B"])
     parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M", "BF16"])
     parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES)

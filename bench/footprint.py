@@ -3,7 +3,6 @@
 The memory bound is 1.15 times the weights, plus the KV cache in use, plus 100 MB.
 """
 
-import argparse
 import os
 import statistics
 import subprocess
@@ -11,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from programs import CACHE, ROOT, run_json
+from programs import make_parser, run_json
 from shapes import SHAPES, model_file
 
 
@@ -36,9 +35,7 @@ def measure(command: list[str]) -> tuple[float, int]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
+    parser = make_parser(__doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["135M", "0.6B"])
     parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M", "BF16"])
     args = parser.parse_args()

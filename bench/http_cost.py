@@ -5,7 +5,6 @@ once, each frozen in turn for a fraction of a second, and their traces give the 
 The client's work counts against the server, whose cores it shares.
 """
 
-import argparse
 import asyncio
 import itertools
 import json
@@ -17,7 +16,7 @@ import tempfile
 from pathlib import Path
 
 from client import Server, serve
-from programs import CACHE, ROOT
+from programs import make_parser
 from serving import N_PROMPT, token_times
 from shapes import SHAPES, model_file
 
@@ -62,9 +61,7 @@ def take_turn(isotile: Path, file: Path, n_streams: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
+    parser = make_parser(__doc__)
     parser.add_argument("--shape", choices=SHAPES, default="135M")
     parser.add_argument("--weights", default="Q8_0")
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 16])

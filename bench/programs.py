@@ -1,5 +1,6 @@
 """What the benchmarks share: where things are, and running a program that prints JSON."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -9,6 +10,14 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "isotile/bench"
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    """With the options of every benchmark that runs on the generated models."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
+    return parser
 
 
 def run_json(*command: object) -> Any:

@@ -4,16 +4,14 @@ All streams arrive at once, each with a prompt of its own. Throughput and the ga
 count the time in which all of them are generating. Each figure is the median of the turns.
 """
 
-import argparse
 import asyncio
 import itertools
 import random
 import statistics
 import time
-from pathlib import Path
 
 from client import Server, events, serve
-from programs import CACHE, ROOT
+from programs import make_parser
 from shapes import SHAPES, model_file
 
 N_PROMPT = 32
@@ -44,9 +42,7 @@ async def measure(server: Server, n_streams: int, n_reply: int) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
+    parser = make_parser(__doc__)
     parser.add_argument("--shape", choices=SHAPES, default="135M")
     parser.add_argument("--weights", default="Q8_0")
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 2, 4, 8, 16, 32, 64])
