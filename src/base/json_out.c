@@ -91,6 +91,12 @@ void json_out_tokens(struct buf *out, const char *key, const int32_t *tokens, si
     buf_putc(out, ']');
 }
 
+void json_out_move_text(struct buf *out, const char *key, struct buf *text) {
+    json_out_text(out, key, text->data, text->size);
+    out->failed |= text->failed;
+    buf_truncate(text, 0);
+}
+
 void json_out_move_array(struct buf *out, const char *key, struct buf *elements) {
     json_out_begin(out, key, '[');
     buf_append(out, elements->data, elements->size);

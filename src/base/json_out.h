@@ -28,5 +28,8 @@ void json_out_string(struct buf *out, const char *key, const char *text);
 
 void json_out_tokens(struct buf *out, const char *key, const int32_t *tokens, size_t n_tokens);
 
+/* Appends the text that was gathered in another buffer, and empties that. */
+void json_out_move_text(struct buf *out, const char *key, struct buf *text);
+
 /* Appends an array of the elements that were gathered in another buffer, and empties that. */
 void json_out_move_array(struct buf *out, const char *key, struct buf *elements);

@@ -173,6 +173,11 @@ void system_name_thread(const char *name) {
     pthread_setname_np(pthread_self(), name);
 }
 
+/* On Linux, niceness is the thread's own. */
+void system_lower_thread_priority(void) {
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 10);
+}
+
 isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
                                    isotile_error *err) {
     sigset_t all, callers;

@@ -33,6 +33,9 @@ void system_trim_heap(void);
 /* Names the calling thread, in at most 15 bytes, for profilers and traces. */
 void system_name_thread(const char *name);
 
+/* Has the calling thread give way to the others where they compete for a core. */
+void system_lower_thread_priority(void);
+
 /* Starts a thread with signals blocked, which leaves them to the host program's threads. */
 isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
                                    isotile_error *err);

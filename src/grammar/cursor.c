@@ -1,0 +1,170 @@
+#include "grammar/cursor.h"
+
+#include "grammar/mask.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    N_KEPT_MASKS = 16,
+    WORK_WORTH_KEEPING = 1000,
+    FIRST_COLLECTION_BYTES = 2 << 20
+};
+
+struct kept_mask {
+    uint32_t state; /* STATE_DEAD if there is none */
+    uint64_t last_use;
+    uint32_t *words;
+};
+
+struct cursor {
+    struct grammar *grammar;
+    struct automaton automaton;
+    uint32_t *states; /* before the first token, and after each */
+    size_t n_states, state_capacity;
+    size_t collection_bytes; /* the automaton forgets its other states at this size */
+    struct mask_level *levels;
+    struct kept_mask kept[N_KEPT_MASKS];
+    uint64_t n_masks;
+    bool is_within_mask; /* the last try ran out of budget, and the next needs its states */
+};
+
+static isotile_status check(const struct cursor *cursor, isotile_error *err) {
+    if (!cursor->automaton.has_failed)
+        return ISOTILE_OK;
+    return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                     "the grammar can read this reply in so many ways that following them takes "
+                     "more than %d MiB, or than there is; make it less ambiguous",
+                     AUTOMATON_MAX_BYTES >> 20);
+}
+
+isotile_status cursor_create(struct grammar_start start, struct cursor **out, isotile_error *err) {
+    struct cursor *cursor = calloc(1, sizeof *cursor);
+    if (!cursor)
+        return error_no_memory(err);
+    cursor->grammar = grammar_retain(start.grammar);
+    cursor->collection_bytes = FIRST_COLLECTION_BYTES;
+    cursor->levels = calloc(start.grammar->trie->depth + 1, sizeof *cursor->levels);
+    uint32_t first = automaton_init(&cursor->automaton, &start.grammar->program, start.entry);
+    isotile_status status =
+        cursor->levels && ARRAY_RESERVE(cursor->states, cursor->state_capacity, 1)
+            ? check(cursor, err)
+            : error_no_memory(err);
+    if (status != ISOTILE_OK) {
+        cursor_destroy(cursor);
+        return status;
+    }
+    cursor->states[cursor->n_states++] = first;
+    *out = cursor;
+    return ISOTILE_OK;
+}
+
+void cursor_destroy(struct cursor *cursor) {
+    if (!cursor)
+        return;
+    automaton_free(&cursor->automaton);
+    for (size_t i = 0; i < N_KEPT_MASKS; i++)
+        free(cursor->kept[i].words);
+    free(cursor->states);
+    free(cursor->levels);
+    grammar_release(cursor->grammar);
+    free(cursor);
+}
+
+static uint32_t present_state(const struct cursor *cursor) {
+    return cursor->states[cursor->n_states - 1];
+}
+
+/* Counts and nesting make new states without end. */
+static void forget_if_large(struct cursor *cursor) {
+    if (automaton_bytes(&cursor->automaton) < cursor->collection_bytes)
+        return;
+    automaton_collect(&cursor->automaton, cursor->states, cursor->n_states);
+    for (size_t i = 0; i < N_KEPT_MASKS; i++)
+        cursor->kept[i].state = STATE_DEAD;
+    size_t n_left = automaton_bytes(&cursor->automaton);
+    cursor->collection_bytes =
+        min_size(FIRST_COLLECTION_BYTES + 2 * n_left, (n_left + AUTOMATON_MAX_BYTES) / 2);
+}
+
+/* The state's own, or else the one that has been of no use for longest. */
+static struct kept_mask *place_for(struct cursor *cursor, uint32_t state) {
+    struct kept_mask *oldest = cursor->kept;
+    for (struct kept_mask *kept = cursor->kept; kept < cursor->kept + N_KEPT_MASKS; kept++) {
+        if (kept->state == state)
+            return kept;
+        oldest = kept->last_use < oldest->last_use ? kept : oldest;
+    }
+    return oldest;
+}
+
+static void copy_mask(const uint32_t *from, size_t n_from, uint32_t *to, size_t n_vocab) {
+    size_t n_words = mask_words(n_vocab), n_copied = min_size(n_from, n_words);
+    memcpy(to, from, n_copied * sizeof *to);
+    memset(to + n_copied, 0, (n_words - n_copied) * sizeof *to);
+    if (n_vocab % 32)
+        to[n_words - 1] &= ((uint32_t)1 << n_vocab % 32) - 1;
+}
+
+isotile_status cursor_mask(struct cursor *cursor, struct mask_effort *effort, uint32_t *mask,
+                           size_t n_vocab, isotile_error *err) {
+    struct automaton *automaton = &cursor->automaton;
+    const struct trie *trie = cursor->grammar->trie;
+    TRY(check(cursor, err));
+    if (!cursor->is_within_mask)
+        forget_if_large(cursor);
+    TRY(check(cursor, err));
+    uint32_t state = present_state(cursor);
+    struct kept_mask *kept = place_for(cursor, state);
+    bool is_kept = kept->state == state;
+    if (!kept->words && !(kept->words = malloc(trie->n_words * sizeof *kept->words)))
+        return error_no_memory(err);
+    automaton->work = 0;
+    effort->is_done =
+        is_kept || mask_compute(automaton, trie, state, cursor->levels, effort->limit, kept->words);
+    effort->used = automaton->work;
+    cursor->is_within_mask = !effort->is_done;
+    is_kept = is_kept || (effort->is_done && effort->used >= WORK_WORTH_KEEPING);
+    *kept = (struct kept_mask){is_kept ? state : STATE_DEAD, is_kept ? ++cursor->n_masks : 0,
+                               kept->words};
+    if (effort->is_done)
+        copy_mask(kept->words, trie->n_words, mask, n_vocab);
+    return check(cursor, err);
+}
+
+isotile_status cursor_accept(struct cursor *cursor, int32_t token, isotile_error *err) {
+    struct automaton *automaton = &cursor->automaton;
+    const struct trie *trie = cursor->grammar->trie;
+    TRY(check(cursor, err));
+    if (!ARRAY_RESERVE(cursor->states, cursor->state_capacity, cursor->n_states + 1))
+        return error_no_memory(err);
+    uint32_t state = STATE_DEAD;
+    if ((uint32_t)token < trie->no_token && mask_has(trie->usable, (size_t)token)) {
+        size_t n_bytes;
+        const char *bytes = tokenizer_bytes(trie->tokenizer, token, &n_bytes);
+        state = tokenizer_is_control(trie->tokenizer, token) ? STATE_DEAD : present_state(cursor);
+        for (size_t i = 0; i < n_bytes; i++)
+            state =
+                automaton_step(automaton, state, automaton->program->class_of[(uint8_t)bytes[i]]);
+        state = automaton_step_token(automaton, present_state(cursor), (uint32_t)token, state);
+    }
+    TRY(check(cursor, err));
+    if (state == STATE_DEAD)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "the grammar does not allow token %" PRId32 " at place %zu of the reply",
+                         token, cursor->n_states - 1);
+    cursor->states[cursor->n_states++] = state;
+    return ISOTILE_OK;
+}
+
+void cursor_rollback(struct cursor *cursor, size_t n_tokens) {
+    cursor->n_states -= min_size(n_tokens, cursor->n_states - 1);
+}
+
+isotile_match cursor_match(const struct cursor *cursor) {
+    struct state_info info = cursor->automaton.infos[present_state(cursor)];
+    return !info.is_accepting ? ISOTILE_MATCH_PARTIAL
+           : info.can_go_on   ? ISOTILE_MATCH_COMPLETE
+                              : ISOTILE_MATCH_FINAL;
+}

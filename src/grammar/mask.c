@@ -1,0 +1,139 @@
+#include "grammar/mask.h"
+
+#include <string.h>
+
+enum {
+    PROBE_WORK = 1 << 18, /* about that of looking at every token, which a probe is to save */
+    SHORT_PROBE = 8
+};
+
+/* ---- How much plain text can follow ---- */
+
+struct probe {
+    struct automaton *automaton;
+    size_t work_limit;
+};
+
+static bool is_cut_short(const struct probe *probe) {
+    return probe->automaton->work > probe->work_limit;
+}
+
+static size_t plain_length(const struct probe *probe, uint32_t state, size_t most);
+
+/* As plain_length, for the texts whose first character is of this run, from its byte `at`. */
+static size_t length_through(const struct probe *probe, uint32_t state, const struct class_run *run,
+                             size_t at, size_t most) {
+    if (at == run->n_bytes)
+        return 1 + plain_length(probe, state, most - 1);
+    uint32_t previous = STATE_UNKNOWN;
+    for (size_t word = 0; word < COUNT_OF(run->classes[at].bits); word++) {
+        for (uint64_t bits = run->classes[at].bits[word]; bits && most > 0; bits &= bits - 1) {
+            uint32_t next =
+                automaton_step(probe->automaton, state, 64 * word + (size_t)__builtin_ctzll(bits));
+            probe->automaton->work++;
+            if (next != previous)
+                most = next == STATE_DEAD ? 0 : length_through(probe, next, run, at + 1, most);
+            previous = next;
+        }
+    }
+    return most;
+}
+
+static bool takes_all_ascii(const struct automaton *automaton, uint32_t state) {
+    const struct program *program = automaton->program;
+    const uint32_t *row = automaton->rows + state * program->n_classes;
+    for (size_t i = 0; i < program->n_classes; i++)
+        if (row[i] == STATE_DEAD && byte_set_has(&program->plain->classes[0], i))
+            return false;
+    return true;
+}
+
+/* A length, up to `most`, such that every plain text of that length can follow the state. It is the
+ * greatest one unless the probe is cut short. */
+static size_t plain_length(const struct probe *probe, uint32_t state, size_t most) {
+    struct automaton *automaton = probe->automaton;
+    struct state_info known = automaton->infos[state];
+    if (known.n_plain >= most || known.is_plain_exact || is_cut_short(probe))
+        return min_size(known.n_plain, most);
+    size_t length = takes_all_ascii(automaton, state) ? most : 0;
+    for (size_t i = 0; i < automaton->program->n_plain && length > 0; i++)
+        length = length_through(probe, state, &automaton->program->plain[i], 0, length);
+    struct state_info *info = &automaton->infos[state];
+    info->n_plain = (uint8_t)max_size(info->n_plain, length);
+    info->is_plain_exact = length < most && !is_cut_short(probe);
+    return min_size(info->n_plain, most);
+}
+
+/* ---- The other tokens ---- */
+
+static bool walk(struct automaton *automaton, const struct trie *trie, uint32_t state,
+                 size_t n_plain, struct mask_level *levels, size_t work_limit, uint32_t *mask) {
+    const uint8_t *class_of = automaton->program->class_of;
+    const struct trie_node *nodes = trie->nodes, *first = nodes + nodes->first_child;
+    const uint32_t *rows = automaton->rows;
+    size_t n_classes = automaton->program->n_classes, depth = 0, n_seen = nodes->n_children;
+    struct mask_level level = {first, first + nodes->n_children, state};
+    for (;;) {
+        while (level.next == level.end && depth > 0)
+            level = levels[--depth];
+        if (level.next == level.end)
+            break;
+        const struct trie_node *node = level.next++;
+        if (node->n_plain <= n_plain)
+            continue;
+        uint32_t next = rows[level.state * n_classes + class_of[node->byte]];
+        if (next == STATE_UNKNOWN) {
+            if (automaton->work > work_limit)
+                return false;
+            next = automaton_explore(automaton, level.state, class_of[node->byte]);
+            rows = automaton->rows;
+        }
+        if (next == STATE_DEAD)
+            continue;
+        mask_add(mask, node->token);
+        if (node->n_children == 0)
+            continue;
+        levels[depth++] = level;
+        first = nodes + node->first_child;
+        level = (struct mask_level){first, first + node->n_children, next};
+        n_seen += node->n_children;
+    }
+    automaton->work += n_seen;
+    return true;
+}
+
+static void add_named_tokens(const struct automaton *automaton, const struct trie *trie,
+                             uint32_t state, uint32_t *mask) {
+    size_t n_items;
+    const struct earley_item *items = automaton_items(automaton, state, &n_items);
+    for (size_t i = 0; i < n_items; i++) {
+        const struct instruction *reader = &automaton->program->code[items[i].pc];
+        if (reader->opcode != OPCODE_TOKEN)
+            continue;
+        bool is_allowed = !reader->high || mask_has(mask, reader->low);
+        for (size_t word = 0; reader->high && word < trie->n_words; word++)
+            mask[word] |= trie->usable[word];
+        (is_allowed ? mask_add : mask_remove)(mask, reader->low);
+    }
+}
+
+bool mask_compute(struct automaton *automaton, const struct trie *trie, uint32_t state,
+                  struct mask_level *levels, size_t work_limit, uint32_t *mask) {
+    /* The short probe leaves something to go by if the long one is cut short. */
+    struct probe probe = {automaton, min_size(automaton->work + PROBE_WORK, work_limit)};
+    size_t n_plain = plain_length(&probe, state, SHORT_PROBE);
+    if (n_plain == SHORT_PROBE)
+        n_plain = plain_length(&probe, state, TRIE_MOST_PLAIN);
+    if (automaton->work > work_limit)
+        return false;
+    memcpy(mask, trie->plain_masks + n_plain * trie->n_words, trie->n_words * sizeof *mask);
+    if (!walk(automaton, trie, state, n_plain, levels, work_limit, mask))
+        return false;
+    mask_remove(mask, trie->no_token);
+    for (size_t i = 0; i < trie->n_twins; i++)
+        if (mask_has(mask, trie->twins[i].first))
+            mask_add(mask, trie->twins[i].second);
+    if (automaton->infos[state].reads_tokens)
+        add_named_tokens(automaton, trie, state, mask);
+    return true;
+}

@@ -1,0 +1,154 @@
+#include "grammar/schema/members.h"
+
+#include "grammar/schema/distinct.h"
+#include "grammar/schema/keys.h"
+#include "grammar/spelling.h"
+
+#include <string.h>
+
+struct layout {
+    struct draft *draft;
+    const struct member_syntax *syntax;
+    struct roster roster;
+    struct count_range count;
+    struct expr **class_values; /* for each class of unnamed members: what follows its key */
+    struct expr *other;         /* any unnamed member */
+    expr_list distinct;         /* [n - 1]: n of those that differ, and all that may follow them */
+};
+
+static struct expr *named_member(const struct layout *layout, const struct named_member *member) {
+    const struct member_syntax *syntax = layout->syntax;
+    struct span key = {member->key, strlen(member->key)};
+    if (!dfa_accepts(syntax->keys, key))
+        return expr_nothing(layout->draft);
+    if (syntax->spelling == SPELLING_JSON) {
+        key = spell_json_string(layout->draft, key);
+        key = (struct span){key.bytes + 1, key.n_bytes - 2};
+    }
+    return SEQUENCE(layout->draft, expr_text(layout->draft, syntax->before_key),
+                    expr_span(layout->draft, key), expr_text(layout->draft, syntax->after_key),
+                    syntax->value(syntax->context, member->key, member->clause));
+}
+
+static void write_others(struct layout *layout) {
+    struct draft *draft = layout->draft;
+    const struct member_syntax *syntax = layout->syntax;
+    expr_list ways = {0};
+    layout->class_values =
+        draft_array(draft, layout->roster.others.n, sizeof *layout->class_values);
+    for (size_t i = 0; i < layout->roster.others.n; i++) {
+        const struct member_class *class = &layout->roster.others.items[i];
+        layout->class_values[i] = SEQUENCE(draft, expr_text(draft, syntax->after_key),
+                                           syntax->value(syntax->context, NULL, class->clause));
+        LIST_PUSH(draft, ways,
+                  SEQUENCE(draft, dfa_expr(draft, class->keys, syntax->spelling, UNBOUNDED),
+                           layout->class_values[i]));
+    }
+    layout->other = expr_rule(draft, SEQUENCE(draft, expr_text(draft, syntax->before_key),
+                                              expr_join(draft, EXPR_CHOICE, ways.items, ways.n)));
+}
+
+/* What may follow once there are enough members. */
+static struct expr *spare_others(const struct layout *layout, uint32_t n_written) {
+    uint32_t most = layout->count.high == UNBOUNDED ? UNBOUNDED : layout->count.high - n_written;
+    return SEQUENCE(layout->draft,
+                    expr_repeat(layout->draft,
+                                SEQUENCE(layout->draft, layout->syntax->between, layout->other), 0,
+                                most),
+                    layout->syntax->end);
+}
+
+static void write_distinct(struct layout *layout) {
+    struct draft *draft = layout->draft;
+    size_t n_classes = layout->roster.others.n;
+    struct hashed_keys *keys = draft_array(draft, n_classes, sizeof *keys);
+    uint32_t buckets = 0;
+    for (size_t i = 0; i < n_classes; i++) {
+        keys[i] = hashed_keys_of(draft, layout->roster.others.items[i].keys);
+        buckets |= keys[i].reachable[0];
+    }
+    struct expr *rest = expr_rule(draft, spare_others(layout, layout->count.low));
+    while (layout->distinct.n < min_size(layout->count.low, (size_t)__builtin_popcount(buckets))) {
+        expr_list ways = {0};
+        for (size_t i = 0; i < n_classes; i++)
+            LIST_PUSH(
+                draft, ways,
+                hashed_key_expr(draft, &keys[i], layout->syntax->spelling,
+                                expr_rule(draft, SEQUENCE(draft, layout->class_values[i], rest))));
+        struct expr *member = SEQUENCE(draft, expr_text(draft, layout->syntax->before_key),
+                                       expr_join(draft, EXPR_CHOICE, ways.items, ways.n));
+        LIST_PUSH(draft, layout->distinct, expr_called_rule(draft, member));
+        rest = SEQUENCE(draft, layout->syntax->between, member);
+    }
+}
+
+/* At least one unnamed member, and the end. */
+static struct expr *others_after(struct layout *layout, uint32_t n_written) {
+    if (layout->roster.others.n == 0 || n_written >= layout->count.high)
+        return expr_nothing(layout->draft);
+    if (n_written + 1 >= layout->count.low)
+        return SEQUENCE(layout->draft, layout->other, spare_others(layout, n_written + 1));
+    if (layout->distinct.n == 0)
+        write_distinct(layout);
+    size_t n_needed = layout->count.low - n_written;
+    return n_needed <= layout->distinct.n ? layout->distinct.items[n_needed - 1]
+                                          : expr_nothing(layout->draft);
+}
+
+/* What follows a member, or the start: the next member, or the end if nothing is missing. */
+static struct expr *going_on(const struct layout *layout, uint32_t n_written,
+                             struct expr *next_member, bool lacks_required) {
+    const struct member_syntax *syntax = layout->syntax;
+    struct expr *more =
+        SEQUENCE(layout->draft, n_written ? syntax->between : syntax->before_first, next_member);
+    bool may_end = !lacks_required && n_written >= layout->count.low;
+    return expr_rule(layout->draft, may_end ? CHOICE(layout->draft, more,
+                                                     n_written ? syntax->end : syntax->end_if_empty)
+                                            : more);
+}
+
+/* Two rules for each named member and each count of members before it, from the last to the first.
+ * Counts from `top` up are all alike. */
+struct expr *members_expr(struct schema *schema, struct clause *clause,
+                          const struct member_syntax *syntax) {
+    struct draft *draft = schema->draft;
+    struct layout layout = {draft, syntax, roster_of(schema, clause, syntax->keys),
+                            clause->limits.n_members};
+    size_t n_named = layout.roster.named.n, n_required = 0;
+    for (size_t i = 0; i < n_named; i++)
+        n_required += layout.roster.named.items[i].is_required;
+    if (layout.roster.others.n == 0 && layout.count.high >= n_named)
+        layout.count.high = UNBOUNDED;
+    if (layout.roster.others.n > 0 && layout.count.low > n_named + KEY_BUCKETS) {
+        schema_refuse(schema, clause->place, "minProperties",
+                      "it can ask for 31 more members than `properties` names");
+        layout.count.low = 0;
+    }
+    uint32_t top = (uint32_t)min_size(
+        n_named,
+        max_size(1, layout.count.high == UNBOUNDED ? layout.count.low : layout.count.high));
+    write_others(&layout);
+    struct expr **next_member = draft_array(draft, top + 1, sizeof *next_member);
+    struct expr **after = draft_array(draft, top + 1, sizeof *after);
+    for (uint32_t n = (uint32_t)min_size(n_required, top); n <= top; n++)
+        next_member[n] = expr_rule(draft, others_after(&layout, n));
+    for (uint32_t n = 0; n <= top; n++) {
+        next_member[n] = next_member[n] ? next_member[n] : expr_nothing(draft);
+        after[n] = going_on(&layout, n, next_member[n], false);
+    }
+    bool lacks_required = false;
+    for (size_t i = n_named; i-- > 0;) {
+        const struct named_member *named = &layout.roster.named.items[i];
+        struct expr *member = named_member(&layout, named);
+        lacks_required |= named->is_required;
+        for (uint32_t n = 0; n <= min_size(i, top); n++) {
+            struct expr *with = n < layout.count.high
+                                    ? SEQUENCE(draft, member, after[min_size(n + 1, top)])
+                                    : expr_nothing(draft);
+            next_member[n] =
+                expr_rule(draft, named->is_required ? with : CHOICE(draft, with, next_member[n]));
+            after[n] = going_on(&layout, n, next_member[n], lacks_required);
+        }
+    }
+    return after[0];
+}

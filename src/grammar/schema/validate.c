@@ -1,0 +1,160 @@
+#include "grammar/schema/validate.h"
+
+#include <string.h>
+
+struct check {
+    struct schema *schema;
+    struct clause *clause; /* a plain one */
+    enum strictness strictness;
+};
+
+void refuse_obstacles(struct schema *schema, const struct clause *clause, unsigned types) {
+    for (size_t i = 0; i < clause->parts.n; i++) {
+        const struct subschema *part = clause->parts.items[i];
+        for (size_t j = 0; j < part->obstacles.n; j++) {
+            const struct obstacle *obstacle = &part->obstacles.items[j];
+            if (obstacle->types & types)
+                schema_refuse(schema, part->place, obstacle->keyword, obstacle->advice);
+        }
+    }
+}
+
+/* Unlike json_equal, it takes 1.0 for 1. */
+static bool are_equal(struct draft *draft, const json_t *a, const json_t *b) {
+    draft_spend(draft, 4);
+    if (decimal_is_number(a) && decimal_is_number(b) && json_typeof(a) != json_typeof(b)) {
+        struct decimal left = decimal_of_json(draft, a), right = decimal_of_json(draft, b);
+        return decimal_compare(&left, &right) == 0;
+    }
+    if (json_typeof(a) != json_typeof(b) || json_array_size(a) != json_array_size(b) ||
+        json_object_size(a) != json_object_size(b))
+        return false;
+    for (size_t i = 0; i < json_array_size(a); i++)
+        if (!are_equal(draft, json_array_get(a, i), json_array_get(b, i)))
+            return false;
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)a, key, member) {
+        if (!json_object_get(b, key) || !are_equal(draft, member, json_object_get(b, key)))
+            return false;
+    }
+    return json_is_array(a) || json_is_object(a) || json_equal(a, b);
+}
+
+/* Whether one of the array's first items equals the value. */
+static bool is_among(struct draft *draft, const json_t *array, size_t n_items,
+                     const json_t *value) {
+    for (size_t i = 0; i < n_items; i++)
+        if (are_equal(draft, json_array_get(array, i), value))
+            return true;
+    return false;
+}
+
+static bool is_counted(struct count_range range, size_t count) {
+    return range.low <= count && count <= range.high;
+}
+
+static bool check_string(const struct check *check, const json_t *value) {
+    const struct strings *strings = clause_strings(check->schema, check->clause, check->strictness);
+    struct span text = {json_string_value(value), json_string_length(value)};
+    size_t length = 0;
+    for (size_t i = 0; i < text.n_bytes; i++)
+        length += (text.bytes[i] & 0xc0) != 0x80;
+    draft_spend(check->schema->draft, text.n_bytes);
+    return is_counted(strings->length, length) && dfa_accepts(strings->dfa, text);
+}
+
+static bool check_array(const struct check *check, const json_t *array) {
+    struct schema *schema = check->schema;
+    bool must_differ = false;
+    for (size_t i = 0; i < check->clause->parts.n; i++)
+        must_differ |= check->clause->parts.items[i]->has_unique_items;
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *item = json_array_get(array, i);
+        if ((must_differ && is_among(schema->draft, array, i, item)) ||
+            !validate(schema, clause_of_item(schema, check->clause, i), item, check->strictness))
+            return false;
+    }
+    return is_counted(check->clause->limits.n_items, json_array_size(array));
+}
+
+static bool check_object(const struct check *check, const json_t *object) {
+    struct schema *schema = check->schema;
+    for (size_t i = 0; i < check->clause->parts.n; i++) {
+        const json_t *required = check->clause->parts.items[i]->required;
+        for (size_t j = 0; j < json_array_size(required); j++)
+            if (!json_object_get(object, json_string_value(json_array_get(required, j))))
+                return false;
+    }
+    struct clause *keys = clause_of_keys(schema, check->clause);
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)object, key, member) {
+        if ((keys->facts.n > 0 &&
+             !validate(schema, keys, draft_keep(schema->draft, json_string(key)),
+                       check->strictness)) ||
+            !validate(schema, clause_of_member(schema, check->clause, key), member,
+                      check->strictness))
+            return false;
+    }
+    return is_counted(check->clause->limits.n_members, json_object_size(object));
+}
+
+static bool check_own_type(const struct check *check, const json_t *value, unsigned type) {
+    if (type & TYPE_NUMBER) {
+        struct decimal number = decimal_of_json(check->schema->draft, value);
+        return number_range_has(&check->clause->limits.numbers, &number);
+    }
+    return type == TYPE_STRING   ? check_string(check, value)
+           : type == TYPE_ARRAY  ? check_array(check, value)
+           : type == TYPE_OBJECT ? check_object(check, value)
+                                 : true;
+}
+
+/* `source` is a part whose list is known to hold the value, or NULL. */
+static bool check_plain(const struct check *check, const json_t *value,
+                        const struct subschema *source) {
+    struct schema *schema = check->schema;
+    const struct clause *clause = check->clause;
+    unsigned type = value_type(schema->draft, value);
+    if (!(clause->limits.types & type))
+        return false;
+    for (size_t i = 0; i < clause->parts.n; i++) {
+        const struct subschema *part = clause->parts.items[i];
+        bool searches = part->enumeration && (part != source || part->constant);
+        if ((part->constant && !are_equal(schema->draft, part->constant, value)) ||
+            (searches && !is_among(schema->draft, part->enumeration,
+                                   json_array_size(part->enumeration), value)))
+            return false;
+    }
+    if (!check_own_type(check, value, type))
+        return false;
+    for (size_t i = 0; i < clause->exclusions.n; i++) {
+        struct clause *excluded = clause_at(schema, clause->exclusions.items[i].subschema->place);
+        if (validate(schema, excluded, value,
+                     check->strictness == SURELY && !schema->is_lenient ? POSSIBLY : SURELY))
+            return false;
+    }
+    if (check->strictness == SURELY)
+        refuse_obstacles(schema, clause, type);
+    return true;
+}
+
+bool validate(struct schema *schema, struct clause *clause, const json_t *value,
+              enum strictness strictness) {
+    if (++schema->depth > GRAMMAR_MAX_NESTING)
+        draft_fail(schema->draft, ISOTILE_ERR_UNSUPPORTED, "%s is nested more than %d deep",
+                   document_pointer(&schema->document, clause->place), GRAMMAR_MAX_NESTING);
+    clause_list cases = clause_cases(schema, clause);
+    bool is_valid = false;
+    for (size_t i = 0; i < cases.n && !is_valid; i++)
+        is_valid = check_plain(&(struct check){schema, cases.items[i], strictness}, value, NULL);
+    schema->depth--;
+    return is_valid;
+}
+
+bool validate_listed(struct schema *schema, struct clause *clause, size_t index,
+                     enum strictness strictness) {
+    return check_plain(&(struct check){schema, clause, strictness}, clause_listed(clause, index),
+                       clause->listing);
+}
