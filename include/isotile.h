@@ -132,6 +132,71 @@ ISOTILE_API isotile_status isotile_render_chat(const isotile_tokenizer *tokenize
                                                size_t *n_bytes, int32_t **tokens, size_t *n_tokens,
                                                isotile_error *err);
 
+/* ---- Structured output ---- */
+
+/* The texts that a reply may be. It does not change, so any thread may use it. It borrows its
+ * tokenizer. */
+typedef struct isotile_grammar isotile_grammar;
+
+typedef struct isotile_grammar_options {
+    size_t size;
+
+    /* The answer's form: at most one of these four. Without one, it is free text. */
+    const char *json_schema; /* JSON text */
+    const char *regex;       /* matches the whole answer */
+    const char *gbnf;        /* llama.cpp's notation, from the rule `root` */
+    const char *const *choices;
+    size_t n_choices;
+
+    /* The reply may call these in place of an answer, or after one of free text. */
+    const char *tools;             /* JSON text: an array of OpenAI's function tools */
+    const char *const *tool_names; /* only these may be called; default: all */
+    size_t n_tool_names;
+    const char *tool_format; /* such as "hermes"; default: that of the chat template */
+    bool must_call;          /* the reply is calls alone */
+    bool single_call;
+
+    bool may_think; /* the prompts are chats, in which a reasoning model may think first */
+    const isotile_chat_options *chat; /* if they are rendered with another template */
+} isotile_grammar_options;
+
+/* A message about a part of the source says where that is. One about tools begins with "tool". */
+ISOTILE_API isotile_status isotile_grammar_compile(const isotile_tokenizer *tokenizer,
+                                                   const isotile_grammar_options *options,
+                                                   isotile_grammar **grammar, isotile_error *err);
+
+/* Requests, matchers and readers that use the grammar keep it alive. Accepts NULL. */
+ISOTILE_API void isotile_grammar_close(isotile_grammar *grammar);
+
+/* One reply's place in a grammar, for a program that samples by itself. One thread at a time. */
+typedef struct isotile_matcher isotile_matcher;
+
+/* The prompt, which may be empty, only tells whether the reply begins within a thought. */
+ISOTILE_API isotile_status isotile_matcher_open(const isotile_grammar *grammar,
+                                                const int32_t *prompt, size_t n_prompt,
+                                                isotile_matcher **matcher, isotile_error *err);
+ISOTILE_API void isotile_matcher_close(isotile_matcher *matcher);
+
+/* Sets bit t % 32 of mask[t / 32] if token t may come next, and clears it if not. The mask has
+ * (n_vocab + 31) / 32 words. End tokens are never set: isotile_matcher_get_state tells of them. */
+ISOTILE_API isotile_status isotile_matcher_mask(isotile_matcher *matcher, uint32_t *mask,
+                                                size_t n_vocab, isotile_error *err);
+
+/* Adds tokens to the reply: all of them or, with ISOTILE_ERR_INVALID, none. */
+ISOTILE_API isotile_status isotile_matcher_accept(isotile_matcher *matcher, const int32_t *tokens,
+                                                  size_t n_tokens, isotile_error *err);
+
+/* Takes back the last tokens, or all if there are fewer. */
+ISOTILE_API void isotile_matcher_rollback(isotile_matcher *matcher, size_t n_tokens);
+
+typedef enum isotile_match {
+    ISOTILE_MATCH_PARTIAL = 0,  /* the reply must go on */
+    ISOTILE_MATCH_COMPLETE = 1, /* it may end or go on */
+    ISOTILE_MATCH_FINAL = 2     /* it must end */
+} isotile_match;
+
+ISOTILE_API isotile_match isotile_matcher_get_state(const isotile_matcher *matcher);
+
 /* ---- Engine ---- */
 
 typedef struct isotile_engine isotile_engine;
@@ -251,6 +316,9 @@ typedef struct isotile_sampling {
     const char *cache_salt; /* only requests with the same salt share computed tokens */
     isotile_notify_fn notify;
     void *notify_user;
+    /* Holds the reply to a grammar of the engine's tokenizer. Where the grammar has no more to add,
+     * the reply ends, whatever ignore_eos and min_tokens say. */
+    const isotile_grammar *grammar;
 } isotile_sampling;
 
 /* A seed as a request without one gets: below 2^53, so that it survives any reader of JSON. */
@@ -262,7 +330,7 @@ ISOTILE_API void isotile_sampling_init(const isotile_engine *engine, isotile_sam
 
 typedef enum isotile_finish {
     ISOTILE_FINISH_NONE = 0,
-    ISOTILE_FINISH_STOP = 1,  /* an end token or a stop string */
+    ISOTILE_FINISH_STOP = 1,  /* an end token, a stop string or the grammar's end */
     ISOTILE_FINISH_LENGTH = 2 /* max_tokens, or the context is full */
 } isotile_finish;
 
@@ -323,6 +391,42 @@ ISOTILE_API void isotile_request_close(isotile_request *request);
 /* Makes one isotile_request_next or isotile_score that is running, or else the next one, return
  * ISOTILE_ERR_CANCELLED. The request goes on. Safe to call from a signal handler. */
 ISOTILE_API void isotile_engine_interrupt(isotile_engine *engine);
+
+/* ---- Reading a chat's reply ---- */
+
+/* Parts one choice, as it streams, into thinking, answer and tool calls. One thread at a time. */
+typedef struct isotile_reader isotile_reader;
+
+typedef enum isotile_piece_kind {
+    ISOTILE_PIECE_THOUGHT = 0,
+    ISOTILE_PIECE_ANSWER = 1,
+    ISOTILE_PIECE_CALL = 2,      /* begins a call; the text is the tool's name */
+    ISOTILE_PIECE_ARGUMENTS = 3, /* these join into the JSON object of the call */
+    ISOTILE_PIECE_CALL_END = 4   /* the arguments are whole; there is no text */
+} isotile_piece_kind;
+
+/* Its pointers last until the next call on the same reader. */
+typedef struct isotile_piece {
+    size_t size;
+    isotile_piece_kind kind;
+    const char *text;
+    size_t n_bytes;
+    const char *call_id; /* with ISOTILE_PIECE_CALL; it follows from prompt, seed and choice */
+} isotile_piece;
+
+/* Takes what the request was opened with. Calls are read only if its grammar has tools. */
+ISOTILE_API isotile_status isotile_reader_open(const isotile_tokenizer *tokenizer,
+                                               const int32_t *prompt, size_t n_prompt,
+                                               const isotile_sampling *sampling,
+                                               isotile_reader **reader, isotile_error *err);
+ISOTILE_API void isotile_reader_close(isotile_reader *reader);
+
+/* Takes the choice's next output. */
+ISOTILE_API isotile_status isotile_reader_add(isotile_reader *reader, const isotile_output *output,
+                                              isotile_error *err);
+
+/* Gives the next piece that has become certain, or returns false. */
+ISOTILE_API bool isotile_reader_next(isotile_reader *reader, isotile_piece *piece);
 
 /* ---- Measurement ---- */
 

@@ -8,6 +8,8 @@
 struct isotile_tokenizer {
     struct tokenizer *text;
     struct chat_template *chat;
+    pthread_mutex_t trie_lock;
+    struct trie *trie; /* NULL until a grammar needs it */
 };
 
 enum {
@@ -35,6 +37,11 @@ isotile_status api_locate(const char *model, const isotile_hub_options *hub, boo
 /* From a GGUF file's metadata if there is any, else from a folder. */
 isotile_status api_load_tokenizer(const struct gguf *gguf, const char *folder,
                                   isotile_tokenizer **tokenizer, isotile_error *err);
+
+/* Where a reply to the prompt begins in a grammar, which may be NULL. */
+isotile_status api_grammar_start(const isotile_tokenizer *tokenizer, const isotile_grammar *grammar,
+                                 const int32_t *prompt, size_t n_prompt,
+                                 struct grammar_start *start, isotile_error *err);
 
 /* An engine's parts, before its weights are loaded. A zeroed struct has none. */
 struct engine_parts {

@@ -28,10 +28,13 @@ isotile_status isotile_request_open(isotile_engine *engine, const int32_t *promp
     *out = NULL;
     isotile_sampling sampling = default_sampling(engine);
     TRY(api_read_struct(&sampling, sizeof sampling, given, err));
+    struct request_extras extras = {0};
+    TRY(api_grammar_start(engine->tokenizer, sampling.grammar, prompt, n_prompt, &extras.start,
+                          err));
     struct request *request;
     fpenv callers = fpenv_enter();
-    isotile_status status = request_open(engine->core, prompt, n_prompt, &sampling,
-                                         (struct request_extras){0}, &request, err);
+    isotile_status status =
+        request_open(engine->core, prompt, n_prompt, &sampling, extras, &request, err);
     fpenv_leave(callers);
     *out = (isotile_request *)request;
     return status;

@@ -18,6 +18,7 @@ isotile_status api_load_tokenizer(const struct gguf *gguf, const char *folder,
     isotile_tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
     if (!tokenizer)
         return error_no_memory(err);
+    pthread_mutex_init(&tokenizer->trie_lock, NULL);
     isotile_status status = load(gguf, folder, tokenizer, err);
     if (status == ISOTILE_OK)
         *out = tokenizer;
@@ -43,6 +44,8 @@ isotile_status isotile_tokenizer_open(const char *model, const isotile_hub_optio
 void isotile_tokenizer_close(isotile_tokenizer *tokenizer) {
     if (!tokenizer)
         return;
+    trie_destroy(tokenizer->trie);
+    pthread_mutex_destroy(&tokenizer->trie_lock);
     tokenizer_destroy(tokenizer->text);
     chat_template_destroy(tokenizer->chat);
     free(tokenizer);

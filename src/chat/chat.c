@@ -8,6 +8,16 @@
 
 #include <string.h>
 
+static const json_t *find_source(const struct chat_template *chat, bool has_tools) {
+    const json_t *source = has_tools ? json_object_get(chat->sources, "tool_use") : NULL;
+    return source ? source : json_object_get(chat->sources, "default");
+}
+
+const char *chat_template_source(const struct chat_template *chat, bool has_tools) {
+    const char *source = json_string_value(find_source(chat, has_tools));
+    return source ? source : "";
+}
+
 static isotile_status choose_source(const struct chat_template *chat, struct jinja_job *job,
                                     isotile_error *err) {
     if (chat->problem.status != ISOTILE_OK)
@@ -15,9 +25,7 @@ static isotile_status choose_source(const struct chat_template *chat, struct jin
                          "the model's chat template cannot be read: %s; repair the file or give a "
                          "template with --template FILE",
                          chat->problem.message);
-    bool has_tools = json_member(job->variables, "tools");
-    const json_t *source = has_tools ? json_object_get(chat->sources, "tool_use") : NULL;
-    source = source ? source : json_object_get(chat->sources, "default");
+    const json_t *source = find_source(chat, json_member(job->variables, "tools"));
     if (!source)
         return error_set(err, ISOTILE_ERR_TEMPLATE,
                          "the model has no %schat template; give one with --template FILE, or send "

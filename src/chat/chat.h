@@ -17,6 +17,10 @@ isotile_status chat_template_from_gguf(const struct gguf *gguf, struct chat_temp
 void chat_template_destroy(struct chat_template *chat);
 
 bool chat_template_exists(const struct chat_template *chat);
+
+/* The text that a chat would be rendered with, or an empty one. */
+const char *chat_template_source(const struct chat_template *chat, bool has_tools);
+
 void chat_template_hash(const struct chat_template *chat, struct hasher *hasher);
 
 /* A zeroed struct is an empty prompt. */

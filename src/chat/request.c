@@ -52,11 +52,6 @@ static isotile_status set_new(json_t *object, const char *key, json_t *value, is
     return json_object_set_new(object, key, value) == 0 ? ISOTILE_OK : error_no_memory(err);
 }
 
-static bool is_word(const json_t *string, const char *word) {
-    return json_is_string(string) && json_string_length(string) == strlen(word) &&
-           strcmp(json_string_value(string), word) == 0;
-}
-
 /* Clients send null for what they mean to leave out, and templates test for presence. */
 static json_t *copy_without_nulls(json_t *object) {
     json_t *copy = json_object(), *value;
@@ -87,7 +82,7 @@ static isotile_status append_part(const json_t *part, struct buf *text, isotile_
         if (!json_is_string(type))
             return wrong_type(".type", "a string", type, err);
         size_t i = 0;
-        while (i < COUNT_OF(text_parts) && !is_word(type, text_parts[i].type))
+        while (i < COUNT_OF(text_parts) && !json_is_word(type, text_parts[i].type))
             i++;
         if (i == COUNT_OF(text_parts))
             return error_set(err, ISOTILE_ERR_UNSUPPORTED,
@@ -127,7 +122,8 @@ static isotile_status fix_content(json_t *message, const struct role *role, isot
     if (!content && !(role && role->needs_content))
         return set_new(message, "content", json_string(""), err);
     /* Templates such as Llama's write a tool's structured result as JSON themselves. */
-    bool is_result = json_is_object(content) && is_word(json_object_get(message, "role"), "tool");
+    bool is_result =
+        json_is_object(content) && json_is_word(json_object_get(message, "role"), "tool");
     if (!json_is_string(content) && !is_result)
         return wrong_type(".content", "a string or an array of text parts", content, err);
     return ISOTILE_OK;
@@ -207,7 +203,7 @@ static isotile_status append_message(json_t *messages, json_t *original, const j
         return error_set(err, ISOTILE_ERR_INVALID, ".role is empty");
     const struct role *role = NULL;
     for (size_t i = 0; !role && i < COUNT_OF(roles); i++) {
-        if (is_word(name, roles[i].name)) {
+        if (json_is_word(name, roles[i].name)) {
             role = &roles[i];
             TRY(set_new(message, "role", json_incref(json_array_get(role_names, i)), err));
         }
@@ -254,7 +250,7 @@ static isotile_status check_object(const json_t *item, isotile_error *err) {
 static isotile_status check_tool(const json_t *tool, isotile_error *err) {
     TRY(check_object(tool, err));
     const json_t *type = json_member(tool, "type");
-    return !type || is_word(type, "function") ? check_function(tool, err) : ISOTILE_OK;
+    return !type || json_is_word(type, "function") ? check_function(tool, err) : ISOTILE_OK;
 }
 
 /* Some clients send the request's own members inside chat_template_kwargs. */

@@ -109,7 +109,7 @@ const struct command batch_command = {
         "it resumes. The sampling flags set the defaults of the lines.\n",
     .examples = "  isotile batch " EXAMPLE_MODEL " -i in.jsonl -o out.jsonl\n"
                 "  isotile batch ./model.gguf -i in.jsonl -o out.jsonl --seed 1 -n 200\n",
-    .groups = FLAGS_BATCH | FLAGS_SERVED_NAME | FLAGS_TEMPLATE | FLAGS_JSON | FLAGS_HELP |
+    .groups = FLAGS_BATCH | FLAGS_SERVICE | FLAGS_TEMPLATE | FLAGS_JSON | FLAGS_HELP |
               FLAGS_SAMPLING | FLAGS_ENGINE,
     .check = check,
     .run = run,

@@ -14,6 +14,17 @@ static void try_chat(const struct cli_model *model) {
     prompt_free(&prompt);
 }
 
+/* A name that the library does not know would otherwise fail every request with tools. */
+static isotile_status try_tool_format(const struct cli_model *model, const char *name,
+                                      isotile_error *err) {
+    isotile_grammar_options options = {
+        sizeof options, .tools = "[{\"function\": {\"name\": \"f\"}}]", .tool_format = name};
+    isotile_grammar *grammar;
+    TRY(isotile_grammar_compile(isotile_engine_tokenizer(model->engine), &options, &grammar, err));
+    isotile_grammar_close(grammar);
+    return ISOTILE_OK;
+}
+
 isotile_status cli_service_open(const struct options *options, bool takes_any_model,
                                 struct cli_service *service, isotile_error *err) {
     struct cli_model *model = &service->model;
@@ -21,7 +32,8 @@ isotile_status cli_service_open(const struct options *options, bool takes_any_mo
     struct service_options settings = {.model_name = options->served_name ? options->served_name
                                                                           : options->model,
                                        .takes_any_model = takes_any_model,
-                                       .chat = cli_model_chat_options(model)};
+                                       .chat = cli_model_chat_options(model),
+                                       .tool_format = options->tool_format};
     isotile_sampling_init(model->engine, &settings.defaults, sizeof settings.defaults);
     flags_apply_sampling(options, &settings.defaults);
 
@@ -31,6 +43,8 @@ isotile_status cli_service_open(const struct options *options, bool takes_any_mo
     isotile_request *request;
     TRY(isotile_request_open(model->engine, &(int32_t){0}, 1, &trial, &request, err));
     isotile_request_close(request);
+    if (options->tool_format)
+        TRY(try_tool_format(model, options->tool_format, err));
     try_chat(model);
     return service_init(&service->service, model->engine, &settings, err);
 }

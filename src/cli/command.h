@@ -18,7 +18,7 @@ enum flag_group {
     FLAGS_ENGINE = 1 << 9,
     FLAGS_SERVE = 1 << 10,
     FLAGS_BATCH = 1 << 11,
-    FLAGS_SERVED_NAME = 1 << 12
+    FLAGS_SERVICE = 1 << 12
 };
 
 enum {
@@ -43,7 +43,7 @@ struct options {
     uint64_t n_repeats;
     const char *system, *template_path, *date, *logits_path, *messages_path;
     const char *input_path, *output_path;
-    const char *host, *served_name, *api_key;
+    const char *host, *served_name, *tool_format, *api_key;
     struct text_list origins;
     uint64_t port, max_queue, max_body_bytes, idle_seconds, drain_seconds;
     bool raw, show_text, no_special, resume_anyway, json, help;

@@ -124,8 +124,8 @@ const struct command serve_command = {
                "under any load. The sampling flags set the defaults of requests.\n",
     .examples = "  isotile serve " EXAMPLE_MODEL "\n"
                 "  ISOTILE_API_KEY=secret isotile serve ./model.gguf --host 0.0.0.0 --port 8080\n",
-    .groups = FLAGS_SERVE | FLAGS_SERVED_NAME | FLAGS_TEMPLATE | FLAGS_HELP | FLAGS_SAMPLING |
-              FLAGS_ENGINE,
+    .groups =
+        FLAGS_SERVE | FLAGS_SERVICE | FLAGS_TEMPLATE | FLAGS_HELP | FLAGS_SAMPLING | FLAGS_ENGINE,
     .check = check,
     .run = run,
 };

@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+static void wake_driver(void *driver) {
+    driver_post(driver, NULL);
+}
+
 static isotile_status start(struct engine *engine, const isotile_engine_options *options,
                             isotile_error *err) {
     struct device *device = engine->device;
@@ -22,6 +26,8 @@ static isotile_status start(struct engine *engine, const isotile_engine_options 
     engine->has_prefix_cache = !options->no_prefix_cache;
     TRY(pipeline_init(&engine->pipeline, engine->model, budget, engine->allocator, engine->stream,
                       engine->trace, err));
+    TRY(engine_list_ends(engine, &(isotile_sampling){0}, &engine->ends, err));
+    guide_crew_init(&engine->guides, wake_driver, &engine->driver);
     return driver_start(&engine->driver, &engine->pipeline, err);
 }
 
@@ -50,7 +56,10 @@ isotile_status engine_create(struct model *model, struct device *device,
 void engine_destroy(struct engine *engine) {
     if (!engine)
         return;
+    guide_crew_stop(&engine->guides);
     driver_stop(&engine->driver);
+    guide_crew_free(&engine->guides);
+    free(engine->ends.ids);
     pipeline_free(&engine->pipeline);
     trace_close(engine->trace);
     model_close(engine->model);

@@ -23,6 +23,8 @@ struct engine {
     struct trace *trace;
     struct pipeline pipeline;
     struct driver driver;
+    struct guide_crew guides;
+    struct token_list ends; /* the model's own */
     atomic_bool is_interrupted;
 };
 

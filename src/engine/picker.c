@@ -93,9 +93,12 @@ void picker_count(struct picker *picker, int32_t token) {
     picker->n_forced -= picker->n_forced > 0;
 }
 
+static size_t n_barred_ends(const struct picker *picker) {
+    return picker->n_forced && picker->ends ? picker->ends->n_ids : 0;
+}
+
 size_t picker_most_adjustments(const struct picker *picker) {
-    return picker->settings.n_adjustments + picker->has_penalties +
-           (picker->n_forced ? picker->ends->n_ids : 0);
+    return picker->settings.n_adjustments + picker->has_penalties + (n_barred_ends(picker));
 }
 
 struct sample_settings picker_write(const struct picker *picker,
@@ -104,7 +107,7 @@ struct sample_settings picker_write(const struct picker *picker,
     struct sample_adjustment *own = adjustments + *n_adjustments;
     if (settings.n_adjustments > 0)
         memcpy(own, picker->adjustments, settings.n_adjustments * sizeof *own);
-    for (size_t i = 0; picker->n_forced && i < picker->ends->n_ids; i++)
+    for (size_t i = 0; i < n_barred_ends(picker); i++)
         own[settings.n_adjustments++] = (struct sample_adjustment){picker->ends->ids[i], -INFINITY};
     settings.first_adjustment = (uint32_t)*n_adjustments;
     *n_adjustments += settings.n_adjustments;

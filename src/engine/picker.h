@@ -21,8 +21,8 @@ isotile_status picker_check_tokens(const int32_t *tokens, size_t n_tokens, size_
                                    const char *where, isotile_error *err);
 isotile_status picker_check(const isotile_sampling *sampling, size_t n_vocab, isotile_error *err);
 
-/* Takes checked settings, apart from the seed, and borrows `ends`. Free the picker whether or not
- * this succeeds. */
+/* Takes checked settings, apart from the seed, and borrows `ends`, which is NULL if a mask sees to
+ * them. Free the picker whether or not this succeeds. */
 isotile_status picker_init(struct picker *picker, const isotile_sampling *sampling,
                            const struct token_list *ends, const int32_t *prompt, size_t n_prompt,
                            size_t most_distinct_tokens, isotile_error *err);

@@ -69,13 +69,29 @@ static isotile_status queue_forward(struct pipeline *pipeline, struct flight *fl
     return ISOTILE_OK;
 }
 
+/* Returns whether the output is still wanted. */
+static bool add_mask(struct pipeline *pipeline, struct step *step, struct ticket *ticket) {
+    struct sequence *sequence = ticket->sequence;
+    double start = clock_seconds();
+    isotile_error err;
+    bool is_written = false;
+    if (guide_mask(sequence->guide, sequence->picker.n_forced > 0,
+                   step->masks + step->count[STEP_MASK_WORDS], &is_written, &err) != ISOTILE_OK)
+        sequence->calls->fail(sequence, &err);
+    else if (!is_written)
+        scheduler_take_back(ticket);
+    trace_add(pipeline->trace, TRACK_THREAD, "mask", start, clock_seconds(), NULL);
+    return ticket->sequence != NULL;
+}
+
 static isotile_status queue_sampling(struct pipeline *pipeline, struct flight *flight) {
     struct step *step = flight->step;
     for (size_t i = 0; i < step->count[STEP_OUTPUTS]; i++) {
         const struct sequence *sequence = flight->tickets[i].sequence;
         struct sample_settings *settings = &step->settings[i];
         size_t next = flight->tickets[i].position + 1;
-        if (!sequence) {
+        bool has_mask = sequence && sequence->guide && next >= sequence->n_prompt;
+        if (!sequence || (has_mask && !add_mask(pipeline, step, &flight->tickets[i]))) {
             *settings = (struct sample_settings){.forced_token = 0};
             continue;
         }
@@ -86,6 +102,9 @@ static isotile_status queue_sampling(struct pipeline *pipeline, struct flight *f
             *settings =
                 picker_write(&sequence->picker, step->adjustments, &step->count[STEP_ADJUSTMENTS]);
         settings->position = (uint32_t)next;
+        settings->has_mask = has_mask;
+        settings->first_mask_word = (uint32_t)step->count[STEP_MASK_WORDS];
+        step->count[STEP_MASK_WORDS] += has_mask ? mask_words(pipeline->n_vocab) : 0;
         if (sequence->wants_logits)
             step->logits[i] = malloc(pipeline->n_vocab * sizeof(float));
     }

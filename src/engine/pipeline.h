@@ -1,7 +1,7 @@
 /* pipeline: keeps the device busy with the scheduler's steps, and hands out their results.
  *
  *     device   | forward 1 | sample 1 | forward 2              | sample 2 | forward 3
- *     host       plan 2                 deliver 1, plan 3                   deliver 2, plan 4
+ *     host       plan 2                 deliver 1, masks 2, plan 3          deliver 2, ...
  *
  * A step is planned before the picks of the last are known, so a sequence that stops has one more
  * row computed, whose result is dropped. One thread at a time. */

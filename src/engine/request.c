@@ -91,19 +91,21 @@ static void fail(struct sequence *sequence, const isotile_error *failure) {
     mailbox_end(&request->mailbox, failure);
 }
 
-static isotile_finish add_token(struct choice *choice, int32_t token, struct buf *text) {
-    const struct token_list *ends = &choice->request->ends;
-    bool is_end = false;
-    for (size_t i = 0; i < ends->n_ids; i++)
-        is_end = is_end || ends->ids[i] == token;
-    sequence_append(&choice->sequence, token);
+static isotile_status add_token(struct choice *choice, isotile_output *output, struct buf *text,
+                                isotile_error *err) {
+    struct sequence *sequence = &choice->sequence;
+    int32_t token = output->token;
+    bool is_end = token_list_has(&choice->request->ends, token), is_complete = is_end;
+    if (sequence->guide)
+        TRY(guide_accept(sequence->guide, token, &is_complete, err));
+    sequence_append(sequence, token);
     choice->request->engine->driver.n_generated_tokens++;
-    if (!is_end && reply_add(choice->reply, token, text))
-        return ISOTILE_FINISH_STOP;
-    if (!is_end && choice->sequence.n_tokens < choice->sequence.most_tokens)
-        return ISOTILE_FINISH_NONE;
+    is_complete |= !is_end && reply_add(choice->reply, token, text);
+    if (!is_complete && sequence->n_tokens < sequence->most_tokens)
+        return ISOTILE_OK;
     reply_finish(choice->reply, text);
-    return is_end ? ISOTILE_FINISH_STOP : ISOTILE_FINISH_LENGTH;
+    output->finish = is_complete ? ISOTILE_FINISH_STOP : ISOTILE_FINISH_LENGTH;
+    return ISOTILE_OK;
 }
 
 /* Whichever of the two threads comes second sees both changes, so a wake-up is never lost. */
@@ -130,9 +132,11 @@ static isotile_status post(struct choice *choice, size_t position,
                              .n_top = result->n_top,
                              .seconds = clock_seconds() - request->opened};
     buf_truncate(&request->text, 0);
-    if (!output.is_prompt)
-        output.finish = add_token(choice, result->token, &request->text);
-    else if (position + 2 == sequence->n_prompt)
+    if (!output.is_prompt && add_token(choice, &output, &request->text, err) != ISOTILE_OK) {
+        free(logits);
+        return err->status;
+    }
+    if (position + 2 == sequence->n_prompt)
         add_choices(request, request->n_choices);
     output.text = request->text.size ? request->text.data : "";
     output.n_bytes = request->text.size;
@@ -153,7 +157,7 @@ static bool deliver(struct sequence *sequence, size_t position, const struct sam
                     float *logits) {
     struct choice *choice = (struct choice *)sequence;
     isotile_error err;
-    bool goes_on;
+    bool goes_on = false;
     if (result->token == SAMPLE_FAILED) {
         free(logits);
         engine_numeric_error(choice->request->engine, position, &err);
@@ -202,11 +206,11 @@ static isotile_status check(const struct engine *engine, const int32_t *prompt, 
 }
 
 static isotile_status prepare_choice(struct choice *choice, const int32_t *prompt, size_t n_prompt,
-                                     const isotile_sampling *sampling, size_t n_room,
-                                     isotile_error *err) {
+                                     const isotile_sampling *sampling, struct grammar_start grammar,
+                                     size_t n_room, isotile_error *err) {
     static const struct sequence_calls calls = {begin, deliver, fail};
     struct request *request = choice->request;
-    const struct engine *engine = request->engine;
+    struct engine *engine = request->engine;
     struct sequence *sequence = &choice->sequence;
     size_t index = (size_t)(choice - request->choices);
     size_t n_reply =
@@ -218,11 +222,16 @@ static isotile_status prepare_choice(struct choice *choice, const int32_t *promp
     sequence->wants_logits = sampling->keep_logits;
     if (sampling->score_prompt && index == 0)
         sequence->next_output = 0;
-    TRY(picker_init(&sequence->picker, sampling, &request->ends, prompt, n_prompt,
-                    min_size(most_tokens, engine->model->config.n_vocab), err));
+    if (grammar.grammar)
+        TRY(guide_create(&engine->guides, grammar,
+                         (struct guide_ends){&request->ends, &engine->ends},
+                         engine->model->config.n_vocab, request->n_choices, &sequence->guide, err));
+    TRY(picker_init(&sequence->picker, sampling, sequence->guide ? NULL : &request->ends, prompt,
+                    n_prompt, min_size(most_tokens, engine->model->config.n_vocab), err));
     sequence->picker.settings.seed = sample_choice_seed(request->seed, index);
-    struct reply_options text = {sampling->stop, sampling->n_stop, sampling->min_tokens,
-                                 sampling->keep_stop, sampling->keep_special};
+    struct reply_options text = {sampling->stop,         sampling->n_stop,
+                                 sampling->min_tokens,   sampling->keep_stop,
+                                 sampling->keep_special, sequence->guide != NULL};
     return reply_create(engine->tokenizer, prompt, n_prompt, &text, &choice->reply, err);
 }
 
@@ -261,7 +270,8 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
     isotile_status status = engine_list_ends(engine, sampling, &request->ends, err);
     for (size_t i = 0; status == ISOTILE_OK && i < n_choices; i++) {
         request->choices[i].request = request;
-        status = prepare_choice(&request->choices[i], prompt, n_prompt, sampling, n_room, err);
+        status = prepare_choice(&request->choices[i], prompt, n_prompt, sampling, extras.start,
+                                n_room, err);
     }
     if (status != ISOTILE_OK) {
         destroy(request);

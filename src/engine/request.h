@@ -6,8 +6,11 @@
 
 struct request;
 
-/* For measurements. A zeroed struct is an ordinary request. */
+/* A zeroed struct is an ordinary request. */
 struct request_extras {
+    struct grammar_start start; /* stands for the sampling's grammar */
+
+    /* For measurements. */
     bool may_fill_context; /* a last token needs no place in the cache, so it may lie past it */
     bool shares_nothing;
     bool is_held; /* it computes nothing before request_hold_at */

@@ -19,6 +19,7 @@ enum input {
     INPUT_OUTPUT_ROWS,
     INPUT_SETTINGS,
     INPUT_ADJUSTMENTS,
+    INPUT_MASKS,
     N_INPUTS
 };
 
@@ -35,6 +36,7 @@ static const struct {
     [INPUT_OUTPUT_ROWS] = {STAGE_FORWARD, STEP_OUTPUTS, sizeof(int32_t)},
     [INPUT_SETTINGS] = {STAGE_SAMPLING, STEP_OUTPUTS, sizeof(struct sample_settings)},
     [INPUT_ADJUSTMENTS] = {STAGE_SAMPLING, STEP_ADJUSTMENTS, sizeof(struct sample_adjustment)},
+    [INPUT_MASKS] = {STAGE_SAMPLING, STEP_MASK_WORDS, sizeof(uint32_t)},
 };
 
 struct runner {
@@ -67,6 +69,7 @@ static isotile_status prepare_step(struct runner *runner, const size_t *most, si
         .output_rows = host[INPUT_OUTPUT_ROWS],
         .settings = host[INPUT_SETTINGS],
         .adjustments = host[INPUT_ADJUSTMENTS],
+        .masks = host[INPUT_MASKS],
         .logits = arena_array(&runner->arena, most[STEP_OUTPUTS], sizeof *step->logits),
         .results = arena_array(&runner->arena, most[STEP_OUTPUTS], sizeof *step->results)};
     if (!step->logits || !step->results)
@@ -94,10 +97,10 @@ static void build_graph(struct runner *runner, const struct model *model, size_t
     runner->logits = decoder_build(model, &decoder, graph);
     graph->stage = STAGE_SAMPLING;
     runner->results = graph_apply(
-        graph,
-        (struct graph_node){OP_SAMPLE, .in = {[SAMPLE_LOGITS] = runner->logits,
-                                              [SAMPLE_SETTINGS] = in[INPUT_SETTINGS],
-                                              [SAMPLE_ADJUSTMENTS] = in[INPUT_ADJUSTMENTS]}});
+        graph, (struct graph_node){OP_SAMPLE, .in = {[SAMPLE_LOGITS] = runner->logits,
+                                                     [SAMPLE_SETTINGS] = in[INPUT_SETTINGS],
+                                                     [SAMPLE_ADJUSTMENTS] = in[INPUT_ADJUSTMENTS],
+                                                     [SAMPLE_MASKS] = in[INPUT_MASKS]}});
     graph_mark_output(graph, runner->logits);
     graph_mark_output(graph, runner->results);
 }

@@ -16,6 +16,7 @@ enum step_part {
     STEP_PAGES,
     STEP_OUTPUTS,
     STEP_ADJUSTMENTS,
+    STEP_MASK_WORDS,
     STEP_PART_COUNT
 };
 
@@ -35,6 +36,7 @@ struct step {
     struct sample_settings *settings; /* for each output */
     float **logits;                   /* for each output: NULL, or where to copy its row */
     struct sample_adjustment *adjustments;
+    uint32_t *masks;
 
     /* Results. The times are those at which the device began and ended each part. */
     struct sample_result *results;

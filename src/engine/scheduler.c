@@ -14,6 +14,7 @@ void scheduler_size_steps(struct scheduler *scheduler, size_t context, size_t n_
     scheduler->most[STEP_OUTPUTS] = n_streams + MAX_PROMPT_OUTPUTS;
     scheduler->most[STEP_ADJUSTMENTS] =
         most_for_one + (n_streams - 1) * min_size(most_for_one, USUAL_ADJUSTMENTS);
+    scheduler->most[STEP_MASK_WORDS] = n_streams * mask_words(n_vocab);
 }
 
 size_t scheduler_busy_chunk(const struct scheduler *scheduler) {
@@ -57,6 +58,11 @@ void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence) {
     *link = sequence->next;
     sequence->is_queued = false;
     scheduler->n_queued--;
+}
+
+void scheduler_take_back(struct ticket *ticket) {
+    ticket->sequence->n_computed = ticket->sequence->next_output = ticket->position;
+    ticket->sequence = NULL;
 }
 
 static struct digest next_key(const struct sequence *sequence) {
@@ -154,6 +160,7 @@ static bool start(struct scheduler *scheduler, struct sequence *sequence) {
 static void choose(struct scheduler *scheduler) {
     for (struct sequence *sequence = scheduler->first; sequence; sequence = sequence->next) {
         size_t length = sequence_length(sequence), end = min_size(length, *sequence->hold_at);
+        end = sequence->guide && guide_is_busy(sequence->guide) ? 0 : end;
         sequence->end = sequence->next_output < length && sequence->n_computed < end ? end : 0;
     }
     size_t n_places = scheduler->max_streams, n_adjustments = scheduler->most[STEP_ADJUSTMENTS];

@@ -53,6 +53,10 @@ void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_
 /* Releases the sequence's pages. Does nothing if it has been removed already. */
 void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence);
 
+/* Drops the result of a sequence's last row in the newest step. The row is computed again later,
+ * which writes the same keys and values. */
+void scheduler_take_back(struct ticket *ticket);
+
 /* Offers the cache the pages that the sequence's newest tokens have filled. */
 void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence);
 

@@ -22,6 +22,7 @@ void sequence_free(struct sequence *sequence) {
     free(sequence->tokens);
     free(sequence->pages);
     picker_free(&sequence->picker);
+    guide_destroy(sequence->guide);
 }
 
 void sequence_append(struct sequence *sequence, int32_t token) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "engine/guide.h"
 #include "engine/picker.h"
 
 #include <stdatomic.h>
@@ -17,7 +18,7 @@ struct sequence_calls {
      * function has appended the token. */
     bool (*deliver)(struct sequence *sequence, size_t position, const struct sample_result *result,
                     float *logits);
-    /* The device has failed, and the sequence has been removed. */
+    /* The device or the grammar has failed. The function removes the sequence. */
     void (*fail)(struct sequence *sequence, const isotile_error *failure);
 };
 
@@ -26,6 +27,7 @@ struct sequence {
     int32_t *tokens;
     size_t n_tokens, n_prompt, most_tokens;
     struct picker picker;
+    struct guide *guide; /* NULL without a grammar */
     bool wants_logits;
     const _Atomic size_t *hold_at; /* no position from here on is computed for now */
     size_t next_output;            /* the first position whose result has not been asked for */

@@ -15,6 +15,19 @@ struct sample_scratch sample_split_scratch(void *scratch, size_t n_vocab) {
     return (struct sample_scratch){ranks, ranks + n_vocab, floats, floats + n_vocab};
 }
 
+static void apply_mask(const uint32_t *mask, size_t n_vocab, float *logits) {
+    for (size_t first = 0; first < n_vocab; first += 32) {
+        uint32_t barred = ~mask[first / 32];
+        if (barred == UINT32_MAX && n_vocab - first >= 32) {
+            for (size_t i = 0; i < 32; i++)
+                logits[first + i] = -INFINITY;
+            continue;
+        }
+        for (; barred && first + (size_t)__builtin_ctz(barred) < n_vocab; barred &= barred - 1)
+            logits[first + (size_t)__builtin_ctz(barred)] = -INFINITY;
+    }
+}
+
 void sample_adjust(const struct op *op, const struct sample_settings *settings, float *logits) {
     for (size_t i = 0; i < settings->n_adjustments; i++) {
         const struct sample_adjustment *entry =
@@ -28,6 +41,9 @@ void sample_adjust(const struct op *op, const struct sample_settings *settings, 
                 (float)entry->n_in_reply * settings->frequency_penalty + settings->presence_penalty;
         logits[entry->token] = logit;
     }
+    if (settings->has_mask)
+        apply_mask(tensor_row(&op->in[SAMPLE_MASKS], settings->first_mask_word),
+                   op->in[SAMPLE_LOGITS].shape[1], logits);
 }
 
 /* Ranks the result's token, and lists the best `n_wanted` with their logits. */

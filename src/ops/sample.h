@@ -2,7 +2,8 @@
  *
  * The token is the argmax of (logit - max) / T plus Gumbel noise, which samples the softmax
  * exactly. The noise is a hash of (seed, position, token), so there is no generator state to carry
- * around. The order is bias, penalties, temperature, top-k, top-p, min-p. Ties go to the lower id.
+ * around. The order is bias, penalties, mask, temperature, top-k, top-p, min-p. Ties go to the
+ * lower id.
  */
 #pragma once
 
@@ -11,8 +12,9 @@
 
 enum {
     SAMPLE_LOGITS,
-    SAMPLE_SETTINGS,   /* U8: a struct sample_settings for each row */
-    SAMPLE_ADJUSTMENTS /* U8: a struct sample_adjustment a row, in the runs that settings name */
+    SAMPLE_SETTINGS,    /* U8: a struct sample_settings for each row */
+    SAMPLE_ADJUSTMENTS, /* U8: a struct sample_adjustment a row, in the runs that settings name */
+    SAMPLE_MASKS        /* I32: a word a row. Bit t % 32 of a mask's word t / 32 allows token t. */
 };
 /* The output is U8, with a struct sample_result for each row. */
 
@@ -25,6 +27,7 @@ struct sample_settings {
     float repetition_penalty, presence_penalty, frequency_penalty;
     uint32_t first_adjustment, n_adjustments;
     uint32_t n_top; /* how many of the likeliest tokens to report */
+    uint32_t has_mask, first_mask_word;
 };
 
 /* A row's adjustments apply one after another. */
@@ -63,7 +66,7 @@ struct sample_scratch {
 size_t sample_scratch_bytes(const struct op *op);
 struct sample_scratch sample_split_scratch(void *scratch, size_t n_vocab);
 
-/* Applies a row's bias and penalties to a copy of its logits. */
+/* Applies a row's bias, penalties and mask to a copy of its logits. */
 void sample_adjust(const struct op *op, const struct sample_settings *settings, float *logits);
 
 /* Writes a row's result. `total` is the row sum of exp(logit - highest) over the raw logits. */

@@ -83,11 +83,6 @@ static isotile_status end_record(struct batch *batch, size_t index, struct fault
     return ISOTILE_OK;
 }
 
-static bool is_word(const json_t *value, const char *word) {
-    return json_is_string(value) && json_string_length(value) == strlen(word) &&
-           strcmp(json_string_value(value), word) == 0;
-}
-
 /* A line of OpenAI's holds its request in `body`. */
 static bool unwrap(const json_t *line, enum endpoint *endpoint, json_t **request,
                    struct fault *fault) {
@@ -97,12 +92,12 @@ static bool unwrap(const json_t *line, enum endpoint *endpoint, json_t **request
         return fault_invalid(fault, NULL, "a line needs `prompt`, `messages`, or `url` and `body`");
     if (!json_is_object(*request))
         return fault_invalid(fault, "body", "`body` must be a JSON object");
-    if (method && !is_word(method, "POST"))
+    if (method && !json_is_word(method, "POST"))
         return fault_invalid(fault, "method", "`method` must be \"POST\"");
     bool is_chat =
-        url ? is_word(url, "/v1/chat/completions") : json_member(*request, "messages") != NULL;
+        url ? json_is_word(url, "/v1/chat/completions") : json_member(*request, "messages") != NULL;
     *endpoint = is_chat ? ENDPOINT_CHAT : ENDPOINT_TEXT;
-    return !url || is_chat || is_word(url, "/v1/completions") ||
+    return !url || is_chat || json_is_word(url, "/v1/completions") ||
            fault_invalid(fault, "url",
                          "`url` must be \"/v1/chat/completions\" or \"/v1/completions\"");
 }
@@ -150,7 +145,9 @@ static isotile_status begin_line(struct batch *batch, size_t index, isotile_erro
     struct body request = whole;
     enum endpoint endpoint;
     is_sound = is_sound && find_request(whole.json, &endpoint, &request.json, &fault);
-    if (is_sound && request.json == whole.json)
+    if (request.json != whole.json)
+        request.exact = json_member(whole.exact, "body");
+    else if (is_sound)
         lift_default_limit(batch->service, request.json);
     if (is_sound && completion_open(batch->service, endpoint, &request, batch->doorbell,
                                     &entry->completion, &fault)) {

@@ -88,6 +88,9 @@ bool body_parse(const char *text, size_t n_bytes, const char *name, struct body 
     isotile_status status = rewritten.failed
                                 ? error_no_memory(&fault->err)
                                 : json_parse(text, n_bytes, name, &body->json, &fault->err);
+    if (status == ISOTILE_ERR_FORMAT &&
+        json_parse_wide(text, n_bytes, name, JSON_WIDE_AS_DIGITS, &body->exact, NULL) == ISOTILE_OK)
+        status = json_parse_wide(text, n_bytes, name, JSON_WIDE_AS_REAL, &body->json, &fault->err);
     if (!fault_check(fault, status, NULL) && status == ISOTILE_ERR_FORMAT && n_bytes > 0)
         blame_overflow(text, n_bytes, fault);
     buf_free(&rewritten);
@@ -99,5 +102,6 @@ bool body_parse(const char *text, size_t n_bytes, const char *name, struct body 
 
 void body_free(struct body *body) {
     json_decref(body->json);
-    body->json = NULL;
+    json_decref(body->exact);
+    *body = (struct body){0};
 }

@@ -47,7 +47,7 @@ void choice_init(struct choice *choice, const struct params *params,
                  size_t index) {
     *choice = (struct choice){params, tokenizer, prompt, index};
     if (is_chat(choice))
-        reasoning_init(&choice->reasoning, prompt->text, prompt->n_bytes);
+        message_init(&choice->message, params, tokenizer, prompt);
     if (params->echo)
         buf_append(&choice->text, prompt->text, prompt->n_bytes);
     if (params->sampling.score_prompt)
@@ -56,21 +56,9 @@ void choice_init(struct choice *choice, const struct params *params,
 
 void choice_free(struct choice *choice) {
     buf_free(&choice->text);
-    buf_free(&choice->thought);
     buf_free(&choice->token_ids);
     logprobs_free(&choice->logprobs);
-    reasoning_free(&choice->reasoning);
-}
-
-static void add_to_chat(struct choice *choice, const isotile_output *output, const char *hidden,
-                        size_t n_hidden) {
-    reasoning_add(&choice->reasoning, output->text, output->n_bytes, false, &choice->thought,
-                  &choice->text);
-    bool is_marker = reasoning_awaits(&choice->reasoning, hidden, n_hidden);
-    reasoning_add(&choice->reasoning, hidden, is_marker ? n_hidden : 0,
-                  output->finish != ISOTILE_FINISH_NONE, &choice->thought, &choice->text);
-    if (choice->params->logprobs)
-        logprobs_add_chat(&choice->logprobs, choice->tokenizer, output);
+    message_free(&choice->message);
 }
 
 void choice_add(struct choice *choice, const isotile_output *output) {
@@ -89,14 +77,16 @@ void choice_add(struct choice *choice, const isotile_output *output) {
     if (params->return_token_ids)
         json_out_integer(&choice->token_ids, NULL, output->token);
 
+    if (is_chat(choice)) {
+        message_add(&choice->message, output);
+        if (params->logprobs)
+            logprobs_add_chat(&choice->logprobs, choice->tokenizer, output);
+        return;
+    }
     size_t n_bytes;
     const char *bytes = isotile_token_bytes(choice->tokenizer, output->token, &n_bytes);
     bool is_hidden =
         params->skip_special_tokens && isotile_token_is_special(choice->tokenizer, output->token);
-    if (is_chat(choice)) {
-        add_to_chat(choice, output, bytes, is_hidden ? n_bytes : 0);
-        return;
-    }
     buf_append(&choice->text, output->text, output->n_bytes);
     if (params->logprobs)
         logprobs_add_text(&choice->logprobs, choice->tokenizer, output,
@@ -104,48 +94,30 @@ void choice_add(struct choice *choice, const isotile_output *output) {
 }
 
 bool choice_has_news(const struct choice *choice) {
-    return choice->text.size || choice->thought.size || choice->finish != ISOTILE_FINISH_NONE ||
-           choice->params->logprobs || choice->params->return_token_ids;
+    return choice->text.size || message_has_news(&choice->message) ||
+           choice->finish != ISOTILE_FINISH_NONE || choice->params->logprobs ||
+           choice->params->return_token_ids;
 }
 
-static void move_text(struct buf *out, const char *key, struct buf *text) {
-    json_out_text(out, key, text->data, text->size);
-    out->failed |= text->failed;
-    buf_truncate(text, 0);
-}
-
-/* Clients know the thinking under two names. */
-static void move_message(struct choice *choice, struct buf *out) {
-    bool is_whole = !choice->params->stream;
-    json_out_begin(out, is_whole ? "message" : "delta", '{');
-    if (!choice->has_been_written)
-        json_out_string(out, "role", "assistant");
-    if (!choice->has_been_written || choice->text.size || choice->text.failed)
-        move_text(out, "content", &choice->text);
-    if (choice->thought.size || choice->thought.failed) {
-        json_out_text(out, "reasoning", choice->thought.data, choice->thought.size);
-        move_text(out, "reasoning_content", &choice->thought);
-    }
-    if (is_whole)
-        json_out_raw(out, "refusal", "null");
-    buf_putc(out, '}');
+static const char *finish_reason(const struct choice *choice) {
+    if (choice->finish == ISOTILE_FINISH_STOP)
+        return message_is_calls(&choice->message) ? "tool_calls" : "stop";
+    return choice->finish == ISOTILE_FINISH_LENGTH ? "length" : NULL;
 }
 
 void choice_move(struct choice *choice, struct buf *out) {
-    static const char *const reasons[] = {
-        [ISOTILE_FINISH_STOP] = "stop", [ISOTILE_FINISH_LENGTH] = "length"};
     const struct params *params = choice->params;
     json_out_begin(out, NULL, '{');
     json_out_count(out, "index", choice->index);
     if (is_chat(choice))
-        move_message(choice, out);
+        message_move(&choice->message, !choice->has_been_written, out);
     else
-        move_text(out, "text", &choice->text);
+        json_out_move_text(out, "text", &choice->text);
     if (params->logprobs && !(is_chat(choice) && choice->n_tokens == 0))
         logprobs_move(&choice->logprobs, is_chat(choice), out);
     else
         json_out_raw(out, "logprobs", "null");
-    json_out_string(out, "finish_reason", reasons[choice->finish]);
+    json_out_string(out, "finish_reason", finish_reason(choice));
     if (params->return_token_ids)
         json_out_move_array(out, "token_ids", &choice->token_ids);
     if (params->return_token_ids && !is_chat(choice) && !choice->has_been_written)

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "serve/logprobs.h"
+#include "serve/message.h"
 #include "serve/offsets.h"
 #include "serve/prompts.h"
-#include "serve/reasoning.h"
 
 struct choice {
     const struct params *params;
@@ -13,9 +13,9 @@ struct choice {
     const struct token_prompt *prompt;
     size_t index;
 
-    struct buf text, thought, token_ids;
+    struct buf text, token_ids;
     struct logprobs logprobs;
-    struct reasoning reasoning;
+    struct message message;
     struct offsets offsets;
     size_t n_echoed_bytes,
         n_echoed_characters; /* of the prompt, that its tokens so far stand for */

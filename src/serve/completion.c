@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/json_out.h"
 #include "serve/choice.h"
+#include "serve/constraint.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -25,6 +26,7 @@ struct completion {
     struct service *service;
     struct body body;
     struct params params;
+    isotile_grammar *grammar;
     int doorbell;
     char id[2 * ID_BYTES + 1];
     int64_t created;
@@ -209,8 +211,11 @@ static bool prepare(struct completion *completion, enum endpoint endpoint, struc
     isotile_sampling *sampling = &params->sampling;
     if (!params_read(completion->service, endpoint, &completion->body, params, fault) ||
         !prompts_read(completion->service, params, &completion->prompts, &completion->n_parts,
-                      fault))
+                      fault) ||
+        !constraint_compile(completion->service, params, &completion->body, &completion->grammar,
+                            fault))
         return false;
+    sampling->grammar = completion->grammar;
     for (size_t p = 0; p < completion->n_parts; p++)
         completion->usage.n_prompt += completion->prompts[p].n_tokens;
     bool repeats_prompt = params->echo || (params->return_token_ids && !is_chat(completion));
@@ -237,6 +242,7 @@ bool completion_open(struct service *service, enum endpoint endpoint, const stru
         return fault_no_memory(fault);
     *completion = (struct completion){service, *body, .doorbell = doorbell, .created = time(NULL)};
     json_incref(body->json);
+    json_incref(body->exact);
     uint8_t id[ID_BYTES];
     randombytes_buf(id, sizeof id);
     hex_encode(id, sizeof id, completion->id);
@@ -258,6 +264,7 @@ void completion_close(struct completion *completion) {
         for (size_t c = 0; part->choices && c < n_choices(completion); c++)
             choice_free(&part->choices[c]);
     }
+    isotile_grammar_close(completion->grammar);
     params_free(&completion->params);
     body_free(&completion->body);
     free(completion);

@@ -60,10 +60,6 @@ static bool is_whole(const json_t *value, double least, double most) {
            json_number_value(value) == floor(json_number_value(value));
 }
 
-static bool is_c_string(const json_t *value) {
-    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
-}
-
 static bool check_range(const struct reading *r, bool must_be_whole) {
     double least = r->param->least, most = r->param->most;
     if ((must_be_whole ? is_whole : is_within)(r->value, least, most))
@@ -109,7 +105,7 @@ static bool read_float(const struct reading *r) {
 static bool read_string(const struct reading *r) {
     if (r->field)
         *(const char **)r->field = json_string_value(r->value);
-    return is_c_string(r->value) || must_be(r, "a string without NUL");
+    return json_is_c_string(r->value) || must_be(r, "a string without NUL");
 }
 
 static bool read_object(const struct reading *r) {
@@ -154,7 +150,7 @@ static bool read_stop(const struct reading *r) {
         return fault_no_memory(r->fault);
     for (size_t i = 0; i < n; i++) {
         const json_t *stop = json_is_array(r->value) ? json_array_get(r->value, i) : r->value;
-        if (!is_c_string(stop))
+        if (!json_is_c_string(stop))
             return must_be(r, "a string or an array of strings, without NUL");
         if (json_string_length(stop) > MAX_STOP_BYTES)
             return fault_invalid(r->fault, "stop", "a stop string can have %d bytes, not %zu",
@@ -237,27 +233,6 @@ static bool read_stream_options(const struct reading *r) {
     return true;
 }
 
-static bool is_word(const json_t *value, const char *word) {
-    return is_c_string(value) && strcmp(json_string_value(value), word) == 0;
-}
-
-/* The template may describe tools to the model, but nothing reads calls out of a reply. */
-static bool refuse_calls(const struct reading *r) {
-    return fault_set(r->fault, HTTP_BAD_REQUEST, r->param->name, "unsupported_parameter",
-                     "tool calls are not supported; leave out `tools`, or set `tool_choice` to "
-                     "\"none\"");
-}
-
-static bool read_tools(const struct reading *r) {
-    return read_array(r) &&
-           (json_array_size(r->value) == 0 ||
-            is_word(json_member(r->params->json, "tool_choice"), "none") || refuse_calls(r));
-}
-
-static bool read_tool_choice(const struct reading *r) {
-    return is_word(r->value, "none") || is_word(r->value, "auto") || refuse_calls(r);
-}
-
 #define AT(field) offsetof(struct params, field)
 
 static const struct param table[] = {
@@ -269,9 +244,7 @@ static const struct param table[] = {
     {"add_generation_prompt", RENDERING, read_bool},
     {"chat_template_kwargs", RENDERING, read_object},
     {"documents", RENDERING, read_array},
-    {"tools", ENDPOINT_TOKENIZE, read_array},
-    {"tools", ENDPOINT_CHAT, read_tools},
-    {"tool_choice", ENDPOINT_CHAT, read_tool_choice},
+    {"tools", RENDERING, read_array},
     {"return_token_strs", ENDPOINT_TOKENIZE, read_bool, AT(return_token_strs)},
 
     {"max_tokens", ENDPOINT_CHAT, read_count, AT(sampling.max_tokens), 1, INFINITY},
@@ -296,6 +269,18 @@ static const struct param table[] = {
     {"skip_special_tokens", GENERATING, read_bool, AT(skip_special_tokens)},
     {"cache_salt", GENERATING, read_string, AT(sampling.cache_salt)},
 
+    /* serve/constraint.c reads these. */
+    {"response_format", GENERATING, read_any},
+    {"structured_outputs", GENERATING, read_any},
+    {"guided_json", GENERATING, read_any},
+    {"guided_regex", GENERATING, read_any},
+    {"guided_grammar", GENERATING, read_any},
+    {"guided_choice", GENERATING, read_any},
+    {"json_schema", GENERATING, read_any},
+    {"grammar", GENERATING, read_any},
+    {"tool_choice", ENDPOINT_CHAT, read_any},
+    {"parallel_tool_calls", GENERATING, read_bool},
+
     {"stream", GENERATING, read_bool, AT(stream)},
     {"stream_options", GENERATING, read_stream_options},
     {"logprobs", ENDPOINT_CHAT, read_bool, AT(logprobs)},
@@ -316,7 +301,6 @@ static const struct param table[] = {
     {"metadata", GENERATING | INERT, read_object},
     {"prediction", GENERATING | INERT, read_object},
     {"store", GENERATING | INERT, read_bool},
-    {"parallel_tool_calls", GENERATING | INERT, read_bool},
     {"cache_prompt", GENERATING | INERT, read_bool},
     {"priority", GENERATING | INERT, read_count, 0, -INFINITY, INFINITY},
 };

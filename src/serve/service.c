@@ -7,16 +7,20 @@
 #include <string.h>
 #include <time.h>
 
-/* Another template makes other prompts of the same messages, so it is part of the fingerprint. */
+/* Another template or format of calls makes other replies of the same request, so they are part of
+ * the fingerprint. */
 static void set_fingerprint(struct service *service, const char *engines) {
     const char *source = service->options.chat.template_source;
+    const char *format = service->options.tool_format;
     snprintf(service->fingerprint, sizeof service->fingerprint, "%s", engines);
-    if (!source)
+    if (!source && !format)
         return;
     struct hasher hasher;
     hasher_init(&hasher);
     hasher_add_field(&hasher, engines, strlen(engines));
-    hasher_add_field(&hasher, source, strlen(source));
+    hasher_add_field(&hasher, source ? source : "", source ? strlen(source) : 0);
+    if (format)
+        hasher_add_field(&hasher, format, strlen(format));
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->fingerprint);
 }
 
@@ -32,12 +36,15 @@ isotile_status service_init(struct service *service, isotile_engine *engine,
     isotile_engine_get_info(engine, &service->info);
     set_fingerprint(service, fingerprint);
     metrics_init(&service->metrics);
+    sem_init(&service->compilers, 0, SERVICE_COMPILERS);
     return ISOTILE_OK;
 }
 
 void service_free(struct service *service) {
-    if (service->engine)
-        metrics_free(&service->metrics);
+    if (!service->engine)
+        return;
+    metrics_free(&service->metrics);
+    sem_destroy(&service->compilers);
 }
 
 bool service_check_model(const struct service *service, const char *name, struct fault *fault) {

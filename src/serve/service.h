@@ -5,15 +5,19 @@
 #include "serve/fault.h"
 #include "serve/metrics.h"
 
+#include <semaphore.h>
+
 struct service_options {
     const char *model_name;
     bool takes_any_model;      /* a request's `model` is not checked */
     isotile_chat_options chat; /* with its size */
+    const char *tool_format;   /* NULL: that of the template */
     isotile_sampling defaults; /* from isotile_sampling_init */
 };
 
 enum {
-    SERVICE_FINGERPRINT_BYTES = 16
+    SERVICE_FINGERPRINT_BYTES = 16,
+    SERVICE_COMPILERS = 8 /* grammars at once, which bounds the memory of large ones */
 };
 
 struct service {
@@ -24,6 +28,7 @@ struct service {
     char fingerprint[2 * SERVICE_FINGERPRINT_BYTES + 1];
     int64_t created;
     struct metrics metrics;
+    sem_t compilers;
 };
 
 isotile_status service_init(struct service *service, isotile_engine *engine,

@@ -83,6 +83,7 @@ isotile_status reply_create(const struct tokenizer *tokenizer, const int32_t *pr
     made->keeps_stop = options->keeps_stop;
     made->spells_controls = options->spells_controls;
     made->min_tokens = options->min_tokens;
+    made->has_begun = options->is_verbatim;
     for (size_t i = 0; i < n_prompt && !made->has_begun; i++)
         made->has_begun = adds_text(tokenizer, prompt[i]);
     isotile_status status = add_stops(made, options->stop, options->n_stop, err);
@@ -151,9 +152,21 @@ static void release(struct reply *reply, bool is_final, struct buf *out) {
     }
 }
 
+/* A control token can be markup, and the text before it must not come out after it. */
+static void release_held_text(struct reply *reply, struct buf *out) {
+    if (reply->text.size > reply->n_released)
+        buf_append(out, reply->text.data + reply->n_released, reply->text.size - reply->n_released);
+    reply->n_released = reply->text.size;
+    for (size_t i = 0; i < reply->n_stops; i++)
+        reply->stops[i].n_matched = 0;
+}
+
 bool reply_add(struct reply *reply, int32_t token, struct buf *out) {
     reply->n_tokens++;
     bool is_text = adds_text(reply->tokenizer, token);
+    if (!reply->has_stopped && !reply->spells_controls &&
+        tokenizer_is_control(reply->tokenizer, token))
+        release_held_text(reply, out);
     if (reply->has_stopped || !(is_text || reply->spells_controls))
         return reply->has_stopped;
     size_t n_bytes;

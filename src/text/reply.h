@@ -1,8 +1,8 @@
 /* reply: the text of a reply as its tokens arrive.
  * What it releases is valid UTF-8 and final: it holds back an unfinished character and anything
  * that may begin a stop string. The pieces join to the same text however the tokens fall.
- * Control tokens add no text, unless asked to. It borrows the tokenizer and copies the stop
- * strings. */
+ * Control tokens add no text, unless asked to, and no stop string reaches across one. It borrows
+ * the tokenizer and copies the stop strings. */
 #pragma once
 
 #include "text/tokenizer.h"
@@ -15,6 +15,7 @@ struct reply_options {
     size_t min_tokens; /* a stop string that one of this many first tokens completes is ignored */
     bool keeps_stop;
     bool spells_controls;
+    bool is_verbatim; /* a first space stays, also where the reply begins the text */
 };
 
 /* The prompt's tokens tell whether the reply begins the text (where SentencePiece drops the space

@@ -15,3 +15,10 @@ static inline bool token_list_push(struct token_list *list, int32_t id) {
     list->ids[list->n_ids++] = id;
     return true;
 }
+
+static inline bool token_list_has(const struct token_list *list, int32_t id) {
+    for (size_t i = 0; i < list->n_ids; i++)
+        if (list->ids[i] == id)
+            return true;
+    return false;
+}

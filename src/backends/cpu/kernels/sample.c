@@ -165,7 +165,7 @@ static size_t draw(const struct sample_settings *settings, const float *scores, 
 static int32_t pick(const struct op *op, const struct sample_settings *settings,
                     const float *logits, size_t n, float highest,
                     const struct sample_scratch *scratch) {
-    if (settings->n_adjustments) {
+    if (settings->n_adjustments || settings->has_mask) {
         logits = memcpy(scratch->scores, logits, n * sizeof *logits);
         sample_adjust(op, settings, scratch->scores);
         highest = highest_of(logits, n);

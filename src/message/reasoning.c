@@ -1,10 +1,8 @@
-#include "serve/reasoning.h"
+#include "message/reasoning.h"
 
 #include <string.h>
 
-static const struct {
-    const char *opener, *closer;
-} blocks[] = {
+const struct thought_markers thought_markers[N_THOUGHT_MARKERS] = {
     {"<think>", "</think>"},
     {"[THINK]", "[/THINK]"},
     {"<seed:think>", "</seed:think>"},
@@ -29,14 +27,39 @@ static bool is(const char *text, size_t n_bytes, const char *marker) {
     return n_bytes == strlen(marker) && may_be(text, n_bytes, marker);
 }
 
-void reasoning_init(struct reasoning *reasoning, const char *prompt, size_t n_bytes) {
-    *reasoning = (struct reasoning){REASONING_UNDECIDED};
+static bool ends_with(const char *text, size_t n_bytes, const char *marker) {
+    size_t n = min_size(n_bytes, strlen(marker));
+    return is(text + n_bytes - n, n, marker);
+}
+
+struct prompt_ending reasoning_read_text(const char *prompt, size_t n_bytes) {
+    struct prompt_ending ending = {0};
     n_bytes = without_last_spaces(prompt, n_bytes);
-    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
-        size_t n = min_size(n_bytes, strlen(blocks[i].opener));
-        if (is(prompt + n_bytes - n, n, blocks[i].opener))
-            *reasoning = (struct reasoning){REASONING_BEFORE_THOUGHT, blocks[i].closer};
+    for (size_t i = 0; i < N_THOUGHT_MARKERS; i++) {
+        if (ends_with(prompt, n_bytes, thought_markers[i].opener))
+            ending.open = &thought_markers[i];
+        ending.has_closed |= ends_with(prompt, n_bytes, thought_markers[i].closer);
     }
+    return ending;
+}
+
+struct prompt_ending reasoning_read_prompt(const struct tokenizer *tokenizer, const int32_t *prompt,
+                                           size_t n_prompt) {
+    char tail[64];
+    size_t start = sizeof tail;
+    for (size_t i = n_prompt; i-- > 0 && start > 0;) {
+        size_t n_bytes;
+        const char *bytes = tokenizer_bytes(tokenizer, prompt[i], &n_bytes);
+        n_bytes = start == sizeof tail ? without_last_spaces(bytes, n_bytes) : n_bytes;
+        while (n_bytes > 0 && start > 0)
+            tail[--start] = bytes[--n_bytes];
+    }
+    return reasoning_read_text(tail + start, sizeof tail - start);
+}
+
+void reasoning_init(struct reasoning *reasoning, const struct thought_markers *open) {
+    *reasoning = open ? (struct reasoning){REASONING_BEFORE_THOUGHT, open->closer}
+                      : (struct reasoning){REASONING_UNDECIDED};
 }
 
 void reasoning_free(struct reasoning *reasoning) {
@@ -48,8 +71,8 @@ bool reasoning_awaits(const struct reasoning *reasoning, const char *text, size_
         return is(text, n_bytes, reasoning->closer);
     bool is_at_start = reasoning->state == REASONING_UNDECIDED &&
                        without_last_spaces(reasoning->held.data, reasoning->held.size) == 0;
-    for (size_t i = 0; is_at_start && i < COUNT_OF(blocks); i++)
-        if (is(text, n_bytes, blocks[i].opener))
+    for (size_t i = 0; is_at_start && i < N_THOUGHT_MARKERS; i++)
+        if (is(text, n_bytes, thought_markers[i].opener))
             return true;
     return false;
 }
@@ -65,14 +88,15 @@ static size_t first_spaces(const char *text, size_t n_bytes) {
 
 static size_t decide(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last) {
     size_t start = first_spaces(text, n_bytes), n_left = n_bytes - start;
-    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
-        size_t n_opener = strlen(blocks[i].opener);
-        if (!may_be(text + start, n_left, blocks[i].opener) || (n_left < n_opener && is_last))
+    for (size_t i = 0; i < N_THOUGHT_MARKERS; i++) {
+        size_t n_opener = strlen(thought_markers[i].opener);
+        if (!may_be(text + start, n_left, thought_markers[i].opener) ||
+            (n_left < n_opener && is_last))
             continue;
         if (n_left < n_opener)
             return 0;
         reasoning->state = REASONING_BEFORE_THOUGHT;
-        reasoning->closer = blocks[i].closer;
+        reasoning->closer = thought_markers[i].closer;
         return start + n_opener;
     }
     reasoning->state = REASONING_IN_ANSWER;

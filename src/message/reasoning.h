@@ -4,7 +4,27 @@
  * depend on how the text is cut into pieces. */
 #pragma once
 
-#include "base/buf.h"
+#include "text/tokenizer.h"
+
+struct thought_markers {
+    const char *opener, *closer;
+};
+
+enum {
+    N_THOUGHT_MARKERS = 3
+};
+
+extern const struct thought_markers thought_markers[N_THOUGHT_MARKERS];
+
+/* The marker that a prompt ends with, if any. */
+struct prompt_ending {
+    const struct thought_markers *open;
+    bool has_closed;
+};
+
+struct prompt_ending reasoning_read_text(const char *prompt, size_t n_bytes);
+struct prompt_ending reasoning_read_prompt(const struct tokenizer *tokenizer, const int32_t *prompt,
+                                           size_t n_prompt);
 
 struct reasoning {
     enum {
@@ -18,7 +38,8 @@ struct reasoning {
     struct buf held;
 };
 
-void reasoning_init(struct reasoning *reasoning, const char *prompt, size_t n_bytes);
+/* `open` is NULL unless the prompt has begun a thought. */
+void reasoning_init(struct reasoning *reasoning, const struct thought_markers *open);
 void reasoning_free(struct reasoning *reasoning);
 
 /* Whether the text would open or close the thinking now. For models whose markers are control

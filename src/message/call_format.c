@@ -1,0 +1,97 @@
+#include "message/call_format.h"
+
+#include "grammar/regex.h"
+
+#include <string.h>
+
+#define JSON_NAME "{ \"name\": \""
+
+/* A template's format is the first whose signs it has. */
+static const struct call_format formats[] = {
+    {"qwen-xml", .signs = {"<function=", PARAMETER_OPENER},
+     .markers = {"<tool_call>", "</tool_call>"},
+     .openings = {{"<tool_call>", "\n<function="}, {"<function=", ""}}, .after_name = ">\n",
+     .after_arguments = "</function>\n</tool_call>", .between = "\n<tool_call>\n<function=",
+     .end = "", .name_follows = {"<function="}, .id_prefix = "call_", .has_tagged_arguments = true},
+    {"hermes", .signs = {"<tool_call>", "{\"name\""}, .markers = {"<tool_call>", "</tool_call>"},
+     .openings = {{"<tool_call>", "\n" JSON_NAME}}, .after_name = "\", \"arguments\": ",
+     .after_arguments = " }\n</tool_call>", .between = "\n<tool_call>\n" JSON_NAME, .end = "",
+     .name_follows = {"\"name\"", "\""}, .id_prefix = "call_"},
+    {"llama3", .signs = {"<|start_header_id|>", "\"parameters\""}, .markers = {"<|python_tag|>"},
+     .openings = {{"<|python_tag|>", "{ (\"type\": \"function\", )\"name\": \""},
+                  {JSON_NAME, ""},
+                  {"{ \"type\": \"function\", \"name\": \"", ""}},
+     .after_name = "\", \"parameters\": ", .after_arguments = " }", .between = "; " JSON_NAME,
+     .end = "", .name_follows = {"\"name\"", "\""}, .id_prefix = "call_", .is_only_at_start = true},
+    {"mistral-v11", .signs = {"[TOOL_CALLS]", "[ARGS]"},
+     .markers = {"[TOOL_CALLS]", "[CALL_ID]", "[ARGS]"}, .openings = {{"[TOOL_CALLS]", ""}},
+     .after_name = "([CALL_ID]#)[ARGS]", .after_arguments = "", .between = "[TOOL_CALLS]",
+     .end = "", .name_follows = {"[TOOL_CALLS]"}, .id_prefix = ""},
+    {"mistral", .signs = {"[TOOL_CALLS]"}, .markers = {"[TOOL_CALLS]"},
+     .openings = {{"[TOOL_CALLS]", " [ " JSON_NAME}},
+     .after_name = "\", \"arguments\": ", .after_arguments = "(, \"id\": \"#\") }",
+     .between = ", " JSON_NAME, .end = " ]", .name_follows = {"\"name\"", "\""}, .id_prefix = ""},
+};
+
+const struct call_format *call_format_named(struct draft *draft, const char *name) {
+    const char *names = "";
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+        names = draft_format(draft, "%s%s%s", names, i ? ", " : "", formats[i].name);
+    }
+    draft_fail(draft, ISOTILE_ERR_INVALID, "there is none named \"%.40s\"; there are %s", name,
+               names);
+}
+
+const struct call_format *call_format_of_template(struct draft *draft, const char *source) {
+    char *plain = draft_array(draft, strlen(source) + 1, 1), *out = plain;
+    for (; *source; source++)
+        if (*source != '\\')
+            *out++ = *source;
+    for (const struct call_format *format = formats; format < formats + COUNT_OF(formats); format++)
+        if (strstr(plain, format->signs[0]) &&
+            (!format->signs[1] || strstr(plain, format->signs[1])))
+            return format;
+    return NULL;
+}
+
+struct expr *marker_expr(struct draft *draft, const struct trie *trie, const char *marker) {
+    struct span text = {marker, strlen(marker)};
+    int32_t token = trie ? trie_find_control(trie, text) : -1;
+    struct expr *spelled = trie ? expr_span(draft, text) : regex_literal(draft, text);
+    if (token < 0)
+        return spelled;
+    return CHOICE(draft, spelled,
+                  expr_make(draft, (struct expr){EXPR_TOKEN, .low = (uint32_t)token}));
+}
+
+static const char *marker_at(const struct call_format *format, const char *text) {
+    for (size_t i = 0; i < COUNT_OF(format->markers) && format->markers[i]; i++)
+        if (str_starts_with(text, format->markers[i]))
+            return format->markers[i];
+    return NULL;
+}
+
+struct expr *call_pattern_expr(struct draft *draft, const struct call_format *format,
+                               const struct trie *trie, const char *pattern) {
+    expr_list items = {0};
+    for (size_t n_used; *pattern && *pattern != ')'; pattern += n_used) {
+        const char *marker = marker_at(format, pattern);
+        n_used = marker ? strlen(marker) : *pattern == '(' ? strcspn(pattern, ")") + 1 : 1;
+        struct expr *item;
+        if (marker)
+            item = marker_expr(draft, trie, marker);
+        else if (*pattern == '(')
+            item = expr_optional(draft, call_pattern_expr(draft, format, trie, pattern + 1));
+        else if (*pattern == '#')
+            item = expr_repeat(draft, expr_ascii(draft, "azAZ09"), CALL_ID_CHARACTERS,
+                               CALL_ID_CHARACTERS);
+        else if (*pattern == ' ' || *pattern == '\n')
+            item = expr_repeat(draft, expr_ascii(draft, "  \n\n"), 0, MOST_PATTERN_SPACES);
+        else
+            item = regex_literal(draft, (struct span){pattern, 1});
+        LIST_PUSH(draft, items, item);
+    }
+    return expr_join(draft, EXPR_SEQUENCE, items.items, items.n);
+}

@@ -1,0 +1,51 @@
+/* call_format: how families of models write tool calls. One row drives both the grammar that holds
+ * a model to the format and the reader that takes the calls out of its reply.
+ *
+ *     opening NAME after_name ARGUMENTS after_arguments { between NAME ... } end
+ *
+ * These parts are patterns. A space or line break stands for up to two of either, `#` for a call's
+ * id, (this) is optional, and a marker may be a control token. All else stands for itself. */
+#pragma once
+
+#include "grammar/trie.h"
+
+enum {
+    MOST_PATTERN_SPACES = 2,
+    CALL_ID_CHARACTERS = 9 /* as Mistral's templates insist */
+};
+
+/* No tool's name has one of these. */
+#define NAME_ENDS "\"<>[]{}\\"
+
+struct call_opening {
+    const char *trigger; /* text that has this is committed to a call */
+    const char *rest;
+};
+
+struct call_format {
+    const char *name;
+    const char *signs[2]; /* a chat template of this format has these, backslashes aside */
+    const char *markers[3];
+    struct call_opening openings[3];
+    const char *after_name, *after_arguments, *between, *end;
+    const char *name_follows[2]; /* the reader finds these in turn, and then the name */
+    const char *id_prefix;
+    bool has_tagged_arguments; /* <parameter=KEY> tags in place of a JSON object */
+    bool is_only_at_start;     /* a trigger elsewhere is text */
+};
+
+#define PARAMETER_OPENER "<parameter="
+#define PARAMETER_CLOSER "</parameter>"
+
+/* Fails, listing the names, if there is none such. */
+const struct call_format *call_format_named(struct draft *draft, const char *name);
+
+/* NULL if the template shows none. */
+const struct call_format *call_format_of_template(struct draft *draft, const char *source);
+
+/* Without a trie, markers are only text, and the result suits dfa_of_expr. */
+struct expr *call_pattern_expr(struct draft *draft, const struct call_format *format,
+                               const struct trie *trie, const char *pattern);
+
+/* A marker's text, or its control token if the trie has one. */
+struct expr *marker_expr(struct draft *draft, const struct trie *trie, const char *marker);

@@ -1,0 +1,235 @@
+#include "message/tools.h"
+
+#include "base/json.h"
+#include "message/tagged.h"
+
+#include <string.h>
+
+enum {
+    MAX_NAME_BYTES = 256
+};
+
+struct toolbox {
+    struct demands *demands;
+    struct draft *draft;
+    const isotile_grammar_options *options;
+    struct call_rules *rules;
+    const json_t *list;
+    expr_list calls; /* each from the name to the end of the arguments */
+};
+
+struct tool {
+    struct toolbox *toolbox;
+    const char *name, *label;
+    const json_t *parameters;
+    bool is_strict;
+};
+
+void call_rules_free(struct call_rules *rules) {
+    json_decref(rules->triggers);
+    json_decref(rules->tools);
+}
+
+static void need_memory(struct draft *draft, int jansson_status) {
+    if (jansson_status != 0)
+        draft_fail(draft, ISOTILE_ERR_MEMORY, "out of memory");
+}
+
+static struct expr *pattern(const struct toolbox *toolbox, const char *text) {
+    return call_pattern_expr(toolbox->draft, toolbox->rules->format, toolbox->demands->trie, text);
+}
+
+/* ---- The list ---- */
+
+static void parse_list(void *context) {
+    struct toolbox *toolbox = context;
+    toolbox->list = schema_parse_json(toolbox->draft, toolbox->options->tools);
+    if (json_array_size(toolbox->list) == 0)
+        draft_fail(toolbox->draft, ISOTILE_ERR_INVALID, "it must be an array of at least one tool");
+}
+
+static bool is_name(const json_t *value) {
+    const char *name = json_string_value(value);
+    if (!json_is_c_string(value) || !name[0] || strlen(name) > MAX_NAME_BYTES)
+        return false;
+    for (; *name; name++)
+        if ((uint8_t)*name < ' ' || strchr(NAME_ENDS, *name))
+            return false;
+    return true;
+}
+
+static struct tool read_tool(struct toolbox *toolbox, size_t index) {
+    struct draft *draft = toolbox->draft;
+    const json_t *tool = json_array_get(toolbox->list, index), *type = json_member(tool, "type");
+    const json_t *function = json_member(tool, "function"), *name = json_member(function, "name");
+    const json_t *strict = json_member(function, "strict"),
+                 *parameters = json_member(function, "parameters");
+    const char *label = draft_format(draft, "tools[%zu].function", index);
+    if ((type && !json_is_word(type, "function")) || !json_is_object(function))
+        draft_fail(
+            draft, ISOTILE_ERR_INVALID,
+            "tools[%zu] must be {\"type\": \"function\", \"function\": {\"name\": ...}}; there "
+            "is no other kind of tool here",
+            index);
+    if (!is_name(name))
+        draft_fail(
+            draft, ISOTILE_ERR_INVALID,
+            "%s.name must be a string of 1 to %d bytes, without control characters or any of %s",
+            label, MAX_NAME_BYTES, NAME_ENDS);
+    if (strict && !json_is_boolean(strict))
+        draft_fail(draft, ISOTILE_ERR_INVALID, "%s.strict must be true or false", label);
+    if (parameters && !json_is_object(parameters))
+        draft_fail(draft, ISOTILE_ERR_INVALID, "%s.parameters must be the JSON Schema of an object",
+                   label);
+    return (struct tool){
+        toolbox, json_string_value(name),
+        draft_format(draft, "%s.parameters, of \"%s\"", label, json_string_value(name)),
+        parameters ? parameters : draft_keep(draft, json_pack("{sb}", "additionalProperties", 0)),
+        json_is_true(strict)};
+}
+
+static void add_call(void *context) {
+    const struct tool *tool = context;
+    struct toolbox *toolbox = tool->toolbox;
+    struct draft *draft = toolbox->draft;
+    const struct call_format *format = toolbox->rules->format;
+    struct schema *schema = schema_open(draft, tool->parameters, !tool->is_strict);
+    struct clause *root = schema_root(schema, TYPE_OBJECT);
+    json_t *types = json_object();
+    need_memory(draft, json_object_set_new(toolbox->rules->tools, tool->name, types));
+    struct expr *arguments = format->has_tagged_arguments ? tagged_expr(schema, root, types)
+                                                          : schema_values(schema, root, TYPE_ANY);
+    schema_finish(schema);
+    LIST_PUSH(
+        draft, toolbox->calls,
+        SEQUENCE(draft, expr_text(draft, tool->name), pattern(toolbox, format->after_name),
+                 demands_add(toolbox->demands, arguments, tool->label, schema_excuse(schema))));
+}
+
+static void add_calls(struct toolbox *toolbox) {
+    struct draft *draft = toolbox->draft;
+    const isotile_grammar_options *options = toolbox->options;
+    json_t *seen = draft_keep(draft, json_object());
+    for (size_t i = 0; i < json_array_size(toolbox->list); i++) {
+        struct tool tool = read_tool(toolbox, i);
+        if (json_object_get(seen, tool.name))
+            draft_fail(draft, ISOTILE_ERR_INVALID,
+                       "tools[%zu] is the second tool named \"%s\"; rename one", i, tool.name);
+        need_memory(draft, json_object_set(seen, tool.name, json_true()));
+        bool is_allowed = options->n_tool_names == 0;
+        draft_spend(draft, options->n_tool_names);
+        for (size_t j = 0; j < options->n_tool_names; j++)
+            is_allowed |= strcmp(tool.name, options->tool_names[j]) == 0;
+        if (is_allowed)
+            demands_run_named(toolbox->demands, tool.label, add_call, &tool);
+    }
+    for (size_t j = 0; j < options->n_tool_names; j++)
+        if (!json_object_get(seen, options->tool_names[j]))
+            draft_fail(draft, ISOTILE_ERR_INVALID,
+                       "tool_choice names \"%.80s\", which is not among the tools",
+                       options->tool_names[j]);
+}
+
+/* ---- The reply ---- */
+
+static void find_named_format(void *context) {
+    struct toolbox *toolbox = context;
+    toolbox->rules->format = call_format_named(toolbox->draft, toolbox->options->tool_format);
+}
+
+/* A call that is forced can be in any format, since the grammar writes the markup. */
+static void choose_format(struct toolbox *toolbox, const char *template_source) {
+    struct call_rules *rules = toolbox->rules;
+    if (toolbox->options->tool_format)
+        demands_run_named(toolbox->demands, "tool format", find_named_format, toolbox);
+    else
+        rules->format = call_format_of_template(toolbox->draft, template_source);
+    if (!rules->format && rules->must_call)
+        rules->format = call_format_named(toolbox->draft, "hermes");
+    if (!rules->format)
+        draft_fail(toolbox->draft, ISOTILE_ERR_UNSUPPORTED,
+                   "tools: the chat template shows no known way to call them; set tool_choice to "
+                   "\"required\" or to a function, or give --tool-format or another --template");
+}
+
+static size_t n_openings(const struct call_format *format) {
+    size_t n = 0;
+    while (n < COUNT_OF(format->openings) && format->openings[n].trigger)
+        n++;
+    return n;
+}
+
+/* An answer in JSON may begin as a call does. It is one only if a tool's name and more follow. */
+static void list_triggers(const struct toolbox *toolbox, bool has_answer) {
+    struct call_rules *rules = toolbox->rules;
+    for (size_t i = 0; i < n_openings(rules->format); i++) {
+        const char *trigger = rules->format->openings[i].trigger, *name;
+        bool is_ambiguous = has_answer && trigger[0] == '{';
+        json_t *types;
+        json_object_foreach (is_ambiguous ? rules->tools : NULL, name, types)
+            need_memory(toolbox->draft, json_array_append_new(
+                                            rules->triggers, json_pack("s++", trigger, name,
+                                                                       rules->format->after_name)));
+        if (!is_ambiguous)
+            need_memory(toolbox->draft,
+                        json_array_append_new(rules->triggers, json_string(trigger)));
+    }
+}
+
+static struct expr *text_without_calls(const struct toolbox *toolbox) {
+    struct draft *draft = toolbox->draft;
+    const struct call_format *format = toolbox->rules->format;
+    expr_list triggers = {0};
+    for (size_t i = 0; i < n_openings(format); i++)
+        LIST_PUSH(draft, triggers,
+                  call_pattern_expr(draft, format, NULL, format->openings[i].trigger));
+    struct expr *trigger = expr_join(draft, EXPR_CHOICE, triggers.items, triggers.n);
+    if (format->is_only_at_start)
+        trigger = SEQUENCE(draft, expr_make(draft, (struct expr){EXPR_START}), trigger);
+    struct dfa text =
+        dfa_combine(draft, dfa_anything, DFA_MINUS, dfa_of_expr(draft, trigger, DFA_ANYWHERE));
+    return dfa_expr(draft, text, SPELLING_UTF8, UNBOUNDED);
+}
+
+static struct expr *calls_expr(const struct toolbox *toolbox) {
+    struct draft *draft = toolbox->draft;
+    const struct call_format *format = toolbox->rules->format;
+    expr_list openings = {0};
+    for (size_t i = 0; i < n_openings(format); i++)
+        LIST_PUSH(draft, openings,
+                  SEQUENCE(draft, pattern(toolbox, format->openings[i].trigger),
+                           pattern(toolbox, format->openings[i].rest)));
+    struct expr *call = expr_rule(
+        draft,
+        SEQUENCE(draft, expr_join(draft, EXPR_CHOICE, toolbox->calls.items, toolbox->calls.n),
+                 pattern(toolbox, format->after_arguments)));
+    /* A model that has written a line break must not be forced to go on to another call. */
+    struct expr *more = SEQUENCE(
+        draft,
+        expr_repeat(draft, SEQUENCE(draft, pattern(toolbox, format->between), call), 0, UNBOUNDED),
+        pattern(toolbox, format->between[0] == '\n' ? "\n" : ""));
+    return expr_rule(draft,
+                     SEQUENCE(draft, expr_join(draft, EXPR_CHOICE, openings.items, openings.n),
+                              call, toolbox->options->single_call ? expr_empty(draft) : more,
+                              pattern(toolbox, format->end)));
+}
+
+struct expr *tools_expr(struct demands *demands, const isotile_grammar_options *options,
+                        const char *template_source, struct expr *answer,
+                        struct call_rules *rules) {
+    struct draft *draft = demands->draft;
+    struct toolbox toolbox = {demands, draft, options, rules};
+    *rules = (struct call_rules){
+        .must_call = options->must_call, .triggers = json_array(), .tools = json_object()};
+    demands_run_named(demands, "tools", parse_list, &toolbox);
+    choose_format(&toolbox, template_source);
+    add_calls(&toolbox);
+    list_triggers(&toolbox, answer != NULL);
+    struct expr *calls = calls_expr(&toolbox);
+    rules->may_follow_text = !answer && !rules->must_call && !rules->format->is_only_at_start;
+    if (rules->must_call)
+        return calls;
+    answer = answer ? answer : text_without_calls(&toolbox);
+    return rules->may_follow_text ? SEQUENCE(draft, answer, expr_optional(draft, calls))
+                                  : CHOICE(draft, answer, calls);
+}
