@@ -7,6 +7,7 @@ downloaded. llama.cpp's own quantiser makes the quantised files.
 import ctypes
 import itertools
 import string
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,10 +36,18 @@ SHAPES = {
 }
 
 
+# How a byte-level vocabulary spells each byte.
+PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+BYTE_LETTERS = {byte: chr(byte) for byte in PRINTABLE} | {
+    byte: chr(0x100 + i) for i, byte in enumerate(sorted(set(range(256)) - set(PRINTABLE)))
+}
+
+Vocabulary = Callable[[gguf.GGUFWriter, int], None]
+
+
 def write_vocabulary(writer: gguf.GGUFWriter, size: int) -> None:
     """An end token, the 256 bytes, and then all words of lower-case letters by length."""
-    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-    alphabet = [chr(code) for code in [*printable, *range(0x100, 0x200 - len(printable))]]
+    alphabet = list(BYTE_LETTERS.values())
     words = (
         "".join(letters)
         for length in itertools.count(2)
@@ -73,7 +82,7 @@ def tensor_shapes(shape: Shape) -> dict[str, tuple[int, ...]]:
     return {"token_embd": (shape.vocabulary, width), "output_norm": (width,), **layers}
 
 
-def write_bf16(shape: Shape, path: Path) -> None:
+def write_bf16(shape: Shape, path: Path, vocabulary: Vocabulary = write_vocabulary) -> None:
     writer = gguf.GGUFWriter(path, shape.architecture)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_BF16)
     writer.add_block_count(shape.layers)
@@ -86,7 +95,7 @@ def write_bf16(shape: Shape, path: Path) -> None:
     writer.add_value_length(shape.head_size)
     writer.add_rope_freq_base(1e5)
     writer.add_layer_norm_rms_eps(1e-5)
-    write_vocabulary(writer, shape.vocabulary)
+    vocabulary(writer, shape.vocabulary)
     random = np.random.default_rng(1)
     for name, size in tensor_shapes(shape).items():
         values = random.standard_normal(size, dtype=np.float32)

@@ -154,7 +154,8 @@ typedef struct isotile_grammar_options {
     size_t n_tool_names;
     const char *tool_format; /* such as "hermes"; default: that of the chat template */
     bool must_call;          /* the reply is calls alone */
-    bool single_call;
+    bool single_call;        /* default: several, unless the template cannot show such a turn */
+    bool several_calls;      /* also then */
 
     bool may_think; /* the prompts are chats, in which a reasoning model may think first */
     const isotile_chat_options *chat; /* if they are rendered with another template */
@@ -247,6 +248,7 @@ typedef struct isotile_engine_stats {
     uint64_t n_steps, n_preemptions;
     uint64_t n_prompt_tokens, n_cached_tokens; /* of the requests that have begun */
     uint64_t n_generated_tokens;
+    uint64_t n_late_masks; /* so hard to work out that their sequences sat out some steps */
 } isotile_engine_stats;
 
 ISOTILE_API void isotile_engine_get_stats(const isotile_engine *engine,

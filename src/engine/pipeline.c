@@ -79,7 +79,7 @@ static bool add_mask(struct pipeline *pipeline, struct step *step, struct ticket
                    step->masks + step->count[STEP_MASK_WORDS], &is_written, &err) != ISOTILE_OK)
         sequence->calls->fail(sequence, &err);
     else if (!is_written)
-        scheduler_take_back(ticket);
+        scheduler_take_back(&pipeline->scheduler, ticket);
     trace_add(pipeline->trace, TRACK_THREAD, "mask", start, clock_seconds(), NULL);
     return ticket->sequence != NULL;
 }

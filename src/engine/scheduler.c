@@ -60,7 +60,8 @@ void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence) {
     scheduler->n_queued--;
 }
 
-void scheduler_take_back(struct ticket *ticket) {
+void scheduler_take_back(struct scheduler *scheduler, struct ticket *ticket) {
+    scheduler->n_taken_back++;
     ticket->sequence->n_computed = ticket->sequence->next_output = ticket->position;
     ticket->sequence = NULL;
 }

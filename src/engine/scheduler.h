@@ -37,7 +37,7 @@ struct scheduler {
     size_t n_chosen;
     uint64_t turn; /* the latest that has begun */
     size_t n_queued, n_running;
-    uint64_t n_steps, n_preemptions;
+    uint64_t n_steps, n_preemptions, n_taken_back;
 };
 
 /* Works out `most` from the other limits. */
@@ -55,7 +55,7 @@ void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence);
 
 /* Drops the result of a sequence's last row in the newest step. The row is computed again later,
  * which writes the same keys and values. */
-void scheduler_take_back(struct ticket *ticket);
+void scheduler_take_back(struct scheduler *scheduler, struct ticket *ticket);
 
 /* Offers the cache the pages that the sequence's newest tokens have filled. */
 void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence);

@@ -27,6 +27,7 @@ struct state_info {
     /* For the matcher: any plain text of this length can follow, and maybe of no greater one. */
     uint8_t n_plain;
     bool is_plain_exact;
+    uint8_t n_too_long; /* no plain text of this length can follow; 0 if none is known */
 };
 
 struct automaton {

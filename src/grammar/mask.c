@@ -64,14 +64,51 @@ static size_t plain_length(const struct probe *probe, uint32_t state, size_t mos
     return min_size(info->n_plain, most);
 }
 
+static bool is_too_long(const struct probe *probe, uint32_t state, size_t length);
+
+static bool is_too_long_through(const struct probe *probe, uint32_t state, const struct class_run *run,
+                                size_t at, size_t length) {
+    if (at == run->n_bytes)
+        return is_too_long(probe, state, length - 1);
+    uint32_t previous = STATE_DEAD;
+    for (size_t word = 0; word < COUNT_OF(run->classes[at].bits); word++) {
+        for (uint64_t bits = run->classes[at].bits[word]; bits; bits &= bits - 1) {
+            uint32_t next =
+                automaton_step(probe->automaton, state, 64 * word + (size_t)__builtin_ctzll(bits));
+            probe->automaton->work++;
+            if (next == STATE_DEAD || next == previous)
+                continue;
+            if (length == 1 || !is_too_long_through(probe, next, run, at + 1, length))
+                return false;
+            previous = next;
+        }
+    }
+    return true;
+}
+
+/* Whether it is sure that no plain text can follow the state up to the first byte of this many
+ * characters, as near the end of a string of limited length. */
+static bool is_too_long(const struct probe *probe, uint32_t state, size_t length) {
+    struct automaton *automaton = probe->automaton;
+    size_t known = automaton->infos[state].n_too_long;
+    if (known > 0 && known <= length)
+        return true;
+    for (size_t i = 0; i < automaton->program->n_plain; i++)
+        if (is_cut_short(probe) || !is_too_long_through(probe, state, &automaton->program->plain[i], 0, length))
+            return false;
+    automaton->infos[state].n_too_long = (uint8_t)length;
+    return true;
+}
+
 /* ---- The other tokens ---- */
 
+/* Leaves out the nodes whose n_plain is within `n_settled`. */
 static bool walk(struct automaton *automaton, const struct trie *trie, uint32_t state,
-                 size_t n_plain, struct mask_level *levels, size_t work_limit, uint32_t *mask) {
+                 size_t n_settled, struct mask_level *levels, size_t work_limit, uint32_t *mask) {
     const uint8_t *class_of = automaton->program->class_of;
     const struct trie_node *nodes = trie->nodes, *first = nodes + nodes->first_child;
     const uint32_t *rows = automaton->rows;
-    size_t n_classes = automaton->program->n_classes, depth = 0, n_seen = nodes->n_children;
+    size_t n_classes = automaton->program->n_classes, depth = 0, n_seen = 0;
     struct mask_level level = {first, first + nodes->n_children, state};
     for (;;) {
         while (level.next == level.end && depth > 0)
@@ -79,8 +116,11 @@ static bool walk(struct automaton *automaton, const struct trie *trie, uint32_t 
         if (level.next == level.end)
             break;
         const struct trie_node *node = level.next++;
-        if (node->n_plain <= n_plain)
+        n_seen++;
+        if (node->n_plain <= n_settled) {
+            level.next = level.end;
             continue;
+        }
         uint32_t next = rows[level.state * n_classes + class_of[node->byte]];
         if (next == STATE_UNKNOWN) {
             if (automaton->work > work_limit)
@@ -96,7 +136,6 @@ static bool walk(struct automaton *automaton, const struct trie *trie, uint32_t 
         levels[depth++] = level;
         first = nodes + node->first_child;
         level = (struct mask_level){first, first + node->n_children, next};
-        n_seen += node->n_children;
     }
     automaton->work += n_seen;
     return true;
@@ -124,10 +163,11 @@ bool mask_compute(struct automaton *automaton, const struct trie *trie, uint32_t
     size_t n_plain = plain_length(&probe, state, SHORT_PROBE);
     if (n_plain == SHORT_PROBE)
         n_plain = plain_length(&probe, state, TRIE_MOST_PLAIN);
+    bool is_capped = n_plain < TRIE_MOST_PLAIN && is_too_long(&probe, state, n_plain + 1);
     if (automaton->work > work_limit)
         return false;
     memcpy(mask, trie->plain_masks + n_plain * trie->n_words, trie->n_words * sizeof *mask);
-    if (!walk(automaton, trie, state, n_plain, levels, work_limit, mask))
+    if (!walk(automaton, trie, state, is_capped ? TRIE_LONG_PLAIN : n_plain, levels, work_limit, mask))
         return false;
     mask_remove(mask, trie->no_token);
     for (size_t i = 0; i < trie->n_twins; i++)

@@ -33,7 +33,7 @@ static uint8_t count_plain(const char *bytes, size_t n_bytes) {
             (code < 0 || !charset_has_range(trie_plain_chars, (uint32_t)code, (uint32_t)code)))
             return TRIE_NOT_PLAIN;
     }
-    return n_chars <= TRIE_MOST_PLAIN ? (uint8_t)n_chars : TRIE_NOT_PLAIN;
+    return n_chars <= TRIE_MOST_PLAIN ? (uint8_t)n_chars : TRIE_LONG_PLAIN;
 }
 
 static int compare_entries(const void *a, const void *b) {
@@ -65,7 +65,7 @@ static struct entry describe(struct trie *trie, uint32_t token) {
         entry.head = entry.head << 8 | (i < n_bytes ? (uint8_t)bytes[i] : 0);
     for (size_t i = 0; i < n_bytes; i++)
         byte_set_add(&trie->bytes, (uint8_t)bytes[i]);
-    if (entry.n_plain != TRIE_NOT_PLAIN)
+    if (entry.n_plain <= TRIE_MOST_PLAIN)
         mask_add(trie->plain_masks + entry.n_plain * trie->n_words, token);
     trie->depth = max_size(trie->depth, n_bytes);
     return entry;
@@ -100,8 +100,13 @@ static void link_nodes(struct trie *trie, const struct entry *entries, struct gr
             struct trie_node child = {(uint8_t)entries[i].bytes[group.depth]};
             for (; end < group.end && (uint8_t)entries[end].bytes[group.depth] == child.byte; end++)
                 child.n_plain = (uint8_t)max_size(child.n_plain, entries[end].n_plain);
-            groups[n_nodes] = (struct group){i, end, group.depth + 1};
-            trie->nodes[n_nodes++] = child;
+            size_t at = n_nodes++;
+            for (; at > node->first_child && trie->nodes[at - 1].n_plain < child.n_plain; at--) {
+                groups[at] = groups[at - 1];
+                trie->nodes[at] = trie->nodes[at - 1];
+            }
+            groups[at] = (struct group){i, end, group.depth + 1};
+            trie->nodes[at] = child;
             node->n_children++;
         }
     }

@@ -13,6 +13,7 @@
 
 enum {
     TRIE_MOST_PLAIN = 32,
+    TRIE_LONG_PLAIN = 254,
     TRIE_NOT_PLAIN = 255
 };
 
@@ -22,7 +23,7 @@ struct trie_node {
     uint8_t byte;
     uint8_t n_plain; /* the most characters of a token here or below, if all those are plain */
     uint16_t n_children;
-    uint32_t first_child;
+    uint32_t first_child; /* children are in falling order of n_plain */
     uint32_t token; /* `no_token` if none ends here */
 };
 

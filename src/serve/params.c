@@ -406,6 +406,8 @@ bool params_read(const struct service *service, enum endpoint endpoint, const st
     const char *name;
     json_t *value;
     json_object_foreach (body->json, name, value) {
+        if (json_wide_digits(json_object_get(body->exact, name)))
+            return fault_invalid(fault, name, "`%s` is a number that does not fit 64 bits", name);
         if (!json_is_null(value) && !read_member(params, name, value, service->info.n_vocab, fault))
             return false;
     }

@@ -12,10 +12,14 @@ enum {
     MAX_JOB_CHOICES = 4
 };
 
+/* With several choices, its masks take more than the engine's thread allows. */
+#define HARD_GRAMMAR "root ::= [a-z] [a-z]? .{0,2} (.* [a-m] .{12}){1,2}"
+
 struct job {
     int32_t prompt[TOY_CONTEXT];
     size_t n_prompt;
     isotile_sampling sampling;
+    const char *gbnf; /* NULL: the reply is free */
     isotile_request *request;
     struct digest digests[MAX_JOB_CHOICES];
     bool has_failed;
@@ -25,6 +29,8 @@ struct job {
 static inline void make_job(isotile_engine *engine, struct job *job, uint64_t index) {
     static const char *const stops[] = {"to", "g"};
     static const int32_t stop_tokens[] = {20, 21, 22, 23, 24, 25, 26, 27};
+    static const char *const grammars[] = {"root ::= [a-z ]{5,60} \".\"", "root ::= .{3}",
+                                           "root ::= (\"to\" | \" go\")* \"é\"{2}", HARD_GRAMMAR};
     uint64_t own = index, common = 99, size = index % 13;
     *job = (struct job){.n_prompt = 1 + size * size * 2};
     for (size_t i = 0; i < job->n_prompt; i++)
@@ -51,13 +57,19 @@ static inline void make_job(isotile_engine *engine, struct job *job, uint64_t in
     sampling->n_stop = random_below(&own, COUNT_OF(stops) + 1);
     sampling->stop_tokens = stop_tokens;
     sampling->n_stop_tokens = random_below(&own, COUNT_OF(stop_tokens) + 1);
+    job->gbnf = random_below(&own, 2) ? NULL : grammars[random_below(&own, COUNT_OF(grammars))];
 }
 
 /* These note a failure and do not end the test, so that any thread can call them. */
 static inline void submit(isotile_engine *engine, struct job *job) {
     memset(job->digests, 0, sizeof job->digests);
-    job->has_failed = isotile_request_open(engine, job->prompt, job->n_prompt, &job->sampling,
-                                           &job->request, NULL) != ISOTILE_OK;
+    isotile_grammar_options options = {sizeof options, .gbnf = job->gbnf};
+    isotile_grammar *grammar = NULL;
+    job->has_failed = job->gbnf && isotile_grammar_compile(isotile_engine_tokenizer(engine), &options, &grammar, NULL) != ISOTILE_OK;
+    job->sampling.grammar = grammar;
+    job->has_failed |= isotile_request_open(engine, job->prompt, job->n_prompt, &job->sampling,
+                                            &job->request, NULL) != ISOTILE_OK;
+    isotile_grammar_close(grammar);
 }
 
 static inline void open_job(isotile_engine *engine, struct job *job, uint64_t index) {

@@ -87,13 +87,14 @@ TEST(random_arrivals_lengths_cancellations_and_a_tiny_cache_change_no_bit) {
     isotile_engine_close(engine);
 
     const char *rounds = getenv("ISOTILE_TEST_ROUNDS");
-    uint64_t n_preemptions = 0, n_cached = 0;
+    uint64_t n_preemptions = 0, n_cached = 0, n_late = 0;
     for (size_t i = 0; i < COUNT_OF(crowds) * (rounds ? strtoul(rounds, NULL, 10) : 1); i++) {
         isotile_engine_stats stats = crowd(crowds[i % COUNT_OF(crowds)], expected, i);
         n_preemptions += stats.n_preemptions;
         n_cached += stats.n_cached_tokens;
+        n_late += stats.n_late_masks;
     }
-    assert_true(n_preemptions > 0 && n_cached > 0);
+    assert_true(n_preemptions > 0 && n_cached > 0 && n_late > 0);
 }
 
 int main(void) {

@@ -251,8 +251,15 @@ static void sample(struct rig *rig, size_t index) {
     struct op op = {OP_SAMPLE};
     op.in[SAMPLE_LOGITS] = awkward_floats(rig, n_rows, n_vocab);
     struct sample_settings *settings = rig_memory(rig, n_rows * sizeof *settings, false);
+    size_t n_words = div_up(n_vocab, 32);
+    uint32_t *masks = rig_memory(rig, n_rows * n_words * sizeof *masks, false);
+    op.in[SAMPLE_MASKS] = tensor_matrix(masks, DTYPE_I32, n_rows * n_words, 1);
     for (size_t row = 0; row < n_rows; row++) {
         settings[row] = random_settings(rig, n_vocab);
+        settings[row].has_mask = one_in(rig, 2);
+        settings[row].first_mask_word = (uint32_t)(row * n_words);
+        for (size_t word = 0; word < n_words; word++)
+            masks[row * n_words + word] = one_in(rig, 1 + row) ? (uint32_t)random_u64(&rig->seed) : 0;
         if (n_vocab < 4)
             settings[row].n_adjustments = 1;
         float *logits = tensor_floats(&op.in[SAMPLE_LOGITS], row);
@@ -267,7 +274,7 @@ static void sample(struct rig *rig, size_t index) {
     rig_run(rig, &op);
 }
 
-TEST(sampling_with_ties_filters_and_penalties) {
+TEST(sampling_with_ties_filters_penalties_and_masks) {
     rig_compare_kernels(120, sample);
 }
 
@@ -280,7 +287,7 @@ int main(void) {
         cmocka_unit_test(rms_and_layer_norms),
         cmocka_unit_test(rope_with_and_without_a_norm),
         cmocka_unit_test(attention_over_ragged_rows_pages_and_windows),
-        cmocka_unit_test(sampling_with_ties_filters_and_penalties),
+        cmocka_unit_test(sampling_with_ties_filters_penalties_and_masks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

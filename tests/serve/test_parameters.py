@@ -83,8 +83,32 @@ ROWS = [
     ("add_generation_prompt", *switch(CHAT, TOKENIZE)),
     ("chat_template_kwargs", [CHAT], [dict], [{}, {"a": 1}], [{"messages": MESSAGES}]),
     ("documents", [CHAT], [], [[], [{"text": "a"}]], []),
-    ("tools", [CHAT], [], [[]], [[TOOL]]),
-    ("tool_choice", [CHAT], [], ["none", "auto"], ["required", TOOL]),
+    ("tools", [CHAT], [], [[]], [[TOOL]]),  # the template knows no calls
+    ("tool_choice", [CHAT], [], ["none", "auto"], ["required", TOOL, {"allowed_tools": {}}]),
+    (
+        "response_format",
+        BOTH,
+        [],
+        [{"type": "text"}, {"type": "json_object"}, {"type": "json_object", "schema": {}}]
+        + [{"type": "json_schema", "json_schema": {"name": "a", "schema": {}, "strict": True}}],
+        [{"type": "json"}, {"type": "json_schema"}, {"type": "text", "json_schema": {}}]
+        + [{"type": "json_schema", "json_schema": {"type": "object"}}],
+    ),
+    (
+        "structured_outputs",
+        BOTH,
+        [],
+        [{"json": {}}, {"json": "{}"}, {"json_object": True}, {"grammar": 'root ::= "a"'}]
+        + [{"regex": "a", "json": None, "disable_any_whitespace": False}, {"choice": [""]}],
+        [{}, {"json": "{"}, {"json": False}, {"regex": "a", "choice": ["a"]}, {"choice": []}]
+        + [{"regex": "\0"}, {"grammar": ""}, {"regex": "a", "whitespace_pattern": " "}],
+    ),
+    ("guided_json", BOTH, [bool, dict], [True, "{}"], [False]),
+    ("json_schema", BOTH, [bool, dict], [{"maximum": 2**64}], [False, {"type": 1}]),
+    ("guided_regex", BOTH, [str], [""], ["("]),
+    ("guided_grammar", BOTH, [], ["root ::= [a]"], [""]),
+    ("grammar", BOTH, [], ["", "root ::= [a]"], ["a ::= [a]"]),
+    ("guided_choice", BOTH, [], [["a", "b"]], [[], ["a", 1], ["\0"]]),
     ("return_token_strs", *switch(TOKENIZE)),
     ("max_tokens", *whole(1, None, CHAT)),
     ("max_tokens", *whole(0, None, TEXT)),
@@ -183,7 +207,7 @@ def test_a_member_is_checked(server, name, paths, types, good, bad):
 
 @pytest.mark.parametrize("path", BOTH)
 def test_null_means_absent(server, path):
-    nulls = dict.fromkeys([row[0] for row in ROWS] + ["response_format", "suffix", "temprature"])
+    nulls = dict.fromkeys([row[0] for row in ROWS] + ["suffix", "temprature"])
     expected = server.post(path, BASES[path])["choices"]
     assert server.post(path, {**nulls, **BASES[path]})["choices"] == expected
     assert server.post(path, {**BASES[path], "seed": None, "max_tokens": None})
@@ -200,6 +224,7 @@ def test_null_means_absent(server, path):
         (CHAT, {"tools": [5], "tool_choice": "none"}, "tools"),
         (CHAT, {"tools": [TOOL], "tool_choice": "auto"}, "tools"),
         (CHAT, {"tools": [], "tool_choice": 5}, "tool_choice"),
+        (CHAT, {"response_format": {"type": "json_object"}, "guided_regex": "a"}, "guided_regex"),
         (TEXT, {"prompt": "", "add_special_tokens": False}, "prompt"),
         (TEXT, {"prompt": ["a"] * 33, "n": 128}, "prompt"),
         (TEXT, {"prompt": ["a" * 999] * 2, "n": 128, "echo": True, "logprobs": 20}, "echo"),
@@ -214,12 +239,11 @@ def test_members_must_fit_together(server, path, members, param):
 @pytest.mark.parametrize(
     ("name", "value", "harmless"),
     [
-        ("response_format", {"type": "json_object"}, {"type": "text"}),
         ("functions", [{"name": "ring"}], []),
         ("modalities", ["text", "audio"], ["text"]),
         ("reasoning_effort", "low", None),
         ("suffix", "the end", ""),
-        ("structured_outputs", {"regex": "a+"}, None),
+        ("structural_tag", "{}", None),
         ("use_beam_search", True, False),
         ("length_penalty", 2, 1.0),
         ("truncate_prompt_tokens", 10, None),

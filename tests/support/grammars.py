@@ -37,6 +37,7 @@ class Options(ctypes.Structure):
         ("tool_format", c_char_p),
         ("must_call", c_bool),
         ("single_call", c_bool),
+        ("several_calls", c_bool),
         ("may_think", c_bool),
         ("chat", c_void_p),
     ]

@@ -1,0 +1,59 @@
+"""Measures how much of free decoding's speed is left under a JSON Schema, through HTTP.
+
+A few percent would drown in a shared machine's noise, so one server takes many short turns at each,
+and neighbouring turns are compared. The schema's strings have a length limit, so that the random
+weights move on through it, and so that no two of its masks are alike and cached.
+"""
+
+import asyncio
+import itertools
+import random
+import statistics
+import time
+from typing import Any
+
+import qwen
+from client import Server, events, serve
+from programs import make_parser
+from schemas import PERSON, many
+
+CONSTRAINT = {"structured_outputs": {"json": many(PERSON, minItems=100)}}
+
+
+async def token_times(server: Server, request: dict[str, Any]) -> list[float]:
+    prompt = [random.randrange(1, 1000) for _ in range(4)]
+    request = {"prompt": prompt, "ignore_eos": True, "return_token_ids": True, **request}
+    return [time.perf_counter() async for _ in events(server, request)]
+
+
+async def step_seconds(server: Server, n_streams: int, request: dict[str, Any]) -> float:
+    """The mean time of a step while all streams are decoding."""
+    streams = await asyncio.gather(*(token_times(server, request) for _ in range(n_streams)))
+    first, last = max(times[0] for times in streams), min(times[-1] for times in streams)
+    pairs = [pair for times in streams for pair in itertools.pairwise(times)]
+    return statistics.mean(b - a for a, b in pairs if first <= a and b <= last)
+
+
+async def share(server: Server, n_streams: int, n_tokens: int, is_free_first: bool) -> float:
+    free = {"max_tokens": n_tokens}
+    order = [free, free | CONSTRAINT][:: 1 if is_free_first else -1]
+    first, second = [await step_seconds(server, n_streams, request) for request in order]
+    return first / second if is_free_first else second / first
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument("--weights", default="q8_0")
+    parser.add_argument("--streams", type=int, nargs="+", default=[1, 16])
+    parser.add_argument("--tokens", type=int, default=40)
+    parser.add_argument("--turns", type=int, default=20)
+    args = parser.parse_args()
+    with serve(args.build / "isotile", qwen.model_file(args.models), f"--weights={args.weights}") as server:
+        for n in args.streams:
+            shares = [asyncio.run(share(server, n, args.tokens, i % 2 == 0)) for i in range(args.turns)]
+            low, median, high = statistics.quantiles(shares)
+            print(f"{n} streams: {median:.1%} of free decoding, quartiles {low:.1%} and {high:.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
