@@ -173,8 +173,8 @@ static isotile_status conclude(struct verdict *verdict, isotile_error *err) {
                          "%zu of the runs gave other bits. That is a bug in isotile or a fault of "
                          "this machine; please report it with this output",
                          verdict->n_different);
-    print_note(
-        "All runs gave the same bits. Any machine with this fingerprint must print this digest.");
+    print_note("All runs gave the same bits. Any machine with this version and fingerprint must "
+               "print this digest.");
     return ISOTILE_OK;
 }
 
@@ -202,9 +202,10 @@ const struct command verify_command = {
     .operands = "MODEL",
     .summary = "check that every path gives the same bits",
     .details =
-        "Runs a few seeded requests alone, and again with each instruction set, with other\n"
-        "threads and chunks, in batches, from the cache and under preemption. It compares\n"
-        "all tokens, logprobs and logits, and prints a digest to compare between machines.\n",
+        "Runs a few seeded requests, some held to a JSON Schema or a regex: alone, and again\n"
+        "with each instruction set, with other threads and chunks, in batches, from the cache\n"
+        "and under preemption. It compares all tokens, logprobs and logits, and prints a\n"
+        "digest to compare between machines.\n",
     .examples = "  isotile verify " EXAMPLE_MODEL "\n"
                 "  isotile verify ./model.gguf --json\n",
     .groups = FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE,

@@ -1,20 +1,29 @@
 #include "cli/verify_job.h"
 
 enum {
-    N_OTHERS = 6
+    N_OTHERS = 7
 };
 
-/* The longest crosses pages and an attention segment. The five choices all grow into a second page.
- */
+static const char schema[] =
+    "{\"type\": \"object\", \"required\": [\"tide\", \"depths\", \"port\"], \"properties\": {"
+    "\"tide\": {\"enum\": [\"ebb\", \"flood\"]},"
+    "\"depths\": {\"type\": \"array\", \"items\": {\"type\": \"integer\"}, \"minItems\": 2},"
+    "\"port\": {\"type\": \"string\"}}}";
+
+/* The longest crosses pages and an attention segment. Five choices all grow into a second page,
+ * so that a tiny cache preempts some, with a grammar and without. */
 static const struct job {
     size_t n_prompt, n_reply, n_choices;
     float temperature, top_p, repetition_penalty;
     int32_t top_k;
+    const char *json_schema, *regex;
 } jobs[N_VERIFY_JOBS] = {
     {5, 3, 1, 0.75f, 0.875f, 1.125f, 0},
     {250, 14, 1, 0, 1, 1, 0},
     {27, 10, 5, 1, 1, 1, 0},
     {60, 10, 1, 1.25f, 0.9375f, 1.25f, 40},
+    {27, 10, 5, 1.5f, 1, 1, 0, .json_schema = schema},
+    {9, 10, 1, 1, 0.875f, 1, 20, .regex = "[A-Z][a-z]{2,5} [0-9]{2}"},
 };
 
 /* Prompts are made of token ids, so that they are the same length with any tokenizer. */
@@ -39,7 +48,15 @@ static isotile_status open_job(isotile_engine *engine, size_t index, isotile_req
                                  .top_p = job->top_p,
                                  .repetition_penalty = job->repetition_penalty,
                                  .n_choices = job->n_choices};
-    return isotile_request_open(engine, prompt, n_prompt, &sampling, request, err);
+    isotile_grammar_options form = {sizeof form, .json_schema = job->json_schema,
+                                    .regex = job->regex};
+    isotile_grammar *grammar = NULL;
+    if (job->json_schema || job->regex)
+        TRY(isotile_grammar_compile(isotile_engine_tokenizer(engine), &form, &grammar, err));
+    sampling.grammar = grammar;
+    isotile_status status = isotile_request_open(engine, prompt, n_prompt, &sampling, request, err);
+    isotile_grammar_close(grammar);
+    return status;
 }
 
 /* Choices come mixed, so each output is hashed with its place, and the hashes are combined in a way

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 
 enum {
-    N_VERIFY_JOBS = 4,
+    N_VERIFY_JOBS = 6,
     VERIFY_MAX_TOKENS = 264 /* of the longest job, its reply included */
 };
 

@@ -71,6 +71,19 @@ def test_other_weights_give_another_digest(verify, model, verdict, tmp_path):
         assert other["fingerprint"] != verdict["fingerprint"]
 
 
+@pytest.mark.parametrize("span", ["{", "A-Z"])
+def test_the_digest_covers_a_schema_and_a_regex(verify, verdict, tmp_path, span):
+    """The requests are token ids, so what a token spells matters only to a grammar."""
+    path = write_folder(tiny_model(), tmp_path) / "tokenizer.json"
+    tokenizer = json.loads(path.read_text())
+    vocab = tokenizer["model"]["vocab"]
+    for code in range(ord(span[0]), ord(span[-1]) + 1):
+        vocab[chr(code)], vocab[chr(code + 128)] = vocab[chr(code + 128)], vocab[chr(code)]
+    path.write_text(json.dumps(tokenizer))
+    other = verify(tmp_path, "--threads=1")
+    assert other["same"] and other["digest"] != verdict["digest"]
+
+
 @pytest.mark.parametrize("context", [2, 40, 128])
 def test_a_model_may_have_a_short_context(verify, tmp_path, context):
     verdict = verify(write_folder(tiny_model("gpt2", n_positions=context), tmp_path), "--threads=1")
