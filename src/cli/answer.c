@@ -51,12 +51,13 @@ static isotile_status stream(const struct options *options, const struct cli_mod
 }
 
 isotile_status answer_generate(const struct options *options, const struct cli_model *model,
-                               const struct prompt *prompt, struct npy *logits,
-                               struct answer *answer, isotile_error *err) {
+                               const struct prompt *prompt, const isotile_grammar *grammar,
+                               struct npy *logits, struct answer *answer, isotile_error *err) {
     isotile_sampling sampling;
     isotile_sampling_init(model->engine, &sampling, sizeof sampling);
     flags_apply_sampling(options, &sampling);
     sampling.keep_logits = logits->name != NULL;
+    sampling.grammar = grammar;
     isotile_request *request;
     TRY(isotile_request_open(model->engine, prompt->tokens, prompt->n_tokens, &sampling, &request,
                              err));

@@ -17,10 +17,11 @@ struct answer {
     double prefill_seconds, decode_seconds; /* in the engine, so a slow reader does not count */
 };
 
-/* Prints the text as it comes, unless the options ask for JSON, and ends the line. */
+/* Prints the text as it comes, unless the options ask for JSON, and ends the line. The grammar
+ * may be NULL. */
 isotile_status answer_generate(const struct options *options, const struct cli_model *model,
-                               const struct prompt *prompt, struct npy *logits,
-                               struct answer *answer, isotile_error *err);
+                               const struct prompt *prompt, const isotile_grammar *grammar,
+                               struct npy *logits, struct answer *answer, isotile_error *err);
 
 /* Ends the answer under way, which then counts as a success. Safe in a signal handler. */
 void answer_interrupt(void);

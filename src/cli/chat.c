@@ -92,8 +92,8 @@ static isotile_status generate(struct chat *chat, struct answer *answer, isotile
     struct prompt prompt = {0};
     isotile_status status = cli_model_render_messages(&chat->model, chat->messages, &prompt, err);
     if (status == ISOTILE_OK)
-        status =
-            answer_generate(chat->options, &chat->model, &prompt, &(struct npy){0}, answer, err);
+        status = answer_generate(chat->options, &chat->model, &prompt, NULL, &(struct npy){0},
+                                 answer, err);
     if (status == ISOTILE_ERR_CONTEXT)
         print_note("With that message the chat has %zu tokens, but the context holds %" PRIu64
                    ". It was left out: send a shorter one, or start anew with /clear.",

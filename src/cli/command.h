@@ -18,7 +18,8 @@ enum flag_group {
     FLAGS_ENGINE = 1 << 9,
     FLAGS_SERVE = 1 << 10,
     FLAGS_BATCH = 1 << 11,
-    FLAGS_SERVICE = 1 << 12
+    FLAGS_SERVICE = 1 << 12,
+    FLAGS_FORM = 1 << 13
 };
 
 enum {
@@ -39,6 +40,8 @@ struct options {
     isotile_engine_options engine;
     isotile_sampling sampling; /* holds only what was given; see flags_apply_sampling */
     struct text_list stop;
+    const char *schema_path, *regex, *grammar_path;
+    struct text_list choices;
     isotile_bench_round round;
     uint64_t n_repeats;
     const char *system, *template_path, *date, *logits_path, *messages_path;

@@ -66,6 +66,13 @@ const struct flag flags[] = {
     {"json", FLAGS_JSON, FLAG_SWITCH, AT(json), NULL, "print one JSON object"},
     {"help", FLAGS_HELP, FLAG_SWITCH, AT(help), NULL, "show this help", 'h'},
 
+    {"json-schema", FLAGS_FORM, FLAG_TEXT, AT(schema_path), "FILE",
+     "JSON that this schema accepts"},
+    {"regex", FLAGS_FORM, FLAG_TEXT, AT(regex), "PATTERN", "text that matches as a whole"},
+    {"grammar", FLAGS_FORM, FLAG_TEXT, AT(grammar_path), "FILE", "text of this GBNF grammar"},
+    {"choice", FLAGS_FORM, FLAG_LIST, AT(choices), "TEXT",
+     "one of these texts; repeat it for each"},
+
     {"max-tokens", FLAGS_SAMPLING, FLAG_COUNT, AT(sampling.max_tokens), "N",
      "stop after this many tokens", 'n', .least = 1},
     {"seed", FLAGS_SAMPLING, FLAG_COUNT, AT(sampling.seed), "N",

@@ -16,7 +16,8 @@ static const struct {
     unsigned groups;
     const char *title;
 } sections[] = {
-    {~(unsigned)(FLAGS_SAMPLING | FLAGS_ENGINE), "Options"},
+    {~(unsigned)(FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE), "Options"},
+    {FLAGS_FORM, "The form of the reply (at most one of these)"},
     {FLAGS_SAMPLING, "Sampling (what is not given keeps the model's own default)"},
     {FLAGS_ENGINE, "Engine"},
 };

@@ -272,5 +272,6 @@ isotile_status options_parse(const struct command *command, char **arguments,
 
 void options_free(struct options *options) {
     free(options->stop.items);
+    free(options->choices.items);
     free(options->origins.items);
 }

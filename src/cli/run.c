@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/json_out.h"
 #include "cli/answer.h"
+#include "cli/cli_form.h"
 #include "cli/print.h"
 
 #include <inttypes.h>
@@ -12,13 +13,18 @@ struct job {
     struct buf text;
     struct npy logits;
     struct cli_model model;
+    struct cli_form form;
     json_t *messages;
     struct prompt prompt;
     struct answer answer;
 };
 
+static bool has_prompt_argument(const struct options *options) {
+    return options->operand && input_path(options->operand);
+}
+
 static isotile_status read_text(struct job *job, isotile_error *err) {
-    if (job->options->operand && input_path(job->options->operand)) {
+    if (has_prompt_argument(job->options)) {
         buf_puts(&job->text, job->options->operand);
         return job->text.failed ? error_no_memory(err) : ISOTILE_OK;
     }
@@ -31,9 +37,13 @@ static isotile_status read_text(struct job *job, isotile_error *err) {
     return ISOTILE_OK;
 }
 
+static bool is_chat(const struct job *job) {
+    return !job->options->raw && cli_model_has_template(&job->model);
+}
+
 static isotile_status make_prompt(struct job *job, isotile_error *err) {
     const struct options *options = job->options;
-    if (!options->raw && cli_model_has_template(&job->model)) {
+    if (is_chat(job)) {
         TRY(messages_create(options, &job->messages, err));
         TRY(messages_add(job->messages, "user", job->text.data, job->text.size, err));
         return cli_model_render_messages(&job->model, job->messages, &job->prompt, err);
@@ -74,15 +84,20 @@ static isotile_status print_json(const struct job *job, isotile_error *err) {
 static isotile_status do_job(struct job *job, isotile_error *err) {
     TRY(read_text(job, err));
     TRY(npy_create(job->options->logits_path, &job->logits, err));
+    TRY(cli_form_open(job->options, &job->form, err));
     TRY(cli_model_open(job->options, &job->model, err));
     TRY(make_prompt(job, err));
-    TRY(answer_generate(job->options, &job->model, &job->prompt, &job->logits, &job->answer, err));
+    TRY(cli_form_compile(&job->form, &job->model, is_chat(job), err));
+    TRY(answer_generate(job->options, &job->model, &job->prompt, job->form.grammar, &job->logits,
+                        &job->answer, err));
     TRY(npy_finish(&job->logits, err));
     if (job->options->json)
         TRY(print_json(job, err));
     if (job->answer.fills_context)
         print_note("The reply was cut off: the context of %" PRIu64 " tokens is full.",
                    job->model.info.context);
+    else if (job->form.grammar && job->answer.finish == ISOTILE_FINISH_LENGTH)
+        print_note("The reply was cut off by --max-tokens, so its form may be incomplete.");
     answer_print_statistics(&job->answer);
     return ISOTILE_OK;
 }
@@ -93,10 +108,27 @@ static isotile_status run(const struct options *options, isotile_error *err) {
     answer_free(&job.answer);
     prompt_free(&job.prompt);
     json_decref(job.messages);
+    cli_form_close(&job.form);
     cli_model_close(&job.model);
     npy_close(&job.logits);
     buf_free(&job.text);
     return status;
+}
+
+static isotile_status check(const struct options *options, isotile_error *err) {
+    TRY(cli_form_check(options, err));
+    const char *paths[] = {cli_form_path(options), options->template_path};
+    size_t n_readers = !has_prompt_argument(options);
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        n_readers += paths[i] && !input_path(paths[i]);
+        if (path_is_same_file(paths[i], options->logits_path))
+            return error_set(err, ISOTILE_ERR_INVALID, "--logits would overwrite %s", paths[i]);
+    }
+    if (n_readers > 1)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "standard input can be read only once; give the prompt as an argument, "
+                         "and - for at most one FILE");
+    return ISOTILE_OK;
 }
 
 const struct command run_command = {
@@ -107,8 +139,11 @@ const struct command run_command = {
                "as a user's message; any other continues it.\n",
     .examples = "  isotile run " EXAMPLE_MODEL " \"Why is the sky blue?\"\n"
                 "  isotile run openai-community/gpt2 \"The harbour was\" -n 40 --seed 7\n"
-                "  git diff | isotile run ./model.gguf --system \"Write a commit message.\"\n",
+                "  git diff | isotile run ./model.gguf --system \"Write a commit message.\"\n"
+                "  isotile run ./model.gguf \"Describe Lisbon as JSON.\" --json-schema city.json\n"
+                "  isotile run ./model.gguf \"Is 91 prime?\" --choice yes --choice no\n",
     .groups = FLAGS_RUN | FLAGS_SYSTEM | FLAGS_TEMPLATE | FLAGS_LOGITS | FLAGS_JSON | FLAGS_HELP |
-              FLAGS_SAMPLING | FLAGS_ENGINE,
+              FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE,
+    .check = check,
     .run = run,
 };

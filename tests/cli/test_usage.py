@@ -64,6 +64,14 @@ def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
         ("run ./m --kv-memory 99999999T", "512M"),
         ("run ./m --weights q3", "f32, f16, bf16, q8_0 or q4_0"),
         ("run ./m --raw --system x", "does not go with --raw"),
+        ("run ./m --regex a --json-schema f", "--json-schema does not go with --regex"),
+        ("run ./m --choice a --choice b --grammar f", "--grammar does not go with --choice"),
+        ("run ./m --choice=", "not empty"),
+        ("run ./m --json-schema {}", "not the text itself"),
+        ('run ./m --grammar root::="a"', "not the text itself"),
+        ("run ./m --json-schema -", "only once"),
+        ("run ./m - --grammar -", "only once"),
+        ("run ./m Hi --grammar - --template -", "only once"),
         ("tokenize ./m --show-text", "needs --messages"),
         ("tokenize ./m text --messages f", "either"),
         ("run ./m --date junk", "YYYY-MM-DD"),
@@ -109,6 +117,8 @@ def test_no_output_overwrites_its_input(isotile, tmp_path):
     text.write_text("{}")
     link.symlink_to(text)
     assert "overwrite" in isotile("score", "./m", text, "--logits", link, status=2).stderr
+    for flag in "--json-schema", "--template":
+        assert "overwrite" in isotile("run", "./m", flag, text, "--logits", link, status=2).stderr
     assert "is the input" in isotile("batch", "./m", "-i", text, "-o", link, status=2).stderr
 
 
