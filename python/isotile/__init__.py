@@ -29,6 +29,7 @@ from ._errors import (
 from ._llm import LLM
 from ._outputs import CompletionOutput, Delta, Logprob, RequestOutput
 from ._sampling import SamplingParams
+from ._structured import StructuredOutputsParams
 
 __all__ = [
     "LLM",
@@ -50,6 +51,7 @@ __all__ = [
     "RequestOutput",
     "SamplingParams",
     "StorageError",
+    "StructuredOutputsParams",
     "UnsupportedError",
 ]
 

@@ -54,6 +54,25 @@ class ChatOptions(Sized):
     _fields_ = [("size", c_size_t), ("template_source", c_char_p), ("date", c_char_p)]
 
 
+class GrammarOptions(Sized):
+    _fields_ = [
+        ("size", c_size_t),
+        ("json_schema", c_char_p),
+        ("regex", c_char_p),
+        ("gbnf", c_char_p),
+        ("choices", POINTER(c_char_p)),
+        ("n_choices", c_size_t),
+        ("tools", c_char_p),
+        ("tool_names", POINTER(c_char_p)),
+        ("n_tool_names", c_size_t),
+        ("tool_format", c_char_p),
+        ("must_call", c_bool),
+        ("single_call", c_bool),
+        ("may_think", c_bool),
+        ("chat", POINTER(ChatOptions)),
+    ]
+
+
 class EngineOptions(Sized):
     _fields_ = [
         ("size", c_size_t),
@@ -132,6 +151,7 @@ class Sampling(Sized):
         # Never set: the engine's thread would wait for the GIL while it holds a request's lock.
         ("notify", c_void_p),
         ("notify_user", c_void_p),
+        ("grammar", c_void_p),
     ]
 
 
@@ -164,6 +184,7 @@ _SLOW: dict[str, list[Any]] = {
     "tokenize": [c_int, _HANDLE, *_TEXT, c_uint32, *_TOKENS_OUT, _ERROR],
     "detokenize": [c_int, _HANDLE, *_TOKENS, *_TEXT_OUT, _ERROR],
     "render_chat": [c_int, _HANDLE, *_TEXT, POINTER(ChatOptions), *_TEXT_OUT, *_TOKENS_OUT, _ERROR],
+    "grammar_compile": [c_int, _HANDLE, POINTER(GrammarOptions), POINTER(_HANDLE), _ERROR],
     "engine_open": [c_int, c_char_p, POINTER(EngineOptions), POINTER(_HANDLE), _ERROR],
     "engine_close": [None, _HANDLE],
     "engine_fingerprint": [c_int, _HANDLE, POINTER(c_char_p), _ERROR],
@@ -176,6 +197,7 @@ _QUICK: dict[str, list[Any]] = {
     "version": [c_char_p],
     "free": [None, c_void_p],
     "token_bytes": [POINTER(c_char), _HANDLE, c_int32, _SIZE_OUT],
+    "grammar_close": [None, _HANDLE],
     "engine_tokenizer": [_HANDLE, _HANDLE],
     "engine_get_info": [None, _HANDLE, POINTER(EngineInfo)],
     "engine_get_stats": [None, _HANDLE, POINTER(EngineStats)],

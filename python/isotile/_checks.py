@@ -1,6 +1,7 @@
 """Checks of arguments. ctypes wraps integers and cuts strings at a NUL without a word, so every
 value passes through one of these first. Each takes the name to blame and gives the plain value."""
 
+import json
 import os
 from array import array
 from collections.abc import Iterable, Mapping, Set
@@ -71,6 +72,23 @@ def _without_nul(name: str, encoded: bytes) -> bytes:
 
 def c_string(name: str, value: object) -> bytes:
     return _without_nul(name, utf8(name, value))
+
+
+def json_text(name: str, value: object) -> bytes:
+    def to_json_type(member: object) -> object:
+        if isinstance(member, Mapping):
+            return dict(member)
+        if (converted := plain(member)) is member:
+            raise wrong_type(f"a value in {name}", "of a type that JSON has", member)
+        return converted
+
+    try:
+        spelled = json.dumps(value, ensure_ascii=False, allow_nan=False, default=to_json_type)
+    except TypeError as error:
+        raise ArgumentTypeError(str(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgumentError(f"{name} cannot be written as JSON: {error}") from None
+    return utf8(name, spelled)
 
 
 def path(name: str, value: object) -> bytes:

@@ -1,4 +1,4 @@
-"""The lifetime of an isotile_engine and its requests.
+"""The lifetime of an isotile_engine and of what borrows from it: requests and grammars.
 
 Closing can come from another thread, from a signal handler, or from the garbage collector in the
 middle of any of our functions, so a lock could deadlock. There is none. A user first announces
@@ -7,7 +7,7 @@ users. One of the two always sees the other, and whoever leaves last frees the e
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from ctypes import c_void_p
 
@@ -22,12 +22,12 @@ class Handle:
         self._pid = os.getpid()
         self._is_closed = False
         self._users: set[object] = set()
-        self._requests: dict[int, c_void_p] = {}
+        self._borrowers: dict[int, tuple[c_void_p, Callable[[c_void_p], None]]] = {}
         self._unfreed = [engine]  # only one thread can pop it
 
     @contextmanager
     def use(self) -> Iterator[c_void_p]:
-        """Keeps the engine and its requests from being freed meanwhile."""
+        """Keeps the engine and its borrowers from being freed meanwhile."""
         if os.getpid() != self._pid:
             raise ClosedError(
                 "an LLM does not survive a fork; create one in this process, or use "
@@ -43,13 +43,15 @@ class Handle:
             self._users.discard(user)
             self._free_if_unused()
 
-    def adopt_request(self, request: c_void_p) -> None:
-        """Takes a pointer before the library sets it, so that no interrupt can lose a request."""
-        self._requests[id(request)] = request
+    def adopt(self, borrower: c_void_p, close: Callable[[c_void_p], None]) -> None:
+        """Takes a pointer before the library sets it, so that no interrupt can lose it."""
+        self._borrowers[id(borrower)] = borrower, close
 
-    def close_request(self, request: c_void_p) -> None:
+    def release(self, borrower: c_void_p) -> None:
+        """Closes it, unless that has been done."""
         with suppress(ClosedError), self.use():
-            self._functions.request_close(self._requests.pop(id(request), None))
+            if entry := self._borrowers.pop(id(borrower), None):
+                entry[1](borrower)
 
     def close(self) -> None:
         self._is_closed = True
@@ -63,6 +65,6 @@ class Handle:
             engine = self._unfreed.pop()
         except IndexError:
             return
-        for request in list(self._requests.values()):
-            self._functions.request_close(request)
+        for borrower, close in list(self._borrowers.values()):
+            close(borrower)
         self._functions.engine_close(engine)

@@ -5,12 +5,14 @@ import itertools
 import os
 import random
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from typing import Any, NoReturn
 
 from . import _abi, _checks, _options, _progress, _prompts
 from ._batch import Job, run_batch
 from ._engine import open_engine
 from ._errors import ArgumentTypeError, ClosedError, InvalidArgumentError, IsotileError
+from ._grammars import Grammars
 from ._outputs import Delta, RequestOutput
 from ._prompts import Conversation, Prompt, PromptLike
 from ._request import Request
@@ -189,7 +191,7 @@ class LLM:
             read = self._read_prompt
         else:
             raise ArgumentTypeError("the options of a chat need a list of messages, not a prompt")
-        request = Request(self._engine, read(prompt), params)
+        request = Request(self._engine, read(prompt), params, Grammars(self._engine.handle))
         request.check()
         return request.stream(self._draw_seed())
 
@@ -213,15 +215,28 @@ class LLM:
     def _run(
         self, inputs: list[object], read: Callable[[object], Prompt], params: object, shows: bool
     ) -> list[RequestOutput]:
+        with closing(Grammars(self._engine.handle)) as grammars:
+            return self._run_requests(self._make_requests(inputs, read, params, grammars), shows)
+
+    def _make_requests(
+        self,
+        inputs: list[object],
+        read: Callable[[object], Prompt],
+        params: object,
+        grammars: Grammars,
+    ) -> list[Request]:
         requests = []
         for index, own_params in enumerate(_list_params(params, len(inputs))):
             try:
-                requests.append(Request(self._engine, read(inputs[index]), own_params))
+                requests.append(Request(self._engine, read(inputs[index]), own_params, grammars))
                 requests[-1].check()
             except IsotileError as error:
                 if len(inputs) > 1 and not isinstance(error, ClosedError):
                     error.args = (f"prompt {index}: {error}",)
                 raise
+        return requests
+
+    def _run_requests(self, requests: list[Request], shows: bool) -> list[RequestOutput]:
         jobs = [Job(each, str(next(self._request_ids)), self._draw_seed()) for each in requests]
         line, shows = _progress.StatusLine(), shows and len(jobs) > 1 and _progress.is_terminal()
 

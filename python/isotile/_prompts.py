@@ -1,13 +1,12 @@
 """Turns the forms that a prompt or a chat can take into token ids."""
 
-import json
 from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from . import _abi, _checks
-from ._errors import ArgumentTypeError, InvalidArgumentError
+from ._errors import ArgumentTypeError
 from ._tokenizer import Tokenizer
 
 PromptLike = str | Sequence[int] | Mapping[str, Any]
@@ -21,6 +20,8 @@ class Prompt:
     text: str | None
     tokens: "array[int]"
     cache_salt: bytes | None = None
+    is_chat: bool = False
+    template: bytes | None = None  # that rendered a chat, if not the model's
 
 
 def list_prompts(prompts: object) -> list[Any]:
@@ -58,24 +59,11 @@ def read_prompt(tokenizer: Tokenizer, prompt: Any) -> Prompt:
     return Prompt(text, tokenizer.encode(encoded, _abi.ADD_SPECIAL | _abi.PARSE_SPECIAL), salt)
 
 
-def _to_json_type(value: object) -> object:
-    if isinstance(value, Mapping):
-        return dict(value)
-    if (converted := _checks.plain(value)) is value:
-        raise _checks.wrong_type("a value in a chat", "of a type that JSON has", value)
-    return converted
-
-
 def read_chat(
     tokenizer: Tokenizer, messages: object, template: object, variables: Mapping[str, object]
 ) -> Prompt:
     request = {name: value for name, value in variables.items() if value is not None}
     request["messages"] = _checks.items("a conversation", messages, "a list of messages")
-    try:
-        spelled = json.dumps(request, ensure_ascii=False, allow_nan=False, default=_to_json_type)
-    except TypeError as error:
-        raise ArgumentTypeError(str(error)) from None
-    except (ValueError, RecursionError) as error:
-        raise InvalidArgumentError(f"the chat cannot be written as JSON: {error}") from None
+    spelled = _checks.json_text("the chat", request)
     source = None if template is None else _checks.c_string("chat_template", template)
-    return Prompt(*tokenizer.render_chat(_checks.utf8("the chat", spelled), source))
+    return Prompt(*tokenizer.render_chat(spelled, source), is_chat=True, template=source)

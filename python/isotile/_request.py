@@ -3,22 +3,29 @@
 import math
 from collections.abc import Generator
 from ctypes import c_void_p
+from typing import cast
 
 from . import _abi
 from ._engine import Engine
+from ._grammars import Grammars
 from ._outputs import CompletionOutput, Delta, FinishReason, Logprob, RequestOutput
 from ._prompts import Prompt
 from ._sampling import SamplingParams, to_struct
+from ._structured import StructuredOutputsParams
 from ._waiting import SLICE_SECONDS
 
 _REASONS: dict[int, FinishReason] = {_abi.FINISH_STOP: "stop", _abi.FINISH_LENGTH: "length"}
 
 
 class Request:
-    def __init__(self, engine: Engine, prompt: Prompt, params: SamplingParams) -> None:
+    def __init__(
+        self, engine: Engine, prompt: Prompt, params: SamplingParams, grammars: Grammars
+    ) -> None:
         self.params = params
         self.is_done = False
         self._engine, self._prompt = engine, prompt
+        self._grammars = grammars
+        self._form = cast(StructuredOutputsParams | None, params.structured_outputs)
         self._functions = _abi.functions()
         self._pointer = c_void_p()
         self._seed = self._n_cached = 0
@@ -46,14 +53,15 @@ class Request:
 
     def _open(self, sampling: _abi.Sampling) -> None:
         tokens = self._prompt.tokens.buffer_info()
+        sampling.grammar = self._grammars.get(self._form, self._prompt)
         self._pointer = c_void_p()  # not check()'s, which an interrupt would have us close again
         with self._engine.handle.use() as engine:
-            self._engine.handle.adopt_request(self._pointer)
+            self._engine.handle.adopt(self._pointer, self._functions.request_close)
             _abi.call(self._functions.request_open, engine, *tokens, sampling, self._pointer)
             self._seed = self._functions.request_seed(self._pointer)
 
     def close(self) -> None:
-        self._engine.handle.close_request(self._pointer)
+        self._engine.handle.release(self._pointer)
 
     def wait(self) -> None:
         """Waits a moment at most for something to read."""
@@ -74,7 +82,7 @@ class Request:
         return None
 
     def stream(self, seed: int | None) -> Generator[Delta, None, None]:
-        """Opens the request, yields its tokens, and closes it however the generator ends."""
+        """Opens the request, yields its tokens, and closes it and its grammars in any case."""
         try:
             self.open(seed)
             while not self.is_done:
@@ -82,6 +90,7 @@ class Request:
                 yield from iter(self.read, None)
         finally:
             self.close()
+            self._grammars.close()
         self._engine.flush_trace()
 
     def _to_delta(self, output: _abi.Output) -> Delta:

@@ -8,6 +8,7 @@ from typing import Any
 
 from . import _abi, _checks
 from ._errors import InvalidArgumentError
+from ._structured import SchemaSource, StructuredOutputsParams, read_structured_outputs
 
 
 def _stop_strings(name: str, value: object) -> tuple[str, ...]:
@@ -49,6 +50,7 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "logit_bias": _biases,
     "skip_special_tokens": _checks.boolean,
     "include_stop_str_in_output": _checks.boolean,
+    "structured_outputs": read_structured_outputs,
 }
 
 _MODELS_OWN = (
@@ -68,6 +70,7 @@ class SamplingParams:
 
     The temperature, filters and penalties that are None keep the model's own defaults. Without
     `max_tokens` a reply goes on until an end token or a full context; 0 only scores the prompt.
+    `structured_outputs` also takes a dict of its fields, a Pydantic model class or a TypeAdapter.
     """
 
     n: int = 1
@@ -89,6 +92,9 @@ class SamplingParams:
     logit_bias: Mapping[int, float] | None = None
     skip_special_tokens: bool = True
     include_stop_str_in_output: bool = False
+    structured_outputs: StructuredOutputsParams | Mapping[str, Any] | type | SchemaSource | None = (
+        None
+    )
 
     def __setattr__(self, name: str, value: object) -> None:
         if name not in _CHECKS:

@@ -12,6 +12,7 @@ STRUCTS = {
     "isotile_logprob": _abi.Logprob,
     "isotile_hub_options": _abi.HubOptions,
     "isotile_chat_options": _abi.ChatOptions,
+    "isotile_grammar_options": _abi.GrammarOptions,
     "isotile_engine_options": _abi.EngineOptions,
     "isotile_engine_info": _abi.EngineInfo,
     "isotile_engine_stats": _abi.EngineStats,

@@ -102,14 +102,14 @@ def test_batch_equals_alone_and_keeps_its_order(model, llm):
 def test_only_a_window_of_many_prompts_is_open(model, monkeypatch):
     llm, n_open = LLM(model, max_streams=8, threads=1), []
     handle = llm._engine.handle
-    adopt = handle.adopt_request
+    adopt = handle.adopt
     monkeypatch.setattr(
-        handle, "adopt_request", lambda new: (adopt(new), n_open.append(len(handle._requests)))
+        handle, "adopt", lambda *new: (adopt(*new), n_open.append(len(handle._borrowers)))
     )
     prompts = [[i % 256, i // 256] for i in range(3000)]
     outputs = llm.generate(iter(prompts), SamplingParams(max_tokens=1))
     assert [output.prompt_token_ids for output in outputs] == prompts
-    assert max(n_open) == 16 and not handle._requests
+    assert max(n_open) == 16 and not handle._borrowers
 
 
 def test_every_form_of_a_prompt_gives_the_same_reply(llm):
