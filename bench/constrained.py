@@ -18,6 +18,7 @@ from programs import make_parser
 from schemas import PERSON, many
 
 CONSTRAINT = {"structured_outputs": {"json": many(PERSON, minItems=100)}}
+HARD = {"structured_outputs": {"grammar": "root ::= root root | root [a-m] root root | [ -~]"}}
 
 
 async def token_times(server: Server, request: dict[str, Any]) -> list[float]:
@@ -41,6 +42,27 @@ async def share(server: Server, n_streams: int, n_tokens: int, is_free_first: bo
     return first / second if is_free_first else second / first
 
 
+async def step_seconds_beside(server: Server, n_tokens: int, other: dict[str, Any]) -> float:
+    """Of one free stream, once another request has had time to become hard."""
+    neighbour = asyncio.create_task(token_times(server, {"max_tokens": 8000, **other}))
+    await asyncio.sleep(3)
+    seconds = await step_seconds(server, 1, {"max_tokens": n_tokens})
+    if neighbour.done():
+        raise RuntimeError("the other request has ended too soon")
+    neighbour.cancel()
+    return seconds
+
+
+async def share_beside_hard(server: Server, n_tokens: int) -> float:
+    usual, hard = [await step_seconds_beside(server, n_tokens, other) for other in [{}, HARD]]
+    return usual / hard
+
+
+def report(what: str, shares: list[float]) -> None:
+    low, median, high = statistics.quantiles(shares)
+    print(f"{what}: {median:.1%}, quartiles {low:.1%} and {high:.1%}", flush=True)
+
+
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--weights", default="q8_0")
@@ -48,11 +70,16 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=40)
     parser.add_argument("--turns", type=int, default=20)
     args = parser.parse_args()
-    with serve(args.build / "isotile", qwen.model_file(args.models), f"--weights={args.weights}") as server:
+    with serve(
+        args.build / "isotile", qwen.model_file(args.models), f"--weights={args.weights}"
+    ) as server:
         for n in args.streams:
-            shares = [asyncio.run(share(server, n, args.tokens, i % 2 == 0)) for i in range(args.turns)]
-            low, median, high = statistics.quantiles(shares)
-            print(f"{n} streams: {median:.1%} of free decoding, quartiles {low:.1%} and {high:.1%}", flush=True)
+            shares = [
+                asyncio.run(share(server, n, args.tokens, i % 2 == 0)) for i in range(args.turns)
+            ]
+            report(f"{n} streams under the schema, of their free speed", shares)
+        shares = [asyncio.run(share_beside_hard(server, args.tokens)) for _ in range(5)]
+        report("a stream beside a hard grammar, of its speed beside a free request", shares)
 
 
 if __name__ == "__main__":

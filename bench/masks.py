@@ -67,7 +67,11 @@ class Llguidance:
         end = len(qwen.ranks())
         self.matcher: Any = None
         self.tokenizer = llguidance.LLTokenizer.from_tiktoken(
-            encoder=qwen.ranks(), special_tokens={qwen.END: end}, pattern=qwen.WORDS, eos_token=end, n_vocab=N_VOCAB
+            encoder=qwen.ranks(),
+            special_tokens={qwen.END: end},
+            pattern=qwen.WORDS,
+            eos_token=end,
+            n_vocab=N_VOCAB,
         )
 
     def begin(self, schema: str) -> None:
@@ -117,7 +121,9 @@ def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument(
-        "--cold", action="store_true", help="empty the processor's caches before each mask, as a forward pass does"
+        "--cold",
+        action="store_true",
+        help="empty the processor's caches before each mask, as a forward pass does",
     )
     args = parser.parse_args()
     ours, peer = Isotile(args.build, qwen.model_file(args.models)), Llguidance()
@@ -133,7 +139,11 @@ def main() -> None:
             for engine, times in zip(engines, results, strict=True):
                 follow(engine, json.dumps(schema), tokens, times[name], scrub)
     print(f"{'':16}{'isotile':^32} | {'llguidance':^32}")
-    print(f"{'':16}" + " | ".join([" compile  median    mean     99%"] * 2) + "   (ms, then µs a mask)")
+    print(
+        f"{'':16}"
+        + " | ".join([" compile  median    mean     99%"] * 2)
+        + "   (ms, then µs a mask)"
+    )
     for name in CASES:
         print(f"{name:16}" + " | ".join(describe([times[name]]) for times in results))
     print(f"{'all':16}" + " | ".join(describe(list(times.values())) for times in results))

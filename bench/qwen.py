@@ -40,7 +40,9 @@ def write_vocabulary(writer: gguf.GGUFWriter, size: int) -> None:
     writer.add_token_list([*map(spell, tokens), *controls])
     kinds = [gguf.TokenType.NORMAL] * len(tokens) + [gguf.TokenType.CONTROL] * len(controls)
     writer.add_token_types(kinds)
-    writer.add_token_merges([f"{spell(a)} {spell(b)}" for a, b in halves if a in tokens and b in tokens])
+    writer.add_token_merges(
+        [f"{spell(a)} {spell(b)}" for a, b in halves if a in tokens and b in tokens]
+    )
     writer.add_eos_token_id(len(tokens))
 
 

@@ -37,7 +37,14 @@ PERSON = record(
     tags=many(text(maxLength=20), maxItems=8),
 )
 ADDRESS = record(False, street=TEXT, city=TEXT, postcode=text(pattern=r"^\d{5}$"))
-LINE = record(False, ("note",), sku=text(pattern=r"^[A-Z]{3}-\d{4}$"), title=TEXT, price=number(0, 1e6), note=TEXT)
+LINE = record(
+    False,
+    ("note",),
+    sku=text(pattern=r"^[A-Z]{3}-\d{4}$"),
+    title=TEXT,
+    price=number(0, 1e6),
+    note=TEXT,
+)
 NODE = record(optional=("children",), title=TEXT, children=many({"$ref": "#"}))
 ACTIONS = [
     record(action={"const": "search"}, query=TEXT, limit=number(1, 50, "integer")),
@@ -48,7 +55,11 @@ ACTIONS = [
 
 CASES: dict[str, tuple[Schema, Any]] = {
     "classification": (
-        record(reason=TEXT, label={"enum": ["positive", "negative", "neutral"]}, confidence=number(0, 1)),
+        record(
+            reason=TEXT,
+            label={"enum": ["positive", "negative", "neutral"]},
+            confidence=number(0, 1),
+        ),
         {"reason": PROSE, "label": "negative", "confidence": 0.87},
     ),
     "person": (
@@ -62,14 +73,25 @@ CASES: dict[str, tuple[Schema, Any]] = {
         },
     ),
     "order": (
-        record(False, id=text(format="uuid"), placed=text(format="date-time"), address=ADDRESS, lines=many(LINE, minItems=1)),
+        record(
+            False,
+            id=text(format="uuid"),
+            placed=text(format="date-time"),
+            address=ADDRESS,
+            lines=many(LINE, minItems=1),
+        ),
         {
             "id": "3f2b8c1e-77aa-4d0e-9b1c-5a6d7e8f9012",
             "placed": "2026-03-14T09:26:53Z",
             "address": {"street": "12 Quai de la Douane", "city": "Brest", "postcode": "29200"},
             "lines": [
                 {"sku": "ROP-0412", "title": "Mooring rope, 20 m", "price": 64.9},
-                {"sku": "LMP-7730", "title": "Anchor light", "price": 38, "note": "Back in stock soon"},
+                {
+                    "sku": "LMP-7730",
+                    "title": "Anchor light",
+                    "price": 38,
+                    "note": "Back in stock soon",
+                },
             ],
         },
     ),
@@ -77,15 +99,29 @@ CASES: dict[str, tuple[Schema, Any]] = {
         record(steps=many(record(explanation=TEXT, output=TEXT)), final_answer=TEXT),
         {
             "steps": [
-                {"explanation": "Subtract 7 from both sides of the equation.", "output": "8x = -30"},
-                {"explanation": "Divide both sides by 8 and reduce the fraction.", "output": "x = -15/4"},
+                {
+                    "explanation": "Subtract 7 from both sides of the equation.",
+                    "output": "8x = -30",
+                },
+                {
+                    "explanation": "Divide both sides by 8 and reduce the fraction.",
+                    "output": "x = -15/4",
+                },
             ],
             "final_answer": "x = -3.75",
         },
     ),
     "summary": (
-        record(title=text(minLength=5, maxLength=80), summary=text(minLength=20, maxLength=400), points=many(text(maxLength=120), minItems=2, maxItems=5)),
-        {"title": "Fog delays the morning ferry", "summary": PROSE, "points": ["雾导致渡轮延误两小时", "Most trains did not wait"]},
+        record(
+            title=text(minLength=5, maxLength=80),
+            summary=text(minLength=20, maxLength=400),
+            points=many(text(maxLength=120), minItems=2, maxItems=5),
+        ),
+        {
+            "title": "Fog delays the morning ferry",
+            "summary": PROSE,
+            "points": ["雾导致渡轮延误两小时", "Most trains did not wait"],
+        },
     ),
     "outline": (
         NODE,
@@ -110,6 +146,11 @@ CASES: dict[str, tuple[Schema, Any]] = {
     ),
     "any object": (
         {"type": "object"},
-        {"port": "Brest", "open": True, "berths": [3, 4, 11], "forecast": {"wind": 6.5, "text": PROSE}},
+        {
+            "port": "Brest",
+            "open": True,
+            "berths": [3, 4, 11],
+            "forecast": {"wind": 6.5, "text": PROSE},
+        },
     ),
 }

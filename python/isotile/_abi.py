@@ -68,6 +68,7 @@ class GrammarOptions(Sized):
         ("tool_format", c_char_p),
         ("must_call", c_bool),
         ("single_call", c_bool),
+        ("several_calls", c_bool),
         ("may_think", c_bool),
         ("chat", POINTER(ChatOptions)),
     ]
@@ -115,6 +116,7 @@ class EngineStats(Sized):
         ("n_prompt_tokens", c_uint64),
         ("n_cached_tokens", c_uint64),
         ("n_generated_tokens", c_uint64),
+        ("n_late_masks", c_uint64),
     ]
 
 

@@ -12,7 +12,8 @@ static void note_state(struct driver *driver) {
                                                            page_pool_available(scheduler->pool),
                                            .n_pages = page_pool_size(scheduler->pool),
                                            .n_steps = scheduler->n_steps,
-                                           .n_preemptions = scheduler->n_preemptions, .n_late_masks = scheduler->n_taken_back};
+                                           .n_preemptions = scheduler->n_preemptions,
+                                           .n_late_masks = scheduler->n_taken_back};
 }
 
 /* Sleeps until there may be work, and takes the errands. Returns false at the end. */

@@ -66,8 +66,8 @@ static size_t plain_length(const struct probe *probe, uint32_t state, size_t mos
 
 static bool is_too_long(const struct probe *probe, uint32_t state, size_t length);
 
-static bool is_too_long_through(const struct probe *probe, uint32_t state, const struct class_run *run,
-                                size_t at, size_t length) {
+static bool is_too_long_through(const struct probe *probe, uint32_t state,
+                                const struct class_run *run, size_t at, size_t length) {
     if (at == run->n_bytes)
         return is_too_long(probe, state, length - 1);
     uint32_t previous = STATE_DEAD;
@@ -94,7 +94,8 @@ static bool is_too_long(const struct probe *probe, uint32_t state, size_t length
     if (known > 0 && known <= length)
         return true;
     for (size_t i = 0; i < automaton->program->n_plain; i++)
-        if (is_cut_short(probe) || !is_too_long_through(probe, state, &automaton->program->plain[i], 0, length))
+        if (is_cut_short(probe) ||
+            !is_too_long_through(probe, state, &automaton->program->plain[i], 0, length))
             return false;
     automaton->infos[state].n_too_long = (uint8_t)length;
     return true;
@@ -167,7 +168,8 @@ bool mask_compute(struct automaton *automaton, const struct trie *trie, uint32_t
     if (automaton->work > work_limit)
         return false;
     memcpy(mask, trie->plain_masks + n_plain * trie->n_words, trie->n_words * sizeof *mask);
-    if (!walk(automaton, trie, state, is_capped ? TRIE_LONG_PLAIN : n_plain, levels, work_limit, mask))
+    if (!walk(automaton, trie, state, is_capped ? TRIE_LONG_PLAIN : n_plain, levels, work_limit,
+              mask))
         return false;
     mask_remove(mask, trie->no_token);
     for (size_t i = 0; i < trie->n_twins; i++)

@@ -24,7 +24,7 @@ struct trie_node {
     uint8_t n_plain; /* the most characters of a token here or below, if all those are plain */
     uint16_t n_children;
     uint32_t first_child; /* children are in falling order of n_plain */
-    uint32_t token; /* `no_token` if none ends here */
+    uint32_t token;       /* `no_token` if none ends here */
 };
 
 /* Two tokens of the same bytes. Only the first is in a node. */

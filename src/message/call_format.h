@@ -24,7 +24,7 @@ struct call_opening {
 
 struct call_format {
     const char *name;
-    const char *signs[2]; /* a chat template of this format has these, backslashes aside */
+    const char *signs[2];       /* a chat template of this format has these, backslashes aside */
     const char *sign_of_single; /* a template with this refuses a turn of several calls */
     const char *markers[3];
     struct call_opening openings[3];

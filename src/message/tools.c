@@ -15,6 +15,7 @@ struct toolbox {
     const isotile_grammar_options *options;
     struct call_rules *rules;
     const json_t *list;
+    bool is_single;
     expr_list calls; /* each from the name to the end of the arguments */
 };
 
@@ -150,6 +151,9 @@ static void choose_format(struct toolbox *toolbox, const char *template_source) 
         draft_fail(toolbox->draft, ISOTILE_ERR_UNSUPPORTED,
                    "tools: the chat template shows no known way to call them; set tool_choice to "
                    "\"required\" or to a function, or give --tool-format or another --template");
+    const char *sign = rules->format->sign_of_single;
+    toolbox->is_single = toolbox->options->single_call || (!toolbox->options->several_calls &&
+                                                           sign && strstr(template_source, sign));
 }
 
 static size_t n_openings(const struct call_format *format) {
@@ -210,7 +214,7 @@ static struct expr *calls_expr(const struct toolbox *toolbox) {
         pattern(toolbox, format->between[0] == '\n' ? "\n" : ""));
     return expr_rule(draft,
                      SEQUENCE(draft, expr_join(draft, EXPR_CHOICE, openings.items, openings.n),
-                              call, toolbox->options->single_call ? expr_empty(draft) : more,
+                              call, toolbox->is_single ? expr_empty(draft) : more,
                               pattern(toolbox, format->end)));
 }
 

@@ -181,6 +181,7 @@ static bool read_tools(struct constraint *c, const json_t *request) {
     if (json_is_word(choice, "none"))
         return true;
     c->options.single_call = json_is_false(json_member(request, "parallel_tool_calls"));
+    c->options.several_calls = json_is_true(json_member(request, "parallel_tool_calls"));
     if (choice && !read_tool_choice(c, choice))
         return false;
     return json_array_size(tools) == 0 || dump(c, tools, &c->options.tools);

@@ -65,7 +65,8 @@ static inline void submit(isotile_engine *engine, struct job *job) {
     memset(job->digests, 0, sizeof job->digests);
     isotile_grammar_options options = {sizeof options, .gbnf = job->gbnf};
     isotile_grammar *grammar = NULL;
-    job->has_failed = job->gbnf && isotile_grammar_compile(isotile_engine_tokenizer(engine), &options, &grammar, NULL) != ISOTILE_OK;
+    job->has_failed = job->gbnf && isotile_grammar_compile(isotile_engine_tokenizer(engine),
+                                                           &options, &grammar, NULL) != ISOTILE_OK;
     job->sampling.grammar = grammar;
     job->has_failed |= isotile_request_open(engine, job->prompt, job->n_prompt, &job->sampling,
                                             &job->request, NULL) != ISOTILE_OK;

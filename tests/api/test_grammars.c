@@ -17,10 +17,12 @@ static isotile_grammar *compile(const isotile_engine *engine, isotile_grammar_op
 }
 
 /* The grammar is closed at once, since the request keeps it. */
-static isotile_request *open_request(isotile_engine *engine, const char *gbnf, isotile_sampling sampling) {
+static isotile_request *open_request(isotile_engine *engine, const char *gbnf,
+                                     isotile_sampling sampling) {
     isotile_error err;
     isotile_request *request;
-    isotile_grammar *grammar = gbnf ? compile(engine, (isotile_grammar_options){.gbnf = gbnf}) : NULL;
+    isotile_grammar *grammar =
+        gbnf ? compile(engine, (isotile_grammar_options){.gbnf = gbnf}) : NULL;
     sampling.size = sizeof sampling;
     sampling.grammar = grammar;
     sampling.has_seed = true;
@@ -61,7 +63,9 @@ TEST(a_reply_ends_where_its_grammar_does) {
         assert_int_equal(reply.n_tokens, 3);
         assert_int_equal(reply.finish, ISOTILE_FINISH_STOP);
     }
-    assert_int_equal(generate(engine, "root ::= \" é\"", (isotile_sampling){.max_tokens = 2}).finish, ISOTILE_FINISH_LENGTH);
+    assert_int_equal(
+        generate(engine, "root ::= \" é\"", (isotile_sampling){.max_tokens = 2}).finish,
+        ISOTILE_FINISH_LENGTH);
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         struct reply reply = generate(engine, "root ::= \"\"", settings[i]);
         assert_string_equal(reply.text, "");
@@ -73,8 +77,10 @@ TEST(a_reply_ends_where_its_grammar_does) {
 TEST(an_end_token_comes_only_where_the_grammar_allows_it) {
     static const char gbnf[] = "root ::= [0-9]{4,}";
     isotile_engine *engine = toy_engine((isotile_engine_options){0});
-    isotile_sampling eager = {.max_tokens = 20, .bias_tokens = (int32_t[]){EOS, BOS, BYTE_0 + '7'},
-                              .bias_values = (float[]){100, 100, 50}, .n_bias = 3};
+    isotile_sampling eager = {.max_tokens = 20,
+                              .bias_tokens = (int32_t[]){EOS, BOS, BYTE_0 + '7'},
+                              .bias_values = (float[]){100, 100, 50},
+                              .n_bias = 3};
     assert_string_equal(generate(engine, gbnf, eager).text, "7777");
     eager.min_tokens = 6;
     assert_string_equal(generate(engine, gbnf, eager).text, "777777");
@@ -95,7 +101,8 @@ TEST(a_late_mask_changes_no_token) {
     isotile_engine *engine = toy_engine((isotile_engine_options){0});
     struct reply in_time = generate(engine, HARD_GRAMMAR, (isotile_sampling){.max_tokens = 40});
     assert_int_equal(idle_stats(engine).n_late_masks, 0);
-    struct reply late = generate(engine, HARD_GRAMMAR, (isotile_sampling){.max_tokens = 40, .n_choices = 4});
+    struct reply late =
+        generate(engine, HARD_GRAMMAR, (isotile_sampling){.max_tokens = 40, .n_choices = 4});
     assert_true(idle_stats(engine).n_late_masks > 0);
     assert_true(late.n_tokens > 12);
     assert_memory_equal(&late, &in_time, sizeof late);
@@ -106,8 +113,9 @@ TEST(other_requests_go_on_while_masks_are_late_and_closing_does_not_wait) {
     isotile_engine *engine = toy_engine((isotile_engine_options){.n_threads = 1});
     isotile_sampling plain = {.max_tokens = 30, .ignore_eos = true};
     struct reply alone = generate(engine, NULL, plain);
-    isotile_request *hard = open_request(engine, "root ::= root root | root root root | . | root . root",
-                                         (isotile_sampling){.ignore_eos = true, .n_choices = 32});
+    isotile_request *hard =
+        open_request(engine, "root ::= root root | root root root | . | root . root",
+                     (isotile_sampling){.ignore_eos = true, .n_choices = 32});
     for (isotile_engine_stats stats = {sizeof stats}; stats.n_late_masks < 32;) {
         struct reply beside = generate(engine, NULL, plain);
         assert_memory_equal(&beside, &alone, sizeof alone);
@@ -126,7 +134,8 @@ TEST(a_matcher_follows_a_reply_and_takes_all_its_tokens_or_none) {
     isotile_error err;
     require_ok(isotile_matcher_open(grammar, NULL, 0, &matcher, &err));
     isotile_grammar_close(grammar);
-    require_error(isotile_matcher_accept(matcher, reply.tokens, reply.n_tokens + 1, &err), ISOTILE_ERR_INVALID, "does not allow token 0");
+    require_error(isotile_matcher_accept(matcher, reply.tokens, reply.n_tokens + 1, &err),
+                  ISOTILE_ERR_INVALID, "does not allow token 0");
     require_ok(isotile_matcher_accept(matcher, reply.tokens, reply.n_tokens, &err));
     assert_int_equal(isotile_matcher_get_state(matcher), ISOTILE_MATCH_FINAL);
     isotile_matcher_rollback(matcher, 1);
@@ -150,19 +159,23 @@ TEST(options_that_make_no_grammar_are_refused) {
                  {{.regex = "a", .must_call = true}, "no tools"},
                  {{.tools = "[]"}, "at least one tool"},
                  {{.tools = "[1]", .tool_format = "xml"}, "there are qwen-xml, hermes"}};
-    isotile_engine *engine = toy_engine((isotile_engine_options){0}), *other = toy_engine((isotile_engine_options){0});
+    isotile_engine *engine = toy_engine((isotile_engine_options){0}),
+                   *other = toy_engine((isotile_engine_options){0});
     isotile_grammar *grammar;
     isotile_error err;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         isotile_grammar_options options = cases[i].options;
         options.size = sizeof options;
-        require_error(isotile_grammar_compile(isotile_engine_tokenizer(engine), &options, &grammar, &err), ISOTILE_ERR_INVALID, cases[i].words);
+        require_error(
+            isotile_grammar_compile(isotile_engine_tokenizer(engine), &options, &grammar, &err),
+            ISOTILE_ERR_INVALID, cases[i].words);
     }
     isotile_sampling sampling;
     isotile_request *request;
     isotile_sampling_init(engine, &sampling, sizeof sampling);
     sampling.grammar = grammar = compile(other, (isotile_grammar_options){.regex = "a"});
-    require_error(isotile_request_open(engine, &(int32_t){BOS}, 1, &sampling, &request, &err), ISOTILE_ERR_INVALID, "another tokenizer");
+    require_error(isotile_request_open(engine, &(int32_t){BOS}, 1, &sampling, &request, &err),
+                  ISOTILE_ERR_INVALID, "another tokenizer");
     isotile_grammar_close(grammar);
     isotile_engine_close(other);
     isotile_engine_close(engine);

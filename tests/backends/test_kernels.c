@@ -259,7 +259,8 @@ static void sample(struct rig *rig, size_t index) {
         settings[row].has_mask = one_in(rig, 2);
         settings[row].first_mask_word = (uint32_t)(row * n_words);
         for (size_t word = 0; word < n_words; word++)
-            masks[row * n_words + word] = one_in(rig, 1 + row) ? (uint32_t)random_u64(&rig->seed) : 0;
+            masks[row * n_words + word] =
+                one_in(rig, 1 + row) ? (uint32_t)random_u64(&rig->seed) : 0;
         if (n_vocab < 4)
             settings[row].n_adjustments = 1;
         float *logits = tensor_floats(&op.in[SAMPLE_LOGITS], row);

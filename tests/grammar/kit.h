@@ -32,8 +32,9 @@ static inline void kit_spell(struct buf *json, const char *bytes, size_t n_bytes
 
 /* Most are plain text. Some are long, and some begin or end within a character. */
 static inline void kit_random_token(uint64_t *seed, struct buf *token) {
-    static const char *const parts[] = {"a", "b", "c", " ", "1", "é", "語", "0", ",", ":", "-", ".",
-                                        "{", "}", "]", "<", "\"", "\\", "\n", "n", "\xe2\x80\xa8", "\xa9"};
+    static const char *const parts[] = {
+        "a", "b", "c",  " ",  "1",  "é", "語",           "0",   ",", ":", "-", ".", "{", "}",
+        "]", "<", "\"", "\\", "\n", "n", "\xe2\x80\xa8", "\xa9"};
     size_t n_kinds = random_below(seed, 2) ? 7 : COUNT_OF(parts);
     buf_truncate(token, 0);
     for (size_t n = 2 + random_below(seed, random_below(seed, 8) ? 4 : 40); n > 0; n--)
@@ -46,13 +47,14 @@ static inline struct kit kit_open(void) {
     struct buf json = {0}, token = {0};
     json_t *seen = json_object();
     uint64_t seed = 1;
-    buf_printf(&json,
-               "{\"added_tokens\": [{\"id\": %d, \"content\": \" \"},"
-               " {\"id\": %d, \"content\": \"<mark>\", \"special\": true},"
-               " {\"id\": %d, \"content\": \"</s>\", \"special\": true}],"
-               " \"pre_tokenizer\": {\"type\": \"ByteLevel\"}, \"decoder\": {\"type\": \"ByteLevel\"},"
-               " \"model\": {\"type\": \"BPE\", \"merges\": [\"z z\"], \"vocab\": {\"zz\": 256",
-               KIT_TWIN, KIT_MARK, KIT_END);
+    buf_printf(
+        &json,
+        "{\"added_tokens\": [{\"id\": %d, \"content\": \" \"},"
+        " {\"id\": %d, \"content\": \"<mark>\", \"special\": true},"
+        " {\"id\": %d, \"content\": \"</s>\", \"special\": true}],"
+        " \"pre_tokenizer\": {\"type\": \"ByteLevel\"}, \"decoder\": {\"type\": \"ByteLevel\"},"
+        " \"model\": {\"type\": \"BPE\", \"merges\": [\"z z\"], \"vocab\": {\"zz\": 256",
+        KIT_TWIN, KIT_MARK, KIT_END);
     for (int id = 0; id < KIT_TWIN; id += 1 + (id == 255)) {
         do
             kit_random_token(&seed, &token);
@@ -97,8 +99,9 @@ static inline void kit_emit(void *context) {
         job->root.expr = schema_values(schema, schema_root(schema, TYPE_ANY), TYPE_ANY);
         schema_finish(schema);
     } else {
-        job->root.expr = str_starts_with(job->source, "root") ? gbnf_parse(draft, text, job->grammar->trie)
-                                                              : regex_language(draft, text);
+        job->root.expr = str_starts_with(job->source, "root")
+                             ? gbnf_parse(draft, text, job->grammar->trie)
+                             : regex_language(draft, text);
     }
     program_emit(draft, &job->root, 1, &job->grammar->trie->bytes, &job->grammar->program);
 }

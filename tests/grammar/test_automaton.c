@@ -34,11 +34,13 @@ struct sample {
 };
 
 static size_t invent(struct sample *sample, size_t depth) {
-    static const size_t counts[][2] = {{0, 1}, {0, 99}, {1, 99}, {2, 2}, {2, 3}, {0, 3}, {3, 99}, {1, 50}};
+    static const size_t counts[][2] = {{0, 1}, {0, 99}, {1, 99}, {2, 2},
+                                       {2, 3}, {0, 3},  {3, 99}, {1, 50}};
     struct node node = {random_below(&sample->seed, depth ? 5 : 2), random_below(&sample->seed, 3)};
     struct buf *text = &sample->text;
     if (node.kind == LETTER || node.kind == RULE) {
-        buf_puts(text, (const char *[]){"\"a\"", "[b]", "\"\"", "root", "one", "two"}[3 * node.kind + node.left]);
+        buf_puts(text, (const char *[]){"\"a\"", "[b]", "\"\"", "root", "one",
+                                        "two"}[3 * node.kind + node.left]);
     } else {
         const size_t *count = counts[random_below(&sample->seed, COUNT_OF(counts))];
         buf_putc(text, '(');

@@ -10,7 +10,8 @@ static const char *const sources[] = {
     "{\"type\": \"object\", \"minProperties\": 3, \"maxProperties\": 4, \"propertyNames\": "
     "{\"maxLength\": 2}, \"additionalProperties\": {\"const\": 1}}",
     "{\"type\": \"array\", \"minItems\": 50, \"items\": {\"type\": \"number\", \"minimum\": -1.5}}",
-    "{\"type\": \"array\", \"minItems\": 2, \"items\": {\"type\": \"string\", \"format\": \"email\"}}",
+    "{\"type\": \"array\", \"minItems\": 2, \"items\": {\"type\": \"string\", \"format\": "
+    "\"email\"}}",
     ".{0,50}\\n[^a]{3,60}",
     "(?s).*a.{12}",
     "((?!abc).)*abc",
@@ -58,7 +59,9 @@ TEST(a_mask_has_just_the_tokens_that_fit_also_after_going_back) {
         for (size_t step = 0; step < 50; step++) {
             n_retries += find_mask(cursor, round % 2 ? 2000 : SIZE_MAX / 2, mask) - 1;
             int32_t token = check_mask(mask, plain, &seed);
-            size_t n_back = token < 0 ? 99 : random_below(&seed, 6) ? 0 : 1 + random_below(&seed, 3);
+            size_t n_back = token < 0                ? 99
+                            : random_below(&seed, 6) ? 0
+                                                     : 1 + random_below(&seed, 3);
             for (size_t i = 0; i < 2; i++) {
                 cursor_rollback(i ? plain : cursor, n_back);
                 if (n_back == 0)
@@ -79,7 +82,8 @@ TEST(a_long_reply_equals_one_rebuilt_from_its_tokens) {
         N_TOKENS = 900
     };
     static const char *const long_ones[] = {
-        "{\"type\": \"array\", \"minItems\": 9, \"items\": {\"type\": \"string\", \"minLength\": 3000}}",
+        "{\"type\": \"array\", \"minItems\": 9, \"items\": {\"type\": \"string\", \"minLength\": "
+        "3000}}",
         "root ::= [^{}]{1,40} | [^{}]{0,40} \"{\" root \"}\" [^{}]{7000}"};
     struct kit kit = kit_open();
     uint32_t mask[KIT_WORDS];

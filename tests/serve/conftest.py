@@ -46,17 +46,21 @@ def recite(serve, tmp_path):
     """Starts a server whose every reply is `script`: token ids, and texts that become tokens."""
     numbers = itertools.count()
 
-    def start(script, controls=(), template=TEMPLATE):
+    def start(script, controls=(), template=TEMPLATE, flags=()):
         texts = [piece for piece in script if isinstance(piece, str)]
         ids = {text: N_TOKENS + i for i, text in enumerate(texts)}
-        tiny = reciting_model([ids.get(each, each) for each in script], vocab_size=N_TOKENS + 64)
+        tiny = reciting_model(
+            [ids.get(each, each) for each in script],
+            vocab_size=N_TOKENS + 64,
+            max_position_embeddings=8192,
+        )
         tiny.template = template
         folder = write_folder(tiny, tmp_path / f"reciter{next(numbers)}")
         tokenizer = json.loads((folder / "tokenizer.json").read_text())
         added = tokenizer["added_tokens"]
         added += [{**added[0], "id": ids[t], "content": t, "special": t in controls} for t in texts]
         (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-        return serve("--seed=1", folder=folder)
+        return serve("--seed=1", *flags, folder=folder)
 
     return start
 

@@ -14,16 +14,9 @@ MESSAGES = [{"role": "user", "content": "Name a river."}]
 SEEDED = {"model": "tiny", "seed": 5, "max_tokens": 12}
 
 
-def client_of(server, key="unused"):
-    direct = openai.DefaultHttpxClient(trust_env=False)  # not through a proxy
-    return openai.OpenAI(
-        base_url=f"{server.url}/v1", api_key=key, max_retries=0, http_client=direct
-    )
-
-
 @pytest.fixture(scope="module")
 def client(server):
-    with client_of(server) as opened:
+    with server.client() as opened:
         yield opened
 
 
@@ -73,15 +66,15 @@ def test_the_client_lists_models(client):
 
 
 def test_a_model_whose_name_is_a_path_can_be_retrieved(build, model):
-    with Server(build, model) as server, client_of(server) as client:
+    with Server(build, model) as server, server.client() as client:
         assert client.models.retrieve(str(model)).id == str(model)
 
 
 def test_the_client_raises_its_own_exceptions(serve):
     server = serve("--api-key=sesame", "--context=64")
-    with client_of(server, "barley") as client, pytest.raises(openai.AuthenticationError):
+    with server.client("barley") as client, pytest.raises(openai.AuthenticationError):
         client.models.list()
-    with client_of(server, "sesame") as client:
+    with server.client("sesame") as client:
         with pytest.raises(openai.NotFoundError) as caught:
             client.completions.create(model="huge", prompt="Hi")
         assert caught.value.code == "model_not_found"
@@ -92,7 +85,7 @@ def test_the_client_raises_its_own_exceptions(serve):
         assert (caught.value.code, caught.value.param) == ("context_length_exceeded", "prompt")
 
     server = serve("--max-streams=1", "--max-queue=0", "--drain-timeout=0")
-    with client_of(server) as client:
+    with server.client() as client:
         endless = {"max_tokens": 1 << 30, "extra_body": {"ignore_eos": True}}
         stream = client.completions.create(model="tiny", prompt="Hi", stream=True, **endless)
         with pytest.raises(openai.RateLimitError):

@@ -40,7 +40,9 @@ def join_choices(chunks):
     def add(whole, piece):
         for key, value in piece.items():
             key = "message" if key == "delta" else key
-            if whole.get(key) is None or key == "index":
+            if key == "tool_calls":
+                add_calls(whole.setdefault(key, []), value)
+            elif whole.get(key) is None or key == "index":
                 whole[key] = add({}, value) if isinstance(value, dict) else value
             elif isinstance(value, dict):
                 add(whole[key], value)
@@ -48,13 +50,24 @@ def join_choices(chunks):
                 whole[key] = whole[key] + value
         return whole
 
+    def add_calls(calls, pieces):
+        for piece in map(dict, pieces):
+            index = piece.pop("index")
+            assert ("id" in piece) == ("type" in piece) == ("name" in piece["function"])
+            assert index == len(calls) - ("id" not in piece)
+            calls += [{}] * ("id" in piece)
+            add(calls[index], piece)
+
     choices = {}
     for piece in (piece for chunk in chunks for piece in chunk["choices"]):
         choice = choices.setdefault(piece["index"], {})
         assert not choice.get("finish_reason"), "a choice went on after its end"
         add(choice, piece)
     for choice in choices.values():
-        choice.get("message", {}).setdefault("refusal", None)
+        message = choice.get("message", {})
+        message.setdefault("refusal", None)
+        if "tool_calls" in message:
+            message["content"] = message["content"] or None
     return [choices[index] for index in sorted(choices)]
 
 
@@ -117,6 +130,14 @@ class Server:
                 self.process.kill()
                 raise AssertionError(f"no {pattern!r} in the log: {self.log()[-4000:]}")
             time.sleep(0.01)
+
+    def client(self, key="unused"):
+        import openai
+
+        direct = openai.DefaultHttpxClient(trust_env=False)  # not through a proxy
+        return openai.OpenAI(
+            base_url=f"{self.url}/v1", api_key=key, max_retries=0, http_client=direct
+        )
 
     def connect(self):
         return http.client.HTTPConnection(self.host, self.port, timeout=120)

@@ -89,6 +89,14 @@ TEST(held_text_goes_out_when_it_is_no_stop_string_or_at_the_end) {
     require_ending(reply, "fo");
 }
 
+TEST(held_text_goes_out_before_a_control_token) {
+    struct reply *reply = begin(TO, (const char *[]){"fox"}, 1);
+    assert_false(feed(reply, "fo", ""));
+    require_release(reply, BOS, "fo");
+    assert_false(feed(reply, "x", "x"));
+    require_ending(reply, "");
+}
+
 TEST(a_stop_string_may_end_inside_a_token) {
     struct reply *reply = begin(TO, (const char *[]){"o g"}, 1);
     struct buf out = {0};
@@ -187,6 +195,7 @@ int main(void) {
         cmocka_unit_test(broken_bytes_are_replaced_as_soon_as_that_is_certain),
         cmocka_unit_test(nothing_of_a_stop_string_leaks),
         cmocka_unit_test(held_text_goes_out_when_it_is_no_stop_string_or_at_the_end),
+        cmocka_unit_test(held_text_goes_out_before_a_control_token),
         cmocka_unit_test(a_stop_string_may_end_inside_a_token),
         cmocka_unit_test(a_broken_stop_string_is_refused),
         cmocka_unit_test(overlapping_stop_strings_agree_with_a_plain_search),

@@ -81,7 +81,7 @@ static struct span scalar_text(struct draft *draft, const json_t *value) {
     const char *text = json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false";
     if (decimal_is_number(value)) {
         struct decimal number = decimal_of_json(draft, value);
-        text = decimal_text(draft, &number);
+        text = json_wide_digits(value) ? json_wide_digits(value) : decimal_text(draft, &number);
     } else if (json_is_string(value)) {
         return spell_json_string(
             draft, (struct span){json_string_value(value), json_string_length(value)});
