@@ -138,6 +138,9 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
     }
     describe(page, "isotile_", "steps_total", "counter", "Steps of the engine.");
     sample(page, "isotile_", "steps_total", "", NULL, NULL, (double)stats.n_steps);
+    describe(page, "isotile_", "late_masks_total", "counter",
+             "Masks of grammars for which a sequence sat out steps.");
+    sample(page, "isotile_", "late_masks_total", "", NULL, NULL, (double)stats.n_late_masks);
 }
 
 static void write_requests(struct page *page, const struct metrics *metrics) {
