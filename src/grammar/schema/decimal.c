@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,10 +32,11 @@ struct decimal decimal_of_json(struct draft *draft, const json_t *number) {
                      json_number_value(number));
 }
 
-/* The C library's point is the locale's, so only the digits and the exponent are taken. */
+/* The C library's point is the locale's, so only the digits and the exponent are taken.
+ * A normal double that fewer than DBL_DIG digits tell apart has zeros after those. */
 struct decimal decimal_of_real(struct draft *draft, double real) {
     char text[40], digits[DBL_DECIMAL_DIG + 1];
-    for (int n_after = 0; n_after < DBL_DECIMAL_DIG; n_after++) {
+    for (int n_after = isnormal(real) ? DBL_DIG - 1 : 0; n_after < DBL_DECIMAL_DIG; n_after++) {
         snprintf(text, sizeof text, "%.*e", n_after, real);
         draft_spend(draft, 100);
         if (strtod(text, NULL) == real)
@@ -47,13 +49,21 @@ struct decimal decimal_of_real(struct draft *draft, double real) {
             digits[n_digits++] = *at;
     if (real == 0)
         return of_digits("0", 0);
+    while (n_digits > 0 && digits[n_digits - 1] == '0')
+        n_digits--;
     char *whole = draft_array(draft, (size_t)(labs(n_whole) + n_digits + 2), 1), *at = whole;
     for (long i = 0; i < n_whole; i++)
         *at++ = (char)(i < n_digits ? digits[i] : '0');
     char *fraction = ++at;
     for (long i = n_whole; i < n_digits; i++)
         *at++ = (char)(i >= 0 ? digits[i] : '0');
-    return (struct decimal){real < 0, whole, fraction, real};
+    return (struct decimal){real < 0, whole, fraction, real, true};
+}
+
+struct decimal decimal_as_parsed(struct draft *draft, struct decimal number) {
+    if (!number.is_real || fabs(number.real) < ldexp(1, DBL_MANT_DIG))
+        return number;
+    return of_digits(draft_format(draft, "%.0f", number.real), number.real);
 }
 
 int decimal_compare(const struct decimal *a, const struct decimal *b) {

@@ -7,7 +7,8 @@
 struct decimal {
     bool is_negative;
     const char *whole, *fraction;
-    double real; /* the nearest */
+    double real;  /* the nearest */
+    bool is_real; /* it was written so that a parser makes `real` of it */
 };
 
 bool decimal_is_number(const json_t *value);
@@ -15,6 +16,9 @@ struct decimal decimal_of_json(struct draft *draft, const json_t *number);
 
 /* The shortest that reads back as `real`. */
 struct decimal decimal_of_real(struct draft *draft, double real);
+
+/* All digits of the double that a parser makes of a large number; any other is as it was. */
+struct decimal decimal_as_parsed(struct draft *draft, struct decimal number);
 
 int decimal_compare(const struct decimal *a, const struct decimal *b);
 

@@ -9,9 +9,12 @@ enum {
     FRACTION_DIGITS = 20,
     EXACT_DIGITS = DBL_DIG, /* with more, a double loses the fraction */
     MULTIPLE_DECIMALS = 4,  /* of a sixteenth */
+    STEP_IN_DECIMALS = 10000 / STEPS_PER_UNIT,
     LOWEST_EXPONENT = -323,
     HIGHEST_EXPONENT = DBL_MAX_10_EXP - 1
 };
+
+#define LARGEST_COMMON_MULTIPLE ((uint64_t)1 << 48)
 
 static const struct decimal zero = {false, "", ""};
 
@@ -36,12 +39,27 @@ void number_range_intersect(struct number_range *range, const struct number_rang
     tighten(&range->low, 1, &other->low);
     tighten(&range->high, -1, &other->high);
     uint64_t a = range->multiple, b = other->multiple;
-    range->multiple = a && b ? min_size(a / common_divisor(a, b) * b, UINT32_MAX) : a + b;
+    range->multiple =
+        a && b ? min_size(a / common_divisor(a, b) * b, LARGEST_COMMON_MULTIPLE) : a + b;
+}
+
+/* By its digits, since a double has lost the last ones of a large integer. */
+static bool is_multiple(const struct decimal *number, uint64_t multiple) {
+    size_t n_decimals = strlen(number->fraction);
+    if (n_decimals > MULTIPLE_DECIMALS || multiple == LARGEST_COMMON_MULTIPLE)
+        return decimal_is_zero(number);
+    uint64_t remainder = 0, fraction = 0;
+    for (const char *digit = number->whole; *digit; digit++)
+        remainder = (10 * remainder + (uint64_t)(*digit - '0')) % multiple;
+    for (size_t i = 0; i < MULTIPLE_DECIMALS; i++)
+        fraction = 10 * fraction + (uint64_t)(i < n_decimals ? number->fraction[i] - '0' : 0);
+    return fraction % STEP_IN_DECIMALS == 0 &&
+           (remainder * STEPS_PER_UNIT + fraction / STEP_IN_DECIMALS) % multiple == 0;
 }
 
 bool number_range_has(const struct number_range *range, const struct decimal *number) {
     return is_within(&range->low, 1, number) && is_within(&range->high, -1, number) &&
-           (!range->multiple || fmod(number->real, (double)range->multiple / STEPS_PER_UNIT) == 0);
+           (!range->multiple || is_multiple(number, range->multiple));
 }
 
 bool number_bounds_allow_integer(struct draft *draft, const struct number_range *range) {
@@ -66,6 +84,18 @@ static struct bound next_double_inwards(struct draft *draft, struct bound bound,
     return (struct bound){true, false, decimal_of_real(draft, next)};
 }
 
+/* Python compares an integer exactly with the double that it makes of a bound such as 1e23. A range
+ * that is too narrow to allow for that stays as it was written. */
+static struct number_range within_parsed_bounds(struct draft *draft, struct number_range range) {
+    struct number_range parsed = range;
+    parsed.low.value = decimal_as_parsed(draft, range.low.value);
+    parsed.high.value = decimal_as_parsed(draft, range.high.value);
+    number_range_intersect(&parsed, &range);
+    bool has_room = !range.low.is_set || !range.high.is_set ||
+                    decimal_compare(&parsed.low.value, &parsed.high.value) <= 0;
+    return has_room ? parsed : range;
+}
+
 /* The sizes of the numbers of one sign. The low bound is always set. Zero has no minus. */
 static struct number_range magnitudes(struct draft *draft, const struct number_range *range,
                                       bool is_integer, bool is_negative) {
@@ -74,6 +104,7 @@ static struct number_range magnitudes(struct draft *draft, const struct number_r
         given.low = next_double_inwards(draft, given.low, 1);
         given.high = next_double_inwards(draft, given.high, -1);
     }
+    given = within_parsed_bounds(draft, given);
     struct bound bounds[] = {given.low, given.high};
     for (size_t i = 0; i < COUNT_OF(bounds) && is_negative; i++)
         if (bounds[i].is_set && !decimal_is_zero(&bounds[i].value))
@@ -214,7 +245,7 @@ static bool visit_remainder(struct dfa_explorer *explorer, const uint32_t *name,
 }
 
 static struct multiple_rules in_decimals(uint64_t multiple) {
-    struct multiple_rules rules = {multiple * (10000 / STEPS_PER_UNIT), MULTIPLE_DECIMALS};
+    struct multiple_rules rules = {multiple * STEP_IN_DECIMALS, MULTIPLE_DECIMALS};
     for (; rules.n_decimals > 0 && rules.units % 10 == 0; rules.n_decimals--)
         rules.units /= 10;
     return rules;

@@ -1,8 +1,8 @@
 /* numbers: the JSON numbers within a range.
  *
  * Their digits are limited, so that a model cannot write one for ever: 64 before the point and 20
- * after it, or more if a bound needs that. Each stays within the range also when it is read as a
- * double. */
+ * after it, or more if a bound needs that. Each stays within the range also when what has a
+ * point or an exponent, in it or in a bound, is read as a double. */
 #pragma once
 
 #include "grammar/dfa.h"
@@ -16,13 +16,14 @@ struct bound {
 /* Multiples count in sixteenths, which both decimal and binary fractions hold exactly. */
 enum {
     STEPS_PER_UNIT = 16,
-    LARGEST_MULTIPLE = 1024
+    LARGEST_MULTIPLE = 1024,
+    MOST_BOUND_DIGITS = 400
 };
 
 /* A zeroed struct is all numbers. */
 struct number_range {
     struct bound low, high;
-    uint64_t multiple; /* 0: none */
+    uint64_t multiple; /* 0: none; it stops growing at a size that no automaton can have */
 };
 
 /* Narrows a range to what the other one holds too. */

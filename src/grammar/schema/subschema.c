@@ -46,9 +46,9 @@ void schema_refuse(struct schema *schema, const struct place *place, const char 
                    advice ? advice : "leave it out, and check it once the reply is there");
 }
 
-unsigned value_type(struct draft *draft, const json_t *value) {
+unsigned value_type(struct draft *draft UNUSED, const json_t *value) {
     if (json_is_real(value))
-        return decimal_of_json(draft, value).fraction[0] ? TYPE_FRACTION : TYPE_INTEGER;
+        return fmod(json_real_value(value), 1) != 0 ? TYPE_FRACTION : TYPE_INTEGER;
     return decimal_is_number(value) ? TYPE_INTEGER
            : json_is_string(value)  ? TYPE_STRING
            : json_is_array(value)   ? TYPE_ARRAY
@@ -168,11 +168,15 @@ static void read_bound(const struct reading *r) {
     if (is_exclusive && json_is_boolean(r->value))
         return;
     expect(r, decimal_is_number(r->value), "a number");
+    struct decimal value = decimal_of_json(r->schema->draft, r->value);
+    if (strlen(value.whole) > MOST_BOUND_DIGITS)
+        draft_fail(r->schema->draft, ISOTILE_ERR_UNSUPPORTED, "too large: it may have %d digits",
+                   MOST_BOUND_DIGITS);
     struct number_range range = {0};
     *(is_low ? &range.low : &range.high) = (struct bound){
         true,
         is_exclusive || json_is_true(sibling(r, is_low ? "exclusiveMinimum" : "exclusiveMaximum")),
-        decimal_of_json(r->schema->draft, r->value)};
+        value};
     number_range_intersect(&r->subschema->limits.numbers, &range);
 }
 
