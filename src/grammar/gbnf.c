@@ -7,6 +7,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_STACKED_COUNTS = 4 /* as in x+?; each is a level of recursion, within each group */
+};
+
 struct named_rule {
     struct expr *rule;
     struct span first_use;
@@ -187,11 +191,13 @@ static bool read_counts(struct source *source, uint32_t *low, uint32_t *high) {
 
 static struct expr *read_sequence(struct gbnf *gbnf) {
     expr_list items = {0};
-    size_t depth = gbnf->source.depth;
-    for (struct expr *item; (item = read_atom(gbnf)); gbnf->source.depth = depth) {
-        for (uint32_t low, high; read_counts(&gbnf->source, &low, &high);
-             source_nest(&gbnf->source))
+    for (struct expr *item; (item = read_atom(gbnf));) {
+        for (uint32_t n = 1, low, high; read_counts(&gbnf->source, &low, &high); n++) {
+            if (n > MOST_STACKED_COUNTS)
+                source_fail(&gbnf->source, gbnf->source.at - 1,
+                            "more than %d counts follow one another", MOST_STACKED_COUNTS);
             item = expr_repeat(gbnf->draft, item, low, high);
+        }
         LIST_PUSH(gbnf->draft, items, item);
     }
     return expr_join(gbnf->draft, EXPR_SEQUENCE, items.items, items.n);
@@ -217,8 +223,8 @@ struct expr *gbnf_parse(struct draft *draft, struct span text, const struct trie
                         *name.bytes == ')' ? "this `)` closes nothing"
                                            : "expected a rule, as in: root ::= \"yes\" | \"no\"");
         struct expr *rule = rule_named(&gbnf, name);
-        rule->body =
-            read_choice(&gbnf); /* as in llama.cpp, a later rule replaces one of its name */
+        /* As in llama.cpp, a later rule replaces one of its name. */
+        rule->body = read_choice(&gbnf);
     }
     if (!root->body)
         draft_fail(draft, ISOTILE_ERR_INVALID, "there is no rule named `root`, where it begins");

@@ -3,6 +3,7 @@
 #include "grammar/dfa.h"
 #include "grammar/regex_class.h"
 
+#include <ctype.h>
 #include <string.h>
 
 struct regex_flags {
@@ -47,6 +48,16 @@ static bool read_flags(struct regex *regex, const char *opening) {
     }
 }
 
+static void pass_group_name(struct source *source, const char *opening) {
+    const char *name = source->at;
+    int32_t c;
+    do
+        c = source_next(source);
+    while (c > 0x7f || c == '_' || c == '$' || (c > 0 && isalnum(c)));
+    if (c != '>' || *name == '>')
+        source_fail(source, opening, "expected the group's name, as in (?<name>...)");
+}
+
 static struct expr *read_group(struct regex *regex, const char *opening) {
     struct source *source = &regex->source;
     struct regex_flags outer = regex->flags;
@@ -56,8 +67,7 @@ static struct expr *read_group(struct regex *regex, const char *opening) {
         source_fail(source, opening, "a backreference cannot be enforced");
     bool is_negated = source_take(source, "?!"), looks = is_negated || source_take(source, "?=");
     if (!looks && (source_take(source, "?<") || source_take(source, "?P<"))) {
-        while (source->at < source->end && !source_take(source, ">"))
-            source_next(source);
+        pass_group_name(source, opening);
     } else if (!looks && source_take(source, "?") && !read_flags(regex, opening)) {
         return expr_empty(regex->draft);
     }
