@@ -87,8 +87,16 @@ struct clause *clause_at(struct schema *schema, struct place *place) {
     if (!own || own->clause)
         return own ? own->clause : clause_of_facts(schema, facts);
     if (own->is_making_clause || schema->depth >= GRAMMAR_MAX_NESTING) {
-        schema_refuse(schema, place, "$ref",
-                      "it leads back to itself, or on and on, without reaching a value");
+        if (own->is_making_clause)
+            schema_refuse(schema, place, "$ref",
+                          "it leads back to itself without reaching a value");
+        else if (!schema->is_lenient)
+            draft_fail(draft, ISOTILE_ERR_UNSUPPORTED,
+                       "too large: `$ref` and `allOf` are nested more than %d deep",
+                       GRAMMAR_MAX_NESTING);
+        own->is_loosened = true;
+        own->narrowed = TYPE_ANY;
+        LIST_PUSH(draft, facts, fact(own, FACT_KEYWORDS));
         return clause_of_facts(schema, facts);
     }
     own->is_making_clause = true;

@@ -43,6 +43,7 @@ struct clause {
     /* What has been worked out. */
     clause_list branches;
     uint32_t last_search;
+    const json_t *validating;
     struct strings *strings[N_STRICTNESSES];
     struct verdict {
         enum {

@@ -30,8 +30,11 @@ bool schema_attempt(struct schema *schema, const struct place *place, const char
     struct draft *draft = schema->draft;
     if (draft_try(draft, work, context) == ISOTILE_OK)
         return true;
-    if (schema->is_lenient && !draft->is_spent)
+    if (schema->is_lenient && !draft->is_spent) {
+        if (place->subschema)
+            place->subschema->is_loosened = true;
         return false;
+    }
     if (!draft->is_spent)
         error_prefix(&draft->failure, "`%s` at %s", keyword,
                      document_pointer(&schema->document, place));
@@ -359,8 +362,11 @@ struct subschema *subschema_at(struct schema *schema, struct place *place) {
         if (!reading.value || (json_is_null(reading.value) && keyword->read != read_as_is) ||
             (keyword->types && !(keyword->types & subschema->limits.types)))
             continue;
-        bool is_read = schema_attempt(schema, place, keyword->name, read_keyword, &reading);
-        subschema->narrowed |= is_read ? keyword->types : TYPE_ANY;
+        schema_attempt(schema, place, keyword->name, read_keyword, &reading);
+        subschema->narrowed |= keyword->types;
     }
+    subschema->is_loosened |=
+        schema->is_lenient && (subschema->one_of.n > 0 || !is_schema(place->json));
+    subschema->narrowed |= subschema->is_loosened ? TYPE_ANY : 0;
     return subschema;
 }

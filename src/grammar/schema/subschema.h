@@ -45,8 +45,11 @@ struct subschema {
     uint32_t number;
     struct place *place;
     unsigned narrowed; /* the types of which its own keywords may refuse some values */
+    bool is_loosened;  /* a lenient schema has left something of it out */
     struct limits limits;
     const json_t *enumeration, *constant, *required;
+    struct memo enumerated; /* the strings and integers of a long `enum` */
+    bool has_indexed_enum, enumerates_reals;
     struct dfa pattern, format;
     uint32_t longest_in_format;
     struct place *properties, *other_members, *keys;
@@ -73,6 +76,7 @@ struct schema {
     struct memo patterns, formats, clauses, numbers, strings;
     size_t depth;
     uint32_t n_searches;
+    size_t n_doubts;             /* how often a value has passed a subschema only by leniency */
     const struct place *endless; /* the first that was found to require a value of its own kind */
     LIST_OF(struct clause *) unwritten;
     struct expr *gap, *comma;

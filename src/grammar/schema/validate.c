@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+    LONG_ENUM = 16
+};
+
 struct check {
     struct schema *schema;
     struct clause *clause; /* a plain one */
@@ -13,9 +17,12 @@ void refuse_obstacles(struct schema *schema, const struct clause *clause, unsign
         const struct subschema *part = clause->parts.items[i];
         for (size_t j = 0; j < part->obstacles.n; j++) {
             const struct obstacle *obstacle = &part->obstacles.items[j];
-            if (obstacle->types & types)
-                schema_refuse(schema, part->place, obstacle->keyword, obstacle->advice);
+            if (!(obstacle->types & types))
+                continue;
+            schema_refuse(schema, part->place, obstacle->keyword, obstacle->advice);
+            schema->n_doubts++;
         }
+        schema->n_doubts += part->is_loosened;
     }
 }
 
@@ -48,6 +55,36 @@ static bool is_among(struct draft *draft, const json_t *array, size_t n_items,
         if (are_equal(draft, json_array_get(array, i), value))
             return true;
     return false;
+}
+
+/* Where a memo has a string or an integer; NULL for other values. */
+static void **scalar_at(struct draft *draft, struct memo *memo, const json_t *value) {
+    if (json_is_integer(value)) {
+        uint8_t key[1 + sizeof(json_int_t)] = {0xff}; /* which begins no UTF-8 */
+        memcpy(key + 1, &(json_int_t){json_integer_value(value)}, sizeof(json_int_t));
+        return memo_at(draft, memo, key, sizeof key);
+    }
+    return json_is_string(value)
+               ? memo_at(draft, memo, json_string_value(value), json_string_length(value))
+               : NULL;
+}
+
+/* One long `enum` is often searched for each value of another. */
+static bool is_enumerated(struct draft *draft, struct subschema *part, const json_t *value) {
+    size_t n_items = json_array_size(part->enumeration);
+    if (n_items > LONG_ENUM && !part->has_indexed_enum) {
+        part->has_indexed_enum = true;
+        for (size_t i = 0; i < n_items; i++) {
+            json_t *item = json_array_get(part->enumeration, i);
+            void **known = scalar_at(draft, &part->enumerated, item);
+            if (known)
+                *known = item;
+            part->enumerates_reals |= json_is_real(item);
+        }
+    }
+    bool is_indexed = n_items > LONG_ENUM && !(part->enumerates_reals && decimal_is_number(value));
+    void **known = is_indexed ? scalar_at(draft, &part->enumerated, value) : NULL;
+    return known ? *known != NULL : is_among(draft, part->enumeration, n_items, value);
 }
 
 static bool is_counted(struct count_range range, size_t count) {
@@ -120,36 +157,48 @@ static bool check_plain(const struct check *check, const json_t *value,
     if (!(clause->limits.types & type))
         return false;
     for (size_t i = 0; i < clause->parts.n; i++) {
-        const struct subschema *part = clause->parts.items[i];
+        struct subschema *part = clause->parts.items[i];
         bool searches = part->enumeration && (part != source || part->constant);
         if ((part->constant && !are_equal(schema->draft, part->constant, value)) ||
-            (searches && !is_among(schema->draft, part->enumeration,
-                                   json_array_size(part->enumeration), value)))
+            (searches && !is_enumerated(schema->draft, part, value)))
             return false;
     }
     if (!check_own_type(check, value, type))
         return false;
     for (size_t i = 0; i < clause->exclusions.n; i++) {
         struct clause *excluded = clause_at(schema, clause->exclusions.items[i].subschema->place);
+        size_t n_doubts = schema->n_doubts;
+        /* What passes only because a keyword was left out is not known to be excluded. */
         if (validate(schema, excluded, value,
-                     check->strictness == SURELY && !schema->is_lenient ? POSSIBLY : SURELY))
+                     check->strictness == SURELY && !schema->is_lenient ? POSSIBLY : SURELY) &&
+            schema->n_doubts == n_doubts)
             return false;
     }
-    if (check->strictness == SURELY)
-        refuse_obstacles(schema, clause, type);
+    refuse_obstacles(schema, clause, type);
     return true;
 }
 
 bool validate(struct schema *schema, struct clause *clause, const json_t *value,
               enum strictness strictness) {
-    if (++schema->depth > GRAMMAR_MAX_NESTING)
-        draft_fail(schema->draft, ISOTILE_ERR_UNSUPPORTED, "%s is nested more than %d deep",
-                   document_pointer(&schema->document, clause->place), GRAMMAR_MAX_NESTING);
+    const json_t *outer = clause->validating;
+    if (outer == value || schema->depth >= GRAMMAR_MAX_NESTING) {
+        if (outer == value)
+            schema_refuse(schema, clause->place, "$ref",
+                          "it leads back to itself without reaching a value");
+        else if (!schema->is_lenient || json_is_array(value) || json_is_object(value))
+            draft_fail(schema->draft, ISOTILE_ERR_UNSUPPORTED,
+                       "too large: it is nested more than %d deep", GRAMMAR_MAX_NESTING);
+        schema->n_doubts++;
+        return true;
+    }
+    clause->validating = value;
+    schema->depth++;
     clause_list cases = clause_cases(schema, clause);
     bool is_valid = false;
     for (size_t i = 0; i < cases.n && !is_valid; i++)
         is_valid = check_plain(&(struct check){schema, cases.items[i], strictness}, value, NULL);
     schema->depth--;
+    clause->validating = outer;
     return is_valid;
 }
 
