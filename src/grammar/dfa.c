@@ -110,10 +110,6 @@ static struct expr *any_literal(struct draft *draft, span_list words) {
     return expr_join(draft, EXPR_CHOICE, literals.items, literals.n);
 }
 
-struct dfa dfa_of_words(struct draft *draft, span_list words) {
-    return dfa_of_expr(draft, any_literal(draft, words), DFA_WHOLE);
-}
-
 struct dfa dfa_avoiding(struct draft *draft, const char *const *words, size_t n_words) {
     span_list spans = {0};
     for (size_t i = 0; i < n_words; i++)
@@ -198,6 +194,24 @@ bool dfa_accepts(struct dfa dfa, struct span text) {
         state = target_on(&dfa.states[state], &(size_t){0}, (uint32_t)c, &(uint32_t){0});
     }
     return state != NO_STATE && dfa.states[state].accepts;
+}
+
+size_t dfa_count_texts(struct draft *draft, struct dfa dfa, size_t most) {
+    size_t *counts = draft_array(draft, dfa.n_states + 1, sizeof *counts);
+    for (bool has_grown = true; has_grown && counts[0] < most;) {
+        has_grown = false;
+        for (size_t s = dfa.n_states; s-- > 0;) {
+            size_t count = dfa.states[s].accepts;
+            for (size_t i = 0; i < dfa.states[s].edges.n; i++) {
+                struct dfa_edge edge = dfa.states[s].edges.items[i];
+                count = min_size(most, count + (edge.last - edge.first + 1) * counts[edge.target]);
+            }
+            has_grown |= count != counts[s];
+            counts[s] = count;
+            draft_spend(draft, 1 + dfa.states[s].edges.n);
+        }
+    }
+    return counts[0];
 }
 
 static int compare_targets(const void *a, const void *b) {

@@ -54,7 +54,6 @@ enum dfa_match {
 /* From an expression of characters and assertions. */
 struct dfa dfa_of_expr(struct draft *draft, const struct expr *expr, enum dfa_match match);
 struct dfa dfa_of_regex(struct draft *draft, const char *pattern, enum dfa_match match);
-struct dfa dfa_of_words(struct draft *draft, span_list words);
 
 /* The texts in which none of the words occurs. */
 struct dfa dfa_avoiding(struct draft *draft, const char *const *words, size_t n_words);
@@ -78,6 +77,9 @@ static inline bool dfa_is_anything(struct dfa dfa) {
 }
 
 bool dfa_accepts(struct dfa dfa, struct span text);
+
+/* How many texts it has, if fewer than `most`. */
+size_t dfa_count_texts(struct draft *draft, struct dfa dfa, size_t most);
 
 /* A state's edges, gathered by their targets. */
 struct dfa_branch {

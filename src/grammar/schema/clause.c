@@ -44,6 +44,14 @@ static void merge(struct schema *schema, struct clause *clause, struct subschema
         clause->listing = part;
 }
 
+/* Where the keyword stands that the fact comes from. */
+static const struct place *owner_of(const struct schema *schema, uint32_t fact) {
+    const struct place *place = subject(schema, fact)->place;
+    return fact % N_FACT_KINDS == FACT_NOT           ? place->parent
+           : fact % N_FACT_KINDS == FACT_NOT_SIBLING ? place->parent->parent
+                                                     : place;
+}
+
 /* Sorted facts are in the order in which they were read: a schema before what it refers to. */
 static struct clause *clause_of_facts(struct schema *schema, word_list facts) {
     struct draft *draft = schema->draft;
@@ -53,19 +61,19 @@ static struct clause *clause_of_facts(struct schema *schema, word_list facts) {
         return *known;
     struct clause *clause = *known = DRAFT_NEW(draft, struct clause);
     *clause = (struct clause){
-        facts, true, facts.n ? subject(schema, facts.items[0])->place : schema->document.root,
+        facts, true, facts.n ? owner_of(schema, facts.items[0]) : schema->document.root,
         .limits = no_limits};
     for (size_t i = 0; i < facts.n; i++)
         clause->is_plain &= !is_union(facts.items[i]);
     for (size_t i = 0; i < facts.n && clause->is_plain; i++) {
         struct subschema *part = subject(schema, facts.items[i]);
-        const struct place *parent = part->place->parent;
+        const struct place *owner = owner_of(schema, facts.items[i]);
         if (facts.items[i] % N_FACT_KINDS == FACT_KEYWORDS)
             merge(schema, clause, part);
         else if (facts.items[i] % N_FACT_KINDS == FACT_NOT)
-            LIST_PUSH(draft, clause->exclusions, {part, parent, "not"});
+            LIST_PUSH(draft, clause->exclusions, {part, owner, "not"});
         else
-            LIST_PUSH(draft, clause->exclusions, {part, parent->parent, "oneOf"});
+            LIST_PUSH(draft, clause->exclusions, {part, owner, "oneOf"});
     }
     return clause;
 }
@@ -100,6 +108,8 @@ struct clause *clause_at(struct schema *schema, struct place *place) {
         return clause_of_facts(schema, facts);
     }
     own->is_making_clause = true;
+    const struct place *focus = schema->focus;
+    schema->focus = place;
     schema->depth++;
     if (own->narrowed || own->limits.types != TYPE_ANY)
         LIST_PUSH(draft, facts, fact(own, FACT_KEYWORDS));
@@ -112,6 +122,7 @@ struct clause *clause_at(struct schema *schema, struct place *place) {
     if (own->negated)
         LIST_PUSH(draft, facts, fact(subschema_at(schema, own->negated), FACT_NOT));
     schema->depth--;
+    schema->focus = focus;
     return own->clause = clause_of_facts(schema, facts);
 }
 

@@ -29,6 +29,13 @@ struct strings {
     struct count_range length;
 };
 
+struct refutation {
+    const struct place *place;
+    const char *reason;
+    const struct place *other;        /* what the reason ends in, or NULL */
+    const struct place *alternatives; /* a union around the place, which has no other way out */
+};
+
 struct clause {
     word_list facts;
     bool is_plain;
@@ -52,11 +59,8 @@ struct clause {
             VERDICT_KNOWN
         } state;
         unsigned types;
+        struct refutation refutation; /* why a type has no value */
     } verdicts[N_STRICTNESSES];
-    struct refutation {
-        const struct place *place;
-        const char *reason;
-    } refutation; /* why a type has no value */
     struct expr *rule;
 };
 

@@ -1,13 +1,14 @@
 #include "grammar/schema/document.h"
 
 #include "base/json.h"
+#include "base/utf8.h"
 #include "grammar/schema/uri.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    POINTER_BYTES = 300,
     KEY_BYTES = 80
 };
 
@@ -150,21 +151,27 @@ struct place *document_resolve(struct document *document, const struct place *fr
     return target;
 }
 
-static const char *escaped(struct draft *draft, const char *key) {
-    char *text = draft_array(draft, 2 * KEY_BYTES + 1, 1), *out = text;
-    for (size_t i = 0; key[i] && i < KEY_BYTES; i++) {
+static size_t write_step(const struct place *place, char out[2 * KEY_BYTES + 1]) {
+    const char *key = place->key;
+    if (!key)
+        return (size_t)snprintf(out, KEY_BYTES, "/%zu", place->index);
+    size_t n = 0, n_shown = utf8_valid_length(key, min_size(strlen(key), KEY_BYTES));
+    out[n++] = '/';
+    for (size_t i = 0; i < n_shown; i++) {
         if (key[i] == '~' || key[i] == '/')
-            *out++ = '~';
-        *out++ = (char)(key[i] == '~' ? '0' : key[i] == '/' ? '1' : key[i]);
+            out[n++] = '~';
+        out[n++] = (char)(key[i] == '~' ? '0' : key[i] == '/' ? '1' : key[i]);
     }
-    return text;
+    return n;
 }
 
-const char *document_pointer(struct document *document, const struct place *place) {
-    struct draft *draft = document->draft;
-    const char *pointer = "";
-    for (; place->parent && strlen(pointer) < POINTER_BYTES; place = place->parent)
-        pointer = place->key ? draft_format(draft, "/%s%s", escaped(draft, place->key), pointer)
-                             : draft_format(draft, "/%zu%s", place->index, pointer);
-    return draft_format(draft, "#%s%s", place->parent ? "/..." : "", pointer);
+struct pointer document_pointer(const struct place *place) {
+    char tail[POINTER_BYTES - sizeof "#/..."], step[2 * KEY_BYTES + 1];
+    size_t start = sizeof tail;
+    for (size_t n; place->parent && (n = write_step(place, step)) <= start; place = place->parent)
+        memcpy(tail + (start -= n), step, n);
+    struct pointer pointer;
+    snprintf(pointer.text, sizeof pointer.text, "#%s%.*s", place->parent ? "/..." : "",
+             (int)(sizeof tail - start), tail + start);
+    return pointer;
 }

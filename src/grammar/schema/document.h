@@ -33,5 +33,12 @@ struct place *document_item(struct document *document, struct place *array, size
 struct place *document_resolve(struct document *document, const struct place *from,
                                const char *reference);
 
-/* A JSON pointer such as #/properties/name, shortened if it is long. */
-const char *document_pointer(struct document *document, const struct place *place);
+enum {
+    POINTER_BYTES = 320
+};
+
+/* A JSON pointer such as #/properties/name, shortened if it is long. It takes no memory of the
+ * draft, which may have run out. */
+struct pointer {
+    char text[POINTER_BYTES];
+} document_pointer(const struct place *place);

@@ -1,10 +1,16 @@
 #include "grammar/schema/keys.h"
 
 #include "base/json.h"
+#include "base/utf8.h"
+#include "grammar/regex.h"
 #include "grammar/schema/satisfy.h"
 #include "grammar/schema/validate.h"
 
 #include <string.h>
+
+enum {
+    MOST_NAME_BYTES = DFA_MAX_STATES / 2
+};
 
 struct census {
     struct schema *schema;
@@ -52,6 +58,18 @@ static void add_all_named(struct census *census) {
         add_named(census, key);
 }
 
+struct key_texts {
+    struct draft *draft;
+    const struct strings *strings;
+    struct dfa dfa;
+};
+
+static void narrow_keys(void *context) {
+    struct key_texts *keys = context;
+    keys->dfa = dfa_with_length(keys->draft, keys->dfa, keys->strings->length.low,
+                                keys->strings->length.high);
+}
+
 /* Keys that `propertyNames` lists become named ones, so that none can come twice. */
 static struct dfa allowed_keys(struct census *census) {
     struct schema *schema = census->schema;
@@ -66,9 +84,9 @@ static struct dfa allowed_keys(struct census *census) {
         if (one->listing || !(writable_types(schema, one) & TYPE_STRING))
             continue;
         const struct strings *strings = clause_strings(schema, one, SURELY);
-        allowed = dfa_combine(
-            draft, allowed, DFA_OR,
-            dfa_with_length(draft, strings->dfa, strings->length.low, strings->length.high));
+        struct key_texts keys = {draft, strings, strings->dfa};
+        schema_attempt(schema, one->place, strings->length.high == UNBOUNDED ? "minLength" : "maxLength", narrow_keys, &keys);
+        allowed = dfa_combine(draft, allowed, DFA_OR, keys.dfa);
     }
     return allowed;
 }
@@ -105,6 +123,24 @@ static void split_class(struct schema *schema, struct member_class whole,
     add_class(schema, classes, whole.keys, whole.clause, part->other_members);
 }
 
+/* If the names are too many for an automaton, a long one takes all keys that begin as it does. */
+static struct dfa taken_keys(struct draft *draft, span_list names) {
+    size_t n_bytes = 0;
+    for (size_t i = 0; i < names.n; i++)
+        n_bytes += names.items[i].n_bytes;
+    size_t longest = n_bytes > MOST_NAME_BYTES ? max_size(4, MOST_NAME_BYTES / names.n) : n_bytes;
+    struct expr *rest =
+        expr_repeat(draft, expr_chars(draft, charset_all, SPELLING_UTF8), 0, UNBOUNDED);
+    expr_list ways = {0};
+    for (size_t i = 0; i < names.n; i++) {
+        struct span name = names.items[i];
+        size_t n_kept = utf8_valid_length(name.bytes, min_size(name.n_bytes, longest));
+        struct expr *start = regex_literal(draft, (struct span){name.bytes, n_kept});
+        LIST_PUSH(draft, ways, n_kept < name.n_bytes ? SEQUENCE(draft, start, rest) : start);
+    }
+    return dfa_of_expr(draft, expr_join(draft, EXPR_CHOICE, ways.items, ways.n), DFA_WHOLE);
+}
+
 struct roster roster_of(struct schema *schema, struct clause *clause, struct dfa writable) {
     struct draft *draft = schema->draft;
     struct census census = {schema, clause, clause_of_keys(schema, clause),
@@ -119,10 +155,17 @@ struct roster roster_of(struct schema *schema, struct clause *clause, struct dfa
         for (size_t j = 0; j < before.n; j++)
             split_class(schema, before.items[j], clause->parts.items[i], &classes);
     }
-    struct dfa named = classes.n ? dfa_of_words(draft, census.names) : (struct dfa){0};
+    struct dfa named = classes.n ? taken_keys(draft, census.names) : (struct dfa){0};
     for (size_t i = 0; i < classes.n; i++)
         add_class(schema, &census.roster.others,
                   dfa_combine(draft, classes.items[i].keys, DFA_MINUS, named),
                   classes.items[i].clause, NULL);
     return census.roster;
+}
+
+size_t roster_n_possible(struct schema *schema, const struct roster *roster) {
+    size_t n = 0;
+    for (size_t i = 0; i < roster->named.n; i++)
+        n += satisfying_types(schema, roster->named.items[i].clause, SURELY) != 0;
+    return n;
 }

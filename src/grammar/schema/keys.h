@@ -24,3 +24,6 @@ struct roster {
 
 /* For a plain clause. The unnamed keys are among those that are `writable`. */
 struct roster roster_of(struct schema *schema, struct clause *clause, struct dfa writable);
+
+/* How many of the named members can have a value. */
+size_t roster_n_possible(struct schema *schema, const struct roster *roster);

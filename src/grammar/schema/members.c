@@ -13,6 +13,8 @@ struct layout {
     struct count_range count;
     struct expr **class_values; /* for each class of unnamed members: what follows its key */
     struct expr *other;         /* any unnamed member */
+    struct hashed_keys *hashed; /* for each class */
+    size_t n_buckets;
     expr_list distinct;         /* [n - 1]: n of those that differ, and all that may follow them */
 };
 
@@ -58,22 +60,42 @@ static struct expr *spare_others(const struct layout *layout, uint32_t n_written
                     layout->syntax->end);
 }
 
+static void hash_keys(void *context) {
+    struct layout *layout = context;
+    size_t n_classes = layout->roster.others.n;
+    layout->hashed = draft_array(layout->draft, n_classes, sizeof *layout->hashed);
+    uint32_t buckets = 0;
+    for (size_t i = 0; i < n_classes; i++) {
+        layout->hashed[i] = hashed_keys_of(layout->draft, layout->roster.others.items[i].keys);
+        buckets |= layout->hashed[i].reachable[0];
+    }
+    layout->n_buckets = (size_t)__builtin_popcount(buckets);
+}
+
+/* Whether the unnamed members that `minProperties` asks for can be kept from repeating a key. */
+static bool can_reach_count(struct schema *schema, struct layout *layout,
+                            const struct place *place) {
+    if (!schema_attempt(schema, place, "minProperties", hash_keys, layout))
+        return false;
+    if (layout->count.low <= roster_n_possible(schema, &layout->roster) + layout->n_buckets)
+        return true;
+    schema_refuse(schema, place, "minProperties",
+                  draft_format(layout->draft,
+                               "here it can ask for %zu more members than `properties` names",
+                               layout->n_buckets));
+    return false;
+}
+
 static void write_distinct(struct layout *layout) {
     struct draft *draft = layout->draft;
     size_t n_classes = layout->roster.others.n;
-    struct hashed_keys *keys = draft_array(draft, n_classes, sizeof *keys);
-    uint32_t buckets = 0;
-    for (size_t i = 0; i < n_classes; i++) {
-        keys[i] = hashed_keys_of(draft, layout->roster.others.items[i].keys);
-        buckets |= keys[i].reachable[0];
-    }
     struct expr *rest = expr_rule(draft, spare_others(layout, layout->count.low));
-    while (layout->distinct.n < min_size(layout->count.low, (size_t)__builtin_popcount(buckets))) {
+    while (layout->distinct.n < min_size(layout->count.low, layout->n_buckets)) {
         expr_list ways = {0};
         for (size_t i = 0; i < n_classes; i++)
             LIST_PUSH(
                 draft, ways,
-                hashed_key_expr(draft, &keys[i], layout->syntax->spelling,
+                hashed_key_expr(draft, &layout->hashed[i], layout->syntax->spelling,
                                 expr_rule(draft, SEQUENCE(draft, layout->class_values[i], rest))));
         struct expr *member = SEQUENCE(draft, expr_text(draft, layout->syntax->before_key),
                                        expr_join(draft, EXPR_CHOICE, ways.items, ways.n));
@@ -119,11 +141,9 @@ struct expr *members_expr(struct schema *schema, struct clause *clause,
         n_required += layout.roster.named.items[i].is_required;
     if (layout.roster.others.n == 0 && layout.count.high >= n_named)
         layout.count.high = UNBOUNDED;
-    if (layout.roster.others.n > 0 && layout.count.low > n_named + KEY_BUCKETS) {
-        schema_refuse(schema, clause->place, "minProperties",
-                      "it can ask for 31 more members than `properties` names");
+    if (layout.roster.others.n > 0 && layout.count.low > n_required + 1 &&
+        !can_reach_count(schema, &layout, clause->place))
         layout.count.low = 0;
-    }
     uint32_t top = (uint32_t)min_size(
         n_named,
         max_size(1, layout.count.high == UNBOUNDED ? layout.count.low : layout.count.high));

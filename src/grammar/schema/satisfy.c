@@ -1,11 +1,14 @@
 #include "grammar/schema/satisfy.h"
 
+#include "base/utf8.h"
+#include "grammar/schema/distinct.h"
+#include "grammar/schema/keys.h"
 #include "grammar/schema/validate.h"
 
 #include <string.h>
 
-static bool refute(struct clause *clause, const char *reason) {
-    clause->refutation = (struct refutation){clause->place, reason};
+static bool refute(struct clause *clause, enum strictness strictness, const char *reason) {
+    clause->verdicts[strictness].refutation = (struct refutation){clause->place, reason};
     return false;
 }
 
@@ -13,8 +16,31 @@ static bool has_value(struct schema *schema, struct clause *whole, struct clause
                       enum strictness strictness) {
     if (satisfying_types(schema, part, strictness))
         return true;
-    whole->refutation = part->refutation;
+    whole->verdicts[strictness].refutation = part->verdicts[strictness].refutation;
     return false;
+}
+
+/* For a clause without cases: the first way through it ends in types that clash, or in a loop. */
+static struct refutation clash_of_types(struct schema *schema, struct clause *clause) {
+    const struct place *start = clause->place;
+    for (size_t n = 0; !clause->is_plain && n < GRAMMAR_MAX_NESTING; n++)
+        clause = clause_branches(schema, clause).items[0];
+    unsigned types = TYPE_ANY;
+    const struct place *narrower = NULL;
+    for (size_t i = 0; i < clause->parts.n; i++) {
+        const struct subschema *part = clause->parts.items[i];
+        if (!part->limits.types)
+            return (struct refutation){part->place, json_is_false(part->place->json)
+                                                        ? "it is `false`"
+                                                        : "its `type` is an empty list"};
+        if (!(types & part->limits.types) && json_is_true(part->place->json))
+            return (struct refutation){narrower, "its `type` must allow an object"};
+        if (!(types & part->limits.types))
+            return (struct refutation){narrower, "its `type` clashes with that at ", part->place};
+        narrower = types & ~part->limits.types ? part->place : narrower;
+        types &= part->limits.types;
+    }
+    return (struct refutation){start, "through `$ref`, it leads only back to itself"};
 }
 
 /* The types of which the clause certainly takes every value. */
@@ -30,39 +56,54 @@ static unsigned whole_types(struct schema *schema, struct clause *clause) {
     return whole;
 }
 
+struct number_search {
+    struct draft *draft;
+    const struct number_range *range;
+    unsigned types;
+};
+
+static void search_numbers(void *context) {
+    struct number_search *search = context;
+    if (number_dfa(search->draft, search->range, !(search->types & TYPE_FRACTION)).n_states == 0)
+        search->types = 0;
+}
+
 static unsigned number_types(struct schema *schema, struct clause *clause, unsigned types,
                              enum strictness strictness) {
     const struct number_range *range = &clause->limits.numbers;
-    if (!number_bounds_allow_integer(schema->draft, range))
+    bool has_integer = number_bounds_allow_integer(schema->draft, range);
+    if (!has_integer)
         types &= ~(unsigned)TYPE_INTEGER;
     if (!number_bounds_allow_fraction(range) ||
         (range->multiple && range->multiple % STEPS_PER_UNIT == 0))
         types &= ~(unsigned)TYPE_FRACTION;
-    if (types && strictness == SURELY && range->multiple && range->low.is_set &&
-        range->high.is_set &&
-        number_dfa(schema->draft, range, !(types & TYPE_FRACTION)).n_states == 0)
-        types = 0;
-    if (!types)
+    /* Close bounds may have no multiple between them, or no double. */
+    struct number_search search = {schema->draft, range, types};
+    if (types && strictness == SURELY && (range->multiple || !has_integer) && range->low.is_set &&
+        range->high.is_set)
+        schema_attempt(schema, clause->place, range->multiple ? "multipleOf" : "minimum",
+                       search_numbers, &search);
+    if (!search.types)
         refute(
-            clause,
+            clause, strictness,
             range->multiple
                 ? "no number of its `type` and `multipleOf` is between its `minimum` and `maximum`"
                 : "no number of its `type` is between its `minimum` and `maximum`");
-    return types;
+    return search.types;
 }
 
 static bool has_string(struct schema *schema, struct clause *clause, enum strictness strictness) {
     const struct strings *strings = clause_strings(schema, clause, strictness);
-    if (strings->length.low > strings->length.high)
-        return refute(clause, "its `minLength` is above its `maxLength`");
-    return (strings->dfa.n_states > 0 && strings->dfa.states->shortest <= strings->length.high) ||
-           refute(clause, "no string has its `pattern`, `format`, `minLength` and `maxLength`");
+    if (clause->limits.length.low > clause->limits.length.high)
+        return refute(clause, strictness, "its `minLength` is above its `maxLength`");
+    return (strings->dfa.n_states > 0 && strings->length.low <= strings->length.high && strings->dfa.states->shortest <= strings->length.high) ||
+           refute(clause, strictness, "no string has its `pattern`, `format`, `minLength` and `maxLength`");
 }
 
 static bool has_array(struct schema *schema, struct clause *clause, enum strictness strictness) {
     struct count_range count = clause->limits.n_items;
     if (count.low > count.high)
-        return refute(clause, "its `minItems` is above its `maxItems`");
+        return refute(clause, strictness, "its `minItems` is above its `maxItems`");
     for (size_t i = 0; i < min_size(count.low, clause_n_first_items(clause) + 1); i++)
         if (!has_value(schema, clause, clause_of_item(schema, clause, i), strictness))
             return false;
@@ -76,20 +117,29 @@ static bool has_member(struct schema *schema, struct clause *clause, const json_
     bool is_barred = keys->facts.n > 0 && !validate(schema, keys, name, strictness);
     for (size_t i = 0; i < member->parts.n; i++)
         is_barred |= json_is_false(member->parts.items[i]->place->json);
-    if (is_barred && strictness == POSSIBLY)
-        return false;
-    if (is_barred)
-        return refute(clause,
-                      draft_format(schema->draft,
-                                   "\"%.80s\" is `required`, but is not allowed as a member",
-                                   json_string_value(name)));
-    return has_value(schema, clause, member, strictness);
+    if (!is_barred)
+        return has_value(schema, clause, member, strictness);
+    const char *key = json_string_value(name);
+    return strictness == SURELY &&
+           refute(clause, strictness,
+                  draft_format(schema->draft,
+                               "\"%.*s\" is `required`, but is not allowed as a member",
+                               (int)utf8_valid_length(key, min_size(strlen(key), 80)), key));
+}
+
+static bool has_enough_keys(struct schema *schema, struct clause *clause) {
+    struct roster roster = roster_of(schema, clause, dfa_anything);
+    size_t n_others = 0;
+    for (size_t i = 0; i < roster.others.n; i++)
+        n_others += dfa_count_texts(schema->draft, roster.others.items[i].keys, KEY_BUCKETS);
+    return n_others >= KEY_BUCKETS ||
+           roster_n_possible(schema, &roster) + n_others >= clause->limits.n_members.low;
 }
 
 static bool has_object(struct schema *schema, struct clause *clause, enum strictness strictness) {
     struct count_range count = clause->limits.n_members;
     if (count.low > count.high)
-        return refute(clause, "its `minProperties` is above its `maxProperties`");
+        return refute(clause, strictness, "its `minProperties` is above its `maxProperties`");
     struct memo names = {0};
     for (size_t i = 0; i < clause->parts.n; i++) {
         const struct subschema *part = clause->parts.items[i];
@@ -103,10 +153,12 @@ static bool has_object(struct schema *schema, struct clause *clause, enum strict
         if (json_is_false(part->other_members ? part->other_members->json : NULL) &&
             !part->patterned.n &&
             count.low > json_object_size(part->properties ? part->properties->json : NULL))
-            return refute(clause, "its `minProperties` is more than it allows");
+            return refute(clause, strictness, "its `minProperties` is more than it allows");
     }
+    if (strictness == SURELY && count.low > 0 && !has_enough_keys(schema, clause))
+        return refute(clause, strictness, "its `minProperties` is more than it allows");
     return names.values.n <= count.high ||
-           refute(clause, "it has more `required` members than its `maxProperties`");
+           refute(clause, strictness, "it has more `required` members than its `maxProperties`");
 }
 
 static unsigned listed_types(struct schema *schema, struct clause *clause,
@@ -117,7 +169,7 @@ static unsigned listed_types(struct schema *schema, struct clause *clause,
         if (!(types & type) && validate_listed(schema, clause, i, strictness))
             types |= type;
     }
-    refute(clause, clause->listing->constant ? "its `const` does not fit the rest of it"
+    refute(clause, strictness, clause->listing->constant ? "its `const` does not fit the rest of it"
                                              : "its `enum` has no value that fits the rest of it");
     return types;
 }
@@ -130,7 +182,18 @@ static unsigned plain_types(struct schema *schema, struct clause *clause,
     for (size_t i = 0; i < clause->exclusions.n; i++)
         types &=
             ~whole_types(schema, clause_at(schema, clause->exclusions.items[i].subschema->place));
-    refute(clause, "its `not`, or the other branches of its `oneOf`, leave no value");
+    if (clause->exclusions.n > 0) {
+        if ((types & TYPE_NULL) && !validate(schema, clause, json_null(), strictness))
+            types &= ~(unsigned)TYPE_NULL;
+        if ((types & TYPE_BOOLEAN) && !validate(schema, clause, json_true(), strictness) &&
+            !validate(schema, clause, json_false(), strictness))
+            types &= ~(unsigned)TYPE_BOOLEAN;
+        const struct exclusion *last = &clause->exclusions.items[clause->exclusions.n - 1];
+        clause->verdicts[strictness].refutation = (struct refutation){
+            last->owner, strcmp(last->keyword, "not") == 0
+                             ? "its `not` leaves no value"
+                             : "each value that fits a branch of its `oneOf` fits another too"};
+    }
     if (types & TYPE_NUMBER)
         types = (types & ~(unsigned)TYPE_NUMBER) |
                 number_types(schema, clause, types & TYPE_NUMBER, strictness);
@@ -151,21 +214,27 @@ unsigned satisfying_types(struct schema *schema, struct clause *clause,
         return verdict->types;
     if (verdict->state == VERDICT_UNDER_WAY && !schema->endless)
         schema->endless = clause->place;
-    if (verdict->state == VERDICT_UNDER_WAY || schema->depth >= GRAMMAR_MAX_NESTING / 2)
+    if (clause->limits.types &&
+        (verdict->state == VERDICT_UNDER_WAY || schema->depth >= GRAMMAR_MAX_NESTING / 2))
         return clause->limits.types;
     verdict->state = VERDICT_UNDER_WAY;
+    const struct place *focus = schema->focus;
+    schema->focus = clause->place;
     schema->depth++;
     clause_list cases = clause_cases(schema, clause);
-    refute(clause, "it is `false`, or its parts agree on no `type`");
     unsigned types = 0;
-    for (size_t i = 0; i < cases.n; i++) {
+    for (size_t i = 0; i < cases.n; i++)
         types |= clause->is_plain ? plain_types(schema, clause, strictness)
                                   : satisfying_types(schema, cases.items[i], strictness);
-        clause->refutation = cases.items[i]->refutation;
-    }
+    if (!types)
+        verdict->refutation = cases.n ? cases.items[0]->verdicts[strictness].refutation
+                                      : clash_of_types(schema, clause);
+    if (!types && !clause->is_plain && clause_branches(schema, clause).n > 1)
+        verdict->refutation.alternatives = clause->place;
     schema->depth--;
-    *verdict = (struct verdict){VERDICT_KNOWN, types};
-    return types;
+    schema->focus = focus;
+    verdict->state = VERDICT_KNOWN;
+    return verdict->types = types;
 }
 
 unsigned writable_types(struct schema *schema, struct clause *clause) {

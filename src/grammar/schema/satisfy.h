@@ -3,7 +3,7 @@
 
 #include "grammar/schema/clause.h"
 
-/* If it finds none, the clause's `refutation` tells why. */
+/* If it finds none, the `refutation` of the clause's verdict tells why. */
 unsigned satisfying_types(struct schema *schema, struct clause *clause, enum strictness strictness);
 
 /* The same for a plain clause that lists no values and is to be written. It refuses what cannot be

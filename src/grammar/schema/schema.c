@@ -32,6 +32,7 @@ struct schema *schema_open(struct draft *draft, const json_t *json, bool is_leni
     struct schema *schema = DRAFT_NEW(draft, struct schema);
     *schema = (struct schema){draft, .is_lenient = is_lenient};
     document_init(&schema->document, draft, json);
+    schema->focus = schema->document.root;
     struct expr *indent = expr_repeat(draft, expr_ascii(draft, "  \t\t"), 0, MOST_INDENT);
     schema->gap = expr_optional(draft, CHOICE(draft, expr_text(draft, " "),
                                               SEQUENCE(draft, expr_text(draft, "\n"), indent)));
@@ -48,13 +49,40 @@ static struct clause *of_types(struct schema *schema, struct clause *clause, uns
     return clause_and(schema, clause, clause_at(schema, place));
 }
 
+/* The limits on work are met far below, where no place is known. */
+static void run_in_focus(struct schema *schema, void (*work)(void *context), void *context) {
+    if (draft_try(schema->draft, work, context) == ISOTILE_OK)
+        return;
+    isotile_error *failure = &schema->draft->failure;
+    if (str_starts_with(failure->message, "too large"))
+        error_prefix(failure, "at %s", document_pointer(schema->focus).text);
+    draft_throw(schema->draft);
+}
+
+struct rooting {
+    struct schema *schema;
+    unsigned types;
+    struct clause *root;
+};
+
+static void find_root(void *context) {
+    struct rooting *rooting = context;
+    struct schema *schema = rooting->schema;
+    rooting->root = of_types(schema, clause_at(schema, schema->document.root), rooting->types);
+    if (satisfying_types(schema, rooting->root, SURELY))
+        return;
+    struct refutation why = rooting->root->verdicts[SURELY].refutation;
+    draft_fail(schema->draft, ISOTILE_ERR_INVALID, "unsatisfiable at %s: %s%s%s%s",
+               document_pointer(why.place).text, why.reason,
+               why.other ? document_pointer(why.other).text : "",
+               why.alternatives ? ", and no other branch has a value at " : "",
+               why.alternatives ? document_pointer(why.alternatives).text : "");
+}
+
 struct clause *schema_root(struct schema *schema, unsigned types) {
-    struct clause *root = of_types(schema, clause_at(schema, schema->document.root), types);
-    if (!satisfying_types(schema, root, SURELY))
-        draft_fail(schema->draft, ISOTILE_ERR_INVALID, "unsatisfiable at %s: %s",
-                   document_pointer(&schema->document, root->refutation.place),
-                   root->refutation.reason);
-    return root;
+    struct rooting rooting = {schema, types};
+    run_in_focus(schema, find_root, &rooting);
+    return rooting.root;
 }
 
 const char *schema_excuse(struct schema *schema) {
@@ -63,7 +91,7 @@ const char *schema_excuse(struct schema *schema) {
     return draft_format(
         schema->draft,
         "unsatisfiable at %s: through `$ref`, each value has to hold another one without end",
-        document_pointer(&schema->document, schema->endless));
+        document_pointer(schema->endless).text);
 }
 
 struct expr *schema_values(struct schema *schema, struct clause *clause, unsigned types) {
@@ -261,10 +289,16 @@ static struct expr *write_clause(struct schema *schema, struct clause *clause) {
     return expr_join(schema->draft, EXPR_CHOICE, ways.items, ways.n);
 }
 
-void schema_finish(struct schema *schema) {
+static void write_all(void *context) {
+    struct schema *schema = context;
     for (size_t i = 0; i < schema->unwritten.n; i++) {
         struct clause *clause = schema->unwritten.items[i];
+        schema->focus = clause->place;
         clause->rule->body = write_clause(schema, clause);
     }
     schema->unwritten.n = 0;
+}
+
+void schema_finish(struct schema *schema) {
+    run_in_focus(schema, write_all, schema);
 }

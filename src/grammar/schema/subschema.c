@@ -35,9 +35,7 @@ bool schema_attempt(struct schema *schema, const struct place *place, const char
             place->subschema->is_loosened = true;
         return false;
     }
-    if (!draft->is_spent)
-        error_prefix(&draft->failure, "`%s` at %s", keyword,
-                     document_pointer(&schema->document, place));
+    error_prefix(&draft->failure, "`%s` at %s", keyword, document_pointer(place).text);
     draft_throw(draft);
 }
 
@@ -45,13 +43,13 @@ void schema_refuse(struct schema *schema, const struct place *place, const char 
                    const char *advice) {
     if (!schema->is_lenient)
         draft_fail(schema->draft, ISOTILE_ERR_UNSUPPORTED, "`%s` at %s cannot be enforced; %s",
-                   keyword, document_pointer(&schema->document, place),
+                   keyword, document_pointer(place).text,
                    advice ? advice : "leave it out, and check it once the reply is there");
 }
 
-unsigned value_type(struct draft *draft UNUSED, const json_t *value) {
+unsigned value_type(struct draft *draft, const json_t *value) {
     if (json_is_real(value))
-        return fmod(json_real_value(value), 1) != 0 ? TYPE_FRACTION : TYPE_INTEGER;
+        return decimal_of_json(draft, value).fraction[0] ? TYPE_FRACTION : TYPE_INTEGER;
     return decimal_is_number(value) ? TYPE_INTEGER
            : json_is_string(value)  ? TYPE_STRING
            : json_is_array(value)   ? TYPE_ARRAY
@@ -352,7 +350,7 @@ struct subschema *subschema_at(struct schema *schema, struct place *place) {
     if (!is_schema(place->json) && !schema->is_lenient)
         draft_fail(schema->draft, ISOTILE_ERR_INVALID,
                    "%s must be a schema: an object, true or false",
-                   document_pointer(&schema->document, place));
+                   document_pointer(place).text);
     subschema->limits.types = json_is_false(place->json) ? 0 : TYPE_ANY;
     for (const struct keyword *keyword = keywords; keyword < keywords + COUNT_OF(keywords);
          keyword++) {

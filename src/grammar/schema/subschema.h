@@ -78,6 +78,7 @@ struct schema {
     uint32_t n_searches;
     size_t n_doubts;             /* how often a value has passed a subschema only by leniency */
     const struct place *endless; /* the first that was found to require a value of its own kind */
+    const struct place *focus;   /* what is being worked on, to blame if a limit is reached */
     LIST_OF(struct clause *) unwritten;
     struct expr *gap, *comma;
 };
