@@ -85,7 +85,9 @@ const char *decimal_text(struct draft *draft, const struct decimal *number) {
         const char *digits = number->fraction + n_zeros;
         return draft_format(draft, "%s%se-%zu", sign, digits, n_zeros + strlen(digits));
     }
-    if (n_whole - n_leading > MOST_PLAIN_ZEROS)
+    /* A parser makes a double of what has an exponent, and may keep other integers exact. */
+    if (number->is_real && (n_whole - n_leading > MOST_PLAIN_ZEROS ||
+                            strcmp(whole, decimal_as_parsed(draft, *number).whole) != 0))
         return draft_format(draft, "%s%.*se%zu", sign, (int)n_leading, whole, n_whole - n_leading);
     return draft_format(draft, "%s%s%s%s", sign, whole[0] ? whole : "0",
                         number->fraction[0] ? "." : "", number->fraction);

@@ -293,13 +293,21 @@ static struct expr *exponents(struct draft *draft, struct expr *sign, long low, 
                     dfa_expr(draft, number_dfa(draft, &range, true), SPELLING_UTF8, UNBOUNDED));
 }
 
+/* A large integer bound is compared exactly with a double, which may have been rounded past it. */
+static long safe_exponent_of(struct draft *draft, struct decimal bound, int side) {
+    if (!bound.is_real && strlen(bound.whole) > EXACT_DIGITS && bound.real < DBL_MAX)
+        bound = decimal_of_real(draft, nextafter(bound.real, side * HUGE_VAL));
+    return exponent_of(&bound);
+}
+
 /* Only for the powers of ten that lie wholly within the range. */
 static struct expr *scientific(struct draft *draft, struct number_range sizes, const char *sign) {
     if (is_empty(&sizes) || (sizes.high.is_set && decimal_is_zero(&sizes.high.value)))
         return expr_nothing(draft);
-    long low =
-        decimal_is_zero(&sizes.low.value) ? LOWEST_EXPONENT : exponent_of(&sizes.low.value) + 1;
-    long high = sizes.high.is_set ? exponent_of(&sizes.high.value) - 1 : HIGHEST_EXPONENT;
+    long low = decimal_is_zero(&sizes.low.value) ? LOWEST_EXPONENT
+                                                 : safe_exponent_of(draft, sizes.low.value, 1) + 1;
+    long high =
+        sizes.high.is_set ? safe_exponent_of(draft, sizes.high.value, -1) - 1 : HIGHEST_EXPONENT;
     high = high < HIGHEST_EXPONENT ? high : HIGHEST_EXPONENT;
     struct expr *digits = expr_repeat(draft, expr_ascii(draft, "09"), 1, DBL_DECIMAL_DIG);
     return SEQUENCE(
