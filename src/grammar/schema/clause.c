@@ -60,9 +60,9 @@ static struct clause *clause_of_facts(struct schema *schema, word_list facts) {
     if (*known)
         return *known;
     struct clause *clause = *known = DRAFT_NEW(draft, struct clause);
-    *clause = (struct clause){
-        facts, true, facts.n ? owner_of(schema, facts.items[0]) : schema->document.root,
-        .limits = no_limits};
+    *clause = (struct clause){facts, true,
+                              facts.n ? owner_of(schema, facts.items[0]) : schema->document.root,
+                              .limits = no_limits};
     for (size_t i = 0; i < facts.n; i++)
         clause->is_plain &= !is_union(facts.items[i]);
     for (size_t i = 0; i < facts.n && clause->is_plain; i++) {
@@ -269,13 +269,12 @@ const struct strings *clause_strings(struct schema *schema, struct clause *claus
     *strings = (struct strings){dfa_anything, clause->limits.length};
     for (size_t i = 0; i < clause->parts.n; i++) {
         const struct subschema *part = clause->parts.items[i];
-        schema_attempt(schema, part->place, "pattern", narrow_to_dfa,
-                       &(struct narrowing){draft, strings, part->pattern});
-        if (strictness == POSSIBLY)
-            continue;
-        schema_attempt(schema, part->place, "format", narrow_to_dfa,
-                       &(struct narrowing){draft, strings, part->format});
-        intersect_counts(&strings->length, (struct count_range){0, part->longest_in_format});
+        bool has_format = strictness == SURELY && !dfa_is_anything(part->format);
+        schema_attempt(
+            schema, part->place, has_format ? "format" : "pattern", narrow_to_dfa,
+            &(struct narrowing){draft, strings, has_format ? part->format : part->pattern});
+        if (has_format)
+            intersect_counts(&strings->length, (struct count_range){0, part->longest_in_format});
     }
     if (!dfa_is_anything(strings->dfa))
         schema_attempt(schema, clause->place, "minLength", narrow_to_length,

@@ -60,6 +60,9 @@
 #define ATOM "[\\w!#$%&'*+/=?^`{|}~-]+"
 #define EMAIL "(?=[^@]{1,64}@)" ATOM "(\\." ATOM ")*@(" LABEL "\\.)+[A-Za-z]{2,24}"
 
+#define IPV4_INTERFACE IPV4 "(/([12]?\\d|3[0-2]))?"
+#define IPV6_INTERFACE IPV6 "(/([1-9]?\\d|1[01]\\d|12[0-8]))?"
+
 #define POINTER "(/([^/~]|~[01])*)*"
 
 static const struct string_format formats[] = {
@@ -88,8 +91,13 @@ static const struct string_format formats[] = {
     {"uuid3", UUID("3", "[89ABab]")},
     {"uuid4", UUID("4", "[89ABab]")},
     {"uuid5", UUID("5", "[89ABab]")},
+    {"uuid6", UUID("6", "[89ABab]")},
     {"uuid7", UUID("7", "[89ABab]")},
+    {"uuid8", UUID("8", "[89ABab]")},
     {"ipvanyaddress", IPV4 "|" IPV6},
+    {"ipv4interface", IPV4_INTERFACE},
+    {"ipv6interface", IPV6_INTERFACE},
+    {"ipvanyinterface", IPV4_INTERFACE "|" IPV6_INTERFACE},
 };
 
 const struct string_format *string_format_named(const char *name) {

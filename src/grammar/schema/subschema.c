@@ -208,17 +208,25 @@ static void read_pattern(const struct reading *r) {
     *known = &r->subschema->pattern;
 }
 
+/* A format that has no text in common with the pattern beside it can only be meant as a note, as
+ * "time" is beside a pattern for hours and minutes. */
 static void read_format(const struct reading *r) {
+    struct draft *draft = r->schema->draft;
     expect(r, json_is_string(r->value), "a string");
     const struct string_format *format = string_format_named(json_string_value(r->value));
     if (!format)
         return;
-    void **known =
-        memo_at(r->schema->draft, &r->schema->formats, format->pattern, strlen(format->pattern));
-    r->subschema->format =
-        *known ? *(struct dfa *)*known : dfa_of_regex(r->schema->draft, format->pattern, DFA_WHOLE);
+    const void *pair[] = {format, r->subschema->pattern.states};
+    struct dfa **both = (struct dfa **)memo_at(draft, &r->schema->formats, pair, sizeof pair);
+    if (!*both) {
+        struct dfa dfa = dfa_combine(draft, dfa_of_regex(draft, format->pattern, DFA_WHOLE),
+                                     DFA_AND, r->subschema->pattern);
+        *both = (void *)draft_copy(draft, &dfa, sizeof dfa);
+    }
+    if ((*both)->n_states == 0)
+        return;
+    r->subschema->format = **both;
     r->subschema->longest_in_format = format->longest ? format->longest : UNBOUNDED;
-    *known = &r->subschema->format;
 }
 
 /* Up to draft 7, an array in `items` is `prefixItems`, and `additionalItems` follows it. */
@@ -349,8 +357,7 @@ struct subschema *subschema_at(struct schema *schema, struct place *place) {
     LIST_PUSH(schema->draft, schema->subschemas, subschema);
     if (!is_schema(place->json) && !schema->is_lenient)
         draft_fail(schema->draft, ISOTILE_ERR_INVALID,
-                   "%s must be a schema: an object, true or false",
-                   document_pointer(place).text);
+                   "%s must be a schema: an object, true or false", document_pointer(place).text);
     subschema->limits.types = json_is_false(place->json) ? 0 : TYPE_ANY;
     for (const struct keyword *keyword = keywords; keyword < keywords + COUNT_OF(keywords);
          keyword++) {

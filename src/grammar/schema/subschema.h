@@ -50,7 +50,7 @@ struct subschema {
     const json_t *enumeration, *constant, *required;
     struct memo enumerated; /* the strings and integers of a long `enum` */
     bool has_indexed_enum, enumerates_reals;
-    struct dfa pattern, format;
+    struct dfa pattern, format; /* the second has the first within it */
     uint32_t longest_in_format;
     struct place *properties, *other_members, *keys;
     LIST_OF(struct keyed_pattern) patterned;
