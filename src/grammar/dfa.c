@@ -134,11 +134,15 @@ static uint32_t target_on(const struct dfa_state *state, size_t *at, uint32_t c,
     return edge.first > c ? NO_STATE : edge.target;
 }
 
-static bool visit_pair(struct dfa_explorer *explorer, const uint32_t *pair, void *context) {
+static const struct dfa_state *state_or_dead(struct dfa dfa, uint32_t state) {
     static const struct dfa_state dead;
+    return state < dfa.n_states ? &dfa.states[state] : &dead;
+}
+
+static bool visit_pair(struct dfa_explorer *explorer, const uint32_t *pair, void *context) {
     const struct combination *both = context;
-    const struct dfa_state *a = pair[0] == NO_STATE ? &dead : &both->sides[0].states[pair[0]];
-    const struct dfa_state *b = pair[1] == NO_STATE ? &dead : &both->sides[1].states[pair[1]];
+    const struct dfa_state *a = state_or_dead(both->sides[0], pair[0]);
+    const struct dfa_state *b = state_or_dead(both->sides[1], pair[1]);
     size_t at[2] = {0};
     for (uint32_t c = 0, last; c <= LAST_CHARACTER; c = last + 1) {
         last = LAST_CHARACTER;

@@ -85,7 +85,9 @@ static struct dfa allowed_keys(struct census *census) {
             continue;
         const struct strings *strings = clause_strings(schema, one, SURELY);
         struct key_texts keys = {draft, strings, strings->dfa};
-        schema_attempt(schema, one->place, strings->length.high == UNBOUNDED ? "minLength" : "maxLength", narrow_keys, &keys);
+        schema_attempt(schema, one->place,
+                       strings->length.high == UNBOUNDED ? "minLength" : "maxLength", narrow_keys,
+                       &keys);
         allowed = dfa_combine(draft, allowed, DFA_OR, keys.dfa);
     }
     return allowed;

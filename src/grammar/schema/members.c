@@ -15,7 +15,7 @@ struct layout {
     struct expr *other;         /* any unnamed member */
     struct hashed_keys *hashed; /* for each class */
     size_t n_buckets;
-    expr_list distinct;         /* [n - 1]: n of those that differ, and all that may follow them */
+    expr_list distinct; /* [n - 1]: n of those that differ, and all that may follow them */
 };
 
 static struct expr *named_member(const struct layout *layout, const struct named_member *member) {

@@ -96,8 +96,10 @@ static bool has_string(struct schema *schema, struct clause *clause, enum strict
     const struct strings *strings = clause_strings(schema, clause, strictness);
     if (clause->limits.length.low > clause->limits.length.high)
         return refute(clause, strictness, "its `minLength` is above its `maxLength`");
-    return (strings->dfa.n_states > 0 && strings->length.low <= strings->length.high && strings->dfa.states->shortest <= strings->length.high) ||
-           refute(clause, strictness, "no string has its `pattern`, `format`, `minLength` and `maxLength`");
+    return (strings->dfa.n_states > 0 && strings->length.low <= strings->length.high &&
+            strings->dfa.states->shortest <= strings->length.high) ||
+           refute(clause, strictness,
+                  "no string has its `pattern`, `format`, `minLength` and `maxLength`");
 }
 
 static bool has_array(struct schema *schema, struct clause *clause, enum strictness strictness) {
@@ -169,8 +171,9 @@ static unsigned listed_types(struct schema *schema, struct clause *clause,
         if (!(types & type) && validate_listed(schema, clause, i, strictness))
             types |= type;
     }
-    refute(clause, strictness, clause->listing->constant ? "its `const` does not fit the rest of it"
-                                             : "its `enum` has no value that fits the rest of it");
+    refute(clause, strictness,
+           clause->listing->constant ? "its `const` does not fit the rest of it"
+                                     : "its `enum` has no value that fits the rest of it");
     return types;
 }
 
