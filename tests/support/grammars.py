@@ -9,6 +9,8 @@ import ctypes
 import json
 import random
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int32, c_size_t, c_void_p
+from decimal import Decimal
+from itertools import islice, permutations, product
 
 import numpy as np
 
@@ -59,7 +61,7 @@ class Vocabulary:
     def __init__(self, build, model, n_tokens):
         self.library = ctypes.CDLL(str(build / "libisotile.so"))
         self.library.isotile_token_bytes.restype = c_void_p
-        self.handle, self.n_tokens = c_void_p(), n_tokens
+        self.handle, self.n_tokens, self.within = c_void_p(), n_tokens, {}
         call(self.library.isotile_tokenizer_open, str(model).encode(), None, byref(self.handle))
 
     def __enter__(self):
@@ -72,6 +74,13 @@ class Vocabulary:
         size = c_size_t()
         data = self.library.isotile_token_bytes(self.handle, token, byref(size))
         return ctypes.string_at(data, size.value)
+
+    def tokens_within(self, data):
+        """Those of the first 256 tokens whose bytes occur in the data."""
+        if data not in self.within:
+            first = range(min(256, self.n_tokens))
+            self.within[data] = {t for t in first if self.bytes_of(t) in data}
+        return self.within[data]
 
     def encode(self, text):
         data, tokens, n = text.encode(), POINTER(c_int32)(), c_size_t()
@@ -110,12 +119,13 @@ class Grammar:
     def sample(self, seed, most_tokens=2000, closers=b'"]},'):
         """A random text, or None if it did not end in time. Being stuck is a failure."""
         choose, matcher, data = random.Random(seed), Matcher(self), b""
+        closer_tokens = self.vocabulary.tokens_within(closers)
         for _ in range(most_tokens):
             if matcher.state == FINAL or (matcher.state == COMPLETE and choose.random() < 0.3):
                 return data.decode()
             allowed = matcher.allowed().tolist()
             assert allowed, f"stuck after {data}"
-            closing = [t for t in allowed if t < 256 and self.vocabulary.bytes_of(t) in closers]
+            closing = sorted(closer_tokens.intersection(allowed))
             token = choose.choice(closing if closing and choose.random() < 0.3 else allowed)
             assert matcher.accept([token])
             data += self.vocabulary.bytes_of(token)
@@ -155,3 +165,34 @@ class Matcher:
             c_size_t(self.n_tokens),
         )
         return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
+
+
+def spellings(value, most=200):
+    """JSON texts of a value, with its members in each order and its numbers written each way."""
+    if isinstance(value, dict):
+        members = [
+            [f"{spellings(key)[0]}:{text}" for text in spellings(member, most)]
+            for key, member in value.items()
+        ]
+        texts = ("{" + ",".join(o) + "}" for one in product(*members) for o in permutations(one))
+    elif isinstance(value, list):
+        texts = ("[" + ",".join(one) + "]" for one in product(*(spellings(v, most) for v in value)))
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        texts = number_spellings(value)
+    else:
+        texts = [json.dumps(value, ensure_ascii=False)]
+    return list(islice(texts, most))
+
+
+def number_spellings(value):
+    number = Decimal(repr(value + 0))
+    whole, _, fraction = f"{number:f}".partition(".")
+    fraction = fraction.rstrip("0")
+    plain = f"{whole}.{fraction}".rstrip(".")
+    return list(dict.fromkeys([plain, f"{whole}.{fraction}0", f"{number:e}", repr(value)]))
+
+
+def tool_fields(schema, tool_format="hermes"):
+    """The options for a call of one tool, which is not strict."""
+    tools = [{"type": "function", "function": {"name": "f", "parameters": schema}}]
+    return {"tools": tools, "must_call": True, "tool_format": tool_format}
