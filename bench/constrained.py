@@ -36,7 +36,7 @@ async def step_seconds(server: Server, n_streams: int, request: dict[str, Any]) 
 
 
 async def share(server: Server, n_streams: int, n_tokens: int, is_free_first: bool) -> float:
-    free = {"max_tokens": n_tokens}
+    free: dict[str, Any] = {"max_tokens": n_tokens}
     order = [free, free | CONSTRAINT][:: 1 if is_free_first else -1]
     first, second = [await step_seconds(server, n_streams, request) for request in order]
     return first / second if is_free_first else second / first

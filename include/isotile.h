@@ -112,11 +112,18 @@ ISOTILE_API const char *isotile_token_bytes(const isotile_tokenizer *tokenizer, 
 /* Whether a token is a control token, which adds no text to a reply. */
 ISOTILE_API bool isotile_token_is_special(const isotile_tokenizer *tokenizer, int32_t token);
 
+enum {
+    /* If the template has no place for tools, they, their calls and their results become text of
+     * the messages, in the Hermes format. */
+    ISOTILE_DESCRIBE_TOOLS = 1
+};
+
 typedef struct isotile_chat_options {
     size_t size;
     const char *template_source; /* Jinja text to use in place of the model's template */
     const char *date; /* what templates read as now: YYYY-MM-DD[THH:MM[:SS]]. By default the
                          environment's ISOTILE_DATE, else the clock. */
+    uint64_t flags;
 } isotile_chat_options;
 
 ISOTILE_API bool isotile_has_chat_template(const isotile_tokenizer *tokenizer);

@@ -51,7 +51,12 @@ class HubOptions(Sized):
 
 
 class ChatOptions(Sized):
-    _fields_ = [("size", c_size_t), ("template_source", c_char_p), ("date", c_char_p)]
+    _fields_ = [
+        ("size", c_size_t),
+        ("template_source", c_char_p),
+        ("date", c_char_p),
+        ("flags", c_uint64),
+    ]
 
 
 class GrammarOptions(Sized):

@@ -3,6 +3,7 @@
 
 #include "chat/adapt.h"
 #include "chat/date.h"
+#include "chat/plain_tools.h"
 #include "chat/request.h"
 #include "chat/template.h"
 
@@ -50,9 +51,12 @@ static isotile_status add_tokens(const struct chat_template *chat, json_t *varia
 }
 
 static isotile_status render(const struct chat_template *chat, struct jinja_job *job,
-                             json_t *own_values, struct chat_prompt *prompt, isotile_error *err) {
+                             json_t *own_values, uint64_t flags, struct chat_prompt *prompt,
+                             isotile_error *err) {
     if (!job->source)
         TRY(choose_source(chat, job, err));
+    if (flags & ISOTILE_DESCRIBE_TOOLS)
+        TRY(plain_tools_add(job->source, (json_t *)job->variables, own_values, err));
     isotile_status status = adapt_render(job, own_values, prompt, err);
     if (status == ISOTILE_ERR_TEMPLATE)
         error_prefix(err, "chat template");
@@ -60,7 +64,7 @@ static isotile_status render(const struct chat_template *chat, struct jinja_job 
 }
 
 isotile_status chat_render(const struct chat_template *chat, const json_t *request,
-                           const char *template_source, const char *date,
+                           const char *template_source, const char *date, uint64_t flags,
                            struct chat_prompt *prompt, isotile_error *err) {
     json_t *variables = json_object(), *own_values = json_array();
     struct jinja_job job = {.source = template_source,
@@ -74,7 +78,7 @@ isotile_status chat_render(const struct chat_template *chat, const json_t *reque
     if (status == ISOTILE_OK)
         status = chat_request_variables(request, variables, own_values, err);
     if (status == ISOTILE_OK)
-        status = render(chat, &job, own_values, prompt, err);
+        status = render(chat, &job, own_values, flags, prompt, err);
     json_decref(variables);
     json_decref(own_values);
     return status;

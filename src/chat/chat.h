@@ -29,9 +29,8 @@ struct chat_prompt {
     struct buf is_data; /* for each byte of the text, nonzero if it came from the request */
 };
 
-/* `request`, `template_source` and `date` are as isotile_render_chat describes them; the last two
- * may be NULL. */
+/* The arguments are as isotile_render_chat and its options describe them. */
 isotile_status chat_render(const struct chat_template *chat, const json_t *request,
-                           const char *template_source, const char *date,
+                           const char *template_source, const char *date, uint64_t flags,
                            struct chat_prompt *prompt, isotile_error *err);
 void chat_prompt_free(struct chat_prompt *prompt);

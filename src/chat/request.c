@@ -139,7 +139,8 @@ static isotile_status fix_arguments(json_t *function, const char *path, isotile_
     if (!arguments || (text && strspn(text, " \t\r\n") == n_bytes))
         return set_new(function, "arguments", json_object(), err);
     if (text) {
-        isotile_status status = json_parse(text, n_bytes, path, &arguments, err);
+        isotile_status status =
+            json_parse_wide(text, n_bytes, path, JSON_WIDE_AS_REAL, &arguments, err);
         if (status == ISOTILE_ERR_FORMAT)
             return error_set(err, ISOTILE_ERR_INVALID, "%s", err ? err->message : "");
         TRY(status);

@@ -3,6 +3,8 @@
 #include "cli/flags.h"
 #include "cli/print.h"
 
+#include <string.h>
+
 /* Only a note, since texts need no template, and a template may just dislike this chat. */
 static void try_chat(const struct cli_model *model) {
     static const char chat[] = "[{\"role\": \"user\", \"content\": \"Hello\"}]";
@@ -34,6 +36,8 @@ isotile_status cli_service_open(const struct options *options, bool takes_any_mo
                                        .takes_any_model = takes_any_model,
                                        .chat = cli_model_chat_options(model),
                                        .tool_format = options->tool_format};
+    if (!options->tool_format || strcmp(options->tool_format, "hermes") == 0)
+        settings.chat.flags |= ISOTILE_DESCRIBE_TOOLS;
     isotile_sampling_init(model->engine, &settings.defaults, sizeof settings.defaults);
     flags_apply_sampling(options, &settings.defaults);
 

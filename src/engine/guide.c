@@ -202,7 +202,7 @@ static isotile_status settle_ends(const struct guide *guide, bool must_go_on, ui
 
 isotile_status guide_mask(struct guide *guide, bool must_go_on, uint32_t *mask, bool *is_written,
                           isotile_error *err) {
-    struct mask_effort effort = {guide->allowance};
+    struct mask_effort effort = {guide->allowance, .is_urgent = true};
     if (guide->failure.status != ISOTILE_OK)
         return error_set(err, guide->failure.status, "%s", guide->failure.message);
     if (guide->has_result)

@@ -70,8 +70,10 @@ static uint32_t add_state(struct automaton *automaton, const struct item_list *k
 
 static uint32_t end_closure(struct automaton *automaton) {
     struct closure *closure = automaton->closure;
-    closure_end(closure);
+    closure_end(closure, automaton);
     automaton->work += closure->work;
+    if (closure->work > closure->work_limit)
+        return STATE_UNKNOWN;
     struct earley_item last = {.count = closure->is_accepting,
                                .origin =
                                    intern_items(automaton, &automaton->call_sets, &closure->calls)};
@@ -82,13 +84,14 @@ static uint32_t end_closure(struct automaton *automaton) {
 uint32_t automaton_init(struct automaton *automaton, const struct program *program,
                         uint32_t entry) {
     automaton->program = program;
+    automaton->most_step_work = SIZE_MAX;
     automaton->closure = calloc(1, sizeof *automaton->closure);
     automaton->has_failed = !automaton->closure;
     if (automaton->has_failed)
         return STATE_DEAD;
-    closure_begin(automaton->closure);
+    closure_begin(automaton->closure, SIZE_MAX);
     end_closure(automaton); /* the dead state, and the empty set of calls */
-    closure_begin(automaton->closure);
+    closure_begin(automaton->closure, SIZE_MAX);
     closure_add(automaton->closure, automaton, (struct earley_item){entry, .origin = ORIGIN_ROOT});
     return end_closure(automaton);
 }
@@ -117,7 +120,7 @@ uint32_t automaton_explore(struct automaton *automaton, uint32_t state, size_t b
     size_t n_items;
     const struct earley_item *items = automaton_items(automaton, state, &n_items);
     struct byte_set alike = {{UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX}};
-    closure_begin(automaton->closure);
+    closure_begin(automaton->closure, automaton->most_step_work);
     for (size_t i = 0; i < n_items; i++) {
         const struct instruction *reader = &program->code[items[i].pc];
         if (reader->opcode != OPCODE_BYTE)
@@ -132,7 +135,7 @@ uint32_t automaton_explore(struct automaton *automaton, uint32_t state, size_t b
     automaton->work += n_items;
     uint32_t next = end_closure(automaton);
     set_row(automaton, state, &alike, next);
-    return next;
+    return next == STATE_UNKNOWN ? STATE_DEAD : next;
 }
 
 uint32_t automaton_step_token(struct automaton *automaton, uint32_t state, uint32_t token,
@@ -140,7 +143,7 @@ uint32_t automaton_step_token(struct automaton *automaton, uint32_t state, uint3
     struct closure *closure = automaton->closure;
     if (!automaton->infos[state].reads_tokens)
         return after_bytes;
-    closure_begin(closure);
+    closure_begin(closure, SIZE_MAX);
     size_t n_items, n_calls;
     const struct earley_item *items = automaton_items(automaton, after_bytes, &n_items);
     const struct earley_item *calls =

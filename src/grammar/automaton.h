@@ -36,8 +36,9 @@ struct automaton {
     uint32_t *rows; /* for each state and class of bytes, the next state */
     struct state_info *infos;
     size_t row_capacity, info_capacity;
-    size_t work;     /* done so far, in units of a few nanoseconds */
-    bool has_failed; /* for lack of memory or at the limit. All that follows is void. */
+    size_t work;           /* done so far, in units of a few nanoseconds */
+    size_t most_step_work; /* a step that takes more is given up: it seems dead, but is not kept */
+    bool has_failed;       /* for lack of memory or at the limit. All that follows is void. */
     struct closure *closure;
 };
 

@@ -132,25 +132,34 @@ static void follow(struct closure *closure, const struct automaton *automaton,
         if (at->low & ~item.count)
             go(closure, item, at->next, item.count | at->high);
         break;
+    case OPCODE_COMMIT:
+        item.pc = at->next;
+        keep(closure, &closure->commits, item);
+        break;
     default:
         go(closure, item, at->next, item.count);
     }
 }
 
-void closure_begin(struct closure *closure) {
+static void clear(struct closure *closure) {
     closure->readers.n = closure->calls.n = closure->stack.n = closure->n_visits = 0;
     closure->is_accepting = false;
-    closure->work = 0;
     if (++closure->round > 0)
         return;
     memset(closure->visits, 0, closure->n_slots * sizeof *closure->visits);
     closure->round = 1;
 }
 
+void closure_begin(struct closure *closure, size_t work_limit) {
+    clear(closure);
+    closure->commits.n = closure->work = 0;
+    closure->work_limit = work_limit;
+}
+
 void closure_add(struct closure *closure, const struct automaton *automaton,
                  struct earley_item item) {
     go(closure, item, item.pc, item.count);
-    while (closure->stack.n > 0 && !closure->has_failed) {
+    while (closure->stack.n > 0 && !closure->has_failed && closure->work <= closure->work_limit) {
         item = closure->stack.items[--closure->stack.n];
         const struct instruction *at = &automaton->program->code[item.pc];
         closure->work += WORK_PER_ITEM;
@@ -181,15 +190,25 @@ static void sort_items(struct item_list *list) {
     }
 }
 
-void closure_end(struct closure *closure) {
+/* Grammars have text before each commit, so none is reached from another, or in a rule that began
+ * at this place. */
+void closure_end(struct closure *closure, const struct automaton *automaton) {
+    size_t n_commits = closure->commits.n;
+    if (n_commits > 0)
+        clear(closure);
+    for (size_t i = 0; i < n_commits; i++)
+        closure_add(closure, automaton, closure->commits.items[i]);
+    closure->work += WORK_PER_ITEM * (closure->readers.n + closure->calls.n);
+    if (closure->work > closure->work_limit)
+        return;
     sort_items(&closure->readers);
     sort_items(&closure->calls);
-    closure->work += WORK_PER_ITEM * (closure->readers.n + closure->calls.n);
 }
 
 void closure_free(struct closure *closure) {
     free(closure->readers.items);
     free(closure->calls.items);
     free(closure->stack.items);
+    free(closure->commits.items);
     free(closure->visits);
 }

@@ -19,20 +19,20 @@ struct item_list {
 struct closure {
     struct item_list readers, calls; /* the results */
     bool is_accepting, has_failed;
-    size_t work;
+    size_t work, work_limit; /* past the limit it stops, and the results are void */
 
-    struct item_list stack;
+    struct item_list stack, commits;
     struct visit *visits;
     size_t n_visits, n_slots;
     uint32_t round;
 };
 
-void closure_begin(struct closure *closure);
+void closure_begin(struct closure *closure, size_t work_limit);
 void closure_add(struct closure *closure, const struct automaton *automaton,
                  struct earley_item item);
 
-/* Sorts the results. */
-void closure_end(struct closure *closure);
+/* Keeps only what follows a commit, if one was reached, and sorts the results. */
+void closure_end(struct closure *closure, const struct automaton *automaton);
 void closure_free(struct closure *closure);
 
 bool item_list_push(struct item_list *list, struct earley_item item);

@@ -9,7 +9,8 @@
 enum {
     N_KEPT_MASKS = 16,
     WORK_WORTH_KEEPING = 1000,
-    FIRST_COLLECTION_BYTES = 2 << 20
+    FIRST_COLLECTION_BYTES = 2 << 20,
+    URGENT_BYTES = 8 << 20 /* a larger automaton takes milliseconds to grow or collect */
 };
 
 struct kept_mask {
@@ -112,18 +113,24 @@ isotile_status cursor_mask(struct cursor *cursor, struct mask_effort *effort, ui
     struct automaton *automaton = &cursor->automaton;
     const struct trie *trie = cursor->grammar->trie;
     TRY(check(cursor, err));
+    effort->is_done = false;
+    effort->used = 0;
+    if (effort->is_urgent && automaton_bytes(automaton) > URGENT_BYTES)
+        return ISOTILE_OK;
     if (!cursor->is_within_mask)
         forget_if_large(cursor);
     TRY(check(cursor, err));
     uint32_t state = present_state(cursor);
     struct kept_mask *kept = place_for(cursor, state);
-    bool is_kept = kept->state == state;
+    bool is_kept = kept->words && kept->state == state;
     if (!kept->words && !(kept->words = malloc(trie->n_words * sizeof *kept->words)))
         return error_no_memory(err);
     automaton->work = 0;
+    automaton->most_step_work = effort->is_urgent ? effort->limit : SIZE_MAX;
     effort->is_done =
         is_kept || mask_compute(automaton, trie, state, cursor->levels, effort->limit, kept->words);
     effort->used = automaton->work;
+    automaton->most_step_work = SIZE_MAX;
     cursor->is_within_mask = !effort->is_done;
     is_kept = is_kept || (effort->is_done && effort->used >= WORK_WORTH_KEEPING);
     *kept = (struct kept_mask){is_kept ? state : STATE_DEAD, is_kept ? ++cursor->n_masks : 0,

@@ -14,8 +14,9 @@ void cursor_destroy(struct cursor *cursor);
 /* A budget of work, in units of a few nanoseconds. */
 struct mask_effort {
     size_t limit;
-    size_t used;  /* result; it can pass the limit by a walk over the whole trie */
-    bool is_done; /* result; if not, the mask is void, and the next try has less to do */
+    bool is_urgent; /* it gives up even within a step, and so may never succeed */
+    size_t used;    /* result; it can pass the limit by a walk over the whole trie */
+    bool is_done;   /* result; if not, the mask is void, and the next try has less to do */
 };
 
 /* Writes mask_words(n_vocab) words. */

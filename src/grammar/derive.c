@@ -338,9 +338,7 @@ struct dfa dfa_of_expr(struct draft *draft, const struct expr *expr, enum dfa_ma
     add_node(&deriver, expr_chars(draft, deriver.word, SPELLING_UTF8), NODE_ANY_REST, NODE_FAIL);
     uint32_t start = unroll(&deriver, expr, match == DFA_WHOLE ? NODE_NO_REST : NODE_ANY_REST);
     if (match == DFA_ANYWHERE)
-        start = unroll(
-            &deriver,
-            expr_repeat(draft, expr_chars(draft, charset_all, SPELLING_UTF8), 0, UNBOUNDED), start);
+        start = unroll(&deriver, expr_any_text(draft), start);
     slice_characters(&deriver);
     uint32_t first = expand(&deriver, start, BEFORE_NOTHING);
     struct dfa dfa = dfa_explore(draft, &first, 1, visit_formula, &deriver);

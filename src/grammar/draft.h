@@ -37,7 +37,8 @@ struct draft {
     struct arena arena;
     struct draft_table *tables;
     json_t *documents;
-    struct memo properties, spellings; /* of sets of characters, which are slow to work out */
+    /* What is slow to work out, and is shared by all parts of a grammar. */
+    struct memo properties, spellings, patterns, formats, numbers, strings;
     jmp_buf *way_out;
     isotile_error failure;
     size_t n_steps;

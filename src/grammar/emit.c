@@ -106,15 +106,19 @@ static uint32_t call(struct emitter *emitter, uint32_t entry, uint32_t next) {
 
 static uint32_t emit(struct emitter *emitter, struct expr *expr, uint32_t next);
 
-static uint32_t emit_rule(struct emitter *emitter, struct expr *rule, uint32_t next) {
-    bool is_jump = next == PC_RETURN && !rule->is_called;
-    if (!is_jump && !rule->is_called && is_small(emitter, rule))
-        return emit(emitter, rule->body, next);
+static uint32_t entry_of(struct emitter *emitter, struct expr *rule) {
     if (!rule->entry) {
         rule->entry = reserve(emitter);
         LIST_PUSH(emitter->draft, emitter->waiting, rule);
     }
-    return is_jump ? rule->entry : call(emitter, rule->entry, next);
+    return rule->entry;
+}
+
+static uint32_t emit_rule(struct emitter *emitter, struct expr *rule, uint32_t next) {
+    bool is_jump = next == PC_RETURN && !rule->is_called;
+    if (!is_jump && !rule->is_called && is_small(emitter, rule))
+        return emit(emitter, rule->body, next);
+    return is_jump ? entry_of(emitter, rule) : call(emitter, entry_of(emitter, rule), next);
 }
 
 /* A rule of its own that counts, so that its size does not grow with the counts. */
@@ -176,6 +180,11 @@ static uint32_t emit(struct emitter *emitter, struct expr *expr, uint32_t next) 
         return add(emitter, (struct instruction){OPCODE_TICK, next, .high = expr->high});
     case EXPR_CLAIM:
         return add(emitter, (struct instruction){OPCODE_CLAIM, next, 0, expr->low, expr->high});
+    case EXPR_COMMIT:
+        return add(emitter, (struct instruction){OPCODE_COMMIT, next});
+    case EXPR_IF_POSSIBLE:
+        return add(emitter,
+                   (struct instruction){OPCODE_IF_POSSIBLE, next, entry_of(emitter, expr->body)});
     default:
         draft_fail(emitter->draft, ISOTILE_ERR_UNSUPPORTED, "an assertion outside a pattern");
     }

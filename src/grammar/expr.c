@@ -41,6 +41,18 @@ struct expr *expr_nothing(struct draft *draft) {
     return expr_join(draft, EXPR_CHOICE, NULL, 0);
 }
 
+struct expr *expr_any_text(struct draft *draft) {
+    return expr_repeat(draft, expr_chars(draft, charset_all, SPELLING_UTF8), 0, UNBOUNDED);
+}
+
+struct expr *expr_commit(struct draft *draft) {
+    return expr_make(draft, (struct expr){EXPR_COMMIT});
+}
+
+struct expr *expr_claim(struct draft *draft, uint32_t one_clear, uint32_t to_set) {
+    return expr_make(draft, (struct expr){EXPR_CLAIM, .low = one_clear, .high = to_set});
+}
+
 struct expr *expr_repeat(struct draft *draft, struct expr *body, uint32_t low, uint32_t high) {
     if (low > high)
         return expr_nothing(draft);

@@ -19,6 +19,9 @@ enum expr_kind {
     /* These two take no text. They use the register of the innermost call of a rule. */
     EXPR_TICK,  /* counts one more, if the count is below `high` */
     EXPR_CLAIM, /* sets the bits of `high`, if one of those of `low` is clear */
+    /* Nor do these. */
+    EXPR_COMMIT,      /* once the text has come here, all other ways to read it are given up */
+    EXPR_IF_POSSIBLE, /* passes if `body`, a rule, matches any text at all */
     /* Only a DFA (grammar/dfa.h) can be made of these. */
     EXPR_START,
     EXPR_END,
@@ -68,7 +71,7 @@ struct expr {
             struct expr **items;
             size_t n_items;
         };
-        struct expr *body; /* repeat, rule, lookahead */
+        struct expr *body; /* repeat, rule, if possible, lookahead */
     };
 };
 
@@ -95,6 +98,9 @@ struct expr *expr_join(struct draft *draft, enum expr_kind kind, struct expr *co
 
 struct expr *expr_empty(struct draft *draft);
 struct expr *expr_nothing(struct draft *draft);
+struct expr *expr_any_text(struct draft *draft);
+struct expr *expr_commit(struct draft *draft);
+struct expr *expr_claim(struct draft *draft, uint32_t one_clear, uint32_t to_set);
 struct expr *expr_repeat(struct draft *draft, struct expr *body, uint32_t low, uint32_t high);
 struct expr *expr_optional(struct draft *draft, struct expr *body);
 

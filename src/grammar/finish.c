@@ -31,6 +31,8 @@ static bool can_return(const struct instruction *instruction, const bool *return
         return returns[instruction->next] || returns[instruction->other];
     case OPCODE_CALL:
         return returns[instruction->next] && returns[instruction->other];
+    case OPCODE_IF_POSSIBLE:
+        return returns[instruction->next] && (returns[instruction->other] || !may_read);
     case OPCODE_LOOP: /* it is reached only through its body, which can then be repeated */
         return returns[instruction->other];
     default:
@@ -55,11 +57,12 @@ static bool *find_returning(struct draft *draft, const struct instruction *code,
 static void prune(struct draft *draft, struct instruction *code, size_t n) {
     struct sources sources = find_sources(draft, code, n);
     const bool *is_live = find_returning(draft, code, n, sources, true);
-    const bool *may_be_empty = find_returning(draft, code, n, sources, false);
-    for (size_t pc = 0; pc < n; pc++) {
+    for (size_t pc = 0; pc < n; pc++)
         if (!is_live[pc])
             code[pc] = (struct instruction){OPCODE_FAIL};
-        else if (code[pc].opcode == OPCODE_CALL)
+    const bool *may_be_empty = find_returning(draft, code, n, sources, false);
+    for (size_t pc = 0; pc < n; pc++) {
+        if (code[pc].opcode == OPCODE_CALL)
             code[pc].low = may_be_empty[code[pc].other];
         else if (code[pc].opcode == OPCODE_LOOP && may_be_empty[code[pc].next])
             code[pc].low = 0;
@@ -88,7 +91,7 @@ static void find_classes(struct draft *draft, const struct interner *sets,
 }
 
 static void *keep(struct draft *draft, size_t n_items, size_t item_bytes) {
-    void *memory = calloc(n_items, item_bytes);
+    void *memory = calloc(max_size(1, n_items), item_bytes);
     if (!memory)
         draft_fail(draft, ISOTILE_ERR_MEMORY, "out of memory");
     return memory;

@@ -97,8 +97,9 @@ static bool is_too_long(const struct probe *probe, uint32_t state, size_t length
         if (is_cut_short(probe) ||
             !is_too_long_through(probe, state, &automaton->program->plain[i], 0, length))
             return false;
-    automaton->infos[state].n_too_long = (uint8_t)length;
-    return true;
+    if (!is_cut_short(probe))
+        automaton->infos[state].n_too_long = (uint8_t)length;
+    return !is_cut_short(probe);
 }
 
 /* ---- The other tokens ---- */
@@ -124,9 +125,9 @@ static bool walk(struct automaton *automaton, const struct trie *trie, uint32_t 
         }
         uint32_t next = rows[level.state * n_classes + class_of[node->byte]];
         if (next == STATE_UNKNOWN) {
+            next = automaton_explore(automaton, level.state, class_of[node->byte]);
             if (automaton->work > work_limit)
                 return false;
-            next = automaton_explore(automaton, level.state, class_of[node->byte]);
             rows = automaton->rows;
         }
         if (next == STATE_DEAD)

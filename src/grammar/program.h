@@ -16,11 +16,13 @@ enum opcode {
     OPCODE_BYTE,  /* reads a byte of sets[low] */
     OPCODE_TOKEN, /* reads the token `low`; with `high`, any other one */
     OPCODE_JUMP,
-    OPCODE_FORK, /* goes on at `other` too */
-    OPCODE_CALL, /* of `other`; `low` tells that it can return without reading */
-    OPCODE_LOOP, /* to `other` from a count of `low`; and counts on to `next`, up to `high` */
-    OPCODE_TICK, /* as EXPR_TICK */
-    OPCODE_CLAIM /* as EXPR_CLAIM */
+    OPCODE_FORK,  /* goes on at `other` too */
+    OPCODE_CALL,  /* of `other`; `low` tells that it can return without reading */
+    OPCODE_LOOP,  /* to `other` from a count of `low`; and counts on to `next`, up to `high` */
+    OPCODE_TICK,  /* as EXPR_TICK */
+    OPCODE_CLAIM, /* as EXPR_CLAIM */
+    OPCODE_COMMIT,
+    OPCODE_IF_POSSIBLE /* a jump, which is pruned with the rule `other` */
 };
 
 struct instruction {

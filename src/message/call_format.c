@@ -1,35 +1,31 @@
 #include "message/call_format.h"
 
-#include "grammar/regex.h"
-
 #include <string.h>
 
 #define JSON_NAME "{ \"name\": \""
 
-/* A template's format is the first whose signs it has. */
+/* A template's format is the first whose signs fit it. */
 static const struct call_format formats[] = {
-    {"qwen-xml", .signs = {"<function=", PARAMETER_OPENER},
-     .markers = {"<tool_call>", "</tool_call>"},
-     .openings = {{"<tool_call>", "\n<function="}, {"<function=", ""}}, .after_name = ">\n",
+    {"qwen-xml", .signs = {PARAMETER_OPENER}, .markers = {"<tool_call>", "</tool_call>"},
+     .openings = {"<tool_call>!\n<function=", "<function=!"}, .after_name = ">\n",
      .after_arguments = "</function>\n</tool_call>", .between = "\n<tool_call>\n<function=",
      .end = "", .name_follows = {"<function="}, .id_prefix = "call_", .has_tagged_arguments = true},
-    {"hermes", .signs = {"<tool_call>", "{\"name\""}, .markers = {"<tool_call>", "</tool_call>"},
-     .openings = {{"<tool_call>", "\n" JSON_NAME}}, .after_name = "\", \"arguments\": ",
-     .after_arguments = " }\n</tool_call>", .between = "\n<tool_call>\n" JSON_NAME, .end = "",
-     .name_follows = {"\"name\"", "\""}, .id_prefix = "call_"},
-    {"llama3", .signs = {"<|start_header_id|>", "\"parameters\""},
+    {"hermes", .signs = {"<tool_call>"}, .other_sign = "<arg_key>",
+     .markers = {"<tool_call>", "</tool_call>"}, .openings = {"<tool_call>!\n" JSON_NAME},
+     .after_name = "\", \"arguments\": ", .after_arguments = " }\n</tool_call>",
+     .between = "\n<tool_call>\n" JSON_NAME, .end = "", .name_follows = {"\"name\"", "\""},
+     .id_prefix = "call_"},
+    {"llama3", .signs = {"<|python_tag|>", "ipython", "\"name\": function name"},
      .sign_of_single = "only supports single tool-calls", .markers = {"<|python_tag|>"},
-     .openings = {{"<|python_tag|>", "{ (\"type\": \"function\", )\"name\": \""},
-                  {JSON_NAME, ""},
-                  {"{ \"type\": \"function\", \"name\": \"", ""}},
-     .after_name = "\", \"parameters\": ", .after_arguments = " }", .between = "; " JSON_NAME,
+     .openings = {" <|python_tag|>!{ (\"type\": \"function\", )\"name\": \"", " " JSON_NAME,
+                  " { \"type\": \"function\", \"name\": \""},
+     .after_name = "\", \"parameters\":! ", .after_arguments = " }", .between = "; " JSON_NAME,
      .end = "", .name_follows = {"\"name\"", "\""}, .id_prefix = "call_", .is_only_at_start = true},
-    {"mistral-v11", .signs = {"[TOOL_CALLS]", "[ARGS]"},
-     .markers = {"[TOOL_CALLS]", "[CALL_ID]", "[ARGS]"}, .openings = {{"[TOOL_CALLS]", ""}},
-     .after_name = "([CALL_ID]#)[ARGS]", .after_arguments = "", .between = "[TOOL_CALLS]",
-     .end = "", .name_follows = {"[TOOL_CALLS]"}, .id_prefix = ""},
+    {"mistral-v11", .signs = {"[ARGS]"}, .markers = {"[TOOL_CALLS]", "[CALL_ID]", "[ARGS]"},
+     .openings = {"[TOOL_CALLS]!"}, .after_name = "([CALL_ID]#)[ARGS]", .after_arguments = "",
+     .between = "[TOOL_CALLS]", .end = "", .name_follows = {"[TOOL_CALLS]"}, .id_prefix = ""},
     {"mistral", .signs = {"[TOOL_CALLS]"}, .markers = {"[TOOL_CALLS]"},
-     .openings = {{"[TOOL_CALLS]", " [ " JSON_NAME}},
+     .openings = {"[TOOL_CALLS]! [ " JSON_NAME},
      .after_name = "\", \"arguments\": ", .after_arguments = "(, \"id\": \"#\") }",
      .between = ", " JSON_NAME, .end = " ]", .name_follows = {"\"name\"", "\""}, .id_prefix = ""},
 };
@@ -45,22 +41,18 @@ const struct call_format *call_format_named(struct draft *draft, const char *nam
                names);
 }
 
-const struct call_format *call_format_of_template(struct draft *draft, const char *source) {
-    char *plain = draft_array(draft, strlen(source) + 1, 1), *out = plain;
-    for (; *source; source++)
-        if (*source != '\\')
-            *out++ = *source;
+const struct call_format *call_format_of_template(const char *source) {
     for (const struct call_format *format = formats; format < formats + COUNT_OF(formats); format++)
-        if (strstr(plain, format->signs[0]) &&
-            (!format->signs[1] || strstr(plain, format->signs[1])))
-            return format;
+        for (size_t i = 0; i < COUNT_OF(format->signs) && format->signs[i]; i++)
+            if (strstr(source, format->signs[i]) &&
+                !(format->other_sign && strstr(source, format->other_sign)))
+                return format;
     return NULL;
 }
 
 struct expr *marker_expr(struct draft *draft, const struct trie *trie, const char *marker) {
-    struct span text = {marker, strlen(marker)};
-    int32_t token = trie ? trie_find_control(trie, text) : -1;
-    struct expr *spelled = trie ? expr_span(draft, text) : regex_literal(draft, text);
+    struct expr *spelled = expr_text(draft, marker);
+    int32_t token = trie_find_control(trie, spelled->text);
     if (token < 0)
         return spelled;
     return CHOICE(draft, spelled,
@@ -91,7 +83,8 @@ struct expr *call_pattern_expr(struct draft *draft, const struct call_format *fo
         else if (*pattern == ' ' || *pattern == '\n')
             item = expr_repeat(draft, expr_ascii(draft, "  \n\n"), 0, MOST_PATTERN_SPACES);
         else
-            item = regex_literal(draft, (struct span){pattern, 1});
+            item =
+                *pattern == '!' ? expr_commit(draft) : expr_span(draft, (struct span){pattern, 1});
         LIST_PUSH(draft, items, item);
     }
     return expr_join(draft, EXPR_SEQUENCE, items.items, items.n);

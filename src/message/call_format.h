@@ -4,7 +4,8 @@
  *     opening NAME after_name ARGUMENTS after_arguments { between NAME ... } end
  *
  * These parts are patterns. A space or line break stands for up to two of either, `#` for a call's
- * id, (this) is optional, and a marker may be a control token. All else stands for itself. */
+ * id, (this) is optional, and a marker may be a control token. At `!` the reply is committed to
+ * the call, whatever else it might have been. All else stands for itself. */
 #pragma once
 
 #include "grammar/trie.h"
@@ -15,24 +16,20 @@ enum {
 };
 
 /* No tool's name has one of these. */
-#define NAME_ENDS "\"<>[]{}\\"
-
-struct call_opening {
-    const char *trigger; /* text that has this is committed to a call */
-    const char *rest;
-};
+#define NAME_ENDS "\"<>[]{}\\! "
 
 struct call_format {
     const char *name;
-    const char *signs[2];       /* a chat template of this format has these, backslashes aside */
+    const char *signs[3];       /* a chat template of this format has one of these */
+    const char *other_sign;     /* one that has this is of another format */
     const char *sign_of_single; /* a template with this refuses a turn of several calls */
     const char *markers[3];
-    struct call_opening openings[3];
+    const char *openings[3]; /* one without `!` needs it in `after_name` */
     const char *after_name, *after_arguments, *between, *end;
     const char *name_follows[2]; /* the reader finds these in turn, and then the name */
     const char *id_prefix;
     bool has_tagged_arguments; /* <parameter=KEY> tags in place of a JSON object */
-    bool is_only_at_start;     /* a trigger elsewhere is text */
+    bool is_only_at_start;     /* an opening elsewhere is text */
 };
 
 #define PARAMETER_OPENER "<parameter="
@@ -42,9 +39,8 @@ struct call_format {
 const struct call_format *call_format_named(struct draft *draft, const char *name);
 
 /* NULL if the template shows none. */
-const struct call_format *call_format_of_template(struct draft *draft, const char *source);
+const struct call_format *call_format_of_template(const char *source);
 
-/* Without a trie, markers are only text, and the result suits dfa_of_expr. */
 struct expr *call_pattern_expr(struct draft *draft, const struct call_format *format,
                                const struct trie *trie, const char *pattern);
 

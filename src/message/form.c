@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_THOUGHT_SPACES = 2
+};
+
 struct compilation {
     struct demands demands;
     const isotile_grammar_options *options;
@@ -101,21 +105,37 @@ static bool is_known(const struct compilation *compilation, const struct thought
            trie_find(compilation->demands.trie, whole(markers->closer)) >= 0;
 }
 
+/* As many line breaks as there are, which is how the reader takes them. */
+static struct expr *gap_of(struct draft *draft, size_t most) {
+    if (most == 0)
+        return expr_empty(draft);
+    return expr_optional(draft, SEQUENCE(draft, expr_text(draft, "\n"), expr_commit(draft),
+                                         gap_of(draft, most - 1)));
+}
+
+/* Before an answer with a form, white space would leave the model no choice but to think. */
 static void add_thoughts(const struct compilation *compilation, struct program_root *roots) {
     struct draft *draft = compilation->demands.draft;
     const struct trie *trie = compilation->demands.trie;
-    struct expr *gap = expr_repeat(draft, expr_text(draft, "\n"), 0, 2);
+    struct thought_rules *rules = &compilation->form->thoughts;
+    bool is_free = !compilation->name && !compilation->options->must_call;
+    *rules = (struct thought_rules){.most_lead = is_free ? MOST_THOUGHT_SPACES : 0,
+                                    .most_gap = MOST_THOUGHT_SPACES};
+    struct expr *lead =
+        expr_repeat(draft, expr_ascii(draft, "\t\n\r\r  "), 0, (uint32_t)rules->most_lead);
     for (size_t i = 0; i < N_THOUGHT_MARKERS; i++) {
         const struct thought_markers *markers = &thought_markers[i];
-        struct expr *thought =
-            dfa_expr(draft, dfa_avoiding(draft, &markers->closer, 1), SPELLING_UTF8, UNBOUNDED);
         struct expr *rest = roots[ROOT_IN_THOUGHT + i].expr =
-            expr_rule(draft, SEQUENCE(draft, thought, marker_expr(draft, trie, markers->closer),
-                                      gap, roots[ROOT_ANSWER].expr));
-        if (is_known(compilation, markers))
-            roots[ROOT_MAY_THINK].expr =
-                CHOICE(draft, roots[ROOT_MAY_THINK].expr,
-                       SEQUENCE(draft, marker_expr(draft, trie, markers->opener), rest));
+            expr_rule(draft, SEQUENCE(draft, expr_any_text(draft),
+                                      marker_expr(draft, trie, markers->closer), expr_commit(draft),
+                                      gap_of(draft, rules->most_gap), roots[ROOT_ANSWER].expr));
+        if (!is_known(compilation, markers))
+            continue;
+        rules->markers |= 1u << i;
+        roots[ROOT_MAY_THINK].expr =
+            CHOICE(draft, roots[ROOT_MAY_THINK].expr,
+                   SEQUENCE(draft, lead, marker_expr(draft, trie, markers->opener),
+                            expr_commit(draft), rest));
     }
 }
 

@@ -16,6 +16,7 @@ enum {
 struct form {
     struct grammar grammar; /* first, so that a pointer to it is one to the form */
     uint32_t entries[N_FORM_ROOTS];
+    struct thought_rules thoughts; /* zeroed if there can be none */
     struct call_rules calls;
 };
 

@@ -78,7 +78,10 @@ isotile_status reader_create(const struct tokenizer *tokenizer, struct form *for
         return error_no_memory(err);
     reader->tokenizer = tokenizer;
     reader->hides_controls = !sampling->keep_special;
-    reasoning_init(&reader->reasoning, reasoning_read_prompt(tokenizer, prompt, n_prompt).open);
+    struct prompt_ending ending = reasoning_read_prompt(tokenizer, prompt, n_prompt);
+    struct thought_rules rules = form ? form->thoughts : any_thought;
+    rules.markers = form && ending.has_closed ? 0 : rules.markers;
+    reasoning_init(&reader->reasoning, rules.most_gap ? ending.open : NULL, rules);
     if (form && form->calls.format) {
         reader->form = (struct form *)grammar_retain(&form->grammar);
         reader->calls = (struct call_reader){&form->calls, enqueue, reader};

@@ -8,6 +8,8 @@ const struct thought_markers thought_markers[N_THOUGHT_MARKERS] = {
     {"<seed:think>", "</seed:think>"},
 };
 
+const struct thought_rules any_thought = {(1u << N_THOUGHT_MARKERS) - 1, SIZE_MAX, SIZE_MAX};
+
 static bool is_space(char byte) {
     return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
 }
@@ -57,9 +59,10 @@ struct prompt_ending reasoning_read_prompt(const struct tokenizer *tokenizer, co
     return reasoning_read_text(tail + start, sizeof tail - start);
 }
 
-void reasoning_init(struct reasoning *reasoning, const struct thought_markers *open) {
-    *reasoning = open ? (struct reasoning){REASONING_BEFORE_THOUGHT, open->closer}
-                      : (struct reasoning){REASONING_UNDECIDED};
+void reasoning_init(struct reasoning *reasoning, const struct thought_markers *open,
+                    struct thought_rules rules) {
+    *reasoning = (struct reasoning){open ? REASONING_BEFORE_THOUGHT : REASONING_UNDECIDED,
+                                    open ? open->closer : NULL, rules};
 }
 
 void reasoning_free(struct reasoning *reasoning) {
@@ -72,7 +75,7 @@ bool reasoning_awaits(const struct reasoning *reasoning, const char *text, size_
     bool is_at_start = reasoning->state == REASONING_UNDECIDED &&
                        without_last_spaces(reasoning->held.data, reasoning->held.size) == 0;
     for (size_t i = 0; is_at_start && i < N_THOUGHT_MARKERS; i++)
-        if (is(text, n_bytes, thought_markers[i].opener))
+        if ((reasoning->rules.markers >> i & 1) && is(text, n_bytes, thought_markers[i].opener))
             return true;
     return false;
 }
@@ -88,9 +91,10 @@ static size_t first_spaces(const char *text, size_t n_bytes) {
 
 static size_t decide(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last) {
     size_t start = first_spaces(text, n_bytes), n_left = n_bytes - start;
-    for (size_t i = 0; i < N_THOUGHT_MARKERS; i++) {
+    for (size_t i = 0; i < N_THOUGHT_MARKERS && start <= reasoning->rules.most_lead; i++) {
         size_t n_opener = strlen(thought_markers[i].opener);
-        if (!may_be(text + start, n_left, thought_markers[i].opener) ||
+        if (!(reasoning->rules.markers >> i & 1) ||
+            !may_be(text + start, n_left, thought_markers[i].opener) ||
             (n_left < n_opener && is_last))
             continue;
         if (n_left < n_opener)
@@ -117,6 +121,14 @@ static size_t think(struct reasoning *reasoning, const char *text, size_t n_byte
     return end + n_closer;
 }
 
+static size_t pass_gap(struct reasoning *reasoning, const char *text, size_t n_bytes) {
+    size_t n = reasoning->rules.most_gap == SIZE_MAX ? first_spaces(text, n_bytes) : 0;
+    for (; n < n_bytes && text[n] == '\n' && reasoning->n_gap < reasoning->rules.most_gap; n++)
+        reasoning->n_gap++;
+    reasoning->state = n < n_bytes ? REASONING_IN_ANSWER : REASONING_BEFORE_ANSWER;
+    return n;
+}
+
 void reasoning_add(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last,
                    struct buf *thought, struct buf *answer) {
     struct buf *held = &reasoning->held;
@@ -133,10 +145,8 @@ void reasoning_add(struct reasoning *reasoning, const char *text, size_t n_bytes
     }
     if (reasoning->state == REASONING_IN_THOUGHT)
         at += think(reasoning, held->data + at, size - at, is_last, thought);
-    if (reasoning->state == REASONING_BEFORE_ANSWER) {
-        at += first_spaces(held->data + at, size - at);
-        reasoning->state = at < size ? REASONING_IN_ANSWER : REASONING_BEFORE_ANSWER;
-    }
+    if (reasoning->state == REASONING_BEFORE_ANSWER)
+        at += pass_gap(reasoning, held->data + at, size - at);
     if (reasoning->state == REASONING_IN_ANSWER) {
         buf_append(answer, held->data + at, size - at);
         at = size;

@@ -26,6 +26,15 @@ struct prompt_ending reasoning_read_text(const char *prompt, size_t n_bytes);
 struct prompt_ending reasoning_read_prompt(const struct tokenizer *tokenizer, const int32_t *prompt,
                                            size_t n_prompt);
 
+/* Under a grammar, a reader must take for a thought just what the grammar does. */
+struct thought_rules {
+    unsigned markers; /* a bit for each pair that can begin one */
+    size_t most_lead; /* white space before the opener */
+    size_t most_gap;  /* line breaks after the closer; with SIZE_MAX, any white space */
+};
+
+extern const struct thought_rules any_thought;
+
 struct reasoning {
     enum {
         REASONING_UNDECIDED,
@@ -35,11 +44,14 @@ struct reasoning {
         REASONING_IN_ANSWER
     } state;
     const char *closer;
+    struct thought_rules rules;
+    size_t n_gap; /* white space that has been dropped after the closer */
     struct buf held;
 };
 
 /* `open` is NULL unless the prompt has begun a thought. */
-void reasoning_init(struct reasoning *reasoning, const struct thought_markers *open);
+void reasoning_init(struct reasoning *reasoning, const struct thought_markers *open,
+                    struct thought_rules rules);
 void reasoning_free(struct reasoning *reasoning);
 
 /* Whether the text would open or close the thinking now. For models whose markers are control

@@ -9,7 +9,7 @@ static bool is_gap(char byte) {
 }
 
 enum scan_match scan_pattern(struct span text, const char *pattern) {
-    for (size_t at = 0; *pattern; pattern++) {
+    for (size_t at = 0; *pattern && *pattern != '!'; pattern++) {
         for (size_t n = 0; is_gap(*pattern) && n < MOST_PATTERN_SPACES && at < text.n_bytes; n++)
             at += is_gap(text.bytes[at]);
         if (is_gap(*pattern))

@@ -9,7 +9,8 @@ enum scan_match {
     SCAN_YES
 };
 
-/* Whether the text begins with a pattern of message/call_format.h that has nothing optional. */
+/* Whether the text begins with a pattern of message/call_format.h up to its `!`, before which
+ * nothing may be optional. */
 enum scan_match scan_pattern(struct span text, const char *pattern);
 
 /* Where the word first occurs or, with `*is_found` false, where it may yet turn out to. */

@@ -37,7 +37,7 @@ static struct expr *note_parameter(void *context, const char *key, struct clause
     struct expr *rule = expr_rule(draft, NULL);
     LIST_PUSH(draft, tagging->parameters, {key, clause, rule});
     add_types(tagging, key, satisfying_types(tagging->schema, clause, SURELY));
-    return SEQUENCE(draft, rule, expr_text(draft, "\n" PARAMETER_CLOSER), line_breaks(draft));
+    return SEQUENCE(draft, rule, expr_text(draft, PARAMETER_CLOSER), line_breaks(draft));
 }
 
 static struct dfa writable_strings(struct tagging *tagging, unsigned types) {
@@ -61,36 +61,72 @@ static struct dfa writable_strings(struct tagging *tagging, unsigned types) {
     return *strings;
 }
 
-static struct expr *bare_strings(struct schema *schema, struct clause *clause,
-                                 struct dfa writable) {
-    struct draft *draft = schema->draft;
-    if (clause->listing) {
-        span_list words = {0};
-        for (size_t i = 0; i < clause_n_listed(clause); i++) {
-            const json_t *value = clause_listed(clause, i);
-            struct span word = {json_string_value(value), json_string_length(value)};
-            if (value_type(draft, value) == TYPE_STRING && dfa_accepts(writable, word) &&
-                validate_listed(schema, clause, i, SURELY))
-                LIST_PUSH(draft, words, word);
-        }
-        return expr_words(draft, words);
+static struct expr *on_own_line(struct draft *draft, struct expr *value) {
+    return SEQUENCE(draft, value, expr_text(draft, "\n"));
+}
+
+static struct expr *listed_strings(struct schema *schema, struct clause *clause,
+                                   struct dfa writable) {
+    span_list words = {0};
+    for (size_t i = 0; i < clause_n_listed(clause); i++) {
+        const json_t *value = clause_listed(clause, i);
+        struct span word = {json_string_value(value), json_string_length(value)};
+        if (value_type(schema->draft, value) == TYPE_STRING && dfa_accepts(writable, word) &&
+            validate_listed(schema, clause, i, SURELY))
+            LIST_PUSH(schema->draft, words, word);
     }
+    return on_own_line(schema->draft, expr_words(schema->draft, words));
+}
+
+struct bare_strings {
+    struct tagging *tagging;
+    struct strings strings;
+    unsigned types;
+    struct expr *expr;
+};
+
+/* Models do leave out the line break after a string, and would then be caught within it. */
+static void write_strings(void *context) {
+    struct bare_strings *bare = context;
+    struct draft *draft = bare->tagging->schema->draft;
+    struct count_range length = bare->strings.length;
+    struct dfa dfa = dfa_combine(draft, bare->strings.dfa, DFA_AND,
+                                 writable_strings(bare->tagging, bare->types));
+    dfa = dfa_with_length(draft, dfa, length.low, UNBOUNDED);
+    struct dfa unended =
+        dfa_combine(draft, dfa, DFA_MINUS, dfa_of_regex(draft, "\\n$", DFA_ANYWHERE));
+    bare->expr = CHOICE(draft, on_own_line(draft, dfa_expr(draft, dfa, SPELLING_UTF8, length.high)),
+                        dfa_expr(draft, unended, SPELLING_UTF8, length.high));
+}
+
+static struct expr *bare_strings(struct tagging *tagging, struct clause *clause, unsigned types) {
+    struct schema *schema = tagging->schema;
     if (!(writable_types(schema, clause) & TYPE_STRING))
-        return expr_nothing(draft);
-    const struct strings *strings = clause_strings(schema, clause, SURELY);
-    struct dfa dfa = dfa_combine(draft, strings->dfa, DFA_AND, writable);
-    return dfa_expr(draft, dfa_with_length(draft, dfa, strings->length.low, UNBOUNDED),
-                    SPELLING_UTF8, strings->length.high);
+        return expr_nothing(schema->draft);
+    struct bare_strings bare = {tagging, *clause_strings(schema, clause, SURELY), types};
+    uintptr_t key[] = {(uintptr_t)bare.strings.dfa.states, bare.strings.length.low,
+                       bare.strings.length.high, types, schema->is_lenient};
+    void **known = memo_at(schema->draft, &schema->draft->strings, key, sizeof key);
+    if (!*known &&
+        !schema_attempt(schema, clause->place, bare.strings.length.low ? "minLength" : "pattern",
+                        write_strings, &bare)) {
+        bare.strings = (struct strings){dfa_anything, {0, bare.strings.length.high}};
+        write_strings(&bare);
+    }
+    return *known = *known ? *known : bare.expr;
 }
 
 static struct expr *value_expr(struct tagging *tagging, struct clause *clause, unsigned types) {
     struct schema *schema = tagging->schema;
     clause_list cases = clause_cases(schema, clause);
     expr_list ways = {0};
-    LIST_PUSH(schema->draft, ways, schema_values(schema, clause, TYPE_ANY & ~TYPE_STRING));
+    LIST_PUSH(schema->draft, ways,
+              on_own_line(schema->draft, schema_values(schema, clause, TYPE_ANY & ~TYPE_STRING)));
     for (size_t i = 0; i < cases.n && (types & TYPE_STRING); i++)
         LIST_PUSH(schema->draft, ways,
-                  bare_strings(schema, cases.items[i], writable_strings(tagging, types)));
+                  cases.items[i]->listing
+                      ? listed_strings(schema, cases.items[i], writable_strings(tagging, types))
+                      : bare_strings(tagging, cases.items[i], types));
     return expr_join(schema->draft, EXPR_CHOICE, ways.items, ways.n);
 }
 

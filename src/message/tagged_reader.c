@@ -85,25 +85,37 @@ static size_t read_key(struct tag_reader *reader, struct span text, struct buf *
     return key.n_bytes + 2;
 }
 
+/* The closer ends a string wherever it stands. JSON can hold it, but not after a line break. */
+static struct span find_value(struct span text, bool is_json, size_t *n_with_end) {
+    bool is_found, is_bare_found = false;
+    size_t end = scan_find(text, value_end, &is_found);
+    size_t bare_end = is_json ? end : scan_find(text, PARAMETER_CLOSER, &is_bare_found);
+    *n_with_end = bare_end < end ? (is_bare_found ? bare_end + strlen(PARAMETER_CLOSER) : 0)
+                                 : (is_found ? end + strlen(value_end) : 0);
+    return (struct span){text.bytes, min_size(end, bare_end)};
+}
+
 static size_t read_value(struct tag_reader *reader, struct span text, struct buf *json) {
-    bool is_whole;
-    struct span value = {text.bytes, scan_find(text, value_end, &is_whole)};
+    size_t n_with_end;
+    struct span value = find_value(text, false, &n_with_end);
     if (reader->state == TAGS_BEFORE_VALUE) {
-        enum scan_match is_json = looks_like_json(value, is_whole, reader->value_types);
+        enum scan_match is_json = looks_like_json(value, n_with_end > 0, reader->value_types);
         if (is_json == SCAN_MAYBE)
             return 0;
         reader->state = is_json == SCAN_YES ? TAGS_IN_JSON : TAGS_IN_STRING;
         buf_puts(json, is_json == SCAN_YES ? "" : "\"");
     }
-    if (reader->state == TAGS_IN_JSON)
+    if (reader->state == TAGS_IN_JSON) {
+        value = find_value(text, true, &n_with_end);
         buf_append(json, value.bytes, value.n_bytes);
-    else
+    } else {
         append_escaped(json, value);
-    if (!is_whole)
+    }
+    if (n_with_end == 0)
         return value.n_bytes;
     buf_puts(json, reader->state == TAGS_IN_JSON ? "" : "\"");
     reader->state = TAGS_BETWEEN;
-    return value.n_bytes + strlen(value_end);
+    return n_with_end;
 }
 
 size_t tag_reader_add(struct tag_reader *reader, struct span text, struct buf *json) {

@@ -73,10 +73,10 @@ static struct tool read_tool(struct toolbox *toolbox, size_t index) {
             "is no other kind of tool here",
             index);
     if (!is_name(name))
-        draft_fail(
-            draft, ISOTILE_ERR_INVALID,
-            "%s.name must be a string of 1 to %d bytes, without control characters or any of %s",
-            label, MAX_NAME_BYTES, NAME_ENDS);
+        draft_fail(draft, ISOTILE_ERR_INVALID,
+                   "%s.name must be a string of 1 to %d bytes, without white space, control "
+                   "characters or any of %s",
+                   label, MAX_NAME_BYTES, NAME_ENDS);
     if (strict && !json_is_boolean(strict))
         draft_fail(draft, ISOTILE_ERR_INVALID, "%s.strict must be true or false", label);
     if (parameters && !json_is_object(parameters))
@@ -95,6 +95,7 @@ static void add_call(void *context) {
     struct draft *draft = toolbox->draft;
     const struct call_format *format = toolbox->rules->format;
     struct schema *schema = schema_open(draft, tool->parameters, !tool->is_strict);
+    schema->is_of_arguments = true;
     struct clause *root = schema_root(schema, TYPE_OBJECT);
     json_t *types = json_object();
     need_memory(draft, json_object_set_new(toolbox->rules->tools, tool->name, types));
@@ -138,18 +139,19 @@ static void find_named_format(void *context) {
     toolbox->rules->format = call_format_named(toolbox->draft, toolbox->options->tool_format);
 }
 
-/* A call that is forced can be in any format, since the grammar writes the markup. */
+/* A template without calls leaves the model no habit to follow, and a call that is forced can be in
+ * any format, since the grammar writes the markup. */
 static void choose_format(struct toolbox *toolbox, const char *template_source) {
     struct call_rules *rules = toolbox->rules;
     if (toolbox->options->tool_format)
         demands_run_named(toolbox->demands, "tool format", find_named_format, toolbox);
     else
-        rules->format = call_format_of_template(toolbox->draft, template_source);
-    if (!rules->format && rules->must_call)
+        rules->format = call_format_of_template(template_source);
+    if (!rules->format && (rules->must_call || !strstr(template_source, "tool_call")))
         rules->format = call_format_named(toolbox->draft, "hermes");
     if (!rules->format)
         draft_fail(toolbox->draft, ISOTILE_ERR_UNSUPPORTED,
-                   "tools: the chat template shows no known way to call them; set tool_choice to "
+                   "tools: the chat template has no known way to write calls; set tool_choice to "
                    "\"required\" or to a function, or give --tool-format or another --template");
     const char *sign = rules->format->sign_of_single;
     toolbox->is_single = toolbox->options->single_call || (!toolbox->options->several_calls &&
@@ -158,41 +160,26 @@ static void choose_format(struct toolbox *toolbox, const char *template_source) 
 
 static size_t n_openings(const struct call_format *format) {
     size_t n = 0;
-    while (n < COUNT_OF(format->openings) && format->openings[n].trigger)
+    while (n < COUNT_OF(format->openings) && format->openings[n])
         n++;
     return n;
 }
 
-/* An answer in JSON may begin as a call does. It is one only if a tool's name and more follow. */
-static void list_triggers(const struct toolbox *toolbox, bool has_answer) {
+/* The patterns that lead up to each commit. */
+static void list_triggers(const struct toolbox *toolbox) {
     struct call_rules *rules = toolbox->rules;
     for (size_t i = 0; i < n_openings(rules->format); i++) {
-        const char *trigger = rules->format->openings[i].trigger, *name;
-        bool is_ambiguous = has_answer && trigger[0] == '{';
+        const char *opening = rules->format->openings[i], *name;
+        bool commits = strchr(opening, '!');
         json_t *types;
-        json_object_foreach (is_ambiguous ? rules->tools : NULL, name, types)
+        json_object_foreach (commits ? NULL : rules->tools, name, types)
             need_memory(toolbox->draft, json_array_append_new(
-                                            rules->triggers, json_pack("s++", trigger, name,
+                                            rules->triggers, json_pack("s++", opening, name,
                                                                        rules->format->after_name)));
-        if (!is_ambiguous)
+        if (commits)
             need_memory(toolbox->draft,
-                        json_array_append_new(rules->triggers, json_string(trigger)));
+                        json_array_append_new(rules->triggers, json_string(opening)));
     }
-}
-
-static struct expr *text_without_calls(const struct toolbox *toolbox) {
-    struct draft *draft = toolbox->draft;
-    const struct call_format *format = toolbox->rules->format;
-    expr_list triggers = {0};
-    for (size_t i = 0; i < n_openings(format); i++)
-        LIST_PUSH(draft, triggers,
-                  call_pattern_expr(draft, format, NULL, format->openings[i].trigger));
-    struct expr *trigger = expr_join(draft, EXPR_CHOICE, triggers.items, triggers.n);
-    if (format->is_only_at_start)
-        trigger = SEQUENCE(draft, expr_make(draft, (struct expr){EXPR_START}), trigger);
-    struct dfa text =
-        dfa_combine(draft, dfa_anything, DFA_MINUS, dfa_of_expr(draft, trigger, DFA_ANYWHERE));
-    return dfa_expr(draft, text, SPELLING_UTF8, UNBOUNDED);
 }
 
 static struct expr *calls_expr(const struct toolbox *toolbox) {
@@ -200,9 +187,7 @@ static struct expr *calls_expr(const struct toolbox *toolbox) {
     const struct call_format *format = toolbox->rules->format;
     expr_list openings = {0};
     for (size_t i = 0; i < n_openings(format); i++)
-        LIST_PUSH(draft, openings,
-                  SEQUENCE(draft, pattern(toolbox, format->openings[i].trigger),
-                           pattern(toolbox, format->openings[i].rest)));
+        LIST_PUSH(draft, openings, pattern(toolbox, format->openings[i]));
     struct expr *call = expr_rule(
         draft,
         SEQUENCE(draft, expr_join(draft, EXPR_CHOICE, toolbox->calls.items, toolbox->calls.n),
@@ -228,12 +213,12 @@ struct expr *tools_expr(struct demands *demands, const isotile_grammar_options *
     demands_run_named(demands, "tools", parse_list, &toolbox);
     choose_format(&toolbox, template_source);
     add_calls(&toolbox);
-    list_triggers(&toolbox, answer != NULL);
+    list_triggers(&toolbox);
     struct expr *calls = calls_expr(&toolbox);
     rules->may_follow_text = !answer && !rules->must_call && !rules->format->is_only_at_start;
     if (rules->must_call)
         return calls;
-    answer = answer ? answer : text_without_calls(&toolbox);
+    answer = answer ? answer : expr_any_text(draft);
     return rules->may_follow_text ? SEQUENCE(draft, answer, expr_optional(draft, calls))
                                   : CHOICE(draft, answer, calls);
 }

@@ -1,8 +1,5 @@
 #include "serve/body.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,29 +10,12 @@ static size_t skip_string(const char *text, size_t n_bytes, size_t at) {
     return min_size(at + 1, n_bytes);
 }
 
-/* The place and value of an integer from 2^63 up, after the key "seed". */
-struct large_seed {
-    size_t start, end;
-    uint64_t value;
-};
-
-static void find_large_seed(const char *text, size_t n_bytes, size_t at, struct large_seed *seed) {
-    while (at < n_bytes && (text[at] == ':' || isspace((uint8_t)text[at])))
-        at++;
-    char digits[24] = "", *end;
-    memcpy(digits, text + at, min_size(sizeof digits - 1, n_bytes - at));
-    errno = 0;
-    uint64_t value = strtoull(digits, &end, 10);
-    if (isdigit((uint8_t)digits[0]) && errno == 0 && value > INT64_MAX)
-        *seed = (struct large_seed){at, at + (size_t)(end - digits), value};
-}
-
 static int depth_change(char byte) {
     return (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
 }
 
-/* One pass before the parser's, which returns the deepest nesting. */
-static size_t survey(const char *text, size_t n_bytes, struct large_seed *seed) {
+/* One pass before the parser's. */
+static size_t deepest_nesting(const char *text, size_t n_bytes) {
     size_t depth = 0, deepest = 0;
     for (size_t at = 0, next; at < n_bytes; at = next) {
         next = text[at] == '"' ? skip_string(text, n_bytes, at) : at + 1;
@@ -43,8 +23,6 @@ static size_t survey(const char *text, size_t n_bytes, struct large_seed *seed) 
             deepest = max_size(deepest, ++depth);
         else if (depth_change(text[at]) < 0)
             depth -= depth > 0;
-        else if (next - at == 6 && memcmp(text + at, "\"seed\"", 6) == 0)
-            find_large_seed(text, n_bytes, next, seed);
     }
     return deepest;
 }
@@ -73,27 +51,14 @@ bool body_parse(const char *text, size_t n_bytes, const char *name, struct body 
         text += 3;
         n_bytes -= 3;
     }
-    struct large_seed seed = {0};
-    if (survey(text, n_bytes, &seed) > MAX_NESTING)
+    if (deepest_nesting(text, n_bytes) > MAX_NESTING)
         return fault_invalid(fault, NULL, "%s is nested more than %d deep", name, MAX_NESTING);
-    struct buf rewritten = {0};
-    body->has_large_seed = seed.value != 0;
-    if (body->has_large_seed) {
-        buf_append(&rewritten, text, seed.start);
-        buf_printf(&rewritten, "%" PRId64, (int64_t)seed.value);
-        buf_append(&rewritten, text + seed.end, n_bytes - seed.end);
-        text = rewritten.data;
-        n_bytes = rewritten.size;
-    }
-    isotile_status status = rewritten.failed
-                                ? error_no_memory(&fault->err)
-                                : json_parse(text, n_bytes, name, &body->json, &fault->err);
+    isotile_status status = json_parse(text, n_bytes, name, &body->json, &fault->err);
     if (status == ISOTILE_ERR_FORMAT &&
         json_parse_wide(text, n_bytes, name, JSON_WIDE_AS_DIGITS, &body->exact, NULL) == ISOTILE_OK)
         status = json_parse_wide(text, n_bytes, name, JSON_WIDE_AS_REAL, &body->json, &fault->err);
     if (!fault_check(fault, status, NULL) && status == ISOTILE_ERR_FORMAT && n_bytes > 0)
         blame_overflow(text, n_bytes, fault);
-    buf_free(&rewritten);
     if (status != ISOTILE_OK)
         return false;
     return json_is_object(body->json) ||

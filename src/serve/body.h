@@ -11,10 +11,8 @@ enum {
 /* A zeroed struct is empty. */
 struct body {
     json_t *json;  /* integers past 64 bits are real numbers here */
-    json_t *exact; /* NULL unless there are such; then the same with their digits, for schemas */
-    /* Jansson's integers end at 2^63 - 1. A larger seed is held as the negative one with its bits.
-     */
-    bool has_large_seed;
+    json_t *exact; /* NULL unless there are such; then the same with their digits, for seeds and
+                      schemas */
 };
 
 /* `name` is for messages. Free the body whether or not this succeeds. */

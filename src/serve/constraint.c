@@ -10,6 +10,8 @@ struct constraint {
     const char *member; /* of the request, which gives the answer's form */
 };
 
+static const char any_object[] = "{\"type\": \"object\"}";
+
 typedef bool form_fn(struct constraint *constraint, const json_t *value, const char *name);
 
 static bool must_be(struct constraint *c, const char *name, const char *wanted) {
@@ -35,7 +37,7 @@ static bool read_schema(struct constraint *c, const json_t *value, const char *n
 }
 
 static bool read_any_object(struct constraint *c, const json_t *value, const char *name) {
-    c->options.json_schema = "{\"type\": \"object\"}";
+    c->options.json_schema = any_object;
     return json_is_true(value) || must_be(c, name, "true");
 }
 
@@ -68,7 +70,8 @@ static bool read_choices(struct constraint *c, const json_t *value, const char *
 static bool read_response_format(struct constraint *c, const json_t *value, const char *name) {
     const json_t *type = json_member(value, "type"), *nested = json_member(value, "json_schema");
     const json_t *schema = json_member(nested ? nested : value, "schema");
-    if (json_is_word(type, "text") && !nested && !schema)
+    if ((json_is_word(type, "text") || (json_is_object(value) && json_object_size(value) == 0)) &&
+        !nested && !schema)
         return true;
     if (!json_is_word(type, "json_object") && !json_is_word(type, "json_schema"))
         return must_be(c, name,
@@ -135,7 +138,7 @@ static bool read_form(struct constraint *c, const json_t *request) {
             return false;
         if (!has_form(&own.options))
             continue;
-        if (c->member)
+        if (c->member && !(c->options.json_schema == any_object && own.options.json_schema))
             return fault_invalid(c->fault, own.member, "give `%s` or `%s`, not both", c->member,
                                  own.member);
         *c = own;
@@ -147,7 +150,8 @@ static bool read_form(struct constraint *c, const json_t *request) {
 
 static const char *function_name(const json_t *choice) {
     const json_t *name = json_member(json_member(choice, "function"), "name");
-    return json_is_word(json_member(choice, "type"), "function") && json_is_c_string(name)
+    const json_t *type = json_member(choice, "type");
+    return (!type || json_is_word(type, "function")) && json_is_c_string(name)
                ? json_string_value(name)
                : NULL;
 }
@@ -161,12 +165,13 @@ static bool read_tool_choice(struct constraint *c, const json_t *choice) {
     if (!names)
         return fault_no_memory(c->fault);
     bool names_one = json_is_object(choice) && !allowed;
-    bool is_sound = names_one || json_is_word(mode, "auto") || json_is_word(mode, "required");
+    c->options.must_call =
+        names_one || json_is_word(mode, "required") || json_is_word(mode, "any"); /* Mistral's */
+    bool is_sound = c->options.must_call || json_is_word(mode, "auto");
     for (size_t i = 0; i < n; i++)
         is_sound &= (names[i] = function_name(allowed ? json_array_get(list, i) : choice)) != NULL;
     c->options.tool_names = names;
     c->options.n_tool_names = n;
-    c->options.must_call = names_one || json_is_word(mode, "required");
     c->options.single_call |= names_one;
     return (is_sound && (n > 0 || !allowed)) ||
            fault_invalid(

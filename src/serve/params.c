@@ -4,6 +4,7 @@
 #include "serve/refusals.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -367,6 +368,16 @@ static bool read_member(struct params *params, const char *name, const json_t *v
     return read_other(params, name, value, fault);
 }
 
+/* Jansson's integers end at 2^63 - 1, and seeds do not. */
+static bool read_wide(struct params *params, const char *name, const char *digits,
+                      struct fault *fault) {
+    errno = 0;
+    params->sampling.seed = strtoull(digits, NULL, 10);
+    params->sampling.has_seed = true;
+    return (strcmp(name, "seed") == 0 && digits[0] != '-' && errno == 0) ||
+           fault_invalid(fault, name, "`%s` is a number that does not fit 64 bits", name);
+}
+
 static bool reconcile(struct params *params, size_t n_vocab, struct fault *fault) {
     isotile_sampling *sampling = &params->sampling;
     if (params->max_completion_tokens)
@@ -406,12 +417,12 @@ bool params_read(const struct service *service, enum endpoint endpoint, const st
     const char *name;
     json_t *value;
     json_object_foreach (body->json, name, value) {
-        if (json_wide_digits(json_object_get(body->exact, name)))
-            return fault_invalid(fault, name, "`%s` is a number that does not fit 64 bits", name);
-        if (!json_is_null(value) && !read_member(params, name, value, service->info.n_vocab, fault))
+        const char *wide = json_wide_digits(json_object_get(body->exact, name));
+        if (wide ? !read_wide(params, name, wide, fault)
+                 : !json_is_null(value) &&
+                       !read_member(params, name, value, service->info.n_vocab, fault))
             return false;
     }
-    params->is_seed_negative &= !body->has_large_seed;
     return service_check_model(service, params->model, fault) &&
            reconcile(params, service->info.n_vocab, fault);
 }

@@ -37,6 +37,7 @@ static const struct {
     /* llama.cpp and its relatives */
     {"dry_multiplier", "0"},
     {"dynatemp_range", "0"},
+    {"grammar_lazy", "false"},
     {"lora", "[]"},
     {"mirostat", "0"},
     {"mirostat_mode", "0"},

@@ -22,7 +22,7 @@ static json_t *render(const struct chat_template *chat, const json_t *task) {
     isotile_error err;
     json_t *result;
     if (chat_render(chat, json_array_get(task, 1), json_string_value(json_array_get(task, 0)), NULL,
-                    &prompt, &err) == ISOTILE_OK) {
+                    0, &prompt, &err) == ISOTILE_OK) {
         for (size_t i = 0; i < prompt.is_data.size; i++)
             prompt.is_data.data[i] = prompt.is_data.data[i] ? 'd' : '.';
         result = json_pack("{s:s%, s:s}", "text", prompt.text.data, prompt.text.size, "marks",

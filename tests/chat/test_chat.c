@@ -57,7 +57,7 @@ static isotile_status render_at(const char *date, const char *source, const char
     require_ok(json_parse(text, strlen(text), "the request", &request, &err));
     json_t *before = json_deep_copy(request);
     chat_prompt_free(&prompt);
-    isotile_status status = chat_render(chat, request, source, date, &prompt, &err);
+    isotile_status status = chat_render(chat, request, source, date, 0, &prompt, &err);
     require(json_equal(request, before));
     json_decref(before);
     json_decref(request);

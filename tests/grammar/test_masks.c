@@ -1,6 +1,7 @@
 /* Masks against trying every token by itself, which uses neither the trie nor any cache. */
 #include "grammar/kit.h"
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
 static const char *const sources[] = {
     "{}",
     "{\"type\": \"string\", \"minLength\": 7, \"maxLength\": 45}",
@@ -21,12 +22,14 @@ static const char *const sources[] = {
     "root ::= ([^\\n]? \"c\"?){4,1000000} \"\\n\"",
     "root ::= (!<mark> | \"a\" <mark>){0,6} <mark> (<[256]> \"1\" | \"zz\" [ab]* | <[97]> .)",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 /* On a small budget, so that most masks take several tries. */
 static size_t find_mask(struct cursor *cursor, size_t budget, uint32_t *mask) {
     isotile_error err;
     size_t n_tries = 0;
-    for (struct mask_effort effort = {budget}; !effort.is_done; effort.limit += budget, n_tries++)
+    for (struct mask_effort effort = {budget, .is_urgent = true}; !effort.is_done;
+         effort.limit += budget, n_tries++)
         require_ok(cursor_mask(cursor, &effort, mask, KIT_VOCAB, &err));
     return n_tries;
 }

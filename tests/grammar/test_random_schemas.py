@@ -98,6 +98,16 @@ def check_schema(vocabulary, seed, values):
     return True
 
 
+def opened(node):
+    """A tool gets members that it does not name only if its schema says so."""
+    if isinstance(node, list):
+        return [opened(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    open_end = {"additionalProperties": True} if "properties" in node else {}
+    return open_end | {key: opened(value) for key, value in node.items()}
+
+
 def check_lenient_schema(vocabulary, seed, values):
     """What a tool that is not strict cannot enforce must not cost it a valid value."""
     r = random.Random(seed)
@@ -106,7 +116,7 @@ def check_lenient_schema(vocabulary, seed, values):
     is_valid = Draft202012Validator(schema).is_valid
     valid = [texts for value, texts in values if is_valid({"x": value})]
     try:
-        grammar = vocabulary.compile(**tool_fields(schema))
+        grammar = vocabulary.compile(**tool_fields(opened(schema)))
     except Refused as refusal:
         assert "unsatisfiable at #" in str(refusal) and not valid, (schema, refusal)
         return

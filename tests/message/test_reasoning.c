@@ -11,7 +11,7 @@ static struct parts part(const char *prompt, const char *text, uint64_t cuts, bo
     buf_puts(&parts.thought, "");
     buf_puts(&parts.answer, "");
     struct reasoning reasoning;
-    reasoning_init(&reasoning, reasoning_read_text(prompt, strlen(prompt)).open);
+    reasoning_init(&reasoning, reasoning_read_text(prompt, strlen(prompt)).open, any_thought);
     size_t n_bytes = strlen(text), start = 0;
     for (size_t end = 1; end <= n_bytes; end++) {
         if (end < n_bytes ? cuts >> end % 64 & 1 : ends_apart) {
@@ -105,7 +105,7 @@ TEST(a_marker_is_awaited_only_where_it_would_count) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct parts parts = {0};
         struct reasoning reasoning;
-        reasoning_init(&reasoning, NULL);
+        reasoning_init(&reasoning, NULL, any_thought);
         reasoning_add(&reasoning, cases[i].before, strlen(cases[i].before), false, &parts.thought,
                       &parts.answer);
         for (size_t m = 0; m < COUNT_OF(markers); m++)

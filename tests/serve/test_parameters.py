@@ -83,7 +83,7 @@ ROWS = [
     ("add_generation_prompt", *switch(CHAT, TOKENIZE)),
     ("chat_template_kwargs", [CHAT], [dict], [{}, {"a": 1}], [{"messages": MESSAGES}]),
     ("documents", [CHAT], [], [[], [{"text": "a"}]], []),
-    ("tools", [CHAT], [], [[]], [[TOOL]]),  # the template knows no calls
+    ("tools", [CHAT], [], [[], [TOOL]], [[TOOL, TOOL]]),
     ("tool_choice", [CHAT], [], ["none", "auto"], ["required", TOOL, {"allowed_tools": {}}]),
     (
         "response_format",
@@ -222,7 +222,6 @@ def test_null_means_absent(server, path):
         (DETOKENIZE, {"tokens": None}, "tokens"),
         (CHAT, {"logprobs": False, "top_logprobs": 2}, "top_logprobs"),
         (CHAT, {"tools": [5], "tool_choice": "none"}, "tools"),
-        (CHAT, {"tools": [TOOL], "tool_choice": "auto"}, "tools"),
         (CHAT, {"tools": [], "tool_choice": 5}, "tool_choice"),
         (CHAT, {"response_format": {"type": "json_object"}, "guided_regex": "a"}, "guided_regex"),
         (TEXT, {"prompt": "", "add_special_tokens": False}, "prompt"),

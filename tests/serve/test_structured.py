@@ -159,6 +159,19 @@ def test_a_reasoning_model_thinks_freely_and_is_then_held(recite, script, contro
     assert server.choices(TEXT, {"prompt": "Hi", **YES_OR_NO})[0]["text"] in ["yes", "no"]
 
 
+def test_an_answer_keeps_what_only_looks_like_the_markup_of_a_thought(recite):
+    server = recite(["<think>", "Hm", "</think>", "\n\n", EOS])
+    for answer in [" yes", "\nyes", "[THINK]"]:
+        (choice,) = server.choices(CHAT, {**HELLO, "guided_choice": [answer]})
+        assert (choice["message"]["reasoning"], choice["message"]["content"]) == ("Hm", answer)
+
+
+def test_a_wide_integer_of_a_schema_stays_exact(server):
+    value = {"seed": 2**63 + 5, "n": -(10**30)}
+    reply = server.post(CHAT, {**HELLO, "seed": 2**64 - 1, "guided_json": {"const": value}})
+    assert (json.loads(contents(reply["choices"])[0]), reply["seed"]) == (value, 2**64 - 1)
+
+
 def test_there_is_no_thinking_if_the_model_has_none_or_the_template_has_ended_it(recite):
     closing = OPENING_TEMPLATE.replace("<think>\n", "<think></think>\n\n")
     for server in [

@@ -130,7 +130,9 @@ def test_the_client_goes_the_whole_round_with_random_weights(serve, template, na
 
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_the_calls_of_random_weights_fit_their_tools(serve, name):
-    server = serve(f"--tool-format={name}", "--context=2048")
+    tiny = tiny_model()
+    tiny.template += "{# It keeps its tools to itself. #}"
+    server = serve(f"--tool-format={name}", tiny=tiny)
     mixed = [
         {"anyOf": [text(pattern="^[nul0-9\\[{]{1,4}$"), other]}
         for other in [NULL, NUMBER, array(BOOLEAN)]
@@ -165,11 +167,71 @@ def test_a_bare_value_becomes_the_type_that_its_member_has(recite):
         EOS,
     ]
     schema = {"properties": {key: {"type": kind} for key, (kind, _) in members.items()}}
+    schema["additionalProperties"] = True
     (choice,) = recite(script, flags=["--tool-format=qwen-xml"]).choices(
         CHAT, {**HELLO, "tools": [tool("f", schema)]}
     )
     expected = {key: value for key, (_, value) in members.items()}
     assert calls_of(choice) == [("f", expected | {"c": None, "d": 12, "f": ["x"], "z": True})]
+
+
+def test_a_string_may_end_without_its_line_break(recite):
+    tags = ["<parameter=a>\nBrest</para", "meter>\n<parameter=b>\n</parameter>\n"]
+    script = ["<tool_call>\n<function=f>\n", *tags, "</function>\n</tool_call>", EOS]
+    tools = [tool("f", record({"a": text(), "b": {"type": ["string", "null"]}}))]
+    server = recite(script, flags=["--tool-format=qwen-xml"])
+    (choice,) = server.choices(CHAT, {**HELLO, "tools": tools})
+    assert calls_of(choice) == [("f", {"a": "Brest", "b": ""})]
+
+
+def test_arguments_that_were_passed_over_can_still_come_but_unnamed_ones_cannot(hermes):
+    schema = {"properties": dict.fromkeys("abcd", INTEGER), "required": ["b"]}
+    members = ['{"b": 1', ', "d": 2', ', "a": 3', ', "c": 4', ', "e": 5}}</tool_call>']
+    server = hermes('<tool_call>{"name": "f", "arguments": ', *members)
+    request = {**HELLO, "tools": [tool("f", schema)], "parallel_tool_calls": False}
+    (choice,) = server.choices(CHAT, request | {"logit_bias": {ord("}"): 20}})
+    assert list(calls_of(choice)[0][1].items()) == [("b", 1), ("d", 2), ("a", 3), ("c", 4)]
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "members"),
+    [
+        ("llama3", ['{"name": "tides", "parameters":', ' {"x": 1}}'], {"guided_json": {}}),
+        ("llama3", ["<think>", "a", "</think>", '\n\n{"name": "tides", "parameters":', "5}"], {}),
+        ("llama3", ['\n\n{"name": "tides", "parameters":', "{oops}}"], {}),
+        (
+            "hermes",
+            ["<tool_call>", '{"name": "tides", "arguments":', "{x}}"],
+            {"guided_regex": ".*"},
+        ),
+        ("hermes", ["\n\n<think>", "Use <tool_call>?", "</think>", "<tool_call>", "{x}"], {}),
+    ],
+)
+def test_whatever_is_read_as_a_call_was_held_to_its_tool(recite, name, script, members):
+    server = recite([*script, EOS], flags=[f"--tool-format={name}"])
+    tools = [tool("tides", record({"deep": BOOLEAN}))]
+    request = {**HELLO, "tools": tools, "parallel_tool_calls": False, **members}
+    (choice,) = server.choices(CHAT, request)
+    assert calls_of(choice) in [[("tides", {"deep": deep})] for deep in [True, False]]
+    assert choice["message"]["content"] is None
+
+
+def test_a_template_without_tools_gets_them_as_text(server):
+    request = {**HELLO, "tools": TOOLS[1:]}
+    calls = [
+        {"id": f"c{i}", "type": "function", "function": {"name": "tides.now", "arguments": "{}"}}
+        for i in range(2)
+    ]
+    results = [{"role": "tool", "tool_call_id": f"c{i}", "content": f"{i} m"} for i in range(2)]
+    request["messages"] = [*HELLO["messages"], {"role": "assistant", "tool_calls": calls}, *results]
+    reply = server.post(CHAT, request | {"max_tokens": 1, "return_token_ids": True})
+    prompt = server.post("/detokenize", {"tokens": reply["prompt_token_ids"]})["prompt"]
+    call = '<tool_call>\n{"name": "tides.now", "arguments": {}}\n</tool_call>'
+    assert prompt.startswith('<s><|user|>You can call these tools:\n{"name": "tides.now"')
+    assert prompt.endswith(
+        f"Tides at Brest?</s><|assistant|>{call}\n{call}</s><|user|><tool_response>\n0 m\n"
+        "</tool_response>\n\n<tool_response>\n1 m\n</tool_response></s><|assistant|>"
+    )
 
 
 def test_the_choice_decides_what_may_be_called(hermes):
@@ -225,6 +287,7 @@ def test_a_call_within_a_thought_is_only_a_thought(hermes):
         ("hermes", '{"name": "<tool_call>"}', []),
         ("hermes", '<tool_call>{"name": "tides.now", "arguments": {}}</tool_call>', CALLS[1:]),
         ("llama3", '{"name": "tides"}', []),
+        ("llama3", '{"name": "Alice"}', []),
         ("llama3", '{"name": "tides.now", "parameters": {}}', CALLS[1:]),
     ],
 )
@@ -275,7 +338,6 @@ def test_what_cannot_be_enforced_refuses_only_a_strict_tool(server, member, keyw
         ({"tools": [tool("a", {"type": "string"})]}, "tools", "unsatisfiable"),
         ({"tools": [{"type": "custom", "custom": {"name": "a"}}]}, "tools", "no other kind"),
         ({"tools": TOOLS, "tool_choice": tool("waves")}, "tool_choice", "waves"),
-        ({"tools": TOOLS, "tool_choice": "auto"}, "tools", "--tool-format"),
         ({"tools": None}, "tool_choice", "no tools"),
     ],
 )

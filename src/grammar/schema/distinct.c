@@ -38,10 +38,6 @@ struct hashed_keys hashed_keys_of(struct draft *draft, struct dfa keys) {
     return hashed;
 }
 
-static struct expr *claim(struct draft *draft, uint32_t one_free, uint32_t taken) {
-    return expr_make(draft, (struct expr){EXPR_CLAIM, .low = one_free, .high = taken});
-}
-
 struct expr *hashed_key_expr(struct draft *draft, const struct hashed_keys *keys,
                              enum spelling spelling, struct expr *rest) {
     struct expr *rules = draft_array(draft, keys->dfa.n_states, sizeof *rules);
@@ -51,11 +47,11 @@ struct expr *hashed_key_expr(struct draft *draft, const struct hashed_keys *keys
         uint32_t own = 1u << keys->bucket[s];
         ways.n = 0;
         if (keys->dfa.states[s].accepts)
-            LIST_PUSH(draft, ways, SEQUENCE(draft, claim(draft, own, own), rest));
+            LIST_PUSH(draft, ways, SEQUENCE(draft, expr_claim(draft, own, own), rest));
         for (size_t i = 0; i < branches.n; i++) {
             uint32_t target = branches.items[i].target;
             LIST_PUSH(draft, ways,
-                      SEQUENCE(draft, claim(draft, keys->reachable[target], 0),
+                      SEQUENCE(draft, expr_claim(draft, keys->reachable[target], 0),
                                expr_chars(draft, branches.items[i].chars, spelling),
                                &rules[target]));
         }

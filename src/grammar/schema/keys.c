@@ -131,8 +131,7 @@ static struct dfa taken_keys(struct draft *draft, span_list names) {
     for (size_t i = 0; i < names.n; i++)
         n_bytes += names.items[i].n_bytes;
     size_t longest = n_bytes > MOST_NAME_BYTES ? max_size(4, MOST_NAME_BYTES / names.n) : n_bytes;
-    struct expr *rest =
-        expr_repeat(draft, expr_chars(draft, charset_all, SPELLING_UTF8), 0, UNBOUNDED);
+    struct expr *rest = expr_any_text(draft);
     expr_list ways = {0};
     for (size_t i = 0; i < names.n; i++) {
         struct span name = names.items[i];
@@ -143,11 +142,27 @@ static struct dfa taken_keys(struct draft *draft, span_list names) {
     return dfa_of_expr(draft, expr_join(draft, EXPR_CHOICE, ways.items, ways.n), DFA_WHOLE);
 }
 
+/* Whether the schema seems to list all members, though it does not forbid others. An empty list
+ * within the arguments is how people write a free object. */
+static bool seems_closed(const struct schema *schema, const struct clause *clause) {
+    bool has_list = false;
+    for (size_t i = 0; i < clause->parts.n; i++) {
+        const struct subschema *part = clause->parts.items[i];
+        if (part->other_members || part->keys || part->patterned.n > 0)
+            return false;
+        has_list |= part->properties && (json_object_size(part->properties->json) > 0 ||
+                                         part->place == schema->document.root);
+    }
+    return has_list && clause->limits.n_members.low == 0;
+}
+
 struct roster roster_of(struct schema *schema, struct clause *clause, struct dfa writable) {
     struct draft *draft = schema->draft;
     struct census census = {schema, clause, clause_of_keys(schema, clause),
                             .required = draft_keep(draft, json_object())};
     add_all_named(&census);
+    if (schema->is_of_arguments && seems_closed(schema, clause))
+        return census.roster;
     member_class_list classes = {0};
     add_class(schema, &classes, dfa_combine(draft, writable, DFA_AND, allowed_keys(&census)),
               clause_at(schema, NULL), NULL);

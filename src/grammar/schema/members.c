@@ -6,6 +6,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_LOOSE = 32 /* each has a bit of the register */
+};
+
 struct layout {
     struct draft *draft;
     const struct member_syntax *syntax;
@@ -129,6 +133,34 @@ static struct expr *going_on(const struct layout *layout, uint32_t n_written,
                                             : more);
 }
 
+/* Any unnamed members, and optional ones that have not come yet, in any order. A model that has
+ * passed over a member would otherwise have to drop it, or to misspell its key. */
+static void write_loose_end(const struct layout *layout, struct expr **members,
+                            struct expr **after) {
+    struct draft *draft = layout->draft;
+    expr_list ways = {0}, left = {0};
+    for (size_t i = 0; i < layout->roster.named.n; i++) {
+        if (layout->roster.named.items[i].is_required)
+            continue;
+        uint32_t bit = 1u << ways.n;
+        struct expr *possible =
+            expr_make(draft, (struct expr){EXPR_IF_POSSIBLE, .body = expr_rule(draft, members[i])});
+        members[i] = SEQUENCE(draft, expr_claim(draft, bit, bit), members[i]);
+        LIST_PUSH(draft, ways, members[i]);
+        LIST_PUSH(draft, left, SEQUENCE(draft, expr_claim(draft, bit, 0), possible));
+    }
+    LIST_PUSH(draft, ways, layout->other);
+    LIST_PUSH(draft, left,
+              expr_make(draft, (struct expr){EXPR_IF_POSSIBLE, .body = layout->other}));
+    struct expr *any_left = expr_join(draft, EXPR_CHOICE, left.items, left.n);
+    after[1] = expr_rule(draft, NULL);
+    struct expr *next = expr_rule(
+        draft, SEQUENCE(draft, expr_join(draft, EXPR_CHOICE, ways.items, ways.n), after[1]));
+    after[1]->body = CHOICE(draft, SEQUENCE(draft, any_left, layout->syntax->between, next),
+                            layout->syntax->end);
+    after[0] = going_on(layout, 0, next, false);
+}
+
 /* Two rules for each named member and each count of members before it, from the last to the first.
  * Counts from `top` up are all alike. */
 struct expr *members_expr(struct schema *schema, struct clause *clause,
@@ -136,9 +168,15 @@ struct expr *members_expr(struct schema *schema, struct clause *clause,
     struct draft *draft = schema->draft;
     struct layout layout = {draft, syntax, roster_of(schema, clause, syntax->keys),
                             clause->limits.n_members};
-    size_t n_named = layout.roster.named.n, n_required = 0;
-    for (size_t i = 0; i < n_named; i++)
+    size_t n_named = layout.roster.named.n, n_required = 0, end_of_required = 0;
+    struct expr **members = draft_array(draft, n_named, sizeof *members);
+    for (size_t i = 0; i < n_named; i++) {
+        members[i] = named_member(&layout, &layout.roster.named.items[i]);
         n_required += layout.roster.named.items[i].is_required;
+        end_of_required = layout.roster.named.items[i].is_required ? i + 1 : end_of_required;
+    }
+    if (layout.count.low <= n_required)
+        layout.count.low = 0;
     if (layout.roster.others.n == 0 && layout.count.high >= n_named)
         layout.count.high = UNBOUNDED;
     if (layout.roster.others.n > 0 && layout.count.low > n_required + 1 &&
@@ -150,25 +188,27 @@ struct expr *members_expr(struct schema *schema, struct clause *clause,
     write_others(&layout);
     struct expr **next_member = draft_array(draft, top + 1, sizeof *next_member);
     struct expr **after = draft_array(draft, top + 1, sizeof *after);
-    for (uint32_t n = (uint32_t)min_size(n_required, top); n <= top; n++)
-        next_member[n] = expr_rule(draft, others_after(&layout, n));
-    for (uint32_t n = 0; n <= top; n++) {
-        next_member[n] = next_member[n] ? next_member[n] : expr_nothing(draft);
+    bool has_loose_end = n_named > n_required && n_named - n_required <= MOST_LOOSE &&
+                         layout.count.low <= 1 && layout.count.high == UNBOUNDED;
+    if (has_loose_end)
+        write_loose_end(&layout, members, after);
+    for (uint32_t n = 0; n <= top && !has_loose_end; n++) {
+        next_member[n] = n < min_size(n_required, top) ? expr_nothing(draft)
+                                                       : expr_rule(draft, others_after(&layout, n));
         after[n] = going_on(&layout, n, next_member[n], false);
     }
     bool lacks_required = false;
-    for (size_t i = n_named; i-- > 0;) {
+    for (size_t i = has_loose_end ? end_of_required : n_named; i-- > 0;) {
         const struct named_member *named = &layout.roster.named.items[i];
-        struct expr *member = named_member(&layout, named);
         lacks_required |= named->is_required;
         for (uint32_t n = 0; n <= min_size(i, top); n++) {
             struct expr *with = n < layout.count.high
-                                    ? SEQUENCE(draft, member, after[min_size(n + 1, top)])
+                                    ? SEQUENCE(draft, members[i], after[min_size(n + 1, top)])
                                     : expr_nothing(draft);
             next_member[n] =
                 expr_rule(draft, named->is_required ? with : CHOICE(draft, with, next_member[n]));
             after[n] = going_on(&layout, n, next_member[n], lacks_required);
         }
     }
-    return after[0];
+    return has_loose_end ? expr_called_rule(draft, after[0]) : after[0];
 }

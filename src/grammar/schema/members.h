@@ -1,5 +1,6 @@
 /* members: the members of an object, in the order in which the schema names them, and then those
- * that it does not name. JSON and the tags of tool calls write them in their own ways. */
+ * that it does not name or that were passed over. JSON and the tags of tool calls write them in
+ * their own ways. */
 #pragma once
 
 #include "grammar/schema/clause.h"

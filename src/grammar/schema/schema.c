@@ -182,10 +182,10 @@ static void write_numbers(void *context) {
 static struct expr *number(struct schema *schema, const struct clause *clause, bool is_integer) {
     struct draft *draft = schema->draft;
     struct numbers numbers = {draft, clause->limits.numbers, is_integer};
-    const char *name =
-        draft_format(draft, "%d %s %s %" PRIu64, is_integer, bound_name(draft, &numbers.range.low),
-                     bound_name(draft, &numbers.range.high), numbers.range.multiple);
-    void **known = memo_at(draft, &schema->numbers, name, strlen(name));
+    const char *name = draft_format(draft, "%d %d %s %s %" PRIu64, schema->is_lenient, is_integer,
+                                    bound_name(draft, &numbers.range.low),
+                                    bound_name(draft, &numbers.range.high), numbers.range.multiple);
+    void **known = memo_at(draft, &schema->draft->numbers, name, strlen(name));
     if (!*known &&
         !schema_attempt(schema, clause->place, numbers.range.multiple ? "multipleOf" : "minimum",
                         write_numbers, &numbers)) {
@@ -198,7 +198,7 @@ static struct expr *number(struct schema *schema, const struct clause *clause, b
 static struct expr *string(struct schema *schema, struct clause *clause) {
     struct draft *draft = schema->draft;
     const struct strings *strings = clause_strings(schema, clause, SURELY);
-    void **known = memo_at(draft, &schema->strings, strings, sizeof *strings);
+    void **known = memo_at(draft, &schema->draft->strings, strings, sizeof *strings);
     if (*known)
         return *known;
     struct expr *quote = expr_text(draft, "\"");

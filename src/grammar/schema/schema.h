@@ -1,7 +1,7 @@
 /* schema: the JSON texts that satisfy a JSON Schema.
  *
  * Every text that it allows is valid. It does not allow every way to write a valid value: members
- * come in the schema's order, and white space, digits and escapes are limited. */
+ * come mostly in the schema's order, and white space, digits and escapes are limited. */
 #pragma once
 
 #include "grammar/schema/clause.h"

@@ -203,8 +203,13 @@ static struct dfa search_for(struct draft *draft, struct span pattern) {
 static void read_pattern(const struct reading *r) {
     expect(r, json_is_string(r->value), "a string");
     struct span pattern = {json_string_value(r->value), json_string_length(r->value)};
-    void **known = memo_at(r->schema->draft, &r->schema->patterns, pattern.bytes, pattern.n_bytes);
-    r->subschema->pattern = *known ? *(struct dfa *)*known : search_for(r->schema->draft, pattern);
+    struct draft *draft = r->schema->draft;
+    void **known = memo_at(draft, &draft->patterns, pattern.bytes, pattern.n_bytes);
+    void *has_failed = draft, *before = *known;
+    expect(r, before != has_failed || !r->schema->is_lenient, "one that compiles");
+    *known = has_failed;
+    r->subschema->pattern =
+        before && before != has_failed ? *(struct dfa *)before : search_for(draft, pattern);
     *known = &r->subschema->pattern;
 }
 
@@ -217,7 +222,8 @@ static void read_format(const struct reading *r) {
     if (!format)
         return;
     const void *pair[] = {format, r->subschema->pattern.states};
-    struct dfa **both = (struct dfa **)memo_at(draft, &r->schema->formats, pair, sizeof pair);
+    struct dfa **both =
+        (struct dfa **)memo_at(draft, &r->schema->draft->formats, pair, sizeof pair);
     if (!*both) {
         struct dfa dfa = dfa_combine(draft, dfa_of_regex(draft, format->pattern, DFA_WHOLE),
                                      DFA_AND, r->subschema->pattern);

@@ -71,9 +71,10 @@ struct subschema {
 struct schema {
     struct draft *draft;
     struct document document;
-    bool is_lenient; /* a keyword that is malformed or cannot be enforced is left out */
+    bool is_lenient;      /* a keyword that is malformed or cannot be enforced is left out */
+    bool is_of_arguments; /* of a function, which would not know what to do with unnamed ones */
     LIST_OF(struct subschema *) subschemas;
-    struct memo patterns, formats, clauses, numbers, strings;
+    struct memo clauses;
     size_t depth;
     uint32_t n_searches;
     size_t n_doubts;             /* how often a value has passed a subschema only by leniency */
