@@ -175,7 +175,7 @@ void system_name_thread(const char *name) {
 
 /* On Linux, niceness is the thread's own. */
 void system_lower_thread_priority(void) {
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 10);
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 15);
 }
 
 isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
