@@ -122,21 +122,22 @@ isotile_status cursor_mask(struct cursor *cursor, struct mask_effort *effort, ui
     TRY(check(cursor, err));
     uint32_t state = present_state(cursor);
     struct kept_mask *kept = place_for(cursor, state);
-    bool is_kept = kept->words && kept->state == state;
-    if (!kept->words && !(kept->words = malloc(trie->n_words * sizeof *kept->words)))
+    bool is_kept = kept->state == state;
+    uint32_t *words = kept->words ? kept->words : malloc(trie->n_words * sizeof *words);
+    if (!words)
         return error_no_memory(err);
     automaton->work = 0;
     automaton->most_step_work = effort->is_urgent ? effort->limit : SIZE_MAX;
     effort->is_done =
-        is_kept || mask_compute(automaton, trie, state, cursor->levels, effort->limit, kept->words);
+        is_kept || mask_compute(automaton, trie, state, cursor->levels, effort->limit, words);
     effort->used = automaton->work;
     automaton->most_step_work = SIZE_MAX;
     cursor->is_within_mask = !effort->is_done;
     is_kept = is_kept || (effort->is_done && effort->used >= WORK_WORTH_KEEPING);
-    *kept = (struct kept_mask){is_kept ? state : STATE_DEAD, is_kept ? ++cursor->n_masks : 0,
-                               kept->words};
+    *kept =
+        (struct kept_mask){is_kept ? state : STATE_DEAD, is_kept ? ++cursor->n_masks : 0, words};
     if (effort->is_done)
-        copy_mask(kept->words, trie->n_words, mask, n_vocab);
+        copy_mask(words, trie->n_words, mask, n_vocab);
     return check(cursor, err);
 }
 

@@ -91,7 +91,7 @@ static void find_classes(struct draft *draft, const struct interner *sets,
 }
 
 static void *keep(struct draft *draft, size_t n_items, size_t item_bytes) {
-    void *memory = calloc(max_size(1, n_items), item_bytes);
+    void *memory = calloc(n_items > 0 ? n_items : 1, item_bytes);
     if (!memory)
         draft_fail(draft, ISOTILE_ERR_MEMORY, "out of memory");
     return memory;
