@@ -62,6 +62,8 @@ if(EDIT_FOUND)
   target_link_libraries(isotile_cli PRIVATE PkgConfig::EDIT)
 endif()
 
+add_subdirectory(emulator emulator-objects)
+
 if(SKBUILD)
   include(cmake/wheel.cmake)
 else()

@@ -46,7 +46,7 @@ lint:
 
 format:
 	@scripts/setup.sh test "$(VENV)"
-	find include src tests bench examples -name '*.[ch]' -exec clang-format -i {} +
+	find include src emulator tests bench examples -name '*.[ch]' -exec clang-format -i {} +
 	"$(PYTHON)" -m ruff format .
 
 # BENCH names a script of bench/.

@@ -6,10 +6,10 @@ cd "$(dirname "$0")/.."
 build=$1
 jobs=$2
 
-find include src tests bench examples -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+find include src emulator tests bench examples -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
 ruff check --quiet .
 ruff format --quiet --check .
 mypy --no-error-summary
-find src tests bench examples -name '*.c' -print0 |
+find src emulator tests bench examples -name '*.c' -print0 |
     xargs -0 -P "$jobs" -n 4 clang-tidy --quiet -p "$build" 2> >(grep -v ' generated\.$' >&2)
 echo "The linters found nothing."
