@@ -22,6 +22,9 @@ emulator_library(ascendcl runtime)
 emulator_library(nnopbase nnopbase ascendcl)
 
 emulator_library(opapi opapi nnopbase ascendcl isotile_backends)
+# For the loops of opapi/wide.h. Neither flag changes a result.
+target_compile_options(opapi PRIVATE -fopenmp-simd -fno-trapping-math
+                                     $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 emulator_library(acl_op_compiler op_compiler opapi nnopbase ascendcl)
 
@@ -30,4 +33,21 @@ emulator_library(hccl hccl ascendcl)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} include/*.h)
 foreach(header ${headers})
   configure_file(${header} ${root}/${header} COPYONLY)
+endforeach()
+
+# CANN has a header for each operator. Ours all include the same one.
+set(operator_headers
+    abs add add_rms_norm addcdiv arange argmax argsort avgpool2d batch_matmul cast cat clamp
+    constant_pad_nd convolution copy cos cumsum div elu embedding eq_tensor exp fill_scalar
+    fused_infer_attention_score_v2 gather_v2 geglu gelu gelu_v2 ger group_norm grouped_matmul_v3
+    gt_scalar hardsigmoid hardswish im2col index_copy index_fill_tensor index_select layer_norm
+    leaky_relu log logical_not logsoftmax masked_fill_scalar matmul max_pool mean mm mul mv neg norm
+    permute pow pow_tensor_tensor recurrent_gated_delta_rule reduce_sum reflection_pad1d relu repeat
+    repeat_interleave rms_norm roll scatter sigmoid sign silu sin slice softmax
+    softmax_cross_entropy_with_logits softplus sqrt sub sum swi_glu tanh threshold
+    trans_matmul_weight triangular_solve tril triu upsample_nearest_2d weight_quant_batch_matmul_v2
+    zero)
+foreach(name ${operator_headers})
+  file(GENERATE OUTPUT ${root}/include/aclnnop/aclnn_${name}.h
+       CONTENT "#include \"aclnnop/isotile_operators.h\"\n")
 endforeach()
