@@ -46,7 +46,8 @@ typedef enum isotile_status {
     ISOTILE_ERR_CONTEXT = 8,     /* the prompt does not fit the context */
     ISOTILE_ERR_TEMPLATE = 9,    /* the chat template is missing, broken, or refused the chat */
     ISOTILE_ERR_NUMERIC = 10,    /* the model produced a NaN or an infinity */
-    ISOTILE_ERR_CANCELLED = 11   /* a callback asked to stop */
+    ISOTILE_ERR_CANCELLED = 11,  /* a callback asked to stop */
+    ISOTILE_ERR_DEVICE = 12      /* an accelerator or its library failed */
 } isotile_status;
 
 typedef struct isotile_error {
@@ -212,7 +213,7 @@ typedef struct isotile_engine isotile_engine;
 typedef struct isotile_engine_options {
     size_t size;
     const isotile_hub_options *hub;
-    const char *device;     /* "cpu" */
+    const char *device;     /* "cpu", "ascend" or "ascend:N" */
     const char *isa;        /* "scalar", "avx2" or "avx512"; default: the best that the CPU has */
     const char *weights;    /* convert to f32, f16, bf16, q8_0 or q4_0; default: as stored */
     const char *kv_type;    /* "f32" or "f16"; default: f16, but f32 when `weights` is "f32" */
@@ -275,7 +276,7 @@ ISOTILE_API isotile_status isotile_engine_fingerprint(isotile_engine *engine,
 /* Describes a model as a JSON object (free) without loading its weights: architecture, parameters,
  * layers, width, heads, kv_heads, head_size, vocabulary, context, weight_types (name to bytes),
  * weight_bytes, kv_bytes_per_token, memory_bytes (with one full context), chat_template, sampling
- * (the default settings), path. */
+ * (the default settings), path, cpu_fallbacks (the operators that the device lacks). */
 ISOTILE_API isotile_status isotile_describe_model(const char *model,
                                                   const isotile_engine_options *options,
                                                   char **json, isotile_error *err);

@@ -19,9 +19,25 @@ static json_t *list_names(const char *(*name)(size_t index)) {
     return names;
 }
 
+static json_t *list_devices(void) {
+    json_t *names = json_array();
+    for (const struct backend *backend = backends; backend < backends + n_backends; backend++)
+        for (size_t i = 0, n = backend->count(); i < n; i++)
+            json_array_append_new(names, json_sprintf(backend->is_numbered ? "%s:%zu" : "%s", backend->name, i));
+    return names;
+}
+
+static json_t *list_operators(uint32_t kinds) {
+    json_t *names = json_array();
+    for (size_t kind = 0; kind < OP_KIND_COUNT; kind++)
+        if (kinds >> kind & 1)
+            json_array_append_new(names, json_string(op_table[kind].name));
+    return names;
+}
+
 isotile_status isotile_describe_system(char **json, isotile_error *err) {
     return dump(json_pack("{s:s, s:o, s:o, s:I, s:I, s:i}", "version", isotile_version(), "isas",
-                          list_names(cpu_isa_name), "devices", list_names(device_name), "threads",
+                          list_names(cpu_isa_name), "devices", list_devices(), "threads",
                           (json_int_t)system_core_count(), "available_memory_bytes",
                           (json_int_t)system_available_memory(), "numerics_version",
                           NUMERICS_VERSION),
@@ -50,7 +66,7 @@ static json_t *describe_sampling(const struct sampling_defaults *sampling) {
                      sampling->frequency_penalty);
 }
 
-static json_t *describe_model(const struct engine_parts *parts, const struct budget *budget) {
+static json_t *describe_model(const struct engine_parts *parts, const struct budget *budget, uint32_t fallbacks) {
     const struct model_config *config = &parts->model->config;
     size_t n_parameters = 0;
     json_t *types = describe_types(parts->model, &n_parameters);
@@ -75,6 +91,7 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                              "sampling", describe_sampling(&config->sampling));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         json_object_set_new(json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
+    json_object_set_new(json, "cpu_fallbacks", list_operators(fallbacks));
     return json;
 }
 
@@ -86,8 +103,11 @@ isotile_status isotile_describe_model(const char *model, const isotile_engine_op
     isotile_status status = api_open_parts(model, options, &parts, err);
     if (status == ISOTILE_OK)
         status = budget_plan(parts.model, parts.device, &parts.options, &budget, err);
+    uint32_t fallbacks = 0;
     if (status == ISOTILE_OK)
-        status = dump(describe_model(&parts, &budget), json, err);
+        status = runner_find_fallbacks(parts.model, budget.kv_type, parts.device, &fallbacks, err);
+    if (status == ISOTILE_OK)
+        status = dump(describe_model(&parts, &budget, fallbacks), json, err);
     api_close_parts(&parts);
     return status;
 }

@@ -1,30 +1,43 @@
 #include "backends/registry.h"
 
+#include "backends/ascend/ascend.h"
 #include "backends/cpu/cpu.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    isotile_status (*open)(const char *isa, size_t n_threads, struct device **device,
-                           isotile_error *err);
-} backends[] = {
-    {"cpu", cpu_open},
-};
-
-const char *device_name(size_t index) {
-    return index < COUNT_OF(backends) ? backends[index].name : NULL;
+static size_t cpu_count(void) {
+    return 1;
 }
+
+static isotile_status open_cpu(size_t index UNUSED, const struct device_options *options,
+                               struct device **device, isotile_error *err) {
+    return cpu_open(options->isa, options->n_threads, device, err);
+}
+
+const struct backend backends[] = {
+    {"cpu", false, cpu_count, open_cpu},
+    {"ascend", true, ascend_count, ascend_open},
+};
+const size_t n_backends = COUNT_OF(backends);
 
 isotile_status device_open(const struct device_options *options, struct device **device,
                            isotile_error *err) {
     *device = NULL;
-    for (size_t i = 0; i < COUNT_OF(backends); i++)
-        if (!options->name || strcmp(options->name, backends[i].name) == 0)
-            return backends[i].open(options->isa, options->n_threads, device, err);
+    const char *name = options->name ? options->name : backends->name;
+    size_t n_bytes = strcspn(name, ":");
+    const char *number = name[n_bytes] ? name + n_bytes + 1 : NULL;
+    for (const struct backend *backend = backends; backend < backends + n_backends; backend++) {
+        if (n_bytes != strlen(backend->name) || memcmp(name, backend->name, n_bytes) != 0)
+            continue;
+        if (number && (!backend->is_numbered || !number[0] || number[strspn(number, "0123456789")]))
+            break;
+        return backend->open(number ? strtoull(number, NULL, 10) : 0, options, device, err);
+    }
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
-                     "this build has no device \"%s\"; `isotile info` lists those that it has",
-                     options->name);
+                     "this build has no device \"%s\"; there are cpu, ascend and ascend:N, and "
+                     "`isotile info` lists those of this machine",
+                     name);
 }
 
 void device_close(struct device *device) {

@@ -14,5 +14,13 @@ isotile_status device_open(const struct device_options *options, struct device *
                            isotile_error *err);
 void device_close(struct device *device);
 
-/* The name of back end `index`, or NULL past the last. */
-const char *device_name(size_t index);
+struct backend {
+    const char *name;
+    bool is_numbered; /* its devices are NAME:N */
+    size_t (*count)(void);
+    isotile_status (*open)(size_t index, const struct device_options *options,
+                           struct device **device, isotile_error *err);
+};
+
+extern const struct backend backends[];
+extern const size_t n_backends;

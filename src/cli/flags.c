@@ -117,7 +117,7 @@ const struct flag flags[] = {
     {"isa", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.isa), "NAME",
      "instruction set (default: the best that the CPU has)", CHOICES("scalar", "avx2", "avx512")},
     {"device", FLAGS_ENGINE, FLAG_TEXT, AT(engine.device), "NAME",
-     "one that `isotile info` lists (default cpu)"},
+     "cpu, the default, or ascend[:N]"},
 };
 
 const size_t n_flags = COUNT_OF(flags);

@@ -30,6 +30,7 @@ static void append_value(struct buf *out, const char *key, json_t *value) {
         }
         break;
     case JSON_ARRAY:
+        buf_puts(out, json_array_size(value) ? "" : "none");
         for (size_t i = 0; i < json_array_size(value); i++) {
             json_t *item = json_array_get(value, i);
             buf_puts(out, i == 0 ? "" : json_is_object(item) ? "; " : ", ");

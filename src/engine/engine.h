@@ -44,5 +44,6 @@ isotile_status engine_list_ends(const struct engine *engine, const isotile_sampl
 isotile_status engine_numeric_error(const struct engine *engine, size_t position,
                                     isotile_error *err);
 
-/* Adds the contract's version, the numeric options and the model. */
+/* Adds the contract's version, the numeric options, the model and, unless it gives the CPU's bits,
+ * the kind of device. */
 isotile_status engine_hash(const struct engine *engine, struct hasher *hasher, isotile_error *err);

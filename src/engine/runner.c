@@ -1,6 +1,7 @@
 #include "engine/runner.h"
 
 #include "base/arena.h"
+#include "base/system.h"
 #include "engine/kv_layout.h"
 #include "graph/plan.h"
 
@@ -47,7 +48,10 @@ struct runner {
     void *host_inputs[RUNNER_STEPS][N_INPUTS];
     value_id inputs[N_INPUTS], logits, results;
     size_t n_vocab;
+    struct kv_layout kv;
     struct block *kv_memory, *last_results;
+    void *host_kv_memory;
+    uint32_t fallbacks;
     struct graph graph;
     struct plan *plan;
 };
@@ -77,18 +81,16 @@ static isotile_status prepare_step(struct runner *runner, const size_t *most, si
     return runner->calls->event_create(runner->stream->device, &step->done, err);
 }
 
-static void build_graph(struct runner *runner, const struct model *model, size_t most_outputs,
+static void build_graph(struct runner *runner, const struct model *model, const struct tensor *last_results,
                         const struct layer_cache *caches) {
     struct graph *graph = &runner->graph;
     value_id *in = runner->inputs;
     for (size_t i = 0; i < N_INPUTS; i++)
         in[i] = inputs[i].item_bytes == sizeof(int32_t)
-                    ? graph_input(graph, DTYPE_I32, inputs[i].part, 1)
-                    : graph_input(graph, DTYPE_U8, inputs[i].part, inputs[i].item_bytes);
-    struct tensor last_results = tensor_matrix(block_data(runner->last_results), DTYPE_U8,
-                                               most_outputs, sizeof(struct sample_result));
+                    ? graph_control(graph, DTYPE_I32, inputs[i].part, 1)
+                    : graph_control(graph, DTYPE_U8, inputs[i].part, inputs[i].item_bytes);
     struct decoder_inputs decoder = {.tokens = graph_binary(graph, OP_FEED, in[INPUT_TOKENS],
-                                                            graph_external(graph, &last_results)),
+                                                            graph_external(graph, last_results)),
                                      .positions = in[INPUT_POSITIONS],
                                      .page_starts = in[INPUT_PAGE_STARTS],
                                      .pages = in[INPUT_PAGES],
@@ -105,26 +107,54 @@ static void build_graph(struct runner *runner, const struct model *model, size_t
     graph_mark_output(graph, runner->results);
 }
 
+/* Without memory, the graph can be placed but not run. */
+static isotile_status compile(struct runner *runner, const struct model *model, struct device *device,
+                              void *kv_memory, const struct tensor *last_results, isotile_error *err) {
+    struct layer_cache *caches = arena_array(&runner->arena, model->config.n_layers, sizeof *caches);
+    if (!caches)
+        return error_no_memory(err);
+    for (size_t layer = 0; layer < model->config.n_layers; layer++)
+        caches[layer] = kv_layer_cache(&runner->kv, kv_memory, layer);
+    build_graph(runner, model, last_results, caches);
+    TRY(graph_fuse(&runner->graph, err));
+    return graph_place(&runner->graph, device, &runner->fallbacks, err);
+}
+
+isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_type, struct device *device,
+                                     uint32_t *fallbacks, isotile_error *err) {
+    struct runner runner = {.kv = kv_layout_for(&model->config, kv_type, 1, device)};
+    struct tensor last_results = tensor_matrix(NULL, DTYPE_U8, 1, sizeof(struct sample_result));
+    isotile_status status = compile(&runner, model, device, NULL, &last_results, err);
+    *fallbacks = runner.fallbacks;
+    graph_free(&runner.graph);
+    arena_free(&runner.arena);
+    return status;
+}
+
+static isotile_status allocate_kv(struct runner *runner, struct allocator *allocator, void **memory, isotile_error *err) {
+    size_t n_bytes = kv_layout_bytes(&runner->kv);
+    if (runner->kv.place == KV_ON_HOST)
+        return (*memory = runner->host_kv_memory = system_map_pages(n_bytes)) ? ISOTILE_OK : error_no_memory(err);
+    TRY(allocator_acquire(allocator, runner->stream, n_bytes, &runner->kv_memory, err));
+    *memory = block_data(runner->kv_memory);
+    return ISOTILE_OK;
+}
+
 static isotile_status prepare(struct runner *runner, const struct model *model,
                               const struct runner_options *options, struct allocator *allocator,
                               isotile_error *err) {
-    const struct model_config *config = &model->config;
+    struct device *device = runner->stream->device;
     size_t most_outputs = options->most[STEP_OUTPUTS];
     for (size_t i = 0; i < RUNNER_STEPS; i++)
         TRY(prepare_step(runner, options->most, i, err));
-    TRY(allocator_acquire(allocator, runner->stream,
-                          options->n_pages * kv_page_bytes(config, options->kv_type),
-                          &runner->kv_memory, err));
+    runner->kv = kv_layout_for(&model->config, options->kv_type, options->n_pages, device);
+    void *kv_memory;
+    TRY(allocate_kv(runner, allocator, &kv_memory, err));
     TRY(allocator_acquire(allocator, runner->stream, most_outputs * sizeof(struct sample_result),
                           &runner->last_results, err));
-    struct layer_cache *caches = arena_array(&runner->arena, config->n_layers, sizeof *caches);
-    if (!caches)
-        return error_no_memory(err);
-    for (size_t layer = 0; layer < config->n_layers; layer++)
-        caches[layer] = kv_layer_cache(config, options->kv_type, block_data(runner->kv_memory),
-                                       options->n_pages, layer);
-    build_graph(runner, model, most_outputs, caches);
-    TRY(graph_fuse(&runner->graph, err));
+    struct tensor last_results = tensor_matrix(block_data(runner->last_results), DTYPE_U8,
+                                               most_outputs, sizeof(struct sample_result));
+    TRY(compile(runner, model, device, kv_memory, &last_results, err));
     size_t most_rows[GRAPH_MAX_SYMBOLS] = {0};
     memcpy(most_rows, options->most, sizeof options->most);
     return plan_create(&runner->graph, most_rows, allocator, runner->stream, &runner->plan, err);
@@ -161,6 +191,8 @@ void runner_destroy(struct runner *runner) {
             runner->calls->event_destroy(runner->steps[i].done);
     plan_destroy(runner->plan);
     block_release(runner->kv_memory);
+    if (runner->host_kv_memory)
+        system_unmap_pages(runner->host_kv_memory, kv_layout_bytes(&runner->kv));
     block_release(runner->last_results);
     graph_free(&runner->graph);
     arena_free(&runner->arena);
@@ -177,9 +209,7 @@ static isotile_status queue_stage(struct runner *runner, struct step *step, enum
     TRY(runner->calls->stamp(runner->stream, &times[0], err));
     for (size_t i = 0; i < N_INPUTS; i++)
         if (inputs[i].stage == stage)
-            TRY(stream_copy(runner->stream, plan_data(runner->plan, runner->inputs[i]), host[i],
-                            step->count[inputs[i].part] * inputs[i].item_bytes, COPY_TO_DEVICE,
-                            err));
+            TRY(plan_fill(runner->plan, runner->inputs[i], host[i], step->count[inputs[i].part], err));
     size_t n_rows[GRAPH_MAX_SYMBOLS] = {0};
     memcpy(n_rows, step->count, sizeof step->count);
     TRY(plan_run(runner->plan, stage, n_rows, err));

@@ -11,7 +11,7 @@ void graph_free(struct graph *graph) {
     *graph = (struct graph){0};
 }
 
-static value_id add_value(struct graph *graph, struct graph_value value) {
+value_id graph_add_value(struct graph *graph, struct graph_value value) {
     if (graph->failed ||
         !ARRAY_RESERVE(graph->values, graph->values_capacity, graph->n_values + 2)) {
         graph->failed = true;
@@ -24,13 +24,23 @@ static value_id add_value(struct graph *graph, struct graph_value value) {
 }
 
 value_id graph_external(struct graph *graph, const struct tensor *tensor) {
-    return tensor_exists(tensor) ? add_value(graph, (struct graph_value){VALUE_EXTERNAL, *tensor})
+    return tensor_exists(tensor) ? graph_add_value(graph, (struct graph_value){VALUE_EXTERNAL, *tensor})
                                  : NO_VALUE;
 }
 
 value_id graph_input(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns) {
-    return add_value(
+    return graph_add_value(
         graph, (struct graph_value){VALUE_INPUT, tensor_matrix(NULL, type, 0, n_columns), symbol});
+}
+
+value_id graph_control(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns) {
+    return graph_add_value(graph, (struct graph_value){VALUE_INPUT, tensor_matrix(NULL, type, 0, n_columns), symbol, .is_control = true});
+}
+
+void graph_add_node(struct graph *graph, struct graph_node node) {
+    graph->failed = graph->failed || !ARRAY_RESERVE(graph->nodes, graph->nodes_capacity, graph->n_nodes + 1);
+    if (!graph->failed)
+        graph->nodes[graph->n_nodes++] = node;
 }
 
 void graph_mark_output(struct graph *graph, value_id value) {
@@ -64,15 +74,13 @@ static struct tensor infer_result(const struct graph *graph, const struct graph_
 }
 
 value_id graph_apply(struct graph *graph, struct graph_node node) {
-    if (graph->failed || !ARRAY_RESERVE(graph->nodes, graph->nodes_capacity, graph->n_nodes + 1)) {
-        graph->failed = true;
+    if (graph->failed)
         return NO_VALUE;
-    }
     struct graph_value result = {VALUE_COMPUTED, infer_result(graph, &node),
                                  graph->values[node.in[0]].symbol};
     if (tensor_exists(&result.tensor))
-        node.out[0] = add_value(graph, result);
+        node.out[0] = graph_add_value(graph, result);
     node.stage = graph->stage;
-    graph->nodes[graph->n_nodes++] = node;
+    graph_add_node(graph, node);
     return node.out[0];
 }

@@ -5,11 +5,11 @@
  * reported by the compilation, so builders need no checks. One thread at a time. */
 #pragma once
 
-#include "base/error.h"
-#include "ops/op.h"
+#include "runtime/device.h"
 
 enum {
     GRAPH_MAX_SYMBOLS = 8,
+    FIXED_ROWS = GRAPH_MAX_SYMBOLS, /* in place of a symbol: the rows are the tensor's own */
     NO_VALUE = 0
 };
 
@@ -26,6 +26,14 @@ struct graph_value {
     struct tensor tensor;
     size_t symbol; /* of the row count, unless external */
     bool is_output;
+    bool is_control; /* indices or settings from the host, by which a device may choose its calls */
+};
+
+enum node_place {
+    PLACE_DEVICE,
+    PLACE_HOST,    /* the device lacks the operator */
+    PLACE_CONTROL, /* it picks among control values, which the host has */
+    PLACE_COPY     /* no operator: its input is copied to the other side */
 };
 
 struct graph_node {
@@ -33,6 +41,7 @@ struct graph_node {
     struct op_params params;
     value_id in[OP_MAX_INPUTS], out[OP_MAX_OUTPUTS];
     size_t stage;
+    enum node_place place;
 };
 
 /* A zeroed struct is an empty graph. */
@@ -50,6 +59,7 @@ void graph_free(struct graph *graph);
 /* An absent tensor gives NO_VALUE. */
 value_id graph_external(struct graph *graph, const struct tensor *tensor);
 value_id graph_input(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns);
+value_id graph_control(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns);
 
 /* Keeps a value readable after the run. */
 void graph_mark_output(struct graph *graph, value_id value);
@@ -70,3 +80,17 @@ static inline value_id graph_binary(struct graph *graph, enum op_kind kind, valu
 
 /* Merges operators into fewer ones that give the same bits. */
 isotile_status graph_fuse(struct graph *graph, isotile_error *err);
+
+/* Decides where each operator runs, and adds the copies that this takes. It comes after fusion.
+ * `fallbacks` gets a bit for each kind of operator that is left to the host. */
+isotile_status graph_place(struct graph *graph, struct device *device, uint32_t *fallbacks,
+                           isotile_error *err);
+
+/* ---- For the passes ---- */
+
+value_id graph_add_value(struct graph *graph, struct graph_value value);
+void graph_add_node(struct graph *graph, struct graph_node node);
+
+static inline size_t graph_value_rows(const struct graph_value *value, const size_t *n_rows) {
+    return value->symbol == FIXED_ROWS ? value->tensor.shape[0] : n_rows[value->symbol];
+}

@@ -15,6 +15,7 @@ struct placement {
 struct layout {
     const struct graph *graph;
     const size_t *most_rows;
+    bool is_on_host;
     struct placement *values;
     struct buffer *buffers;
     size_t n_buffers;
@@ -27,19 +28,21 @@ static void find_last_reads(struct layout *layout) {
         for (size_t i = 0; i < OP_MAX_INPUTS; i++)
             layout->values[graph->nodes[n].in[i]].last_read = n + 1;
     for (size_t v = 0; v < graph->n_values; v++)
-        if (graph->values[v].is_output)
+        if (graph->values[v].is_output || graph->values[v].is_control)
             layout->values[v].last_read = SIZE_MAX;
 }
 
 static void assign_buffer(struct layout *layout, value_id value, size_t step,
                           struct buffer *inherited) {
+    const struct graph_value *entry = &layout->graph->values[value];
     struct buffer *buffer = inherited;
+    if (entry->tensor.is_on_host != layout->is_on_host)
+        return;
     if (!buffer) {
-        const struct graph_value *entry = &layout->graph->values[value];
         size_t row_bytes = dtype_row_bytes(entry->tensor.type, entry->tensor.shape[1]);
         buffer = &layout->buffers[layout->n_buffers++];
-        buffer->n_bytes = round_up(layout->most_rows[entry->symbol] * row_bytes, CACHE_LINE);
-        buffer->first = step;
+        buffer->n_bytes = round_up(graph_value_rows(entry, layout->most_rows) * row_bytes, CACHE_LINE);
+        buffer->first = entry->is_control ? 0 : step; /* a device reads it late, and by address */
     }
     buffer->last = max_size(step, layout->values[value].last_read);
     layout->values[value].buffer = buffer;
@@ -53,7 +56,7 @@ static void assign_buffers(struct layout *layout) {
     for (size_t n = 0; n < graph->n_nodes; n++) {
         const struct graph_node *node = &graph->nodes[n];
         const struct placement *input = &layout->values[node->in[0]];
-        bool in_place = op_table[node->kind].can_run_in_place && input->last_read == n + 1;
+        bool in_place = node->place != PLACE_COPY && op_table[node->kind].can_run_in_place && input->last_read == n + 1;
         for (size_t i = 1; i < OP_MAX_INPUTS; i++)
             in_place = in_place && node->in[i] != node->in[0];
         for (size_t i = 0; i < OP_MAX_OUTPUTS && node->out[i]; i++)
@@ -90,10 +93,10 @@ static size_t place_buffers(struct layout *layout) {
     return total_bytes;
 }
 
-isotile_status graph_layout(const struct graph *graph, const size_t *most_rows, size_t *offsets,
+isotile_status graph_layout(const struct graph *graph, const size_t *most_rows, bool is_on_host, size_t *offsets,
                             size_t *total_bytes, isotile_error *err) {
     size_t n = graph->n_values;
-    struct layout layout = {graph, most_rows, .values = calloc(n + 1, sizeof *layout.values),
+    struct layout layout = {graph, most_rows, is_on_host, .values = calloc(n + 1, sizeof *layout.values),
                             .buffers = calloc(n + 1, sizeof *layout.buffers),
                             .order = calloc(n + 1, sizeof *layout.order)};
     bool has_memory = layout.values && layout.buffers && layout.order;
@@ -102,7 +105,8 @@ isotile_status graph_layout(const struct graph *graph, const size_t *most_rows, 
         assign_buffers(&layout);
         *total_bytes = place_buffers(&layout);
         for (size_t v = 0; v < n; v++)
-            offsets[v] = layout.values[v].buffer ? layout.values[v].buffer->offset : 0;
+            if (graph->values[v].tensor.is_on_host == is_on_host)
+                offsets[v] = layout.values[v].buffer ? layout.values[v].buffer->offset : 0;
     }
     free(layout.values);
     free(layout.buffers);

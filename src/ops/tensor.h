@@ -13,14 +13,15 @@ enum {
 struct tensor {
     void *data;
     enum dtype type;
-    uint32_t n_dims;
+    uint16_t n_dims;
+    bool is_on_host; /* though the device is another */
     size_t shape[TENSOR_MAX_DIMS];
     size_t stride[TENSOR_MAX_DIMS]; /* in elements; that of the last dimension is 1 */
 };
 
 static inline struct tensor tensor_matrix(void *data, enum dtype type, size_t n_rows,
                                           size_t n_columns) {
-    return (struct tensor){data, type, 2, {n_rows, n_columns}, {n_columns, 1}};
+    return (struct tensor){data, type, 2, false, {n_rows, n_columns}, {n_columns, 1}};
 }
 
 static inline bool tensor_exists(const struct tensor *tensor) {

@@ -17,6 +17,11 @@ struct device {
     const struct device_calls *calls;
     const char *isa;
     size_t n_threads;
+
+    /* The rest is zero for the CPU. */
+    struct device *host; /* the CPU, for the operators that this one lacks */
+    const char *kind;    /* names the devices that give the same bits as this one */
+    size_t row_tile;     /* it computes on whole tiles of rows, so results have room for those */
 };
 
 struct stream {
@@ -58,6 +63,13 @@ struct device_calls {
     size_t (*workspace_bytes)(struct device *device, const struct op *op);
     isotile_status (*launch)(struct stream *stream, const struct op *op, void *workspace,
                              isotile_error *err);
+    /* A device with a `host` has these two. It gets a graph's control values in host memory, and
+     * reads them before it returns. A run that it has seen before it can replay. */
+    bool (*can_run)(struct device *device, const struct op *op);
+    isotile_status (*launch_all)(struct stream *stream, const struct op *ops, size_t n_ops,
+                                 void *workspace, isotile_error *err);
+
+    /* Host memory that is copied to has its content once the stream or a later event is waited for. */
     isotile_status (*copy)(struct stream *stream, void *to, const void *from, size_t n_bytes,
                            enum copy_direction direction, isotile_error *err);
 
@@ -79,6 +91,15 @@ struct device_calls {
     bool (*event_is_done)(struct event *event);
     isotile_status (*event_synchronize)(struct event *event, isotile_error *err);
 };
+
+/* It goes by types and sizes other than the rows. */
+static inline bool device_can_run(struct device *device, const struct op *op) {
+    return !device->calls->can_run || device->calls->can_run(device, op);
+}
+
+static inline size_t device_padded_rows(const struct device *device, size_t n_rows) {
+    return round_up(n_rows, max_size(1, device->row_tile));
+}
 
 static inline isotile_status stream_copy(struct stream *stream, void *to, const void *from,
                                          size_t n_bytes, enum copy_direction direction,

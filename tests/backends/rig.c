@@ -35,7 +35,7 @@ struct tensor rig_floats(struct rig *rig, size_t n_rows, size_t n_columns) {
     float *values = rig_memory(rig, n * sizeof *values, true);
     for (size_t i = 0; i < n; i++)
         values[i] = random_float(&rig->seed);
-    return (struct tensor){values, DTYPE_F32, 2, {n_rows, n_columns}, {stride, 1}};
+    return (struct tensor){values, DTYPE_F32, 2, false, {n_rows, n_columns}, {stride, 1}};
 }
 
 struct tensor rig_indices(struct rig *rig, size_t n_rows, size_t bound) {

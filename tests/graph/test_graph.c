@@ -151,7 +151,7 @@ TEST(a_long_chain_needs_the_memory_of_two_values) {
     for (size_t i = 0; i < 10; i++)
         s.output = activate(&s, product(&s, s.output, DTYPE_F32));
     size_t most_rows[GRAPH_MAX_SYMBOLS] = {64}, offsets[64], total_bytes;
-    require_ok(graph_layout(&s.graph, most_rows, offsets, &total_bytes, &err));
+    require_ok(graph_layout(&s.graph, most_rows, false, offsets, &total_bytes, &err));
     assert_int_equal(total_bytes, sizeof(float) * 2 * 64 * WIDTH);
     end(&s);
 }

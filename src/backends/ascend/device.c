@@ -1,0 +1,141 @@
+/* An NPU as the runtime's device: its context, its memory and its weights. */
+#include "backends/ascend/ascend.h"
+#include "backends/ascend/lower.h"
+#include "backends/ascend/npu.h"
+#include "backends/ascend/weights.h"
+#include "backends/cpu/cpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void destroy(struct device *device) {
+    struct npu *npu = as_npu(device);
+    allocator_destroy(npu->allocator);
+    if (npu->context)
+        npu->cann.aclrtDestroyContext(npu->context);
+    device_close(device->host);
+    free(npu);
+}
+
+static uint64_t available_memory(struct device *device) {
+    struct npu *npu = as_npu(device);
+    size_t free_bytes = 0, total_bytes;
+    if (npu_enter(npu, NULL) == ISOTILE_OK)
+        npu->cann.aclrtGetMemInfo(ACL_HBM_MEM, &free_bytes, &total_bytes);
+    return free_bytes;
+}
+
+static void *memory_create(struct device *device, size_t n_bytes) {
+    struct npu *npu = as_npu(device);
+    void *memory = NULL;
+    if (npu_enter(npu, NULL) != ISOTILE_OK ||
+        npu->cann.aclrtMalloc(&memory, n_bytes, ACL_MEM_MALLOC_HUGE_FIRST) != ACL_SUCCESS)
+        return NULL;
+    if (npu->cann.aclrtMemset(memory, n_bytes, 0, n_bytes) == ACL_SUCCESS)
+        return memory;
+    npu->cann.aclrtFree(memory);
+    return NULL;
+}
+
+static void memory_destroy(struct device *device, void *memory, size_t n_bytes UNUSED) {
+    npu_enter(as_npu(device), NULL);
+    as_npu(device)->cann.aclrtFree(memory);
+}
+
+static size_t weight_bytes(struct device *device UNUSED, const struct tensor *weight) {
+    return weight_views_of(weight).n_bytes;
+}
+
+static size_t rows_bytes(view matrix, size_t n_rows) {
+    return n_rows * matrix.stride[0] * acl_type_bits(matrix.type) / 8;
+}
+
+static isotile_status write_rows(struct npu *npu, const struct tensor *weight, view matrix,
+                                 size_t first_row, size_t n_rows, const void *rows, isotile_error *err) {
+    size_t offset = matrix.address - (uintptr_t)weight->data + rows_bytes(matrix, first_row);
+    size_t n_bytes = rows_bytes(matrix, n_rows);
+    return CANN_CALL(&npu->cann, err, aclrtMemcpy, (char *)weight->data + offset, n_bytes, rows, n_bytes, ACL_MEMCPY_HOST_TO_DEVICE);
+}
+
+static isotile_status weight_write(struct device *device, const struct tensor *weight,
+                                   size_t first_row, size_t n_rows, const void *rows,
+                                   isotile_error *err) {
+    struct npu *npu = as_npu(device);
+    struct weight_views views = weight_views_of(weight);
+    TRY(npu_enter(npu, err));
+    if (!dtype_is_quantised(weight->type))
+        return write_rows(npu, weight, views.values, first_row, n_rows, rows, err);
+    size_t n_value_bytes = rows_bytes(views.values, n_rows);
+    char *values = malloc(n_value_bytes + rows_bytes(views.scales, n_rows));
+    if (!values)
+        return error_no_memory(err);
+    weight_convert(weight, rows, n_rows, values, (uint16_t *)(values + n_value_bytes));
+    isotile_status status = write_rows(npu, weight, views.values, first_row, n_rows, values, err);
+    if (status == ISOTILE_OK && views.scales.kind)
+        status = write_rows(npu, weight, views.scales, first_row, n_rows, values + n_value_bytes, err);
+    free(values);
+    return status;
+}
+
+static bool can_run(struct device *device, const struct op *op) {
+    return lower_is_possible(op, as_npu(device)->cann.operators);
+}
+
+/* For the values between an operator's calls. What those calls ask for is the player's affair. */
+static size_t workspace_bytes(struct device *device UNUSED, const struct op *op) {
+    struct script script = {0};
+    lower(&script, op);
+    script_free(&script);
+    return script.most_scratch_bytes;
+}
+
+static isotile_status count_devices(struct cann *cann, uint32_t *count, isotile_error *err) {
+    TRY(cann_load(cann, err));
+    return CANN_CALL(cann, err, aclrtGetDeviceCount, count);
+}
+
+size_t ascend_count(void) {
+    uint32_t count;
+    return count_devices(&(struct cann){0}, &count, NULL) == ISOTILE_OK ? count : 0;
+}
+
+static isotile_status start(struct npu *npu, size_t index, const struct device_options *options,
+                            isotile_error *err) {
+    uint32_t count;
+    TRY(count_devices(&npu->cann, &count, err));
+    if (index >= count)
+        return error_set(err, ISOTILE_ERR_NOT_FOUND,
+                         "there is no device ascend:%zu, but only %u of them; the emulator's number is "
+                         "ISOTILE_NPU_COUNT",
+                         index, count);
+    TRY(cpu_open(options->isa, options->n_threads, &npu->base.host, err));
+    TRY(CANN_CALL(&npu->cann, err, aclrtCreateContext, &npu->context, (int32_t)index));
+    const char *chip = npu->cann.aclrtGetSocName();
+    snprintf(npu->kind, sizeof npu->kind, "%s", chip ? chip : "Ascend");
+    npu->base.isa = npu->base.kind = npu->kind;
+    npu->base.n_threads = npu->base.host->n_threads;
+    return allocator_create(&npu->base, &npu->allocator, err);
+}
+
+isotile_status ascend_open(size_t index, const struct device_options *options, struct device **out,
+                           isotile_error *err) {
+    struct npu *npu = calloc(1, sizeof *npu);
+    if (!npu)
+        return error_no_memory(err);
+    npu->base = (struct device){&npu->calls, .row_tile = ROW_TILE};
+    npu->calls = (struct device_calls){.destroy = destroy,
+                                       .available_memory = available_memory,
+                                       .memory_create = memory_create,
+                                       .memory_destroy = memory_destroy,
+                                       .weight_bytes = weight_bytes,
+                                       .weight_write = weight_write,
+                                       .workspace_bytes = workspace_bytes,
+                                       .can_run = can_run};
+    npu_add_stream_calls(&npu->calls);
+    isotile_status status = start(npu, index, options, err);
+    if (status == ISOTILE_OK)
+        *out = &npu->base;
+    else
+        destroy(&npu->base);
+    return status;
+}

@@ -1,0 +1,147 @@
+#include "backends/ascend/library.h"
+
+#include "base/buf.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define USUAL_ROOT "/usr/local/Ascend/ascend-toolkit/latest"
+
+static const char *const files[] = {"libascendcl.so", "libnnopbase.so", "libopapi.so"};
+
+static const char *const operator_names[] = {
+#define X(name, ...) "aclnn" #name,
+    ACLNN_OPERATORS(X)
+#undef X
+};
+_Static_assert(N_ACLNN_OPERATORS <= 64, "a set of operators is one word");
+
+/* ---- Loading ---- */
+
+/* With no root, the system's own search applies. Notes in `tried` what went wrong. */
+static bool open_files(const char *root, void *handles[COUNT_OF(files)], struct buf *tried) {
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        char *path = str_format("%s%s%s", root ? root : "", root ? "/lib64/" : "", files[i]);
+        handles[i] = path ? dlopen(path, RTLD_NOW | RTLD_NODELETE) : NULL;
+        const char *cause = handles[i] ? NULL : dlerror();
+        if (cause)
+            buf_printf(tried, "%s%s%.*s", tried->size ? "; " : "", root ? "" : "on the library path, ",
+                       (int)(strstr(cause, ": cannot open") && path && str_starts_with(cause, path) ? strlen(path) : strlen(cause)),
+                       cause);
+        free(path);
+        if (!handles[i])
+            return false;
+    }
+    return true;
+}
+
+static isotile_status find_files(void *handles[COUNT_OF(files)], isotile_error *err) {
+    const char *named[] = {getenv("ASCEND_TOOLKIT_HOME"), getenv("ASCEND_HOME_PATH")};
+    struct buf tried = {0};
+    bool is_found = false;
+    for (size_t i = 0; i < COUNT_OF(named) && !is_found; i++)
+        is_found = named[i] && named[i][0] && open_files(named[i], handles, &tried);
+    is_found = is_found || open_files(NULL, handles, &tried) || open_files(USUAL_ROOT, handles, &tried);
+    if (!is_found)
+        error_write(err, ISOTILE_ERR_NOT_FOUND,
+                    "--device ascend needs CANN or isotile's emulator: source the set_env.sh of "
+                    "either, which sets ASCEND_TOOLKIT_HOME. These could not be loaded: %s",
+                    tried.data ? tried.data : files[0]);
+    buf_free(&tried);
+    return is_found ? ISOTILE_OK : ISOTILE_ERR_NOT_FOUND;
+}
+
+/* ISOTILE_ASCEND_WITHOUT lists functions to do without, as if the release lacked them. */
+static void *find_function(void *const handles[COUNT_OF(files)], const char *name) {
+    for (const char *at = getenv("ISOTILE_ASCEND_WITHOUT"); at && *at; at += *at == ',') {
+        size_t n_bytes = strcspn(at, ",");
+        if (n_bytes == strlen(name) && memcmp(at, name, n_bytes) == 0)
+            return NULL;
+        at += n_bytes;
+    }
+    void *function = NULL;
+    for (size_t i = 0; i < COUNT_OF(files) && !function; i++)
+        function = dlsym(handles[i], name);
+    return function;
+}
+
+/* Returns the name of one that is missing, or NULL. */
+static const char *find_all(struct cann *cann, void *const handles[COUNT_OF(files)], bool for_graphs) {
+#define X(name) {#name, offsetof(struct cann, name)},
+    static const struct entry {
+        const char *name;
+        size_t offset;
+    } required[] = {CANN_FUNCTIONS(X)}, graphs[] = {CANN_GRAPH_FUNCTIONS(X)};
+#undef X
+    const struct entry *entries = for_graphs ? graphs : required;
+    for (size_t i = 0; i < (for_graphs ? COUNT_OF(graphs) : COUNT_OF(required)); i++) {
+        void *function = find_function(handles, entries[i].name);
+        if (!function)
+            return entries[i].name;
+        memcpy((char *)cann + entries[i].offset, &function, sizeof function);
+    }
+    return NULL;
+}
+
+isotile_status cann_load(struct cann *cann, isotile_error *err) {
+    void *handles[COUNT_OF(files)];
+    *cann = (struct cann){0};
+    TRY(find_files(handles, err));
+    const char *missing = find_all(cann, handles, false);
+    if (missing)
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED, "this release of CANN has no %s; install a newer one", missing);
+    cann->has_graphs = !find_all(cann, handles, true);
+    for (size_t i = 0; i < N_ACLNN_OPERATORS; i++) {
+        char name[80];
+        snprintf(name, sizeof name, "%sGetWorkspaceSize", operator_names[i]);
+        cann->first_phases[i] = find_function(handles, name);
+        cann->second_phases[i] = find_function(handles, operator_names[i]);
+        cann->operators |= (uint64_t)(cann->first_phases[i] && cann->second_phases[i]) << i;
+    }
+    aclError code = cann->aclInit(NULL);
+    return cann_check(cann, code == ACL_ERROR_REPEAT_INITIALIZE ? ACL_SUCCESS : code, "aclInit", err);
+}
+
+/* ---- Calling ---- */
+
+isotile_status cann_check(const struct cann *cann, aclError code, const char *call,
+                          isotile_error *err) {
+    if (code == ACL_SUCCESS)
+        return ISOTILE_OK;
+    const char *message = cann->aclGetRecentErrMsg();
+    isotile_status status = code == ACL_ERROR_RT_MEMORY_ALLOCATION ? ISOTILE_ERR_MEMORY : ISOTILE_ERR_DEVICE;
+    return error_set(err, status, "ascend: %s failed with code %d%s%s", call, code,
+                     message && message[0] ? ": " : "", message ? message : "");
+}
+
+static aclnnStatus plan(const struct cann *cann, enum aclnn_operator which,
+                        const union aclnn_operand *operands, uint64_t *workspace_bytes,
+                        aclOpExecutor **executor) {
+#define D(place) operands[place].descriptor
+#define I(place) operands[place].integer
+#define R(place) operands[place].real
+#define X(name, ...)                                                                               \
+    case ACLNN_##name:                                                                             \
+        return ((__typeof__(aclnn##name##GetWorkspaceSize) *)cann->first_phases[which])(           \
+            __VA_ARGS__, workspace_bytes, executor);
+    switch (which) {
+        ACLNN_OPERATORS(X)
+    default:
+        return ACL_ERROR_INVALID_PARAM;
+    }
+}
+
+isotile_status cann_plan(const struct cann *cann, enum aclnn_operator which,
+                         const union aclnn_operand *operands, uint64_t *workspace_bytes,
+                         aclOpExecutor **executor, isotile_error *err) {
+    return cann_check(cann, plan(cann, which, operands, workspace_bytes, executor), operator_names[which], err);
+}
+
+isotile_status cann_launch(const struct cann *cann, enum aclnn_operator which, void *workspace,
+                           uint64_t workspace_bytes, aclOpExecutor *executor, aclrtStream stream,
+                           isotile_error *err) {
+    __typeof__(aclnnAdd) *launch = (__typeof__(aclnnAdd) *)cann->second_phases[which];
+    return cann_check(cann, launch(workspace, workspace_bytes, executor, stream), operator_names[which], err);
+}
