@@ -51,6 +51,10 @@ class NumericError(IsotileError, ArithmeticError):
     """The model produced a NaN or an infinity."""
 
 
+class DeviceError(IsotileError, RuntimeError):
+    """An accelerator or its runtime failed."""
+
+
 class ClosedError(IsotileError, RuntimeError):
     """The LLM is closed, or belongs to the process from which this one was forked."""
 
@@ -70,6 +74,7 @@ BY_STATUS: dict[int, type[IsotileError]] = {
     8: ContextLengthError,
     9: ChatTemplateError,
     10: NumericError,
+    12: DeviceError,
 }
 
 # The library's advice names the command's flags.

@@ -23,7 +23,8 @@ static json_t *list_devices(void) {
     json_t *names = json_array();
     for (const struct backend *backend = backends; backend < backends + n_backends; backend++)
         for (size_t i = 0, n = backend->count(); i < n; i++)
-            json_array_append_new(names, json_sprintf(backend->is_numbered ? "%s:%zu" : "%s", backend->name, i));
+            json_array_append_new(
+                names, json_sprintf(backend->is_numbered ? "%s:%zu" : "%s", backend->name, i));
     return names;
 }
 
@@ -66,7 +67,8 @@ static json_t *describe_sampling(const struct sampling_defaults *sampling) {
                      sampling->frequency_penalty);
 }
 
-static json_t *describe_model(const struct engine_parts *parts, const struct budget *budget, uint32_t fallbacks) {
+static json_t *describe_model(const struct engine_parts *parts, const struct budget *budget,
+                              uint32_t fallbacks) {
     const struct model_config *config = &parts->model->config;
     size_t n_parameters = 0;
     json_t *types = describe_types(parts->model, &n_parameters);

@@ -109,7 +109,8 @@ isotile_status engine_hash(const struct engine *engine, struct hasher *hasher, i
     hasher_add_field(hasher, kv_type, strlen(kv_type));
     if (engine->device->kind) {
         uint32_t fallbacks;
-        TRY(runner_find_fallbacks(engine->model, engine->budget.kv_type, engine->device, &fallbacks, err));
+        TRY(runner_find_fallbacks(engine->model, engine->budget.kv_type, engine->device, &fallbacks,
+                                  err));
         hasher_add_field(hasher, engine->device->kind, strlen(engine->device->kind));
         hasher_add_u64(hasher, fallbacks);
     }

@@ -28,7 +28,8 @@ struct kv_layout kv_layout_for(const struct model_config *config, enum dtype typ
 }
 
 size_t kv_layout_bytes(const struct kv_layout *layout) {
-    return (layout->n_pages + (layout->place == KV_ON_DEVICE)) * kv_page_bytes(layout->config, layout->type);
+    return (layout->n_pages + (layout->place == KV_ON_DEVICE)) *
+           kv_page_bytes(layout->config, layout->type);
 }
 
 static void *element_at(void *memory, enum dtype type, size_t index) {
@@ -52,8 +53,16 @@ struct layer_cache kv_layer_cache(const struct kv_layout *layout, void *memory, 
     }
     enum dtype type = layout->type;
     bool is_on_host = layout->place == KV_ON_HOST;
-    return (struct layer_cache){{element_at(memory, type, keys), type, 4, is_on_host,
-                                 {n_pages, n_heads, size, KV_PAGE_TOKENS}, {page, head, key_strides[0], key_strides[1]}},
-                                {element_at(memory, type, values), type, 4, is_on_host,
-                                 {n_pages, n_heads, KV_PAGE_TOKENS, size}, {page, head, token, 1}}};
+    return (struct layer_cache){{element_at(memory, type, keys),
+                                 type,
+                                 4,
+                                 is_on_host,
+                                 {n_pages, n_heads, size, KV_PAGE_TOKENS},
+                                 {page, head, key_strides[0], key_strides[1]}},
+                                {element_at(memory, type, values),
+                                 type,
+                                 4,
+                                 is_on_host,
+                                 {n_pages, n_heads, KV_PAGE_TOKENS, size},
+                                 {page, head, token, 1}}};
 }

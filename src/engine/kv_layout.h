@@ -1,8 +1,8 @@
 /* kv_layout: where keys and values lie in the KV cache's memory.
  *
- * On the CPU, a page holds all layers of KV_PAGE_TOKENS positions in one stretch: layer by layer and
- * head by head, the head's keys and then its values. So the memory touched is that of the pages in
- * use.
+ * On the CPU, a page holds all layers of KV_PAGE_TOKENS positions in one stretch: layer by layer
+ * and head by head, the head's keys and then its values. So the memory touched is that of the pages
+ * in use.
  *
  * Other devices have the layout of their vendors' attention: each layer's keys, and its values, are
  * one array of [pages][tokens][heads][head size]. It has one more page, for rows of padding. */

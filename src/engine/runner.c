@@ -81,8 +81,8 @@ static isotile_status prepare_step(struct runner *runner, const size_t *most, si
     return runner->calls->event_create(runner->stream->device, &step->done, err);
 }
 
-static void build_graph(struct runner *runner, const struct model *model, const struct tensor *last_results,
-                        const struct layer_cache *caches) {
+static void build_graph(struct runner *runner, const struct model *model,
+                        const struct tensor *last_results, const struct layer_cache *caches) {
     struct graph *graph = &runner->graph;
     value_id *in = runner->inputs;
     for (size_t i = 0; i < N_INPUTS; i++)
@@ -108,9 +108,11 @@ static void build_graph(struct runner *runner, const struct model *model, const 
 }
 
 /* Without memory, the graph can be placed but not run. */
-static isotile_status compile(struct runner *runner, const struct model *model, struct device *device,
-                              void *kv_memory, const struct tensor *last_results, isotile_error *err) {
-    struct layer_cache *caches = arena_array(&runner->arena, model->config.n_layers, sizeof *caches);
+static isotile_status compile(struct runner *runner, const struct model *model,
+                              struct device *device, void *kv_memory,
+                              const struct tensor *last_results, isotile_error *err) {
+    struct layer_cache *caches =
+        arena_array(&runner->arena, model->config.n_layers, sizeof *caches);
     if (!caches)
         return error_no_memory(err);
     for (size_t layer = 0; layer < model->config.n_layers; layer++)
@@ -120,8 +122,9 @@ static isotile_status compile(struct runner *runner, const struct model *model, 
     return graph_place(&runner->graph, device, &runner->fallbacks, err);
 }
 
-isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_type, struct device *device,
-                                     uint32_t *fallbacks, isotile_error *err) {
+isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_type,
+                                     struct device *device, uint32_t *fallbacks,
+                                     isotile_error *err) {
     struct runner runner = {.kv = kv_layout_for(&model->config, kv_type, 1, device)};
     struct tensor last_results = tensor_matrix(NULL, DTYPE_U8, 1, sizeof(struct sample_result));
     isotile_status status = compile(&runner, model, device, NULL, &last_results, err);
@@ -131,10 +134,13 @@ isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_ty
     return status;
 }
 
-static isotile_status allocate_kv(struct runner *runner, struct allocator *allocator, void **memory, isotile_error *err) {
+static isotile_status allocate_kv(struct runner *runner, struct allocator *allocator, void **memory,
+                                  isotile_error *err) {
     size_t n_bytes = kv_layout_bytes(&runner->kv);
     if (runner->kv.place == KV_ON_HOST)
-        return (*memory = runner->host_kv_memory = system_map_pages(n_bytes)) ? ISOTILE_OK : error_no_memory(err);
+        return (*memory = runner->host_kv_memory = system_map_pages(n_bytes))
+                   ? ISOTILE_OK
+                   : error_no_memory(err);
     TRY(allocator_acquire(allocator, runner->stream, n_bytes, &runner->kv_memory, err));
     *memory = block_data(runner->kv_memory);
     return ISOTILE_OK;
@@ -209,7 +215,8 @@ static isotile_status queue_stage(struct runner *runner, struct step *step, enum
     TRY(runner->calls->stamp(runner->stream, &times[0], err));
     for (size_t i = 0; i < N_INPUTS; i++)
         if (inputs[i].stage == stage)
-            TRY(plan_fill(runner->plan, runner->inputs[i], host[i], step->count[inputs[i].part], err));
+            TRY(plan_fill(runner->plan, runner->inputs[i], host[i], step->count[inputs[i].part],
+                          err));
     size_t n_rows[GRAPH_MAX_SYMBOLS] = {0};
     memcpy(n_rows, step->count, sizeof step->count);
     TRY(plan_run(runner->plan, stage, n_rows, err));

@@ -59,8 +59,9 @@ void runner_destroy(struct runner *runner);
 
 /* A bit for each kind of operator that the device would leave to the CPU. The model need not be
  * loaded. */
-isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_type, struct device *device,
-                                     uint32_t *fallbacks, isotile_error *err);
+isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_type,
+                                     struct device *device, uint32_t *fallbacks,
+                                     isotile_error *err);
 
 /* One of the RUNNER_STEPS steps. Each has room for the most of each part. */
 struct step *runner_step(struct runner *runner, size_t index);

@@ -24,8 +24,9 @@ value_id graph_add_value(struct graph *graph, struct graph_value value) {
 }
 
 value_id graph_external(struct graph *graph, const struct tensor *tensor) {
-    return tensor_exists(tensor) ? graph_add_value(graph, (struct graph_value){VALUE_EXTERNAL, *tensor})
-                                 : NO_VALUE;
+    return tensor_exists(tensor)
+               ? graph_add_value(graph, (struct graph_value){VALUE_EXTERNAL, *tensor})
+               : NO_VALUE;
 }
 
 value_id graph_input(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns) {
@@ -34,11 +35,14 @@ value_id graph_input(struct graph *graph, enum dtype type, size_t symbol, size_t
 }
 
 value_id graph_control(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns) {
-    return graph_add_value(graph, (struct graph_value){VALUE_INPUT, tensor_matrix(NULL, type, 0, n_columns), symbol, .is_control = true});
+    return graph_add_value(graph, (struct graph_value){VALUE_INPUT,
+                                                       tensor_matrix(NULL, type, 0, n_columns),
+                                                       symbol, .is_control = true});
 }
 
 void graph_add_node(struct graph *graph, struct graph_node node) {
-    graph->failed = graph->failed || !ARRAY_RESERVE(graph->nodes, graph->nodes_capacity, graph->n_nodes + 1);
+    graph->failed =
+        graph->failed || !ARRAY_RESERVE(graph->nodes, graph->nodes_capacity, graph->n_nodes + 1);
     if (!graph->failed)
         graph->nodes[graph->n_nodes++] = node;
 }

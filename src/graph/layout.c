@@ -41,7 +41,8 @@ static void assign_buffer(struct layout *layout, value_id value, size_t step,
     if (!buffer) {
         size_t row_bytes = dtype_row_bytes(entry->tensor.type, entry->tensor.shape[1]);
         buffer = &layout->buffers[layout->n_buffers++];
-        buffer->n_bytes = round_up(graph_value_rows(entry, layout->most_rows) * row_bytes, CACHE_LINE);
+        buffer->n_bytes =
+            round_up(graph_value_rows(entry, layout->most_rows) * row_bytes, CACHE_LINE);
         buffer->first = entry->is_control ? 0 : step; /* a device reads it late, and by address */
     }
     buffer->last = max_size(step, layout->values[value].last_read);
@@ -56,7 +57,8 @@ static void assign_buffers(struct layout *layout) {
     for (size_t n = 0; n < graph->n_nodes; n++) {
         const struct graph_node *node = &graph->nodes[n];
         const struct placement *input = &layout->values[node->in[0]];
-        bool in_place = node->place != PLACE_COPY && op_table[node->kind].can_run_in_place && input->last_read == n + 1;
+        bool in_place = node->place != PLACE_COPY && op_table[node->kind].can_run_in_place &&
+                        input->last_read == n + 1;
         for (size_t i = 1; i < OP_MAX_INPUTS; i++)
             in_place = in_place && node->in[i] != node->in[0];
         for (size_t i = 0; i < OP_MAX_OUTPUTS && node->out[i]; i++)
@@ -93,10 +95,13 @@ static size_t place_buffers(struct layout *layout) {
     return total_bytes;
 }
 
-isotile_status graph_layout(const struct graph *graph, const size_t *most_rows, bool is_on_host, size_t *offsets,
-                            size_t *total_bytes, isotile_error *err) {
+isotile_status graph_layout(const struct graph *graph, const size_t *most_rows, bool is_on_host,
+                            size_t *offsets, size_t *total_bytes, isotile_error *err) {
     size_t n = graph->n_values;
-    struct layout layout = {graph, most_rows, is_on_host, .values = calloc(n + 1, sizeof *layout.values),
+    struct layout layout = {graph,
+                            most_rows,
+                            is_on_host,
+                            .values = calloc(n + 1, sizeof *layout.values),
                             .buffers = calloc(n + 1, sizeof *layout.buffers),
                             .order = calloc(n + 1, sizeof *layout.order)};
     bool has_memory = layout.values && layout.buffers && layout.order;

@@ -27,7 +27,9 @@ static value_id add_twin(struct placer *placer, value_id value) {
 }
 
 static void add_copy(struct placer *placer, value_id from, value_id to, size_t stage) {
-    graph_add_node(placer->graph, (struct graph_node){.in = {from}, .out = {to}, .stage = stage, .place = PLACE_COPY});
+    graph_add_node(
+        placer->graph,
+        (struct graph_node){.in = {from}, .out = {to}, .stage = stage, .place = PLACE_COPY});
 }
 
 static value_id bring(struct placer *placer, value_id value, bool to_host, size_t stage) {
@@ -50,7 +52,8 @@ static isotile_status check_movable(const struct graph_node *node, isotile_error
                      op_table[node->kind].name);
 }
 
-static isotile_status place_node(struct placer *placer, struct graph_node node, isotile_error *err) {
+static isotile_status place_node(struct placer *placer, struct graph_node node,
+                                 isotile_error *err) {
     struct graph *graph = placer->graph;
     struct op op = {node.kind, node.params};
     for (size_t i = 0; i < OP_MAX_INPUTS; i++)
@@ -83,7 +86,8 @@ static void drop_unread_copies(struct graph *graph, bool *is_read) {
             is_read[graph->nodes[n].in[i]] = true;
     for (size_t n = 0; n < graph->n_nodes; n++) {
         value_id result = graph->nodes[n].out[0];
-        if (graph->nodes[n].place != PLACE_COPY || is_read[result] || graph->values[result].is_output)
+        if (graph->nodes[n].place != PLACE_COPY || is_read[result] ||
+            graph->values[result].is_output)
             graph->nodes[n_kept++] = graph->nodes[n];
     }
     graph->n_nodes = n_kept;

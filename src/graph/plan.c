@@ -23,7 +23,8 @@ struct plan {
 
 void *plan_data(const struct plan *plan, value_id value) {
     bool is_on_host = plan->graph->values[value].tensor.is_on_host;
-    return (is_on_host ? plan->host_values : (char *)block_data(plan->values)) + plan->offsets[value];
+    return (is_on_host ? plan->host_values : (char *)block_data(plan->values)) +
+           plan->offsets[value];
 }
 
 static void bind_tensor(const struct plan *plan, value_id value, const size_t *n_rows,
@@ -46,8 +47,8 @@ static void bind(const struct plan *plan, const struct graph_node *node, const s
         bind_tensor(plan, node->out[i], n_rows, &op->out[i]);
 }
 
-static size_t largest_workspace(const struct plan *plan, struct device *device, enum node_place place,
-                                size_t *n_nodes) {
+static size_t largest_workspace(const struct plan *plan, struct device *device,
+                                enum node_place place, size_t *n_nodes) {
     size_t n_bytes = 0;
     *n_nodes = 0;
     for (size_t n = 0; n < plan->graph->n_nodes; n++) {
@@ -61,7 +62,8 @@ static size_t largest_workspace(const struct plan *plan, struct device *device, 
     return n_bytes;
 }
 
-static isotile_status allocate_on_host(struct plan *plan, const size_t *padded_rows, isotile_error *err) {
+static isotile_status allocate_on_host(struct plan *plan, const size_t *padded_rows,
+                                       isotile_error *err) {
     struct device *host = plan->stream->device->host;
     size_t values_bytes, n_fallbacks;
     TRY(graph_layout(plan->graph, padded_rows, true, plan->offsets, &values_bytes, err));
@@ -73,7 +75,8 @@ static isotile_status allocate_on_host(struct plan *plan, const size_t *padded_r
     if (n_fallbacks == 0)
         return ISOTILE_OK;
     plan->host_workspace = aligned_alloc(CACHE_LINE, round_up(workspace_bytes + 1, CACHE_LINE));
-    return plan->host_workspace ? host->calls->stream_create(host, &plan->host_stream, err) : error_no_memory(err);
+    return plan->host_workspace ? host->calls->stream_create(host, &plan->host_stream, err)
+                                : error_no_memory(err);
 }
 
 static isotile_status allocate(struct plan *plan, struct allocator *allocator, isotile_error *err) {
@@ -85,7 +88,8 @@ static isotile_status allocate(struct plan *plan, struct allocator *allocator, i
     TRY(allocator_acquire(allocator, plan->stream, values_bytes, &plan->values, err));
     if (device->host)
         TRY(allocate_on_host(plan, padded_rows, err));
-    return allocator_acquire(allocator, plan->stream, largest_workspace(plan, device, PLACE_DEVICE, &(size_t){0}),
+    return allocator_acquire(allocator, plan->stream,
+                             largest_workspace(plan, device, PLACE_DEVICE, &(size_t){0}),
                              &plan->workspace, err);
 }
 
@@ -126,7 +130,8 @@ isotile_status plan_fill(const struct plan *plan, value_id value, const void *ro
     const struct tensor *tensor = &plan->graph->values[value].tensor;
     size_t n_bytes = n_rows * dtype_row_bytes(tensor->type, tensor->shape[1]);
     if (!tensor->is_on_host)
-        return stream_copy(plan->stream, plan_data(plan, value), rows, n_bytes, COPY_TO_DEVICE, err);
+        return stream_copy(plan->stream, plan_data(plan, value), rows, n_bytes, COPY_TO_DEVICE,
+                           err);
     memcpy(plan_data(plan, value), rows, n_bytes);
     return ISOTILE_OK;
 }
@@ -138,18 +143,22 @@ static isotile_status launch_waiting(struct plan *plan, isotile_error *err) {
     plan->n_waiting = 0;
     if (n_ops == 0)
         return ISOTILE_OK;
-    return plan->stream->device->calls->launch_all(plan->stream, plan->run, n_ops, block_data(plan->workspace), err);
+    return plan->stream->device->calls->launch_all(plan->stream, plan->run, n_ops,
+                                                   block_data(plan->workspace), err);
 }
 
 /* The device computes on padding rows too, and they may be indices. */
-static isotile_status copy_across(const struct plan *plan, const struct op *op, isotile_error *err) {
+static isotile_status copy_across(const struct plan *plan, const struct op *op,
+                                  isotile_error *err) {
     const struct tensor *from = &op->in[0];
     size_t row_bytes = dtype_row_bytes(from->type, from->shape[1]), n_rows = from->shape[0];
     if (!from->is_on_host)
-        return stream_copy(plan->stream, op->out[0].data, from->data, n_rows * row_bytes, COPY_TO_HOST, err);
+        return stream_copy(plan->stream, op->out[0].data, from->data, n_rows * row_bytes,
+                           COPY_TO_HOST, err);
     size_t n_padded = device_padded_rows(plan->stream->device, n_rows);
     memset((char *)from->data + n_rows * row_bytes, 0, (n_padded - n_rows) * row_bytes);
-    return stream_copy(plan->stream, op->out[0].data, from->data, n_padded * row_bytes, COPY_TO_DEVICE, err);
+    return stream_copy(plan->stream, op->out[0].data, from->data, n_padded * row_bytes,
+                       COPY_TO_DEVICE, err);
 }
 
 static isotile_status run_node(struct plan *plan, enum node_place place, const struct op *op,

@@ -18,10 +18,10 @@ void plan_destroy(struct plan *plan);
 void *plan_data(const struct plan *plan, value_id value);
 
 /* Queues the filling of an input from host memory, which must stay until the stream gets there. */
-isotile_status plan_fill(const struct plan *plan, value_id value, const void *rows, size_t n_rows, isotile_error *err);
+isotile_status plan_fill(const struct plan *plan, value_id value, const void *rows, size_t n_rows,
+                         isotile_error *err);
 
 /* Queues the operators of a stage, with these row counts for the symbols. A count may be zero.
- * Stages run in order, and an input need not be filled before the first stage that reads it. It waits
- * for the device before each operator that falls back to the host. */
-isotile_status plan_run(struct plan *plan, size_t stage, const size_t *n_rows,
-                        isotile_error *err);
+ * Stages run in order, and an input need not be filled before the first stage that reads it. It
+ * waits for the device before each operator that falls back to the host. */
+isotile_status plan_run(struct plan *plan, size_t stage, const size_t *n_rows, isotile_error *err);

@@ -69,7 +69,8 @@ struct device_calls {
     isotile_status (*launch_all)(struct stream *stream, const struct op *ops, size_t n_ops,
                                  void *workspace, isotile_error *err);
 
-    /* Host memory that is copied to has its content once the stream or a later event is waited for. */
+    /* Host memory that is copied to has its content once the stream or a later event is waited for.
+     */
     isotile_status (*copy)(struct stream *stream, void *to, const void *from, size_t n_bytes,
                            enum copy_direction direction, isotile_error *err);
 

@@ -12,7 +12,8 @@ static aclTensor *create_tensor(const struct cann *cann, const view *tensor, voi
     }
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the host never reads there */
     void *storage = (void *)(address - address % CACHE_LINE);
-    return cann->aclCreateTensor(shape, tensor->rank, tensor->type, strides, offset, ACL_FORMAT_ND, &n_stored, 1, storage);
+    return cann->aclCreateTensor(shape, tensor->rank, tensor->type, strides, offset, ACL_FORMAT_ND,
+                                 &n_stored, 1, storage);
 }
 
 static aclTensorList *create_list(const struct cann *cann, const view *tensor, void *staged) {

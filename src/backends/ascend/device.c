@@ -51,10 +51,12 @@ static size_t rows_bytes(view matrix, size_t n_rows) {
 }
 
 static isotile_status write_rows(struct npu *npu, const struct tensor *weight, view matrix,
-                                 size_t first_row, size_t n_rows, const void *rows, isotile_error *err) {
+                                 size_t first_row, size_t n_rows, const void *rows,
+                                 isotile_error *err) {
     size_t offset = matrix.address - (uintptr_t)weight->data + rows_bytes(matrix, first_row);
     size_t n_bytes = rows_bytes(matrix, n_rows);
-    return CANN_CALL(&npu->cann, err, aclrtMemcpy, (char *)weight->data + offset, n_bytes, rows, n_bytes, ACL_MEMCPY_HOST_TO_DEVICE);
+    return CANN_CALL(&npu->cann, err, aclrtMemcpy, (char *)weight->data + offset, n_bytes, rows,
+                     n_bytes, ACL_MEMCPY_HOST_TO_DEVICE);
 }
 
 static isotile_status weight_write(struct device *device, const struct tensor *weight,
@@ -72,7 +74,8 @@ static isotile_status weight_write(struct device *device, const struct tensor *w
     weight_convert(weight, rows, n_rows, values, (uint16_t *)(values + n_value_bytes));
     isotile_status status = write_rows(npu, weight, views.values, first_row, n_rows, values, err);
     if (status == ISOTILE_OK && views.scales.kind)
-        status = write_rows(npu, weight, views.scales, first_row, n_rows, values + n_value_bytes, err);
+        status =
+            write_rows(npu, weight, views.scales, first_row, n_rows, values + n_value_bytes, err);
     free(values);
     return status;
 }
@@ -104,10 +107,11 @@ static isotile_status start(struct npu *npu, size_t index, const struct device_o
     uint32_t count;
     TRY(count_devices(&npu->cann, &count, err));
     if (index >= count)
-        return error_set(err, ISOTILE_ERR_NOT_FOUND,
-                         "there is no device ascend:%zu, but only %u of them; the emulator's number is "
-                         "ISOTILE_NPU_COUNT",
-                         index, count);
+        return error_set(
+            err, ISOTILE_ERR_NOT_FOUND,
+            "there is no device ascend:%zu, but only %u of them; the emulator's number is "
+            "ISOTILE_NPU_COUNT",
+            index, count);
     TRY(cpu_open(options->isa, options->n_threads, &npu->base.host, err));
     TRY(CANN_CALL(&npu->cann, err, aclrtCreateContext, &npu->context, (int32_t)index));
     const char *chip = npu->cann.aclrtGetSocName();

@@ -83,8 +83,8 @@ static struct entry *take_spare(struct ledger *ledger, size_t capacity, bool has
     return entry;
 }
 
-static isotile_status take(struct ledger *ledger, size_t n_bytes, bool has_event, struct entry **out,
-                           isotile_error *err) {
+static isotile_status take(struct ledger *ledger, size_t n_bytes, bool has_event,
+                           struct entry **out, isotile_error *err) {
     size_t capacity = n_bytes ? SMALLEST_BUFFER : 0;
     while (capacity < n_bytes)
         capacity *= 2;
@@ -95,7 +95,8 @@ static isotile_status take(struct ledger *ledger, size_t n_bytes, bool has_event
     if (entry && (entry->capacity = capacity))
         status = CANN_CALL(ledger->cann, err, aclrtMallocHost, &entry->pinned, capacity);
     else if (entry && has_event)
-        status = CANN_CALL(ledger->cann, err, aclrtCreateEventExWithFlag, &entry->event, ACL_EVENT_TIME_LINE);
+        status = CANN_CALL(ledger->cann, err, aclrtCreateEventExWithFlag, &entry->event,
+                           ACL_EVENT_TIME_LINE);
     if (status == ISOTILE_OK)
         *out = entry;
     else
@@ -123,7 +124,8 @@ isotile_status ledger_upload(struct ledger *ledger, void *to, const void *from, 
     TRY(take(ledger, n_bytes, false, &entry, err));
     memcpy(entry->pinned, from, n_bytes);
     return enter(ledger, entry, NULL, 0,
-                 CANN_CALL(ledger->cann, err, aclrtMemcpyAsync, to, n_bytes, entry->pinned, n_bytes, ACL_MEMCPY_HOST_TO_DEVICE, ledger->stream));
+                 CANN_CALL(ledger->cann, err, aclrtMemcpyAsync, to, n_bytes, entry->pinned, n_bytes,
+                           ACL_MEMCPY_HOST_TO_DEVICE, ledger->stream));
 }
 
 isotile_status ledger_download(struct ledger *ledger, void *to, const void *from, size_t n_bytes,
@@ -131,14 +133,16 @@ isotile_status ledger_download(struct ledger *ledger, void *to, const void *from
     struct entry *entry;
     TRY(take(ledger, n_bytes, false, &entry, err));
     return enter(ledger, entry, to, n_bytes,
-                 CANN_CALL(ledger->cann, err, aclrtMemcpyAsync, entry->pinned, entry->capacity, from, n_bytes, ACL_MEMCPY_DEVICE_TO_HOST, ledger->stream));
+                 CANN_CALL(ledger->cann, err, aclrtMemcpyAsync, entry->pinned, entry->capacity,
+                           from, n_bytes, ACL_MEMCPY_DEVICE_TO_HOST, ledger->stream));
 }
 
 isotile_status ledger_stamp(struct ledger *ledger, double *when, isotile_error *err) {
     struct entry *entry;
     TRY(take(ledger, 0, true, &entry, err));
     entry->queued_seconds = clock_seconds();
-    return enter(ledger, entry, when, 0, CANN_CALL(ledger->cann, err, aclrtRecordEvent, entry->event, ledger->stream));
+    return enter(ledger, entry, when, 0,
+                 CANN_CALL(ledger->cann, err, aclrtRecordEvent, entry->event, ledger->stream));
 }
 
 isotile_status ledger_retire(struct ledger *ledger, aclmdlRI graph, isotile_error *err) {
@@ -163,7 +167,8 @@ static struct entry *read_stamp(struct ledger *ledger, struct entry *entry) {
     if (before)
         ledger->cann->aclrtEventElapsedTime(&milliseconds, before->event, entry->event);
     double seconds = ledger->last_seconds + milliseconds / 1000.0;
-    ledger->last_seconds = *(double *)entry->to = fmin(fmax(seconds, entry->queued_seconds), clock_seconds());
+    ledger->last_seconds = *(double *)entry->to =
+        fmin(fmax(seconds, entry->queued_seconds), clock_seconds());
     ledger->last_stamp = entry;
     return before;
 }

@@ -27,8 +27,11 @@ static bool open_files(const char *root, void *handles[COUNT_OF(files)], struct 
         handles[i] = path ? dlopen(path, RTLD_NOW | RTLD_NODELETE) : NULL;
         const char *cause = handles[i] ? NULL : dlerror();
         if (cause)
-            buf_printf(tried, "%s%s%.*s", tried->size ? "; " : "", root ? "" : "on the library path, ",
-                       (int)(strstr(cause, ": cannot open") && path && str_starts_with(cause, path) ? strlen(path) : strlen(cause)),
+            buf_printf(tried, "%s%s%.*s", tried->size ? "; " : "",
+                       root ? "" : "on the library path, ",
+                       (int)(strstr(cause, ": cannot open") && path && str_starts_with(cause, path)
+                                 ? strlen(path)
+                                 : strlen(cause)),
                        cause);
         free(path);
         if (!handles[i])
@@ -43,7 +46,8 @@ static isotile_status find_files(void *handles[COUNT_OF(files)], isotile_error *
     bool is_found = false;
     for (size_t i = 0; i < COUNT_OF(named) && !is_found; i++)
         is_found = named[i] && named[i][0] && open_files(named[i], handles, &tried);
-    is_found = is_found || open_files(NULL, handles, &tried) || open_files(USUAL_ROOT, handles, &tried);
+    is_found =
+        is_found || open_files(NULL, handles, &tried) || open_files(USUAL_ROOT, handles, &tried);
     if (!is_found)
         error_write(err, ISOTILE_ERR_NOT_FOUND,
                     "--device ascend needs CANN or isotile's emulator: source the set_env.sh of "
@@ -68,7 +72,8 @@ static void *find_function(void *const handles[COUNT_OF(files)], const char *nam
 }
 
 /* Returns the name of one that is missing, or NULL. */
-static const char *find_all(struct cann *cann, void *const handles[COUNT_OF(files)], bool for_graphs) {
+static const char *find_all(struct cann *cann, void *const handles[COUNT_OF(files)],
+                            bool for_graphs) {
 #define X(name) {#name, offsetof(struct cann, name)},
     static const struct entry {
         const char *name;
@@ -91,7 +96,8 @@ isotile_status cann_load(struct cann *cann, isotile_error *err) {
     TRY(find_files(handles, err));
     const char *missing = find_all(cann, handles, false);
     if (missing)
-        return error_set(err, ISOTILE_ERR_UNSUPPORTED, "this release of CANN has no %s; install a newer one", missing);
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "this release of CANN has no %s; install a newer one", missing);
     cann->has_graphs = !find_all(cann, handles, true);
     for (size_t i = 0; i < N_ACLNN_OPERATORS; i++) {
         char name[80];
@@ -101,7 +107,8 @@ isotile_status cann_load(struct cann *cann, isotile_error *err) {
         cann->operators |= (uint64_t)(cann->first_phases[i] && cann->second_phases[i]) << i;
     }
     aclError code = cann->aclInit(NULL);
-    return cann_check(cann, code == ACL_ERROR_REPEAT_INITIALIZE ? ACL_SUCCESS : code, "aclInit", err);
+    return cann_check(cann, code == ACL_ERROR_REPEAT_INITIALIZE ? ACL_SUCCESS : code, "aclInit",
+                      err);
 }
 
 /* ---- Calling ---- */
@@ -111,7 +118,8 @@ isotile_status cann_check(const struct cann *cann, aclError code, const char *ca
     if (code == ACL_SUCCESS)
         return ISOTILE_OK;
     const char *message = cann->aclGetRecentErrMsg();
-    isotile_status status = code == ACL_ERROR_RT_MEMORY_ALLOCATION ? ISOTILE_ERR_MEMORY : ISOTILE_ERR_DEVICE;
+    isotile_status status =
+        code == ACL_ERROR_RT_MEMORY_ALLOCATION ? ISOTILE_ERR_MEMORY : ISOTILE_ERR_DEVICE;
     return error_set(err, status, "ascend: %s failed with code %d%s%s", call, code,
                      message && message[0] ? ": " : "", message ? message : "");
 }
@@ -136,12 +144,14 @@ static aclnnStatus plan(const struct cann *cann, enum aclnn_operator which,
 isotile_status cann_plan(const struct cann *cann, enum aclnn_operator which,
                          const union aclnn_operand *operands, uint64_t *workspace_bytes,
                          aclOpExecutor **executor, isotile_error *err) {
-    return cann_check(cann, plan(cann, which, operands, workspace_bytes, executor), operator_names[which], err);
+    return cann_check(cann, plan(cann, which, operands, workspace_bytes, executor),
+                      operator_names[which], err);
 }
 
 isotile_status cann_launch(const struct cann *cann, enum aclnn_operator which, void *workspace,
                            uint64_t workspace_bytes, aclOpExecutor *executor, aclrtStream stream,
                            isotile_error *err) {
     __typeof__(aclnnAdd) *launch = (__typeof__(aclnnAdd) *)cann->second_phases[which];
-    return cann_check(cann, launch(workspace, workspace_bytes, executor, stream), operator_names[which], err);
+    return cann_check(cann, launch(workspace, workspace_bytes, executor, stream),
+                      operator_names[which], err);
 }

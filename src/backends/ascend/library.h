@@ -72,7 +72,7 @@ enum aclnn_operator {
 #define X(name, ...) ACLNN_##name,
     ACLNN_OPERATORS(X)
 #undef X
-        N_ACLNN_OPERATORS
+    N_ACLNN_OPERATORS
 };
 
 /* A set of operators. */
@@ -94,7 +94,8 @@ struct cann {
     void *first_phases[N_ACLNN_OPERATORS], *second_phases[N_ACLNN_OPERATORS];
 };
 
-/* Also initialises ACL. The libraries stay loaded, since other parts of the process may use them. */
+/* Also initialises ACL. The libraries stay loaded, since other parts of the process may use them.
+ */
 isotile_status cann_load(struct cann *cann, isotile_error *err);
 
 /* Turns a code of ACL's into an error with its message. */

@@ -11,7 +11,8 @@ enum {
 
 #define COPYING (NEEDS(Cast) | NEEDS(InplaceCopy))
 /* The two share the cache, so they are on the same side. */
-#define ATTENDING (COPYING | NEEDS(InplaceIndexCopy) | NEEDS(FusedInferAttentionScoreV2) | NEEDS(SWhere))
+#define ATTENDING                                                                                  \
+    (COPYING | NEEDS(InplaceIndexCopy) | NEEDS(FusedInferAttentionScoreV2) | NEEDS(SWhere))
 #define SAMPLING                                                                                   \
     (COPYING | NEEDS(Add) | NEEDS(Arange) | NEEDS(ArgMax) | NEEDS(BitwiseAndScalar) |              \
      NEEDS(BitwiseXorTensor) | NEEDS(Cumsum) | NEEDS(Div) | NEEDS(EqTensor) | NEEDS(GatherV2) |    \
@@ -31,7 +32,8 @@ static const struct {
     [OP_ACTIVATE] = {lower_activate, COPYING},
     [OP_NORM] = {lower_norm, COPYING | NEEDS(Add)},
     [OP_MATMUL] = {lower_matmul, COPYING | NEEDS(Add) | NEEDS(Mul)},
-    [OP_ROPE_TABLE] = {lower_rope_table, COPYING | NEEDS(Mul) | NEEDS(Muls) | NEEDS(Cos) | NEEDS(Sin)},
+    [OP_ROPE_TABLE] = {lower_rope_table,
+                       COPYING | NEEDS(Mul) | NEEDS(Muls) | NEEDS(Cos) | NEEDS(Sin)},
     [OP_ROPE] = {lower_rope, COPYING | NEEDS(RotaryPositionEmbedding)},
     [OP_KV_APPEND] = {lower_kv_append, ATTENDING},
     [OP_ATTENTION] = {lower_attention, ATTENDING},
@@ -48,7 +50,9 @@ static uint64_t needs_of_operands(const struct op *op) {
     if (op->kind == OP_NORM || (op->kind == OP_ROPE && tensor_exists(&op->in[2])))
         needs |= op->params.is_centred ? NEEDS(LayerNorm) : NEEDS(RmsNorm);
     if (op->kind == OP_MATMUL)
-        needs |= weight_views_of(&op->in[MATMUL_WEIGHT]).scales.kind ? NEEDS(WeightQuantBatchMatmulV2) : NEEDS(Mm);
+        needs |= weight_views_of(&op->in[MATMUL_WEIGHT]).scales.kind
+                     ? NEEDS(WeightQuantBatchMatmulV2)
+                     : NEEDS(Mm);
     if (op->kind == OP_EMBED && weight_views_of(&op->in[1]).values.type == ACL_INT4)
         needs |= NEEDS(Muls) | NEEDS(RightShift);
     return needs;
@@ -57,7 +61,8 @@ static uint64_t needs_of_operands(const struct op *op) {
 static bool has_fitting_operands(const struct op *op) {
     const struct tensor *keys = &op->in[KV_KEYS];
     if (op->kind == OP_KV_APPEND || op->kind == OP_ATTENTION)
-        return keys->type == DTYPE_F16 && keys->shape[2] % HEAD_ALIGNMENT == 0 && keys->shape[2] <= LARGEST_HEAD;
+        return keys->type == DTYPE_F16 && keys->shape[2] % HEAD_ALIGNMENT == 0 &&
+               keys->shape[2] <= LARGEST_HEAD;
     return op->kind != OP_ROPE || op->in[1].shape[1] == op->params.head_size;
 }
 
@@ -74,13 +79,15 @@ void lower(struct script *script, const struct op *op) {
 
 void script_shift_right(struct script *script, view x, uint32_t n_bits, view result) {
     uint32_t *content;
-    view shift = script_stage_once(script, (struct stage_key){NULL, STAGED_SHIFT, {n_bits}}, ACL_INT32, DIMS(1), &content);
+    view shift = script_stage_once(script, (struct stage_key){NULL, STAGED_SHIFT, {n_bits}},
+                                   ACL_INT32, DIMS(1), &content);
     if (content)
         *content = n_bits;
     CALL(script, RightShift, x, shift, result);
 }
 
 view view_of_results(const struct tensor *results, size_t offset, aclDataType type) {
-    view words = view_at(results->data, type, DIMS(results->shape[0], sizeof(struct sample_result) / sizeof(uint32_t)));
+    view words = view_at(results->data, type,
+                         DIMS(results->shape[0], sizeof(struct sample_result) / sizeof(uint32_t)));
     return view_select(words, 1, offset / sizeof(uint32_t));
 }

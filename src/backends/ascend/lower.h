@@ -1,9 +1,9 @@
 /* lower: our operators as calls of ACLNN.
  *
  * A vendor's operator chooses the order of its sums by the shape of its operands. So each one that
- * sums is always given the same shape: one tile of rows, padded with whatever lies there, or for the
- * sampler one row. Attention's length depends only on the row's own position. A row's bits then do
- * not depend on what shares its step. */
+ * sums is always given the same shape: one tile of rows, padded with whatever lies there, or for
+ * the sampler one row. Attention's length depends only on the row's own position. A row's bits then
+ * do not depend on what shares its step. */
 #pragma once
 
 #include "backends/ascend/script.h"

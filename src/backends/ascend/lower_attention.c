@@ -1,8 +1,8 @@
 /* The KV cache is [pages][tokens][heads * size] here, with a last page that takes the padding rows.
  *
  * Each row attends as a sequence of its own, in prefill too. A captured call's lengths are frozen,
- * so a row's length is its position rounded up to a power of two, and a mask on the device hides the
- * rest. A tile is run once for each length among its rows. */
+ * so a row's length is its position rounded up to a power of two, and a mask on the device hides
+ * the rest. A tile is run once for each length among its rows. */
 #include "backends/ascend/lower.h"
 #include "ops/attention.h"
 
@@ -13,22 +13,29 @@ enum {
 };
 
 static view cache_view(const struct tensor *cache) {
-    return view_at(cache->data, ACL_FLOAT16, DIMS(cache->shape[0], KV_PAGE_TOKENS, cache->stride[0] / KV_PAGE_TOKENS));
+    return view_at(cache->data, ACL_FLOAT16,
+                   DIMS(cache->shape[0], KV_PAGE_TOKENS, cache->stride[0] / KV_PAGE_TOKENS));
 }
 
 void lower_kv_append(struct script *script, const struct op *op) {
     size_t n_rows = op->in[KV_ROWS].shape[0], n_padded = round_up(n_rows, ROW_TILE);
     size_t n_slots = op->in[KV_KEYS].shape[0] * KV_PAGE_TOKENS;
     int64_t *content;
-    view slots = script_stage_once(script, (struct stage_key){op->in[KV_POSITIONS].data, STAGED_SLOTS}, ACL_INT64, DIMS(n_padded), &content);
+    view slots =
+        script_stage_once(script, (struct stage_key){op->in[KV_POSITIONS].data, STAGED_SLOTS},
+                          ACL_INT64, DIMS(n_padded), &content);
     for (size_t row = 0; content && row < n_padded; row++) {
         size_t position = row < n_rows ? tensor_index(&op->in[KV_POSITIONS], row) : 0;
-        content[row] = row < n_rows ? (int64_t)kv_row_pages(op, row)[position / KV_PAGE_TOKENS] * KV_PAGE_TOKENS + (int64_t)(position % KV_PAGE_TOKENS)
+        content[row] = row < n_rows ? (int64_t)kv_row_pages(op, row)[position / KV_PAGE_TOKENS] *
+                                              KV_PAGE_TOKENS +
+                                          (int64_t)(position % KV_PAGE_TOKENS)
                                     : (int64_t)(n_slots - (n_padded - row));
     }
     for (size_t i = 0; i < 2; i++) {
-        view rows = script_as(script, script_rows(script, &op->in[i ? KV_VALUE_ROWS : KV_ROWS]), ACL_FLOAT16);
-        view cache = view_reshaped(cache_view(&op->in[i ? KV_VALUES : KV_KEYS]), DIMS(n_slots, rows.shape[1]));
+        view rows = script_as(script, script_rows(script, &op->in[i ? KV_VALUE_ROWS : KV_ROWS]),
+                              ACL_FLOAT16);
+        view cache = view_reshaped(cache_view(&op->in[i ? KV_VALUES : KV_KEYS]),
+                                   DIMS(n_slots, rows.shape[1]));
         CALL(script, InplaceIndexCopy, cache, slots, rows);
     }
 }
@@ -55,29 +62,34 @@ static bool is_member(const struct group *group, size_t i) {
 
 /* All layers share what is staged, as far as they have the same window. */
 static struct stage_key key_of(const struct group *group, uint32_t purpose, uint32_t window) {
-    return (struct stage_key){group->op->in[KV_POSITIONS].data, purpose,
+    return (struct stage_key){group->op->in[KV_POSITIONS].data,
+                              purpose,
                               {(uint32_t)group->first_row, (uint32_t)group->length, window}};
 }
 
 static view stage_pages(struct script *script, const struct group *group) {
     size_t n_pages = group->length / KV_PAGE_TOKENS;
     int32_t *content;
-    view pages = script_stage_once(script, key_of(group, STAGED_PAGES, 0), ACL_INT32, DIMS(ROW_TILE, n_pages), &content);
+    view pages = script_stage_once(script, key_of(group, STAGED_PAGES, 0), ACL_INT32,
+                                   DIMS(ROW_TILE, n_pages), &content);
     for (size_t i = 0; content && i < ROW_TILE; i++) {
         size_t row = group->first_row + i;
         if (is_member(group, i))
             memcpy(content + i * n_pages, kv_row_pages(group->op, row),
-                   div_up(attention_row_span(group->op, row).end, KV_PAGE_TOKENS) * sizeof *content);
+                   div_up(attention_row_span(group->op, row).end, KV_PAGE_TOKENS) *
+                       sizeof *content);
     }
     return pages;
 }
 
 static view stage_mask(struct script *script, const struct group *group) {
     bool *content;
-    view mask = script_stage_once(script, key_of(group, STAGED_MASK, group->op->params.window), ACL_BOOL,
-                                  DIMS(ROW_TILE, 1, 1, group->length), &content);
+    view mask = script_stage_once(script, key_of(group, STAGED_MASK, group->op->params.window),
+                                  ACL_BOOL, DIMS(ROW_TILE, 1, 1, group->length), &content);
     for (size_t i = 0; content && i < ROW_TILE; i++, content += group->length) {
-        struct attention_span seen = is_member(group, i) ? attention_row_span(group->op, group->first_row + i) : (struct attention_span){0};
+        struct attention_span seen = is_member(group, i)
+                                         ? attention_row_span(group->op, group->first_row + i)
+                                         : (struct attention_span){0};
         memset(content, true, seen.first);
         memset(content + seen.end, true, group->length - seen.end);
     }
@@ -86,7 +98,8 @@ static view stage_mask(struct script *script, const struct group *group) {
 
 static view stage_members(struct script *script, const struct group *group) {
     bool *content;
-    view members = script_stage_once(script, key_of(group, STAGED_ROWS, 0), ACL_BOOL, DIMS(ROW_TILE, 1, 1), &content);
+    view members = script_stage_once(script, key_of(group, STAGED_ROWS, 0), ACL_BOOL,
+                                     DIMS(ROW_TILE, 1, 1), &content);
     for (size_t i = 0; content && i < ROW_TILE; i++)
         content[i] = is_member(group, i);
     return members;
@@ -96,9 +109,10 @@ static void attend(struct script *script, const struct group *group, view querie
     const struct op *op = group->op;
     const struct tensor *keys = &op->in[KV_KEYS];
     view mask = stage_mask(script, group), pages = stage_pages(script, group);
-    CALL(script, FusedInferAttentionScoreV2, queries, arg_list(cache_view(keys)), arg_list(cache_view(&op->in[KV_VALUES])),
-         mask, arg_array(ROW_TILE, group->length), pages, arg_integer(queries.shape[2] / keys->shape[2]),
-         arg_real(op->params.scale), arg_integer(keys->shape[1]), arg_integer(KV_PAGE_TOKENS), result);
+    CALL(script, FusedInferAttentionScoreV2, queries, arg_list(cache_view(keys)),
+         arg_list(cache_view(&op->in[KV_VALUES])), mask, arg_array(ROW_TILE, group->length), pages,
+         arg_integer(queries.shape[2] / keys->shape[2]), arg_real(op->params.scale),
+         arg_integer(keys->shape[1]), arg_integer(KV_PAGE_TOKENS), result);
 }
 
 void lower_attention(struct script *script, const struct op *op) {
@@ -119,5 +133,6 @@ void lower_attention(struct script *script, const struct op *op) {
                 CALL(script, SWhere, stage_members(script, &group), further, result, result);
         }
     }
-    script_convert(script, view_reshaped(results, DIMS(n_rows, width)), script_rows(script, &op->out[0]));
+    script_convert(script, view_reshaped(results, DIMS(n_rows, width)),
+                   script_rows(script, &op->out[0]));
 }

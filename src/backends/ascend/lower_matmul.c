@@ -14,7 +14,8 @@ static void embed_nibbles(struct script *script, view codes, view tokens, view r
     view bytes = script_scratch(script, ACL_INT8, shape, 2);
     codes.type = ACL_INT8;
     CALL(script, GatherV2, view_reshaped(codes, DIMS(codes.shape[0], shape[1])), tokens, bytes);
-    view words = script_as(script, bytes, ACL_INT32), half = script_scratch(script, ACL_INT32, shape, 2);
+    view words = script_as(script, bytes, ACL_INT32),
+         half = script_scratch(script, ACL_INT32, shape, 2);
     for (size_t i = 0; i < 2; i++) {
         CALL(script, Muls, words, arg_i32(i ? 1u << 24 : 1u << 28), half);
         script_shift_right(script, half, 28, half);
@@ -30,7 +31,8 @@ static view gather(struct script *script, view table, view rows) {
 
 void lower_embed(struct script *script, const struct op *op) {
     struct weight_views weight = weight_views_of(&op->in[1]);
-    view tokens = view_select(script_rows(script, &op->in[0]), 1, 0), result = script_rows(script, &op->out[0]);
+    view tokens = view_select(script_rows(script, &op->in[0]), 1, 0),
+         result = script_rows(script, &op->out[0]);
     if (weight.values.type == ACL_INT4)
         embed_nibbles(script, weight.values, tokens, result);
     else
@@ -48,11 +50,13 @@ static void multiply(struct script *script, view x, const struct tensor *matrix,
     for (size_t first = 0; first < n_outputs; first += most) {
         size_t n = min_size(most, n_outputs - first);
         view values = view_transposed(view_slice(weight.values, 0, first, n));
-        view product = x.type == ACL_FLOAT ? y : script_scratch(script, x.type, DIMS(y.shape[0], n));
+        view product =
+            x.type == ACL_FLOAT ? y : script_scratch(script, x.type, DIMS(y.shape[0], n));
         for (size_t row = 0; row < y.shape[0]; row += ROW_TILE) {
             if (weight.scales.kind)
                 CALL(script, WeightQuantBatchMatmulV2, view_tile(x, row), values,
-                     view_transposed(view_slice(weight.scales, 0, first, n)), arg_integer(QUANT_BLOCK), view_tile(product, row));
+                     view_transposed(view_slice(weight.scales, 0, first, n)),
+                     arg_integer(QUANT_BLOCK), view_tile(product, row));
             else
                 CALL(script, Mm, view_tile(x, row), values, view_tile(product, row));
         }
@@ -63,11 +67,13 @@ static void multiply(struct script *script, view x, const struct tensor *matrix,
 
 void lower_matmul(struct script *script, const struct op *op) {
     struct weight_views first = weight_views_of(&op->in[MATMUL_WEIGHT]);
-    view x = script_as(script, script_rows(script, &op->in[MATMUL_X]), first.scales.kind ? ACL_FLOAT16 : first.values.type);
+    view x = script_as(script, script_rows(script, &op->in[MATMUL_X]),
+                       first.scales.kind ? ACL_FLOAT16 : first.values.type);
     view y[MATMUL_MAX_BRANCHES] = {script_rows(script, &op->out[0])};
     for (size_t i = 0; i < MATMUL_MAX_BRANCHES && tensor_exists(&op->in[MATMUL_WEIGHT + i]); i++) {
-        y[i] = i == 1 && op->params.is_gated ? script_scratch(script, ACL_FLOAT, DIMS(y->shape[0], y->shape[1]))
-                                             : script_rows(script, &op->out[i]);
+        y[i] = i == 1 && op->params.is_gated
+                   ? script_scratch(script, ACL_FLOAT, DIMS(y->shape[0], y->shape[1]))
+                   : script_rows(script, &op->out[i]);
         multiply(script, x, &op->in[MATMUL_WEIGHT + i], y[i]);
         if (tensor_exists(&op->in[MATMUL_BIAS + i]))
             script_sum(script, y[i], view_of_vector(&op->in[MATMUL_BIAS + i]), y[i]);

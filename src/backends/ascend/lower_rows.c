@@ -12,11 +12,13 @@ static view second_operand(struct script *script, const struct op *op) {
 }
 
 void lower_add(struct script *script, const struct op *op) {
-    script_sum(script, script_rows(script, &op->in[0]), second_operand(script, op), script_rows(script, &op->out[0]));
+    script_sum(script, script_rows(script, &op->in[0]), second_operand(script, op),
+               script_rows(script, &op->out[0]));
 }
 
 void lower_multiply(struct script *script, const struct op *op) {
-    CALL(script, Mul, script_rows(script, &op->in[0]), second_operand(script, op), script_rows(script, &op->out[0]));
+    CALL(script, Mul, script_rows(script, &op->in[0]), second_operand(script, op),
+         script_rows(script, &op->out[0]));
 }
 
 void script_activate(struct script *script, enum activation activation, view x, view y) {
@@ -31,7 +33,8 @@ void script_activate(struct script *script, enum activation activation, view x, 
 }
 
 void lower_activate(struct script *script, const struct op *op) {
-    script_activate(script, op->params.activation, script_rows(script, &op->in[0]), script_rows(script, &op->out[0]));
+    script_activate(script, op->params.activation, script_rows(script, &op->in[0]),
+                    script_rows(script, &op->out[0]));
 }
 
 /* Only operators that go element by element are known to work in place. */
@@ -46,23 +49,27 @@ static view apart_from(struct script *script, view x, view y) {
 static void normalize(struct script *script, const struct op_params *params, view x,
                       const struct tensor *weight, const struct tensor *bias, view y) {
     size_t n = weight->shape[1];
-    view gamma = view_of_vector(weight), beta = bias && tensor_exists(bias) ? view_of_vector(bias) : (view){0};
+    view gamma = view_of_vector(weight),
+         beta = bias && tensor_exists(bias) ? view_of_vector(bias) : (view){0};
     view mean = script_scratch(script, ACL_FLOAT, DIMS(ROW_TILE, x.shape[1] / n, 1));
     view rstd = script_scratch(script, ACL_FLOAT, DIMS(ROW_TILE, x.shape[1] / n, 1));
     x = view_split(apart_from(script, x, y), n);
     y = view_split(y, n);
     for (size_t row = 0; row < x.shape[0]; row += ROW_TILE) {
         if (params->is_centred)
-            CALL(script, LayerNorm, view_tile(x, row), arg_array(1, n), gamma, beta, arg_real(params->epsilon), view_tile(y, row), mean, rstd);
+            CALL(script, LayerNorm, view_tile(x, row), arg_array(1, n), gamma, beta,
+                 arg_real(params->epsilon), view_tile(y, row), mean, rstd);
         else
-            CALL(script, RmsNorm, view_tile(x, row), gamma, arg_real(params->epsilon), view_tile(y, row), rstd);
+            CALL(script, RmsNorm, view_tile(x, row), gamma, arg_real(params->epsilon),
+                 view_tile(y, row), rstd);
     }
     if (beta.kind && !params->is_centred)
         script_sum(script, y, beta, y);
 }
 
 void lower_norm(struct script *script, const struct op *op) {
-    normalize(script, &op->params, script_rows(script, &op->in[0]), &op->in[1], &op->in[2], script_rows(script, &op->out[0]));
+    normalize(script, &op->params, script_rows(script, &op->in[0]), &op->in[1], &op->in[2],
+              script_rows(script, &op->out[0]));
 }
 
 void lower_rope_table(struct script *script, const struct op *op) {
@@ -93,8 +100,9 @@ void lower_rope(struct script *script, const struct op *op) {
         factors[i] = view_reshaped(factors[i], DIMS(1, n_rows, 1, size));
     }
     size_t shape[] = {1, n_rows, x.shape[1] / size, size};
-    CALL(script, RotaryPositionEmbedding, view_reshaped(apart_from(script, x, y), shape, COUNT_OF(shape)),
-         factors[0], factors[1], view_reshaped(y, shape, COUNT_OF(shape)));
+    CALL(script, RotaryPositionEmbedding,
+         view_reshaped(apart_from(script, x, y), shape, COUNT_OF(shape)), factors[0], factors[1],
+         view_reshaped(y, shape, COUNT_OF(shape)));
 }
 
 void lower_feed(struct script *script, const struct op *op) {
@@ -110,7 +118,9 @@ void lower_feed(struct script *script, const struct op *op) {
     for (size_t row = 0; flags && row < n_rows; row++)
         flags[row] = tokens[row] < 0;
     view picks = script_scratch(script, ACL_INT32, DIMS(result.shape[0]));
-    CALL(script, GatherV2, view_of_results(&op->in[1], offsetof(struct sample_result, token), ACL_INT32), sources, picks);
+    CALL(script, GatherV2,
+         view_of_results(&op->in[1], offsetof(struct sample_result, token), ACL_INT32), sources,
+         picks);
     CALL(script, ClampMin, picks, arg_i32(0), picks);
     CALL(script, SWhere, is_fed, picks, view_select(script_rows(script, &op->in[0]), 1, 0), result);
 }

@@ -1,5 +1,6 @@
-/* The sampler, row by row. It hashes the same noise as the definition, so equal logits give the same
- * token but for rounding. Seeds and temperatures are staged, so that its calls stay the same. */
+/* The sampler, row by row. It hashes the same noise as the definition, so equal logits give the
+ * same token but for rounding. Seeds and temperatures are staged, so that its calls stay the same.
+ */
 #include "backends/ascend/lower.h"
 #include "ops/sample.h"
 
@@ -44,7 +45,10 @@ static void describe(const struct sample_settings *settings, const struct sample
     terms[TERM_BIAS * stride] = entry->bias;
     terms[TERM_BELOW * stride] = penalty;
     terms[TERM_ABOVE * stride] = 1 / penalty - penalty;
-    terms[TERM_LOSS * stride] = entry->n_in_reply ? (float)entry->n_in_reply * settings->frequency_penalty + settings->presence_penalty : 0;
+    terms[TERM_LOSS * stride] =
+        entry->n_in_reply
+            ? (float)entry->n_in_reply * settings->frequency_penalty + settings->presence_penalty
+            : 0;
 }
 
 /* The list is padded by repeating its last entry, so that its length seldom changes. */
@@ -75,9 +79,11 @@ static void adjust(struct sampler *sampler, const struct sample_settings *settin
 }
 
 /* The entries that bar a token come last, and may name one again. They join the mask. */
-static view constrain(struct sampler *sampler, const struct sample_settings *settings, view logits) {
+static view constrain(struct sampler *sampler, const struct sample_settings *settings,
+                      view logits) {
     struct script *script = sampler->script;
-    const struct sample_adjustment *entries = tensor_row(&sampler->op->in[SAMPLE_ADJUSTMENTS], settings->first_adjustment);
+    const struct sample_adjustment *entries =
+        tensor_row(&sampler->op->in[SAMPLE_ADJUSTMENTS], settings->first_adjustment);
     size_t n_finite = settings->n_adjustments;
     while (n_finite > 0 && isinf(entries[n_finite - 1].bias))
         n_finite--;
@@ -116,7 +122,8 @@ static void mix(struct script *script, view x, view spare) {
 }
 
 /* The hashes are signed, so the negative ones lack 2^32. */
-static void add_noise(struct sampler *sampler, const struct sample_settings *settings, view ids, view scores) {
+static void add_noise(struct sampler *sampler, const struct sample_settings *settings, view ids,
+                      view scores) {
     struct script *script = sampler->script;
     struct sample_key key = sample_key(settings);
     size_t n = ids.shape[0];
@@ -150,17 +157,20 @@ static void cut_to_share(struct sampler *sampler, view sorted, float share) {
     CALL(script, Softmax, sorted, masses);
     CALL(script, Cumsum, masses, sums);
     CALL(script, GtScalar, first_of(sums, n - 1), arg_f32(nextafterf(share, -1)), is_past);
-    CALL(script, InplaceMaskedFillScalar, view_slice(sorted, 0, 1, n - 1), is_past, arg_f32(-INFINITY));
+    CALL(script, InplaceMaskedFillScalar, view_slice(sorted, 0, 1, n - 1), is_past,
+         arg_f32(-INFINITY));
 }
 
 static view ids_in_order(struct sampler *sampler) {
     if (!sampler->has_all_ids)
-        CALL(sampler->script, Arange, arg_i32(0), arg_i32((uint32_t)sampler->n_vocab), arg_i32(1), sampler->all_ids);
+        CALL(sampler->script, Arange, arg_i32(0), arg_i32((uint32_t)sampler->n_vocab), arg_i32(1),
+             sampler->all_ids);
     sampler->has_all_ids = true;
     return sampler->all_ids;
 }
 
-static void draw(struct sampler *sampler, const struct sample_settings *settings, view logits, view token) {
+static void draw(struct sampler *sampler, const struct sample_settings *settings, view logits,
+                 view token) {
     struct script *script = sampler->script;
     view highest = first_of(sampler->floats, 1), scores = sampler->scores, ids;
     CALL(script, GatherV2, logits, token, highest);
@@ -179,7 +189,9 @@ static void draw(struct sampler *sampler, const struct sample_settings *settings
         ids = ids_in_order(sampler);
     }
     if (settings->min_p > 0)
-        CALL(script, InplaceThreshold, scores, arg_f32(fmin(fmath_log(fmaxf(settings->min_p, FLT_MIN)), -FLT_MIN)), arg_f32(-INFINITY));
+        CALL(script, InplaceThreshold, scores,
+             arg_f32(fmin(fmath_log(fmaxf(settings->min_p, FLT_MIN)), -FLT_MIN)),
+             arg_f32(-INFINITY));
     add_noise(sampler, settings, ids, scores);
     view place = first_of(sampler->words, 1);
     CALL(script, ArgMax, scores, place);
@@ -192,7 +204,8 @@ static view field(const struct sampler *sampler, size_t row, size_t offset, aclD
     return view_slice(view_of_results(&sampler->op->out[0], offset, type), 0, row, 1);
 }
 
-static view top_column(const struct sampler *sampler, size_t row, size_t offset, aclDataType type, size_t n) {
+static view top_column(const struct sampler *sampler, size_t row, size_t offset, aclDataType type,
+                       size_t n) {
     view column = field(sampler, row, offsetof(struct sample_result, top) + offset, type);
     column.shape[0] = (uint32_t)n;
     column.stride[0] = sizeof(isotile_logprob) / sizeof(uint32_t);
@@ -200,12 +213,15 @@ static view top_column(const struct sampler *sampler, size_t row, size_t offset,
 }
 
 /* A token's rank counts those that are likelier, and those as likely with a lower id. */
-static void report_top(struct sampler *sampler, size_t row, size_t n_top, view token, view logprob) {
+static void report_top(struct sampler *sampler, size_t row, size_t n_top, view token,
+                       view logprob) {
     struct script *script = sampler->script;
     view values = first_of(sampler->floats, n_top), ids = first_of(sampler->long_ids, n_top);
     CALL(script, Topk, sampler->logprobs, arg_integer(n_top), values, ids);
-    script_convert(script, ids, top_column(sampler, row, offsetof(isotile_logprob, token), ACL_INT32, n_top));
-    script_convert(script, values, top_column(sampler, row, offsetof(isotile_logprob, logprob), ACL_FLOAT, n_top));
+    script_convert(script, ids,
+                   top_column(sampler, row, offsetof(isotile_logprob, token), ACL_INT32, n_top));
+    script_convert(script, values,
+                   top_column(sampler, row, offsetof(isotile_logprob, logprob), ACL_FLOAT, n_top));
     view is_ahead = sampler->flags, is_tied = sampler->more_flags, is_earlier = sampler->last_flags;
     view rank = first_of(sampler->words, 1);
     CALL(script, GtTensor, sampler->logprobs, logprob, is_ahead);
@@ -214,7 +230,8 @@ static void report_top(struct sampler *sampler, size_t row, size_t n_top, view t
     CALL(script, SWhere, is_tied, is_earlier, is_ahead, is_ahead);
     CALL(script, ReduceSum, is_ahead, arg_array(1, 0), rank);
     CALL(script, InplaceAdds, rank, arg_i32(1), arg_i32(1));
-    script_convert(script, rank, field(sampler, row, offsetof(struct sample_result, rank), ACL_INT32));
+    script_convert(script, rank,
+                   field(sampler, row, offsetof(struct sample_result, rank), ACL_INT32));
 }
 
 static void sample_row(struct sampler *sampler, size_t row, view logits) {
@@ -264,10 +281,12 @@ void lower_sample(struct script *script, const struct op *op) {
     const struct {
         view *vector;
         aclDataType type;
-    } vectors[] = {{&sampler.logprobs, ACL_FLOAT}, {&sampler.scores, ACL_FLOAT}, {&sampler.sorted, ACL_FLOAT},
-                   {&sampler.floats, ACL_FLOAT},   {&sampler.more_floats, ACL_FLOAT}, {&sampler.all_ids, ACL_INT32},
-                   {&sampler.ids, ACL_INT32},      {&sampler.words, ACL_INT32},  {&sampler.more_words, ACL_INT32},
-                   {&sampler.long_ids, ACL_INT64}, {&sampler.flags, ACL_BOOL}, {&sampler.more_flags, ACL_BOOL},
+    } vectors[] = {{&sampler.logprobs, ACL_FLOAT},    {&sampler.scores, ACL_FLOAT},
+                   {&sampler.sorted, ACL_FLOAT},      {&sampler.floats, ACL_FLOAT},
+                   {&sampler.more_floats, ACL_FLOAT}, {&sampler.all_ids, ACL_INT32},
+                   {&sampler.ids, ACL_INT32},         {&sampler.words, ACL_INT32},
+                   {&sampler.more_words, ACL_INT32},  {&sampler.long_ids, ACL_INT64},
+                   {&sampler.flags, ACL_BOOL},        {&sampler.more_flags, ACL_BOOL},
                    {&sampler.last_flags, ACL_BOOL}};
     for (size_t i = 0; i < COUNT_OF(vectors); i++)
         *vectors[i].vector = script_scratch(script, vectors[i].type, DIMS(sampler.n_vocab));

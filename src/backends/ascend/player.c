@@ -69,30 +69,35 @@ static isotile_status forget(struct player *player, struct graph *graph, isotile
 }
 
 /* Graphs hold the old address. */
-static isotile_status grow(struct player *player, struct buffer *buffer, size_t n_bytes, isotile_error *err) {
+static isotile_status grow(struct player *player, struct buffer *buffer, size_t n_bytes,
+                           isotile_error *err) {
     if (buffer->block && n_bytes <= buffer->n_bytes)
         return ISOTILE_OK;
     for (size_t i = 0; i < N_GRAPHS; i++)
         TRY(forget(player, &player->graphs[i], err));
     struct stream *stream = &player->stream->base;
     struct buffer larger = {.n_bytes = max_size(SMALLEST_BUFFER, 2 * n_bytes)};
-    TRY(allocator_acquire(as_npu(stream->device)->allocator, stream, larger.n_bytes, &larger.block, err));
+    TRY(allocator_acquire(as_npu(stream->device)->allocator, stream, larger.n_bytes, &larger.block,
+                          err));
     block_release(buffer->block);
     *buffer = larger;
     return ISOTILE_OK;
 }
 
-static isotile_status make_call(struct player *player, const struct argument *call, isotile_error *err) {
+static isotile_status make_call(struct player *player, const struct argument *call,
+                                isotile_error *err) {
     union aclnn_operand operands[MOST_OPERANDS];
     enum aclnn_operator which = (enum aclnn_operator)call->integer;
-    TRY(descriptors_create(player->cann, call + 1, call->rank, block_data(player->staged.block), operands, err));
+    TRY(descriptors_create(player->cann, call + 1, call->rank, block_data(player->staged.block),
+                           operands, err));
     uint64_t n_bytes = 0;
     aclOpExecutor *executor;
     isotile_status status = cann_plan(player->cann, which, operands, &n_bytes, &executor, err);
     if (status == ISOTILE_OK)
         status = grow(player, &player->workspace, n_bytes, err);
     if (status == ISOTILE_OK)
-        status = cann_launch(player->cann, which, block_data(player->workspace.block), n_bytes, executor, player->stream->handle, err);
+        status = cann_launch(player->cann, which, block_data(player->workspace.block), n_bytes,
+                             executor, player->stream->handle, err);
     descriptors_destroy(player->cann, call + 1, call->rank, operands);
     return status;
 }
@@ -105,16 +110,19 @@ static isotile_status make_calls(struct player *player, isotile_error *err) {
 }
 
 /* The workspace has served these calls before, so nothing is allocated within the capture. */
-static isotile_status capture(struct player *player, struct graph *graph, uint64_t hash, isotile_error *err) {
+static isotile_status capture(struct player *player, struct graph *graph, uint64_t hash,
+                              isotile_error *err) {
     const struct script *script = &player->script;
     aclrtStream stream = player->stream->handle;
     TRY(forget(player, graph, err));
     size_t n_bytes = script->n_arguments * sizeof *script->arguments;
     if (!(graph->arguments = malloc(n_bytes)))
         return error_no_memory(err);
-    TRY(CANN_CALL(player->cann, err, aclmdlRICaptureBegin, stream, ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL));
+    TRY(CANN_CALL(player->cann, err, aclmdlRICaptureBegin, stream,
+                  ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL));
     isotile_status status = make_calls(player, err);
-    isotile_status ended = CANN_CALL(player->cann, status == ISOTILE_OK ? err : NULL, aclmdlRICaptureEnd, stream, &graph->handle);
+    isotile_status ended = CANN_CALL(player->cann, status == ISOTILE_OK ? err : NULL,
+                                     aclmdlRICaptureEnd, stream, &graph->handle);
     TRY(status);
     TRY(ended);
     memcpy(graph->arguments, script->arguments, n_bytes);
@@ -136,7 +144,8 @@ static uint64_t hash_calls(const struct script *script) {
 
 static bool is_graph_of(const struct graph *graph, const struct script *script, uint64_t hash) {
     return graph->hash == hash && graph->n_arguments == script->n_arguments &&
-           memcmp(graph->arguments, script->arguments, script->n_arguments * sizeof *script->arguments) == 0;
+           memcmp(graph->arguments, script->arguments,
+                  script->n_arguments * sizeof *script->arguments) == 0;
 }
 
 static bool was_seen(struct player *player, uint64_t hash) {
@@ -162,7 +171,8 @@ static isotile_status play(struct player *player, isotile_error *err) {
     if (!graph)
         TRY(capture(player, graph = oldest, hash, err));
     graph->last_use = ++player->n_runs;
-    return CANN_CALL(player->cann, err, aclmdlRIExecuteAsync, graph->handle, player->stream->handle);
+    return CANN_CALL(player->cann, err, aclmdlRIExecuteAsync, graph->handle,
+                     player->stream->handle);
 }
 
 isotile_status player_run(struct player *player, const struct op *ops, size_t n_ops, void *scratch,
@@ -177,6 +187,7 @@ isotile_status player_run(struct player *player, const struct op *ops, size_t n_
         return ISOTILE_OK;
     TRY(grow(player, &player->staged, script->staged.size, err));
     if (script->staged.size > 0)
-        TRY(ledger_upload(player->stream->ledger, block_data(player->staged.block), script->staged.data, script->staged.size, err));
+        TRY(ledger_upload(player->stream->ledger, block_data(player->staged.block),
+                          script->staged.data, script->staged.size, err));
     return play(player, err);
 }

@@ -1,6 +1,6 @@
 /* player: launches runs of operators on one stream. It writes each as a script. A script that comes
- * a second time is captured as a graph, and from then on replayed in one call. One thread at a time,
- * with the device's context current. */
+ * a second time is captured as a graph, and from then on replayed in one call. One thread at a
+ * time, with the device's context current. */
 #pragma once
 
 #include "backends/ascend/npu.h"

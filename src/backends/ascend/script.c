@@ -25,10 +25,12 @@ void script_free(struct script *script) {
 
 void script_add(struct script *script, enum aclnn_operator which, const struct argument *arguments,
                 size_t n_arguments) {
-    script->has_failed |= !ARRAY_RESERVE(script->arguments, script->capacity, script->n_arguments + 1 + n_arguments);
+    script->has_failed |=
+        !ARRAY_RESERVE(script->arguments, script->capacity, script->n_arguments + 1 + n_arguments);
     if (script->has_failed)
         return;
-    script->arguments[script->n_arguments++] = (struct argument){ARGUMENT_CALL, .rank = (uint32_t)n_arguments, .integer = which};
+    script->arguments[script->n_arguments++] =
+        (struct argument){ARGUMENT_CALL, .rank = (uint32_t)n_arguments, .integer = which};
     memcpy(script->arguments + script->n_arguments, arguments, n_arguments * sizeof *arguments);
     script->n_arguments += n_arguments;
     script->n_calls++;
@@ -91,8 +93,13 @@ view view_repeated(view whole, size_t axis, size_t count) {
 }
 
 view view_transposed(view matrix) {
-    return (view){matrix.kind, matrix.type, 2, matrix.is_staged, {matrix.address},
-                  {matrix.shape[1], matrix.shape[0]}, {matrix.stride[1], matrix.stride[0]}};
+    return (view){matrix.kind,
+                  matrix.type,
+                  2,
+                  matrix.is_staged,
+                  {matrix.address},
+                  {matrix.shape[1], matrix.shape[0]},
+                  {matrix.stride[1], matrix.stride[0]}};
 }
 
 static size_t bytes_of(view contiguous) {
@@ -132,8 +139,11 @@ view script_stage_once(struct script *script, struct stage_key key, aclDataType 
     uint32_t words[sizeof key / sizeof(uint32_t)];
     memcpy(words, &key, sizeof key);
     size_t n_keys = script->staged_keys.n_keys;
-    script->has_failed |= !ARRAY_RESERVE(script->staged_offsets, script->offset_capacity, n_keys + 1);
-    uint32_t number = script->has_failed ? INTERN_FAILED : interner_add(&script->staged_keys, words, COUNT_OF(words));
+    script->has_failed |=
+        !ARRAY_RESERVE(script->staged_offsets, script->offset_capacity, n_keys + 1);
+    uint32_t number = script->has_failed
+                          ? INTERN_FAILED
+                          : interner_add(&script->staged_keys, words, COUNT_OF(words));
     script->has_failed |= number == INTERN_FAILED;
     if (number == n_keys) {
         script->staged_offsets[number] = script->staged.size;
@@ -146,7 +156,8 @@ view script_stage_once(struct script *script, struct stage_key key, aclDataType 
     return result;
 }
 
-view script_stage_values(struct script *script, aclDataType type, const void *values, size_t n_values) {
+view script_stage_values(struct script *script, aclDataType type, const void *values,
+                         size_t n_values) {
     void *content;
     view result = script_stage(script, type, DIMS(n_values), &content);
     if (content)
@@ -165,7 +176,8 @@ view script_rows(struct script *script, const struct tensor *matrix) {
         return result;
     }
     void *content;
-    view result = script_stage_once(script, (struct stage_key){matrix->data}, type, shape, 2, &content);
+    view result =
+        script_stage_once(script, (struct stage_key){matrix->data}, type, shape, 2, &content);
     if (content)
         memcpy(content, matrix->data, matrix->shape[0] * dtype_row_bytes(matrix->type, shape[1]));
     return result;

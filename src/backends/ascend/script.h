@@ -1,8 +1,8 @@
 /* script: a run of operators written down as calls of ACLNN, before any is made.
  *
  * All that changes from step to step, such as tokens, page tables and seeds, is staged: gathered
- * into one buffer that is copied to the device ahead of the calls. So the calls of one decoding step
- * equal those of the last, byte for byte, and that is how a captured graph is known to fit.
+ * into one buffer that is copied to the device ahead of the calls. So the calls of one decoding
+ * step equal those of the last, byte for byte, and that is how a captured graph is known to fit.
  *
  * Running out of memory sets `has_failed`, and the rest is then ignored. One thread at a time. */
 #pragma once
@@ -135,11 +135,13 @@ view script_stage_once(struct script *script, struct stage_key key, aclDataType 
                        const size_t *shape, size_t rank, void *content);
 
 /* A copy of some values of four bytes. */
-view script_stage_values(struct script *script, aclDataType type, const void *values, size_t n_values);
+view script_stage_values(struct script *script, aclDataType type, const void *values,
+                         size_t n_values);
 
 /* ---- The graph's tensors ---- */
 
-/* A matrix with its rows padded to whole tiles. A control value is staged, with zeros as padding. */
+/* A matrix with its rows padded to whole tiles. A control value is staged, with zeros as padding.
+ */
 view script_rows(struct script *script, const struct tensor *matrix);
 
 /* The first row of F32 as a vector. */

@@ -35,7 +35,8 @@ static void stream_destroy(struct stream *base) {
     free(stream);
 }
 
-static isotile_status stream_create(struct device *device, struct stream **out, isotile_error *err) {
+static isotile_status stream_create(struct device *device, struct stream **out,
+                                    isotile_error *err) {
     struct npu *npu = as_npu(device);
     aclrtStream handle;
     *out = NULL;
@@ -48,7 +49,8 @@ static isotile_status stream_create(struct device *device, struct stream **out, 
     }
     *stream = (struct npu_stream){{device}, handle};
     stream->player = player_create(stream);
-    isotile_status status = stream->player ? ledger_create(&npu->cann, handle, &stream->ledger, err) : error_no_memory(err);
+    isotile_status status = stream->player ? ledger_create(&npu->cann, handle, &stream->ledger, err)
+                                           : error_no_memory(err);
     if (status == ISOTILE_OK)
         *out = &stream->base;
     else
@@ -66,7 +68,8 @@ static isotile_status launch_all(struct stream *stream, const struct op *ops, si
     return player_run(as_npu_stream(stream)->player, ops, n_ops, workspace, err);
 }
 
-static isotile_status launch(struct stream *stream, const struct op *op, void *workspace, isotile_error *err) {
+static isotile_status launch(struct stream *stream, const struct op *op, void *workspace,
+                             isotile_error *err) {
     return launch_all(stream, op, 1, workspace, err);
 }
 
@@ -78,8 +81,10 @@ static isotile_status copy(struct stream *base, void *to, const void *from, size
         return ISOTILE_OK;
     TRY(npu_enter(npu, err));
     if (direction == COPY_ON_DEVICE)
-        return CANN_CALL(&npu->cann, err, aclrtMemcpyAsync, to, n_bytes, from, n_bytes, ACL_MEMCPY_DEVICE_TO_DEVICE, stream->handle);
-    return (direction == COPY_TO_DEVICE ? ledger_upload : ledger_download)(stream->ledger, to, from, n_bytes, err);
+        return CANN_CALL(&npu->cann, err, aclrtMemcpyAsync, to, n_bytes, from, n_bytes,
+                         ACL_MEMCPY_DEVICE_TO_DEVICE, stream->handle);
+    return (direction == COPY_TO_DEVICE ? ledger_upload : ledger_download)(stream->ledger, to, from,
+                                                                           n_bytes, err);
 }
 
 static isotile_status stamp(struct stream *stream, double *when, isotile_error *err) {
@@ -94,7 +99,8 @@ static isotile_status event_create(struct device *device, struct event **out, is
     if (!event)
         return error_no_memory(err);
     event->base.device = device;
-    isotile_status status = CANN_CALL(&npu->cann, err, aclrtCreateEventExWithFlag, &event->handle, ACL_EVENT_SYNC);
+    isotile_status status =
+        CANN_CALL(&npu->cann, err, aclrtCreateEventExWithFlag, &event->handle, ACL_EVENT_SYNC);
     if (status == ISOTILE_OK)
         *out = &event->base;
     else
@@ -114,7 +120,8 @@ static isotile_status event_record(struct event *base, struct stream *stream, is
     TRY(npu_enter(npu, err));
     event->ledger = as_npu_stream(stream)->ledger;
     event->ticket = ledger_ticket(event->ledger);
-    return CANN_CALL(&npu->cann, err, aclrtRecordEvent, event->handle, as_npu_stream(stream)->handle);
+    return CANN_CALL(&npu->cann, err, aclrtRecordEvent, event->handle,
+                     as_npu_stream(stream)->handle);
 }
 
 static isotile_status stream_wait(struct stream *stream, struct event *event, isotile_error *err) {
@@ -122,7 +129,8 @@ static isotile_status stream_wait(struct stream *stream, struct event *event, is
     if (!as_npu_event(event)->ledger)
         return ISOTILE_OK;
     TRY(npu_enter(npu, err));
-    return CANN_CALL(&npu->cann, err, aclrtStreamWaitEvent, as_npu_stream(stream)->handle, as_npu_event(event)->handle);
+    return CANN_CALL(&npu->cann, err, aclrtStreamWaitEvent, as_npu_stream(stream)->handle,
+                     as_npu_event(event)->handle);
 }
 
 static bool event_is_done(struct event *event) {

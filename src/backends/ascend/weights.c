@@ -6,7 +6,9 @@ static aclDataType stored_type(const struct tensor *weight) {
     const struct quant_format *format = &quant_formats[weight->type];
     size_t n_inputs = weight->shape[1];
     if (!dtype_is_quantised(weight->type))
-        return weight->type == DTYPE_F32 ? ACL_FLOAT : weight->type == DTYPE_BF16 ? ACL_BF16 : ACL_FLOAT16;
+        return weight->type == DTYPE_F32    ? ACL_FLOAT
+               : weight->type == DTYPE_BF16 ? ACL_BF16
+                                            : ACL_FLOAT16;
     if (format->has_minimum || format->is_k || n_inputs % QUANT_BLOCK || n_inputs == QUANT_BLOCK)
         return ACL_FLOAT16;
     return format->bits == 4 ? ACL_INT4 : ACL_INT8;
@@ -15,8 +17,9 @@ static aclDataType stored_type(const struct tensor *weight) {
 struct weight_views weight_views_of(const struct tensor *weight) {
     size_t n_outputs = weight->shape[0], n_inputs = weight->shape[1];
     aclDataType type = stored_type(weight);
-    struct weight_views views = {view_at(weight->data, type, DIMS(n_outputs, n_inputs)),
-                                 .n_bytes = round_up(n_outputs * n_inputs * acl_type_bits(type) / 8, CACHE_LINE)};
+    struct weight_views views = {
+        view_at(weight->data, type, DIMS(n_outputs, n_inputs)),
+        .n_bytes = round_up(n_outputs * n_inputs * acl_type_bits(type) / 8, CACHE_LINE)};
     if (type != ACL_INT4 && type != ACL_INT8)
         return views;
     views.scales = view_at(weight->data, ACL_FLOAT16, DIMS(n_outputs, n_inputs / QUANT_BLOCK));
@@ -37,7 +40,8 @@ static void write_block(enum dtype from, const struct quant_block *block, size_t
         else if (to == ACL_INT8)
             out[i] = (uint8_t)(block->codes[i] - zero);
         else if (i % 2)
-            out[i / 2] = (uint8_t)(((block->codes[i - 1] - zero) & 15) | ((block->codes[i] - zero) & 15) << 4);
+            out[i / 2] = (uint8_t)(((block->codes[i - 1] - zero) & 15) |
+                                   ((block->codes[i] - zero) & 15) << 4);
     }
 }
 
@@ -48,7 +52,8 @@ void weight_convert(const struct tensor *weight, const void *rows, size_t n_rows
     for (size_t row = 0; row < n_rows; row++) {
         for (size_t first = 0; first < n_inputs; first += QUANT_BLOCK) {
             struct quant_block block;
-            quant_read_block(weight->type, (const char *)rows + row * row_bytes, first / QUANT_BLOCK, &block);
+            quant_read_block(weight->type, (const char *)rows + row * row_bytes,
+                             first / QUANT_BLOCK, &block);
             write_block(weight->type, &block, min_size(QUANT_BLOCK, n_inputs - first), type,
                         (uint8_t *)values + (row * n_inputs + first) * acl_type_bits(type) / 8);
             if (type != ACL_FLOAT16)
