@@ -173,11 +173,13 @@ static void make_cache(struct rig *rig, struct op *op, enum dtype type, size_t n
     op->in[KV_KEYS] = (struct tensor){NULL,
                                       type,
                                       4,
+                                      false,
                                       {n_pages, n_heads, size, KV_PAGE_TOKENS},
                                       {n_heads * keys, keys, KV_PAGE_TOKENS, 1}};
     op->in[KV_VALUES] = (struct tensor){NULL,
                                         type,
                                         4,
+                                        false,
                                         {n_pages, n_heads, KV_PAGE_TOKENS, size},
                                         {n_heads * values, values, padded, 1}};
     for (size_t i = KV_KEYS; i <= KV_VALUES; i++) {
