@@ -26,6 +26,24 @@ emulator_library(opapi opapi nnopbase ascendcl isotile_backends)
 target_compile_options(opapi PRIVATE -fopenmp-simd -fno-trapping-math
                                      $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
+# The heavy operators' kernels, once for each instruction set, as in cmake/kernels.cmake.
+file(GLOB heavy_kernel_sources CONFIGURE_DEPENDS opapi/kernels/*.c)
+function(heavy_kernel_set set)
+  add_library(heavy_kernels_${set} OBJECT ${heavy_kernel_sources})
+  target_include_directories(heavy_kernels_${set} PRIVATE include .)
+  target_compile_definitions(heavy_kernels_${set} PRIVATE KERNEL_SET=${set})
+  target_compile_options(heavy_kernels_${set} PRIVATE ${ARGN})
+  target_sources(opapi PRIVATE $<TARGET_OBJECTS:heavy_kernels_${set}>)
+endfunction()
+
+heavy_kernel_set(scalar)
+target_compile_definitions(heavy_kernels_scalar PRIVATE VEC_HEADER="opapi/kernels/vec_scalar.h"
+                                                        ISOTILE_NO_UNROLL)
+if(ISOTILE_X86)
+  heavy_kernel_set(avx2 ${ISOTILE_AVX2_FLAGS})
+  heavy_kernel_set(avx512 ${avx512_flags})
+endif()
+
 emulator_library(acl_op_compiler op_compiler opapi nnopbase ascendcl)
 
 emulator_library(hccl hccl ascendcl)
