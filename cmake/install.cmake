@@ -1,4 +1,5 @@
-# `cmake --install`: the command, the library, the header, and files for pkg-config and find_package.
+# `cmake --install`: the command, the library, the header, files for pkg-config and find_package, and
+# the Ascend emulator.
 
 include(CMakePackageConfigHelpers)
 
@@ -22,3 +23,7 @@ Libs: -L\${libdir} -lisotile
 Cflags: -I\${includedir}
 ")
 install(FILES ${PROJECT_BINARY_DIR}/isotile.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# In a folder of its own, because its files have the names of the vendor's.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator DESTINATION ${CMAKE_INSTALL_LIBDIR}/isotile
+        USE_SOURCE_PERMISSIONS)

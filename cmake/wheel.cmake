@@ -1,7 +1,10 @@
-# What a Python wheel gets: the library inside the package, and the command itself as a script.
+# What a Python wheel gets: the library and the Ascend emulator inside the package, and the command
+# itself as a script.
 
 # A wheel cannot hold the links that a versioned library comes with.
 set_property(TARGET isotile PROPERTY VERSION)
 set_property(TARGET isotile PROPERTY SOVERSION)
 install(TARGETS isotile LIBRARY DESTINATION isotile)
 install(TARGETS isotile_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator/ DESTINATION isotile/_emulator
+        USE_SOURCE_PERMISSIONS)

@@ -1,4 +1,5 @@
 # Ascend's host libraries on the CPU. The build folder's emulator/ is laid out as a CANN install.
+# Nothing in it names its own place, so installing it is copying it.
 
 set(root ${PROJECT_BINARY_DIR}/emulator)
 
@@ -14,7 +15,7 @@ function(emulator_library name folder)
   target_link_libraries(${name} PRIVATE ${ARGN} isotile_base)
   target_link_options(${name} PRIVATE LINKER:--as-needed)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib64
-                                           BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
+                                           BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 endfunction()
 
 emulator_library(ascendcl runtime)
@@ -47,6 +48,12 @@ endif()
 emulator_library(acl_op_compiler op_compiler opapi nnopbase ascendcl)
 
 emulator_library(hccl hccl ascendcl)
+
+add_executable(npu-smi tree/npu_smi.c)
+target_link_libraries(npu-smi PRIVATE ascendcl)
+set_target_properties(npu-smi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${root}/bin
+                                         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib64)
+configure_file(tree/set_env.sh ${root}/set_env.sh COPYONLY)
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} include/*.h)
 foreach(header ${headers})
