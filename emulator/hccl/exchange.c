@@ -147,8 +147,8 @@ int exchange_run(struct board *board, const struct exchange *exchange) {
         .info = info,
         .type = &element_types[plan.signature.type],
         .party = board_sit(board, plan.signature),
-        .send = plan.send ? npu_host_address(plan.send) : NULL,
-        .recv = plan.recv ? npu_host_address(plan.recv) : NULL,
+        .send = npu_host_address(plan.send),
+        .recv = npu_host_address(plan.recv),
     };
     t.slice_count = SEAT_BYTES / t.type->size_bytes / (info->is_personal ? t.party.size : 1);
     char *copy = NULL;

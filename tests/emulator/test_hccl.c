@@ -160,7 +160,7 @@ TEST(a_message_is_relayed_by_send_and_recv) {
 
 static const struct {
     HcclDataType type;
-    size_t size;
+    uint32_t size;
     bool is_unsigned;
 } types[] = {
     {HCCL_DATA_TYPE_INT8, 1},         {HCCL_DATA_TYPE_INT16, 2},
