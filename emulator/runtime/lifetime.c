@@ -7,6 +7,7 @@
 #include "capture.h"
 #include "event.h"
 #include "handle.h"
+#include "settings.h"
 #include "space.h"
 #include "timeline.h"
 
@@ -14,7 +15,6 @@
 
 static size_t n_users;
 static bool was_finalized; /* and not initialised again */
-static pid_t owner;        /* a forked child has neither the threads nor a say in the leaks */
 
 /* These say whether a client should have destroyed the object. A reset lets it off. */
 
@@ -113,13 +113,9 @@ aclError aclFinalize(void) {
     return n_users == 0 ? report_leaks(__func__) : ACL_SUCCESS;
 }
 
-__attribute__((constructor)) static void note_owner(void) {
-    owner = getpid();
-}
-
 /* This runs after the client's own exit handlers and destructors. */
 __attribute__((destructor)) static void report_leaks_at_exit(void) {
-    if (owner != getpid())
+    if (settings_get()->process != getpid())
         return;
     lock_take();
     if (!was_finalized)

@@ -54,7 +54,7 @@ struct npu_access {
 };
 
 struct npu_work {
-    const char *call; /* static */
+    const char *call; /* static; strict mode never delays one that starts with "Hccl" */
     const struct npu_access *accesses;
     size_t n_accesses;
     const void *workspace;

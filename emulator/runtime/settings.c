@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct settings settings;
 static struct pool *pool;
@@ -72,6 +73,7 @@ static void read_settings(void) {
                                              (double)n_cores, "from 1 to 1024");
     const char *trace_path = variable("ISOTILE_NPU_TRACE");
     settings.trace_path = trace_path ? strdup(trace_path) : NULL;
+    settings.process = getpid();
 }
 
 const struct settings *settings_get(void) {

@@ -3,6 +3,8 @@
 
 #include "services.h"
 
+#include <sys/types.h>
+
 enum {
     MAX_DEVICES = 64
 };
@@ -12,6 +14,7 @@ struct settings {
     size_t memory_bytes;    /* ISOTILE_NPU_MEMORY, for each device */
     size_t n_threads;       /* ISOTILE_NPU_THREADS */
     const char *trace_path; /* ISOTILE_NPU_TRACE, or NULL */
+    pid_t process;          /* that read them; a forked child has none of its threads */
     char problem[256];      /* empty if every variable made sense */
 };
 

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 static struct trace *trace;
-static pid_t owner;
 static pthread_rwlock_t closing = PTHREAD_RWLOCK_INITIALIZER; /* streams may run during exit */
 static atomic_bool is_open;
 
@@ -19,7 +18,6 @@ static void open_trace(void) {
     isotile_error err;
     if (path && trace_open(path, &trace, &err) != ISOTILE_OK)
         fprintf(stderr, "isotile-npu: %s\n", err.message);
-    owner = getpid();
     is_open = trace != NULL;
 }
 
@@ -48,7 +46,7 @@ void timeline_flush(void) {
 }
 
 __attribute__((destructor)) static void close_trace(void) {
-    if (!is_open || owner != getpid())
+    if (!is_open || settings_get()->process != getpid())
         return;
     timeline_flush();
     pthread_rwlock_wrlock(&closing);
