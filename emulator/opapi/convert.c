@@ -184,6 +184,11 @@ void view_load(const struct view *view, int64_t at, int64_t stride, size_t n, ac
         move(type_bytes(type), to, 1, view_address(view, at), stride, n);
         return;
     }
+    if (stride == 0 && n > 1) {
+        view_load(view, at, 1, 1, type, to);
+        move(type_bytes(type), to, 1, to, 0, n);
+        return;
+    }
     bool is_nibbles = view->type == ACL_INT4;
     if (stride == 1 && !is_nibbles) {
         decode(view->type, type, to, view_address(view, at), n);

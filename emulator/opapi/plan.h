@@ -94,7 +94,12 @@ bool plan_fail(struct plan *plan, const char *rule, const char *format, ...) PRI
 
 /* The message's arguments are evaluated only on failure. */
 #define PLAN_CHECK(plan, condition, rule, ...)                                                     \
-    (plan_ok(plan) && ((condition) || plan_fail(plan, rule, __VA_ARGS__)))
+    plan_outcome(plan_ok(plan) && ((condition) || plan_fail(plan, rule, __VA_ARGS__)))
+
+/* Lets a check stand as a statement, without a warning about its unused value. */
+static inline bool plan_outcome(bool is_ok) {
+    return is_ok;
+}
 
 bool plan_type(struct plan *plan, const char *name, aclDataType type, type_set types);
 bool plan_rank(struct plan *plan, const char *name, const struct view *view, int lowest,

@@ -37,6 +37,26 @@ float sum_floats(const float *x, size_t n, size_t n_lanes) {
     return sum;
 }
 
+/* An ascending sum waits for each addition, so the processor has time for other rows. */
+void sum_rows(float *sums, const float *x, size_t n_rows, size_t n, size_t n_lanes) {
+    enum {
+        CHAINS = 8
+    };
+    size_t row = 0;
+    for (; n_lanes == SUM_ASCENDING && row + CHAINS <= n_rows; row += CHAINS) {
+        float chains[CHAINS] = {0};
+        for (size_t i = 0; i < n; i++) {
+            UNROLL
+            for (size_t j = 0; j < CHAINS; j++)
+                chains[j] += x[(row + j) * n + i];
+        }
+        for (size_t j = 0; j < CHAINS; j++)
+            sums[row + j] = chains[j];
+    }
+    for (; row < n_rows; row++)
+        sums[row] = sum_floats(x + row * n, n, n_lanes);
+}
+
 void sum_running(float *to, const float *x, size_t n, size_t n_lanes) {
     size_t block = n_lanes == SUM_ASCENDING ? n : n_lanes;
     for (size_t first = 0; first < n; first += block) {

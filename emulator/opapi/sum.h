@@ -18,6 +18,9 @@ size_t sum_lanes(const struct view *view);
 /* Element i goes to partial sum i mod n_lanes, and those are added from the last to the first. */
 float sum_floats(const float *x, size_t n, size_t n_lanes);
 
+/* The same for each of several rows that lie end to end, and faster. */
+void sum_rows(float *sums, const float *x, size_t n_rows, size_t n, size_t n_lanes);
+
 /* Running sums, which start afresh every n_lanes elements and add the total before. `to` may be
  * `x`. */
 void sum_running(float *to, const float *x, size_t n, size_t n_lanes);

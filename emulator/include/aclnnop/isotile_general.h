@@ -104,6 +104,8 @@ ISOTILE_ACLNN_OPERATOR(Slice, const aclTensor *self, int64_t dim, int64_t start,
 ISOTILE_ACLNN_OPERATOR(Repeat, const aclTensor *self, const aclIntArray *repeats, aclTensor *out);
 ISOTILE_ACLNN_OPERATOR(RepeatInterleaveIntWithDim, const aclTensor *self, int64_t repeats,
                        int64_t dim, int64_t outputSize, aclTensor *out);
+
+/* With no dims, the one shift rolls the flattened tensor. */
 ISOTILE_ACLNN_OPERATOR(Roll, const aclTensor *self, const aclIntArray *shifts,
                        const aclIntArray *dims, aclTensor *out);
 ISOTILE_ACLNN_OPERATOR(Tril, const aclTensor *self, int64_t diagonal, aclTensor *out);
@@ -124,6 +126,8 @@ ISOTILE_ACLNN_OPERATOR(IndexSelect, const aclTensor *self, int64_t dim, const ac
                        aclTensor *out);
 ISOTILE_ACLNN_OPERATOR(InplaceIndexCopy, aclTensor *self, int64_t dim, const aclTensor *index,
                        const aclTensor *source);
+
+/* These indices may be negative, and then count from the end. */
 ISOTILE_ACLNN_OPERATOR(InplaceIndexFillTensor, aclTensor *self, int64_t dim,
                        const aclIntArray *index, const aclScalar *value);
 

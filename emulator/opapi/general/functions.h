@@ -1,0 +1,39 @@
+/* functions: what the elementwise operators compute, as loops for map.h.
+ * Integer arithmetic wraps. A NaN passes through every function but a comparison. */
+#pragma once
+
+#include "opapi/map.h"
+
+struct function {
+    map_loop *f32, *f64; /* NULL if it takes only integers */
+    map_loop *i32, *i64; /* NULL if it computes integers as FLOAT */
+    bool gives_bool;
+    bool orders; /* it compares its inputs, so a scalar must not wrap */
+};
+
+/* The loop for a domain of map_domain, or NULL. */
+map_loop *function_loop(const struct function *function, aclDataType domain);
+
+extern const struct function
+    /* (x) */
+    function_abs,
+    function_neg, function_sign, function_relu, function_sqrt, function_exp, function_log,
+    function_log1p, function_sin, function_cos, function_tanh, function_sigmoid, function_silu,
+    function_hardsigmoid, function_hardswish, function_gelu_erf, function_gelu_tanh;
+
+extern const struct function
+    /* (a, b) */
+    function_mul,
+    function_div, function_pow, function_equal, function_greater, function_and, function_xor,
+    function_right_shift, function_at_least, function_at_most;
+
+extern const struct function function_add, function_sub; /* (a, b, alpha) */
+extern const struct function function_clamp;             /* (x, min, max) */
+extern const struct function function_threshold;         /* (x, threshold, value) */
+extern const struct function function_where;             /* (if set, if not, BOOL condition) */
+extern const struct function function_leaky_relu;        /* (x, slope) */
+extern const struct function function_softplus;          /* (x, beta, threshold) */
+extern const struct function function_elu;               /* (x, alpha, scale, input scale) */
+
+/* (x, other): an activation of x, times other */
+extern const struct function function_silu_gate, function_gelu_erf_gate, function_gelu_tanh_gate;
