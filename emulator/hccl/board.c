@@ -26,7 +26,9 @@ struct address {
 struct member {
     atomic_bool is_taken, holds_lock, has_left;
     int32_t device;
-    struct signature latest; /* only for messages, so it may be read while it changes */
+    struct {
+        _Atomic uint64_t kind, type, op, root, count;
+    } latest; /* a signature; only for messages, so it may be read while it changes */
 };
 
 struct failure {
@@ -214,7 +216,12 @@ struct party board_sit(struct board *board, struct signature signature) {
             party.ranks[rank] = rank;
     }
     party.seats[party.own].signature = signature;
-    board->memory->members[board->rank].latest = signature;
+    struct member *member = &board->memory->members[board->rank];
+    member->latest.kind = signature.kind;
+    member->latest.type = signature.type;
+    member->latest.op = signature.op;
+    member->latest.root = signature.root;
+    member->latest.count = signature.count;
     return party;
 }
 
@@ -233,7 +240,9 @@ static const char *why_absent(const struct board *board, uint32_t rank, bool is_
 static void fail_absent(struct board *board, const struct party *party, uint32_t rank,
                         const char *why, double waited_seconds) {
     const struct member *member = &board->memory->members[rank];
-    struct signature_text latest = signature_describe(member->latest);
+    struct signature_text latest = signature_describe(
+        (struct signature){member->latest.kind, member->latest.type, member->latest.op,
+                           (uint32_t)member->latest.root, member->latest.count});
     board_fail(board, HCCL_E_TIMEOUT,
                "rank %u has waited %.1f s in %s for rank %u, which %s; its latest call is %s",
                board->rank, waited_seconds,

@@ -59,13 +59,16 @@ static void lay_out_evenly(struct exchange *exchange, uint32_t rank, uint32_t n_
 static HcclResult read_layout(struct piece *pieces, struct layout layout, uint32_t n_ranks,
                               bool is_written) {
     const char *call = collectives[COLLECTIVE_ALL_TO_ALL_V].name;
-    if (!layout.counts || !layout.offsets)
-        return REFUSE(HCCL_E_PTR, call, "an array of counts or offsets is NULL");
+    uint64_t counts[BOARD_MAX_RANKS], offsets[BOARD_MAX_RANKS];
+    size_t n_bytes = n_ranks * sizeof(uint64_t);
+    if (npu_check_readable(layout.counts, n_bytes, "counts", call) ||
+        npu_check_readable(layout.offsets, n_bytes, "offsets", call))
+        return HCCL_E_PTR;
+    memcpy(counts, layout.counts, n_bytes);
+    memcpy(offsets, layout.offsets, n_bytes);
     for (uint32_t i = 0; i < n_ranks; i++) {
         struct piece *piece = &pieces[i];
-        memcpy(&piece->count, (const char *)layout.counts + i * sizeof(uint64_t), sizeof(uint64_t));
-        memcpy(&piece->offset, (const char *)layout.offsets + i * sizeof(uint64_t),
-               sizeof(uint64_t));
+        *piece = (struct piece){offsets[i], counts[i]};
         if (piece->count == 0)
             continue;
         if (piece->count > MAX_COUNT || piece->offset > MAX_COUNT)

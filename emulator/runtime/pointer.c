@@ -46,3 +46,8 @@ aclError pointer_check(const void *address, size_t n_bytes, bool is_written, con
                              is_written ? "write" : "read", n_bytes);
     return ACL_SUCCESS;
 }
+
+aclError npu_check_readable(const void *address, size_t n_bytes, const char *name,
+                            const char *call) {
+    return pointer_check(address, n_bytes, false, name, call);
+}

@@ -73,3 +73,7 @@ NPU_SERVICE aclError npu_enqueue(aclrtStream stream, const struct npu_work *work
 
 /* Where `run` finds the memory behind a client's address. It only adds a constant. */
 NPU_SERVICE void *npu_host_address(const void *address);
+
+/* Reports a pointer that the host cannot read, such as one to device memory. */
+NPU_SERVICE aclError npu_check_readable(const void *address, size_t n_bytes, const char *name,
+                                        const char *call);

@@ -136,8 +136,8 @@ TEST(bad_arguments_are_refused_and_harm_nothing) {
     expect_refusal(HcclAlltoAll(x, 1, FP32, x, 2, FP32, comm, s), HCCL_E_PARA, "differ");
     expect_refusal(HcclAlltoAllV(x, counts, at, FP32, x, counts, at, FP32, comm, s), HCCL_E_PARA,
                    "overlap");
-    expect_refusal(HcclAlltoAllV(x, NULL, at, FP32, x, counts, at, FP32, comm, s), HCCL_E_PTR,
-                   "NULL");
+    expect_refusal(HcclAlltoAllV(x, x, at, FP32, x, counts, at, FP32, comm, s), HCCL_E_PTR,
+                   "counts");
     expect_refusal(HcclBarrier(NULL, s), HCCL_E_PTR, "not a communicator");
     expect_refusal(HcclBarrier(host, s), HCCL_E_PARA, "not a communicator");
     expect_refusal(HcclBarrier(ranks[1].comm, s), HCCL_E_PARA, "rank 1 is on device 1");
