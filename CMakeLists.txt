@@ -73,6 +73,8 @@ endif()
 
 add_executable(example_generate EXCLUDE_FROM_ALL examples/generate.c)
 target_link_libraries(example_generate PRIVATE isotile)
+add_executable(example_ascend_add EXCLUDE_FROM_ALL examples/ascend_add.c)
+target_link_libraries(example_ascend_add PRIVATE opapi nnopbase ascendcl)
 
 if(ISOTILE_X86)
   add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)

@@ -36,3 +36,31 @@ def run(tmp_path_factory):
         return done.stderr if status else done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def acl_example(pytestconfig):
+    return (pytestconfig.rootpath / "examples/ascend_add.c").read_text()
+
+
+@pytest.fixture
+def run_acl(run, acl_example, tmp_path):
+    """Builds and runs a program on an emulator, by the commands at the top of the example."""
+
+    def run_acl(emulator, source, status=0):
+        (tmp_path / "examples").mkdir()
+        (tmp_path / "examples/ascend_add.c").write_text(source)
+        commands = [line[5:] for line in acl_example.splitlines() if line.startswith(" *   ")]
+        script = "\n".join(['cd "$1"', *commands]).replace("build/emulator", '"$0"')
+        return run("sh", "-ec", script, emulator, tmp_path, status=status)
+
+    return run_acl
+
+
+@pytest.fixture
+def check_emulator(run, run_acl, acl_example):
+    def check_emulator(emulator):
+        assert run_acl(emulator, acl_example) == "11 22 33\n44 55 66\n"
+        assert "910B2" in run(emulator / "bin/npu-smi", "info")
+
+    return check_emulator

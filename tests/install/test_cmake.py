@@ -57,6 +57,10 @@ def test_example_builds_through_find_package(run, prefix, example, model, tmp_pa
     assert run(tmp_path / "build/generate", model, "Hello") == "Hi!\n"
 
 
+def test_emulator_is_installed_beside_the_library(check_emulator, library):
+    check_emulator(library.parent / "isotile/emulator")
+
+
 def test_header_compiles_and_links_as_cpp(run, flags, tmp_path):
     source = tmp_path / "main.cpp"
     source.write_text("#include <isotile.h>\nint main() { return !*isotile_version(); }\n")

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -56,7 +57,7 @@ def build_env(work):
 
 
 @pytest.fixture
-def check_install(run, model, build_env, tmp_path):
+def check_install(run, model, build_env, check_emulator, tmp_path):
     def check_install(requirement):
         run(sys.executable, "-m", "venv", tmp_path)
         python, command = tmp_path / "bin/python", tmp_path / "bin/isotile"
@@ -66,6 +67,7 @@ def check_install(run, model, build_env, tmp_path):
         run(command, "run", status=2)
         version = json.loads(run(command, "info", "--json"))["version"]
         assert run(python, "-c", USE, model) == f"Hi! {version}\n"
+        check_emulator(Path(run(python, "-m", "isotile.emulator").strip()))
 
     return check_install
 
@@ -75,6 +77,7 @@ def test_wheel(run, repository, build_env, check_install, work):
     [wheel] = work.glob("isotile-*-py3-none-linux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = [name for name in archive.namelist() if ".dist-info/" not in name]
+    names = [name for name in names if not name.startswith("isotile/_emulator/")]
     others = {os.path.basename(name) for name in names if not name.endswith((".py", "/"))}
     assert others == {"isotile", "libisotile.so", "py.typed"}
     check_install(wheel)
