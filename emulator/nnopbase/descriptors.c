@@ -12,7 +12,7 @@ enum {
 
 /* Takes the object, which is NULL if it could not be allocated. */
 static void *publish(const char *call, enum handle_kind kind, void *object) {
-    void *handle = object ? handle_create(kind, object) : NULL;
+    void *handle = object ? npu_handle_create(kind, object) : NULL;
     if (!handle) {
         free(object);
         npu_error(ACL_ERROR_RT_MEMORY_ALLOCATION, "out-of-memory", call,
@@ -102,7 +102,7 @@ aclTensorList *aclCreateTensorList(const aclTensor *const *value, uint64_t size)
 }
 
 static aclnnStatus destroy(const char *call, enum handle_kind kind, const void *handle) {
-    void *object = handle_remove(kind, handle);
+    void *object = npu_handle_remove(kind, handle);
     if (handle && !object)
         return npu_error(ACLNN_ERR_PARAM_INVALID, "dead-handle", call,
                          "the descriptor was already destroyed, or is not of this kind%s",
@@ -127,7 +127,7 @@ aclnnStatus aclDestroyTensorList(const aclTensorList *list) {
     const struct tensor_list_descriptor *found = npu_handle_find(HANDLE_TENSOR_LIST, list);
     size_t n_dead = 0;
     for (size_t i = 0; found && i < found->n_tensors; i++) {
-        void *tensor = handle_remove(HANDLE_TENSOR, found->tensors[i]);
+        void *tensor = npu_handle_remove(HANDLE_TENSOR, found->tensors[i]);
         n_dead += found->tensors[i] && !tensor;
         free(tensor);
     }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 aclOpExecutor *npu_executor_create(struct npu_work *work) {
-    aclOpExecutor *executor = handle_create(HANDLE_EXECUTOR, work);
+    aclOpExecutor *executor = npu_handle_create(HANDLE_EXECUTOR, work);
     if (!executor)
         work->release(work->payload);
     return executor;
@@ -32,7 +32,7 @@ aclnnStatus npu_executor_launch(const char *call, void *workspace, uint64_t work
         return npu_error(ACLNN_ERR_PARAM_INVALID, "executor", call,
                          "the executor is from %s, not from %sGetWorkspaceSize", planned->call,
                          call);
-    if (!planned || !handle_remove(HANDLE_EXECUTOR, executor))
+    if (!planned || !npu_handle_remove(HANDLE_EXECUTOR, executor))
         return refuse_spent(call);
 
     planned->call = call;
@@ -42,8 +42,14 @@ aclnnStatus npu_executor_launch(const char *call, void *workspace, uint64_t work
     return npu_enqueue(stream, &work);
 }
 
+void npu_executor_waive_workspace(aclOpExecutor *executor) {
+    struct npu_work *planned = npu_handle_find(HANDLE_EXECUTOR, executor);
+    if (planned)
+        planned->n_needed_bytes = 0;
+}
+
 aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor *executor) {
-    struct npu_work *work = handle_remove(HANDLE_EXECUTOR, executor);
+    struct npu_work *work = npu_handle_remove(HANDLE_EXECUTOR, executor);
     if (work)
         work->release(work->payload);
     return work || !executor ? ACLNN_SUCCESS : refuse_spent(__func__);

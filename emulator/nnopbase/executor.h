@@ -13,3 +13,6 @@ NPU_SERVICE aclOpExecutor *npu_executor_create(struct npu_work *work);
 NPU_SERVICE aclnnStatus npu_executor_launch(const char *call, void *workspace,
                                             uint64_t workspace_bytes, aclOpExecutor *executor,
                                             aclrtStream stream);
+
+/* Lets the executor be launched without a workspace, which no kernel really uses. */
+NPU_SERVICE void npu_executor_waive_workspace(aclOpExecutor *executor);

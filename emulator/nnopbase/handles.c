@@ -35,7 +35,7 @@ static bool grow(void) {
     return true;
 }
 
-void *handle_create(enum handle_kind kind, void *object) {
+void *npu_handle_create(enum handle_kind kind, void *object) {
     uint64_t handle = 0;
     pthread_mutex_lock(&table.lock);
     if (table.first_free < table.n_slots || grow()) {
@@ -69,6 +69,6 @@ void *npu_handle_find(enum handle_kind kind, const void *handle) {
     return look_up(kind, handle, false);
 }
 
-void *handle_remove(enum handle_kind kind, const void *handle) {
+void *npu_handle_remove(enum handle_kind kind, const void *handle) {
     return look_up(kind, handle, true);
 }

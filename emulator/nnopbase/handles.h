@@ -11,12 +11,15 @@ enum handle_kind {
     HANDLE_SCALAR,
     HANDLE_INT_ARRAY,
     HANDLE_TENSOR_LIST,
-    HANDLE_EXECUTOR
+    HANDLE_EXECUTOR,
+    HANDLE_TENSOR_DESC, /* these three are for aclopCompileAndExecute */
+    HANDLE_DATA_BUFFER,
+    HANDLE_ATTRIBUTES
 };
 
 /* NULL if memory runs out. The caller still owns the object. */
-void *handle_create(enum handle_kind kind, void *object);
+NPU_SERVICE void *npu_handle_create(enum handle_kind kind, void *object);
 
 /* These two return the object, or NULL unless the handle is a live one of that kind. */
 NPU_SERVICE void *npu_handle_find(enum handle_kind kind, const void *handle);
-void *handle_remove(enum handle_kind kind, const void *handle);
+NPU_SERVICE void *npu_handle_remove(enum handle_kind kind, const void *handle);

@@ -3,6 +3,7 @@
 #define ISOTILE_ACL_H
 
 #include "acl_base.h"
+#include "acl_op.h"
 #include "acl_rt.h"
 
 #ifdef __cplusplus
