@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* From the top of a handle: the kind, the generation and the slot. */
 enum {
@@ -20,6 +21,7 @@ static struct {
     pthread_mutex_t lock;
     struct slot *slots;
     size_t n_slots, first_free; /* equal when all are taken */
+    pid_t process;              /* that made them; a forked child answers for none */
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool grow(void) {
@@ -30,6 +32,7 @@ static bool grow(void) {
         return false;
     for (size_t i = table.n_slots; i < n_slots; i++)
         slots[i] = (struct slot){.next_free = i + 1};
+    table.process = getpid();
     table.slots = slots;
     table.n_slots = n_slots;
     return true;
@@ -71,4 +74,29 @@ void *npu_handle_find(enum handle_kind kind, const void *handle) {
 
 void *npu_handle_remove(enum handle_kind kind, const void *handle) {
     return look_up(kind, handle, true);
+}
+
+/* This runs after the client's own exit handlers, and before libascendcl goes. */
+__attribute__((destructor)) static void report_leaks_at_exit(void) {
+    size_t counts[HANDLE_EXECUTOR + 1] = {0}, total = 0;
+    if (pthread_mutex_trylock(&table.lock))
+        return;
+    size_t n_slots = table.process == getpid() ? table.n_slots : 0;
+    for (size_t i = 0; i < n_slots; i++)
+        if (table.slots[i].object) {
+            counts[table.slots[i].handle >> (SLOT_BITS + GENERATION_BITS)]++;
+            total++;
+        }
+    if (n_slots && !total) { /* the library may be unloaded from a process that goes on */
+        free(table.slots);
+        table.slots = NULL;
+        table.n_slots = table.first_free = 0;
+    }
+    pthread_mutex_unlock(&table.lock);
+    if (total)
+        npu_warning(ACL_ERROR_RT_PARAM_INVALID, "leak", "exit of libnnopbase",
+                    "never destroyed: %zu aclTensor, %zu aclScalar, %zu aclIntArray, "
+                    "%zu aclTensorList and %zu aclOpExecutor",
+                    counts[HANDLE_TENSOR], counts[HANDLE_SCALAR], counts[HANDLE_INT_ARRAY],
+                    counts[HANDLE_TENSOR_LIST], counts[HANDLE_EXECUTOR]);
 }

@@ -9,6 +9,7 @@ Arguments are converted as the operator's prototype in the headers asks. The emu
 settings once, so a test that needs others uses `run_with_settings`.
 """
 
+import atexit
 import ctypes
 import functools
 import os
@@ -157,6 +158,10 @@ class Npu:
         self.stream, self.allocations = c_void_p(), []
         self.check(self.runtime.aclrtCreateStream(byref(self.stream)))
 
+    def close(self):
+        self.free_all()
+        self.runtime.aclrtDestroyStream(self.stream)
+
     def check(self, code):
         if code:
             raise AclError(code, self.runtime.aclGetRecentErrMsg().decode())
@@ -262,7 +267,9 @@ class Npu:
 
 @functools.cache
 def load(build):
-    return Npu(build)
+    npu = Npu(build)
+    atexit.register(npu.close)
+    return npu
 
 
 def run_with_settings(path, selection, **settings):

@@ -104,7 +104,7 @@ REAL(silu, SILU(a));
 REAL(gelu_erf, GELU_ERF(a));
 REAL(gelu_tanh, GELU_TANH(a));
 REAL(hardsigmoid, RAMP(a) / 6);
-REAL(hardswish, RAMP(a) * a / 6);
+REAL(hardswish, RAMP(a) / 6 * a);
 REAL(leaky_relu, a > 0 ? a : a * b);
 REAL(softplus, a *b > c ? a : LOG1P(EXP(a * b)) / b);
 REAL(elu, a > 0 ? a * c : BY_TYPE(a, elementary_expm1, expm1)(a * d) * b * c);
