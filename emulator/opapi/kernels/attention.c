@@ -4,6 +4,8 @@
 #include "opapi/kernels/names.h"
 #include "opapi/kernels/widen.h"
 
+#include <assert.h>
+
 enum {
     DOT_KEYS = 4,      /* scored together */
     VALUE_VECTORS = 4, /* summed together */
@@ -117,11 +119,13 @@ static bool list_keys(struct work *work, int32_t *bad_block) {
     return true;
 }
 
-/* For rows of contiguous FLOAT16. On others it is useless but harmless. */
-ALWAYS_INLINE void prefetch_row(const struct work *work, bool of_values, size_t i) {
+/* Counts the keys and then the values. It takes rows for contiguous, and is harmless if not. */
+ALWAYS_INLINE void prefetch_row(const struct work *work, size_t i) {
     const struct attention *a = work->attention;
-    if (i >= work->n_seen)
+    if (i >= 2 * work->n_seen)
         return;
+    bool of_values = i >= work->n_seen;
+    i -= of_values ? work->n_seen : 0;
     const char *row = of_values ? a->value.data + 2 * work->seen[i].value_index
                                 : a->key.data + 2 * work->seen[i].key_index;
     for (size_t at = 0; at < 2 * (of_values ? a->value_size : a->key_size); at += CACHE_LINE)
@@ -142,12 +146,7 @@ ALWAYS_INLINE void read_rows(const struct work *work, bool of_values, size_t fir
             heavy_read(from, index, from->strides[3], size, work->rows + i * width);
             continue;
         }
-        /* The values follow the keys. */
-        size_t ahead = first + i + KEYS_AHEAD;
-        if (ahead < work->n_seen)
-            prefetch_row(work, of_values, ahead);
-        else if (!of_values)
-            prefetch_row(work, true, ahead - work->n_seen);
+        prefetch_row(work, (of_values ? work->n_seen : 0) + first + i + KEYS_AHEAD);
         widen_run(ACL_FLOAT16, from->data + 2 * index, size, work->rows + i * width);
     }
 }
@@ -174,6 +173,8 @@ static void score_keys(const struct work *work) {
     const struct attention *a = work->attention;
     const struct attention_tile *tile = work->tile;
     size_t width = work->key_width;
+    for (size_t i = 0; i < KEYS_AHEAD; i++)
+        prefetch_row(work, i);
     memset(work->queries, 0, tile->n_heads * width * sizeof(float));
     memset(work->rows, 0, TILE_KEYS * width * sizeof(float));
     for (size_t h = 0; h < tile->n_heads; h++)
@@ -279,6 +280,7 @@ static void write_head(const struct work *work, size_t h, float peak, float mass
 
 bool heavy_attend(const struct attention *attention, const struct attention_tile *tile,
                   void *scratch, int32_t *bad_block) {
+    assert(scratch);
     struct work work = {attention, tile};
     lay_out(&work, scratch);
     if (!list_keys(&work, bad_block))
