@@ -38,7 +38,7 @@ def isotile(isotile):
 @pytest.fixture
 def check(assert_close, info, score):
     def check(path, *flags, tolerance=TOLERANCE, fallbacks=()):
-        assert info(path, NPU, *flags)["model"]["cpu_fallbacks"] == list(fallbacks)
+        assert info(path, NPU, *flags)["cpu_fallbacks"] == list(fallbacks)
         logits = score(path, NPU, *flags)
         assert_close(logits, score(path, *flags), tolerance)
         assert score(path, NPU, *flags, "--prefill-chunk=23").tobytes() == logits.tobytes()
@@ -84,7 +84,7 @@ def test_an_older_release_gives_the_same_reply(info, monkeypatch, run, write, mi
     path, request = write(tiny_model()), [*PROMPT, "-n12", "--seed=3"]
     expected = run(path, *request, NPU)
     monkeypatch.setenv("ISOTILE_ASCEND_WITHOUT", missing)
-    assert sorted(info(path, NPU)["model"]["cpu_fallbacks"]) == sorted(fallbacks)
+    assert sorted(info(path, NPU)["cpu_fallbacks"]) == sorted(fallbacks)
     result = run(path, *request, NPU)
     assert result["token_ids"] == expected["token_ids"]
     assert (result["fingerprint"] == expected["fingerprint"]) == (not fallbacks)
@@ -145,7 +145,7 @@ def test_a_decoding_step_is_a_replay_and_one_wait(isotile, tmp_path, write):
 
 
 def test_a_real_model_chats_and_keeps_its_perplexity(info, isotile, smollm):
-    assert info(smollm, NPU)["model"]["cpu_fallbacks"] == []
+    assert info(smollm, NPU)["cpu_fallbacks"] == []
     flags = [NPU, "--temperature=0", "-n12"]
     assert (
         "Paris" in isotile("chat", smollm, *flags, stdin="What is the capital of France?\n").stdout
