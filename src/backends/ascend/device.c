@@ -5,6 +5,7 @@
 #include "backends/ascend/weights.h"
 #include "backends/cpu/cpu.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -115,8 +116,10 @@ static isotile_status start(struct npu *npu, size_t index, const struct device_o
     TRY(cpu_open(options->isa, options->n_threads, &npu->base.host, err));
     TRY(CANN_CALL(&npu->cann, err, aclrtCreateContext, &npu->context, (int32_t)index));
     const char *chip = npu->cann.aclrtGetSocName();
-    snprintf(npu->kind, sizeof npu->kind, "%s", chip ? chip : "Ascend");
-    npu->base.isa = npu->base.kind = npu->kind;
+    snprintf(npu->chip, sizeof npu->chip, "%s", chip ? chip : "Ascend");
+    snprintf(npu->kind, sizeof npu->kind, "%s %" PRIu64, npu->chip, npu->cann.release);
+    npu->base.isa = npu->chip;
+    npu->base.kind = npu->kind;
     npu->base.n_threads = npu->base.host->n_threads;
     return allocator_create(&npu->base, &npu->allocator, err);
 }

@@ -3,9 +3,11 @@
 #include "base/buf.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define USUAL_ROOT "/usr/local/Ascend/ascend-toolkit/latest"
 
@@ -90,6 +92,15 @@ static const char *find_all(struct cann *cann, void *const handles[COUNT_OF(file
     return NULL;
 }
 
+/* No call gives the operators' version in every release, so their file's size stands for it. */
+static uint64_t release_of(void *operators) {
+    struct link_map *library;
+    struct stat file;
+    bool is_known = dlinfo(operators, RTLD_DI_LINKMAP, (void *)&library) == 0 &&
+                    stat(library->l_name, &file) == 0;
+    return is_known ? (uint64_t)file.st_size : 0;
+}
+
 isotile_status cann_load(struct cann *cann, isotile_error *err) {
     void *handles[COUNT_OF(files)];
     *cann = (struct cann){0};
@@ -98,6 +109,7 @@ isotile_status cann_load(struct cann *cann, isotile_error *err) {
     if (missing)
         return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                          "this release of CANN has no %s; install a newer one", missing);
+    cann->release = release_of(handles[COUNT_OF(files) - 1]);
     cann->has_graphs = !find_all(cann, handles, true);
     for (size_t i = 0; i < N_ACLNN_OPERATORS; i++) {
         char name[80];

@@ -90,6 +90,7 @@ struct cann {
     CANN_GRAPH_FUNCTIONS(X)
 #undef X
     bool has_graphs;
+    uint64_t release;   /* tells releases apart, and the emulator from them; it has no order */
     uint64_t operators; /* those that this release has */
     void *first_phases[N_ACLNN_OPERATORS], *second_phases[N_ACLNN_OPERATORS];
 };

@@ -10,7 +10,7 @@ struct npu {
     struct cann cann;
     aclrtContext context;
     struct allocator *allocator; /* for the streams' own buffers */
-    char kind[64];
+    char chip[64], kind[96];
 };
 
 static inline struct npu *as_npu(struct device *device) {
