@@ -20,7 +20,9 @@ static void *page_of(const void *address) {
 
 static void learn_system(void) {
     page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    can_populate = madvise(page_of(&page_bytes), page_bytes, POPULATE_WRITE) == 0;
+    /* An emulator of the processor may accept any advice, and do nothing. */
+    can_populate = madvise(page_of(&page_bytes), page_bytes, POPULATE_WRITE) == 0 &&
+                   madvise(NULL, page_bytes, POPULATE_READ) != 0;
 }
 
 static bool is_usable(const void *address, size_t n_bytes, bool is_written) {

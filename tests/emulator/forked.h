@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -128,7 +129,7 @@ static inline const char *run_client(void (*client)(const void *), const void *a
         setenv("ISOTILE_NPU_MEMORY", "8G", 1);
         setenv("ISOTILE_NPU_CHECK", mode, 1);
         client(argument);
-        _exit(0);
+        syscall(SYS_exit_group, 0); /* in _exit, ThreadSanitizer sleeps for a second */
     }
     int status;
     require(waitpid(child, &status, 0) == child);

@@ -56,7 +56,8 @@ static inline void test_rule(void **state) {
     const struct rule_case *row = *state;
     require_finding(row, "on", row->level == ERROR ? "error" : "warning");
     require_finding(row, "strict", "error");
-    run_client(run_rule_client, &(struct rule_run){row, true}, "off");
+    if (strcmp(row->rule, "race") != 0) /* which would then really happen */
+        run_client(run_rule_client, &(struct rule_run){row, true}, "off");
     assert_string_equal(run_client(run_rule_client, &(struct rule_run){row, false}, "strict"), "");
 }
 
