@@ -59,6 +59,12 @@ def test_each_weight_type_agrees_with_the_cpu(check, write, kind):
     check(write(convert(model).encode(kind, random=True)), tolerance=0.06)
 
 
+@pytest.mark.parametrize("weights", ["q8_0", "q4_0"])
+def test_a_row_may_be_a_single_block(check, write, weights):
+    model = tiny_model(hidden_size=32, num_attention_heads=2)
+    check(write(model), "--weights", weights, tolerance=0.06)
+
+
 def test_attention_falls_back_for_a_cache_in_f32(check, write):
     check(
         write(tiny_model()), "--kv-type=f32", tolerance=1e-4, fallbacks=["kv_append", "attention"]

@@ -47,6 +47,8 @@ void lower_embed(struct script *script, const struct op *op) {
 static void multiply(struct script *script, view x, const struct tensor *matrix, view y) {
     struct weight_views weight = weight_views_of(matrix);
     size_t n_outputs = y.shape[1], most = weight.scales.kind ? MOST_QUANT_OUTPUTS : n_outputs;
+    /* A group must be shorter than a row, and 0 stands for the whole row. */
+    size_t group = x.shape[1] == QUANT_BLOCK ? 0 : QUANT_BLOCK;
     for (size_t first = 0; first < n_outputs; first += most) {
         size_t n = min_size(most, n_outputs - first);
         view values = view_transposed(view_slice(weight.values, 0, first, n));
@@ -55,8 +57,8 @@ static void multiply(struct script *script, view x, const struct tensor *matrix,
         for (size_t row = 0; row < y.shape[0]; row += ROW_TILE) {
             if (weight.scales.kind)
                 CALL(script, WeightQuantBatchMatmulV2, view_tile(x, row), values,
-                     view_transposed(view_slice(weight.scales, 0, first, n)),
-                     arg_integer(QUANT_BLOCK), view_tile(product, row));
+                     view_transposed(view_slice(weight.scales, 0, first, n)), arg_integer(group),
+                     view_tile(product, row));
             else
                 CALL(script, Mm, view_tile(x, row), values, view_tile(product, row));
         }
