@@ -152,7 +152,7 @@ aclError aclmdlRICaptureGetInfo(aclrtStream handle, aclmdlRICaptureStatus *statu
     ENTER(__func__);
     struct stream *stream;
     ACL_TRY(stream_find(handle, STREAM_OBSERVE, &stream, __func__));
-    if (status || !graph) {
+    if (status) {
         ACL_TRY(POINTER_CHECK_OUTPUT(status));
         *status = stream->capture ? stream->capture->status : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
     }

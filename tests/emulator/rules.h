@@ -12,8 +12,8 @@ struct rule_case {
     const char *name;
     aclError (*client)(
         bool is_wrong); /* starts on device 0, and returns the deciding call's code */
-    enum level level;
     const char *rule;
+    enum level level;
     aclError code;        /* zero: any but success */
     const char *words[5]; /* that the finding has */
 };
