@@ -13,6 +13,7 @@ enum {
     BLOCK = 512
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
 #define DEFINE_MOVE(name, T)                                                                       \
     WIDE_FUNCTION(name, (T * to, int64_t to_stride, const T *from, int64_t from_stride, size_t n), \
                   (to, to_stride, from, from_stride, n)) {                                         \
@@ -24,6 +25,7 @@ enum {
             for (int64_t i = 0; i < (int64_t)n; i++)                                               \
                 to[i * to_stride] = from[i * from_stride];                                         \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef uint16_t __attribute__((may_alias)) any_16;
 typedef uint32_t __attribute__((may_alias)) any_32;
@@ -113,6 +115,7 @@ ALWAYS_INLINE int64_t i64_of_f64(double x) {
         }                                                                                          \
     }
 
+/* NOLINTBEGIN(bugprone-branch-clone): it does not look inside simd loops */
 DEFINE_CONVERSION(decode_f32, DECODE_CASE, float, AS_IS)
 DEFINE_CONVERSION(decode_f64, DECODE_CASE, double, AS_IS)
 DEFINE_CONVERSION(decode_i32, DECODE_CASE, int32_t, TO_I32)
@@ -121,6 +124,7 @@ DEFINE_CONVERSION(encode_f32, ENCODE_CASE, float, AS_IS)
 DEFINE_CONVERSION(encode_f64, ENCODE_CASE, double, AS_IS)
 DEFINE_CONVERSION(encode_i32, ENCODE_CASE, int32_t, AS_IS)
 DEFINE_CONVERSION(encode_i64, ENCODE_CASE, int64_t, AS_IS)
+/* NOLINTEND(bugprone-branch-clone) */
 
 static const struct {
     void (*decode)(aclDataType stored, void *to, const void *from, size_t n);

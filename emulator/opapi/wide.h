@@ -27,4 +27,4 @@
     ALWAYS_INLINE void name##_body parameters
 
 /* A loop whose steps are independent: an array that it writes may be exactly one that it reads. */
-#define EACH_ELEMENT(i, n) _Pragma("omp simd") for (size_t i = 0; i < (n); i++)
+#define EACH_ELEMENT(i, n) _Pragma("omp simd") for (size_t i = 0; (i) < (n); (i)++)
