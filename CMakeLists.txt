@@ -74,6 +74,7 @@ endif()
 add_executable(example_generate EXCLUDE_FROM_ALL examples/generate.c)
 target_link_libraries(example_generate PRIVATE isotile)
 add_executable(example_ascend_add EXCLUDE_FROM_ALL examples/ascend_add.c)
+target_include_directories(example_ascend_add PRIVATE ${PROJECT_BINARY_DIR}/emulator/include)
 target_link_libraries(example_ascend_add PRIVATE opapi nnopbase ascendcl)
 
 if(ISOTILE_X86)
