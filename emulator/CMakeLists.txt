@@ -18,7 +18,7 @@ function(emulator_library name folder)
                                            BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 endfunction()
 
-emulator_library(ascendcl runtime)
+emulator_library(ascendcl runtime ${CMAKE_DL_LIBS})
 
 emulator_library(nnopbase nnopbase ascendcl)
 
