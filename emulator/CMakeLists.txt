@@ -37,7 +37,8 @@ function(heavy_kernel_set set)
   target_sources(opapi PRIVATE $<TARGET_OBJECTS:heavy_kernels_${set}>)
 endfunction()
 
-heavy_kernel_set(scalar)
+# A sanitizer takes minutes to compile this set, and sees the same source in the others.
+heavy_kernel_set(scalar -fno-sanitize=all)
 target_compile_definitions(heavy_kernels_scalar PRIVATE VEC_HEADER="opapi/kernels/vec_scalar.h"
                                                         ISOTILE_NO_UNROLL)
 if(ISOTILE_X86)

@@ -30,7 +30,8 @@ isotile_status device_open(const struct device_options *options, struct device *
     for (const struct backend *backend = backends; backend < backends + n_backends; backend++) {
         if (n_bytes != strlen(backend->name) || memcmp(name, backend->name, n_bytes) != 0)
             continue;
-        if (number && (!backend->is_numbered || !number[0] || number[strspn(number, "0123456789")]))
+        size_t n_digits = number ? strspn(number, "0123456789") : 0;
+        if (number && (!backend->is_numbered || n_digits == 0 || n_digits > 9 || number[n_digits]))
             break;
         return backend->open(number ? strtoull(number, NULL, 10) : 0, options, device, err);
     }

@@ -27,13 +27,19 @@ static isotile_status choose_kv_type(const isotile_engine_options *options, enum
 }
 
 static size_t estimate_working_bytes(const struct model_config *config, const struct budget *budget,
-                                     size_t n_threads) {
-    size_t row_floats =
-        3 * config->width + 4 * config->n_heads * config->head_size + 2 * config->mlp_width;
-    size_t n_vocab_rows = budget->max_streams + MAX_PROMPT_OUTPUTS + 6 * n_threads;
-    return SPARE_BYTES +
-           sizeof(float) * ((budget->prefill_chunk + budget->max_streams) * row_floats +
-                            n_vocab_rows * config->n_vocab);
+                                     struct device *device) {
+    size_t n_queries = config->n_heads * config->head_size;
+    struct step_limits most = {.n_rows = budget->prefill_chunk + budget->max_streams,
+                               .n_streams = budget->max_streams,
+                               .n_logit_rows = budget->max_streams + MAX_PROMPT_OUTPUTS,
+                               .row_width =
+                                   max_size(config->mlp_width, max_size(config->width, n_queries)),
+                               .n_vocab = config->n_vocab,
+                               .context = budget->context};
+    size_t row_floats = 3 * config->width + 4 * n_queries + 2 * config->mlp_width;
+    size_t n_vocab_rows = most.n_logit_rows + 6 * device->n_threads;
+    return SPARE_BYTES + sizeof(float) * (most.n_rows * row_floats + n_vocab_rows * most.n_vocab) +
+           (device->host ? device->calls->own_bytes(device, &most) : 0);
 }
 
 static size_t context_pages(const struct budget *budget) {
@@ -83,7 +89,8 @@ isotile_status budget_plan(const struct model *model, struct device *device,
     budget->prefill_chunk =
         min_size(options->prefill_chunk ? options->prefill_chunk : DEFAULT_PREFILL_CHUNK,
                  max_size(budget->context, DEFAULT_PREFILL_CHUNK));
-    budget->working_bytes = estimate_working_bytes(config, budget, device->n_threads);
+    budget->working_bytes = estimate_working_bytes(config, budget, device);
+    budget->is_kv_on_host = kv_layout_for(config, budget->kv_type, 1, device).place == KV_ON_HOST;
     return ISOTILE_OK;
 }
 
@@ -93,8 +100,11 @@ size_t budget_total_bytes(const struct budget *budget) {
 }
 
 isotile_status budget_fit(struct budget *budget, const isotile_engine_options *options,
-                          uint64_t available_bytes, isotile_error *err) {
+                          struct device *device, size_t loaded_bytes, isotile_error *err) {
     size_t fixed_bytes = budget->weight_bytes + budget->working_bytes;
+    uint64_t available_bytes = device->calls->available_memory(device) + loaded_bytes;
+    if (budget->is_kv_on_host && available_bytes >= fixed_bytes)
+        available_bytes = fixed_bytes + device->host->calls->available_memory(device->host);
     size_t n_room = (available_bytes - min_size(available_bytes, fixed_bytes)) / budget->page_bytes;
     size_t n_least = options->kv_bytes  ? budget->n_pages
                      : options->context ? context_pages(budget)

@@ -5,6 +5,7 @@
 
 struct budget {
     enum dtype kv_type;
+    bool is_kv_on_host; /* though the device is another */
     size_t context, prefill_chunk, max_streams;
     size_t weight_bytes;
     size_t working_bytes; /* activations, logits and the like: an estimate on the high side */
@@ -20,6 +21,7 @@ isotile_status budget_plan(const struct model *model, struct device *device,
 /* The memory needed with one full context. */
 size_t budget_total_bytes(const struct budget *budget);
 
-/* Lowers the sizes that the options left open until they fit, or says what does not. */
+/* Lowers the sizes that the options left open until they fit, or says what does not. Of the
+ * weights, `loaded_bytes` are already on the device. */
 isotile_status budget_fit(struct budget *budget, const isotile_engine_options *options,
-                          uint64_t available_bytes, isotile_error *err);
+                          struct device *device, size_t loaded_bytes, isotile_error *err);

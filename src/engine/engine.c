@@ -17,11 +17,10 @@ static isotile_status start(struct engine *engine, const isotile_engine_options 
         TRY(trace_open(options->trace_path, &engine->trace, err));
     TRY(device->calls->stream_create(device, &engine->stream, err));
     TRY(allocator_create(device, &engine->allocator, err));
-    TRY(budget_fit(budget, options, device->calls->available_memory(device), err));
+    TRY(budget_fit(budget, options, device, 0, err));
     TRY(model_load(engine->model, engine->allocator, engine->stream, err));
     /* Loading has threads and buffers of its own, and other programs have moved on meanwhile. */
-    TRY(budget_fit(budget, options, device->calls->available_memory(device) + budget->weight_bytes,
-                   err));
+    TRY(budget_fit(budget, options, device, budget->weight_bytes, err));
 
     engine->has_prefix_cache = !options->no_prefix_cache;
     TRY(pipeline_init(&engine->pipeline, engine->model, budget, engine->allocator, engine->stream,

@@ -43,13 +43,14 @@ static value_id bring(struct placer *placer, value_id value, bool to_host, size_
 }
 
 /* A weight matrix lies in the device's own layout, which no other can read. */
-static isotile_status check_movable(const struct graph_node *node, isotile_error *err) {
+static isotile_status check_movable(const struct device *device, const struct graph_node *node,
+                                    isotile_error *err) {
     if (node->kind != OP_MATMUL && node->kind != OP_EMBED)
         return ISOTILE_OK;
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
-                     "the device's library lacks what the operator \"%s\" needs, and its weights "
-                     "cannot be moved to the CPU; update the library, or use --device cpu",
-                     op_table[node->kind].name);
+                     "the operator \"%s\" cannot run on the CPU with its weights on the device, "
+                     "whose library lacks %s; update the library, or use --device cpu",
+                     op_table[node->kind].name, device->missing);
 }
 
 static isotile_status place_node(struct placer *placer, struct graph_node node,
@@ -62,7 +63,7 @@ static isotile_status place_node(struct placer *placer, struct graph_node node,
                           graph->values[node.in[1]].is_control;
     bool falls_back = !is_bookkeeping && !device_can_run(placer->device, &op);
     if (falls_back)
-        TRY(check_movable(&node, err));
+        TRY(check_movable(placer->device, &node, err));
     placer->fallbacks |= (uint32_t)falls_back << node.kind;
     node.place = is_bookkeeping ? PLACE_CONTROL : falls_back ? PLACE_HOST : PLACE_DEVICE;
     for (size_t i = 0; i < OP_MAX_INPUTS; i++)

@@ -21,6 +21,7 @@ struct device {
     /* The rest is zero for the CPU. */
     struct device *host; /* the CPU, for the operators that this one lacks */
     const char *kind;    /* names the devices that give the same bits as this one */
+    const char *missing; /* the functions that its library lacks, for messages; may be empty */
     size_t row_tile;     /* it computes on whole tiles of rows, so results have room for those */
 };
 
@@ -43,6 +44,12 @@ enum copy_direction {
     COPY_ON_DEVICE
 };
 
+/* The most that a step can have. */
+struct step_limits {
+    size_t n_rows, n_streams, n_logit_rows;
+    size_t row_width, n_vocab, context;
+};
+
 struct device_calls {
     void (*destroy)(struct device *device);
 
@@ -63,8 +70,10 @@ struct device_calls {
     size_t (*workspace_bytes)(struct device *device, const struct op *op);
     isotile_status (*launch)(struct stream *stream, const struct op *op, void *workspace,
                              isotile_error *err);
-    /* A device with a `host` has these two. It gets a graph's control values in host memory, and
-     * reads them before it returns. A run that it has seen before it can replay. */
+    /* A device with a `host` has these three. It gets a graph's control values in host memory, and
+     * reads them before it returns. A run that it has seen before it can replay. Its own bytes are
+     * what it needs for a step beyond the values of the graph, at most. */
+    size_t (*own_bytes)(struct device *device, const struct step_limits *limits);
     bool (*can_run)(struct device *device, const struct op *op);
     isotile_status (*launch_all)(struct stream *stream, const struct op *ops, size_t n_ops,
                                  void *workspace, isotile_error *err);

@@ -196,9 +196,27 @@ def test_without_the_libraries_the_error_says_what_was_tried(
 
 def test_a_missing_product_is_refused(monkeypatch, refused, write):
     monkeypatch.setenv("ISOTILE_ASCEND_WITHOUT", "aclnnMm")
-    refused(write(tiny_model()), "matmul", flags=[NPU])
+    refused(write(tiny_model()), "matmul", "aclnnMm", flags=[NPU])
 
 
 def test_a_device_that_is_too_small_is_an_error(monkeypatch, refused, smollm):
     monkeypatch.setenv("ISOTILE_NPU_MEMORY", "64M")
     refused(smollm, "memory", flags=[NPU])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "n_tokens"),
+    [({"intermediate_size": 8192}, 2048), ({"max_position_embeddings": 9000}, 8500)],
+    ids=["wide", "long"],
+)
+def test_the_memory_that_info_gives_is_enough(info, isotile, monkeypatch, write, sizes, n_tokens):
+    settings = {"max_position_embeddings": 2100, "num_hidden_layers": 1, **sizes}
+    path, flags = write(tiny_model(**settings)), [NPU, "--prefill-chunk=4096", "--weights=bf16"]
+    monkeypatch.setenv("ISOTILE_NPU_MEMORY", str(info(path, *flags)["memory_bytes"] + (8 << 20)))
+    isotile("bench", path, *flags, "--prefill", n_tokens, "--decode=2", "--repeat=1")
+
+
+def test_a_cache_on_the_host_takes_none_of_the_device_s_memory(monkeypatch, run, write):
+    monkeypatch.setenv("ISOTILE_NPU_MEMORY", "100M")
+    result = run(write(tiny_model()), *PROMPT, "-n2", NPU, "--kv-type=f32", "--kv-memory=200M")
+    assert len(result["token_ids"]) == 2

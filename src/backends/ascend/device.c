@@ -93,6 +93,18 @@ static size_t workspace_bytes(struct device *device UNUSED, const struct op *op)
     return script.most_scratch_bytes;
 }
 
+/* Scratch has a product's operands once more, and the sampler's vectors. Nearly all that is staged
+ * is masks: a byte for each row and position, for two windows, and in a tile of decoding rows for
+ * each length. While the player's buffer grows, the old one is still there. */
+static size_t own_bytes(struct device *device UNUSED, const struct step_limits *most) {
+    size_t scratch = 10 * round_up(most->n_rows, ROW_TILE) * most->row_width +
+                     (2 * round_up(most->n_logit_rows, ROW_TILE) + 64) * most->n_vocab;
+    size_t n_masks = 2 * round_up(most->n_rows + most->n_streams, ROW_TILE);
+    size_t staged =
+        n_masks * lower_attention_length(most->context) + most->n_streams * most->n_vocab;
+    return scratch + 5 * staged / 2;
+}
+
 static isotile_status count_devices(struct cann *cann, uint32_t *count, isotile_error *err) {
     TRY(cann_load(cann, err));
     return CANN_CALL(cann, err, aclrtGetDeviceCount, count);
@@ -120,6 +132,7 @@ static isotile_status start(struct npu *npu, size_t index, const struct device_o
     snprintf(npu->kind, sizeof npu->kind, "%s %" PRIu64, npu->chip, npu->cann.release);
     npu->base.isa = npu->chip;
     npu->base.kind = npu->kind;
+    npu->base.missing = npu->cann.missing;
     npu->base.n_threads = npu->base.host->n_threads;
     return allocator_create(&npu->base, &npu->allocator, err);
 }
@@ -137,6 +150,7 @@ isotile_status ascend_open(size_t index, const struct device_options *options, s
                                        .weight_bytes = weight_bytes,
                                        .weight_write = weight_write,
                                        .workspace_bytes = workspace_bytes,
+                                       .own_bytes = own_bytes,
                                        .can_run = can_run};
     npu_add_stream_calls(&npu->calls);
     isotile_status status = start(npu, index, options, err);

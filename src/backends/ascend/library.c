@@ -116,7 +116,12 @@ isotile_status cann_load(struct cann *cann, isotile_error *err) {
         snprintf(name, sizeof name, "%sGetWorkspaceSize", operator_names[i]);
         cann->first_phases[i] = find_function(handles, name);
         cann->second_phases[i] = find_function(handles, operator_names[i]);
-        cann->operators |= (uint64_t)(cann->first_phases[i] && cann->second_phases[i]) << i;
+        size_t n_bytes = strlen(cann->missing);
+        if (cann->first_phases[i] && cann->second_phases[i])
+            cann->operators |= (uint64_t)1 << i;
+        else
+            snprintf(cann->missing + n_bytes, sizeof cann->missing - n_bytes, "%s%s",
+                     n_bytes ? ", " : "", operator_names[i]);
     }
     aclError code = cann->aclInit(NULL);
     return cann_check(cann, code == ACL_ERROR_REPEAT_INITIALIZE ? ACL_SUCCESS : code, "aclInit",

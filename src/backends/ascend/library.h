@@ -92,6 +92,7 @@ struct cann {
     bool has_graphs;
     uint64_t release;   /* tells releases apart, and the emulator from them; it has no order */
     uint64_t operators; /* those that this release has */
+    char missing[160];  /* the names of the others, as far as they fit */
     void *first_phases[N_ACLNN_OPERATORS], *second_phases[N_ACLNN_OPERATORS];
 };
 

@@ -14,6 +14,9 @@ bool lower_is_possible(const struct op *op, uint64_t operators);
 
 void lower(struct script *script, const struct op *op);
 
+/* The length with which a row attends that sees up to `end`. */
+size_t lower_attention_length(size_t end);
+
 /* ---- The parts ---- */
 
 typedef void lower_fn(struct script *script, const struct op *op);

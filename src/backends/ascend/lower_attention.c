@@ -46,14 +46,17 @@ struct group {
     size_t first_row, length;
 };
 
-/* 0 for a padding row. */
-static size_t length_of(const struct op *op, size_t row) {
-    if (row >= op->in[KV_ROWS].shape[0])
-        return 0;
+size_t lower_attention_length(size_t end) {
     size_t length = SHORTEST_LENGTH;
-    while (length < attention_row_span(op, row).end)
+    while (length < end)
         length *= 2;
     return length;
+}
+
+/* 0 for a padding row. */
+static size_t length_of(const struct op *op, size_t row) {
+    return row < op->in[KV_ROWS].shape[0] ? lower_attention_length(attention_row_span(op, row).end)
+                                          : 0;
 }
 
 static bool is_member(const struct group *group, size_t i) {
@@ -67,17 +70,20 @@ static struct stage_key key_of(const struct group *group, uint32_t purpose, uint
                               {(uint32_t)group->first_row, (uint32_t)group->length, window}};
 }
 
+/* A table is padded with the row's own first page. Another's might hold an infinity, which a
+ * kernel that multiplies masked values by zero would spread. */
 static view stage_pages(struct script *script, const struct group *group) {
     size_t n_pages = group->length / KV_PAGE_TOKENS;
     int32_t *content;
     view pages = script_stage_once(script, key_of(group, STAGED_PAGES, 0), ACL_INT32,
                                    DIMS(ROW_TILE, n_pages), &content);
-    for (size_t i = 0; content && i < ROW_TILE; i++) {
+    for (size_t i = 0; content && i < ROW_TILE; i++, content += n_pages) {
+        if (!is_member(group, i))
+            continue;
         size_t row = group->first_row + i;
-        if (is_member(group, i))
-            memcpy(content + i * n_pages, kv_row_pages(group->op, row),
-                   div_up(attention_row_span(group->op, row).end, KV_PAGE_TOKENS) *
-                       sizeof *content);
+        size_t n_own = div_up(attention_row_span(group->op, row).end, KV_PAGE_TOKENS);
+        for (size_t page = 0; page < n_pages; page++)
+            content[page] = kv_row_pages(group->op, row)[page < n_own ? page : 0];
     }
     return pages;
 }

@@ -76,7 +76,7 @@ static isotile_status grow(struct player *player, struct buffer *buffer, size_t 
     for (size_t i = 0; i < N_GRAPHS; i++)
         TRY(forget(player, &player->graphs[i], err));
     struct stream *stream = &player->stream->base;
-    struct buffer larger = {.n_bytes = max_size(SMALLEST_BUFFER, 2 * n_bytes)};
+    struct buffer larger = {.n_bytes = max_size(SMALLEST_BUFFER, n_bytes + n_bytes / 4)};
     TRY(allocator_acquire(as_npu(stream->device)->allocator, stream, larger.n_bytes, &larger.block,
                           err));
     block_release(buffer->block);
