@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#define CHECK_HOST(pointer, call) npu_check_host(ACL_ERROR_INVALID_PARAM, pointer, #pointer, call)
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct comm *live_comms;
 static uintptr_t last_id = 0x48cc0000; /* far from small numbers passed by mistake */
@@ -87,6 +89,8 @@ static HcclResult check_devices_differ(const struct board *board, const char *ca
 HcclResult HcclGetRootInfo(HcclRootInfo *root_info) {
     if (!root_info)
         return REFUSE(HCCL_E_PTR, __func__, "the root info is NULL");
+    if (CHECK_HOST(root_info, __func__))
+        return HCCL_E_PTR;
     return board_create(root_info, __func__);
 }
 
@@ -94,6 +98,8 @@ HcclResult HcclCommInitRootInfo(uint32_t n_ranks, const HcclRootInfo *root_info,
                                 HcclComm *handle) {
     if (!root_info || !handle)
         return REFUSE(HCCL_E_PTR, __func__, "the root info or the place for the result is NULL");
+    if (CHECK_HOST(root_info, __func__) || CHECK_HOST(handle, __func__))
+        return HCCL_E_PTR;
     if (check_size(n_ranks, __func__) != HCCL_SUCCESS)
         return HCCL_E_PARA;
     if (rank >= n_ranks)
@@ -126,6 +132,8 @@ HcclResult HcclCommInitRootInfo(uint32_t n_ranks, const HcclRootInfo *root_info,
 HcclResult HcclCommInitAll(uint32_t n_ranks, int32_t *devices, HcclComm *handles) {
     if (!devices || !handles)
         return REFUSE(HCCL_E_PTR, __func__, "the devices or the place for the results is NULL");
+    if (CHECK_HOST(devices, __func__) || CHECK_HOST(handles, __func__))
+        return HCCL_E_PTR;
     if (check_size(n_ranks, __func__) != HCCL_SUCCESS)
         return HCCL_E_PARA;
     for (uint32_t rank = 0; rank < n_ranks; rank++)
@@ -169,6 +177,8 @@ static HcclResult get_facts(HcclComm handle, const void *answer, const char *cal
                             struct facts *facts) {
     if (!answer)
         return REFUSE(HCCL_E_PTR, call, "the place for the result is NULL");
+    if (CHECK_HOST(answer, call))
+        return HCCL_E_PTR;
     struct comm *comm = comm_acquire(handle, call);
     if (!comm)
         return handle ? HCCL_E_PARA : HCCL_E_PTR;

@@ -9,6 +9,7 @@ enum {
 };
 
 #define REFUSE(...) (npu_error(ACLNN_ERR_PARAM_INVALID, "parameter", __func__, __VA_ARGS__), NULL)
+#define CHECK_HOST(pointer) npu_check_host(ACLNN_ERR_PARAM_INVALID, pointer, #pointer, __func__)
 
 /* Takes the object, which is NULL if it could not be allocated. */
 static void *publish(const char *call, enum handle_kind kind, void *object) {
@@ -35,6 +36,9 @@ aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDat
                       viewDimsNum, storageDimsNum, NPU_MAX_RANK);
     if (viewDimsNum && !viewDims)
         return REFUSE("viewDims is NULL, but viewDimsNum is %" PRIu64, viewDimsNum);
+    if ((viewDimsNum && (CHECK_HOST(viewDims) || CHECK_HOST(stride))) ||
+        (storageDimsNum && CHECK_HOST(storageDims)))
+        return NULL;
 
     struct tensor_descriptor *tensor = malloc(sizeof *tensor);
     if (tensor) {
@@ -56,6 +60,8 @@ aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDat
 aclScalar *aclCreateScalar(void *value, aclDataType dataType) {
     if (!value)
         return REFUSE("value is NULL");
+    if (CHECK_HOST(value))
+        return NULL;
     if (!type_is(dataType, TYPES_STORED))
         return REFUSE("a scalar cannot have type %d (%s)", dataType, type_name(dataType));
     struct scalar_descriptor *scalar = malloc(sizeof *scalar);
@@ -71,7 +77,7 @@ static bool are_items_given(const char *call, const void *value, uint64_t size) 
     if (!are_given)
         npu_error(ACLNN_ERR_PARAM_INVALID, "parameter", call, "size is %" PRIu64 ", but %s", size,
                   value ? "the most is 2^28" : "value is NULL");
-    return are_given;
+    return are_given && !(size && npu_check_host(ACLNN_ERR_PARAM_INVALID, value, "value", call));
 }
 
 aclIntArray *aclCreateIntArray(const int64_t *value, uint64_t size) {

@@ -43,6 +43,8 @@ static bool find_operand(struct op *op, const struct operands *all, int index, b
                   all->noun, index, d->size_bytes, b->size_bytes, b->data);
     else
         argument->address = b->data;
+    if (!op->error && d->is_on_host && d->size_bytes)
+        op->error = object_check_host(argument->address, all->noun, OP_CALL);
     return !op->error;
 }
 
@@ -230,6 +232,12 @@ aclError aclopCompileAndExecute(const char *type_name, int n_inputs,
         !output_descs || !output_buffers)
         return npu_error(ACL_ERROR_INVALID_PARAM, "parameter", OP_CALL,
                          "the type or an array of operands is NULL, or a count is negative");
+    if (object_check_host(type_name, "type_name", OP_CALL) ||
+        (n_inputs && (object_check_host(input_descs, "input_descs", OP_CALL) ||
+                      object_check_host(input_buffers, "input_buffers", OP_CALL))) ||
+        object_check_host(output_descs, "output_descs", OP_CALL) ||
+        object_check_host(output_buffers, "output_buffers", OP_CALL))
+        return ACL_ERROR_INVALID_PARAM;
     const struct op_type *type = find_type(type_name);
     if (!type)
         return ACL_ERROR_OP_NOT_FOUND;

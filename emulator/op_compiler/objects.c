@@ -46,6 +46,8 @@ aclTensorDesc *aclCreateTensorDesc(aclDataType type, int n_dims, const int64_t *
                (const void *)dims);
         return NULL;
     }
+    if (n_dims && object_check_host(dims, "dims", __func__))
+        return NULL;
     if (type != ACL_DT_UNDEFINED && !type_is(type, TYPES_STORED)) {
         REFUSE("the data type %d is not supported", (int)type);
         return NULL;
@@ -103,6 +105,8 @@ aclError aclGetTensorDescDimV2(const aclTensorDesc *desc, size_t index, int64_t 
         return ACL_ERROR_INVALID_PARAM;
     if (index >= (size_t)d->rank || !length)
         return REFUSE("there is no axis %zu among %d, or no place for the result", index, d->rank);
+    if (object_check_host(length, "length", __func__))
+        return ACL_ERROR_INVALID_PARAM;
     *length = d->shape[index];
     return ACL_SUCCESS;
 }
@@ -127,6 +131,8 @@ aclError aclSetTensorConst(aclTensorDesc *desc, void *data, size_t size) {
         return ACL_ERROR_INVALID_PARAM;
     if (!data || size != d->size_bytes)
         return REFUSE("the tensor takes %zu bytes, not %zu at %p", d->size_bytes, size, data);
+    if (object_check_host(data, "data", __func__))
+        return ACL_ERROR_INVALID_PARAM;
     void *copy = malloc(max_size(size, 1));
     if (!copy)
         return out_of_memory(__func__);
@@ -186,6 +192,10 @@ static aclError set(aclopAttr *attr, struct attribute value, const char *call) {
         return ACL_ERROR_INVALID_PARAM;
     if (!value.name)
         return npu_error(ACL_ERROR_INVALID_PARAM, "parameter", call, "the name is NULL");
+    if (object_check_host(value.name, "name", call) ||
+        object_check_host(value.text, "value", call) ||
+        object_check_host(value.integers, "values", call))
+        return ACL_ERROR_INVALID_PARAM;
     struct arena *arena = &all->arena;
     struct attribute *copy = arena_alloc(arena, sizeof *copy);
     if (!copy || !(value.name = arena_copy(arena, value.name, strlen(value.name))) ||

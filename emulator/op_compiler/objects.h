@@ -4,6 +4,7 @@
 #include "acl/acl_op.h"
 #include "base/arena.h"
 #include "nnopbase/handles.h"
+#include "runtime/services.h"
 
 struct description {
     aclDataType type;
@@ -36,3 +37,8 @@ struct attributes {
 
 /* The object, or NULL after reporting the handle. */
 void *object_find(enum handle_kind kind, const void *handle, const char *call);
+
+/* Reports a pointer that the host may not follow. NULL passes. */
+static inline aclError object_check_host(const void *pointer, const char *name, const char *call) {
+    return npu_check_host(ACL_ERROR_INVALID_PARAM, pointer, name, call);
+}

@@ -84,12 +84,14 @@ aclnnStatus plan_finish(struct plan *plan, task_fn *run, const void *job, size_t
     if (plan_ok(plan) && (!workspace_bytes || !executor))
         plan->status = npu_error(ACLNN_ERR_PARAM_NULLPTR, "parameter", plan->call, "%s is NULL",
                                  executor ? "workspaceSize" : "executor");
+    bool takes_size = plan_host_pointer(plan, "workspaceSize", workspace_bytes);
+    bool takes_executor = plan_host_pointer(plan, "executor", executor);
     aclOpExecutor *made = plan_ok(plan) ? make_executor(plan, run, job, job_bytes) : NULL;
     if (plan_ok(plan) && !made)
         fail_for_memory(plan);
-    if (workspace_bytes)
+    if (takes_size)
         *workspace_bytes = made ? WORKSPACE_BYTES : 0;
-    if (executor)
+    if (takes_executor)
         *executor = made;
     arena_free(&plan->arena);
     return plan->status;
@@ -123,6 +125,13 @@ const char *shape_text(char *text, int rank, const int64_t *shape) {
                            i ? ", " : "", shape[i]);
     snprintf(text + length, (size_t)(SHAPE_TEXT_BYTES - length), "]");
     return text;
+}
+
+bool plan_host_pointer(struct plan *plan, const char *name, const void *pointer) {
+    aclError code = npu_check_host(ACLNN_ERR_PARAM_INVALID, pointer, name, plan->call);
+    if (plan_ok(plan))
+        plan->status = code;
+    return pointer && code == ACL_SUCCESS;
 }
 
 bool plan_type(struct plan *plan, const char *name, aclDataType type, type_set types) {

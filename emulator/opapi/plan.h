@@ -83,7 +83,7 @@ struct int_array plan_ints(struct plan *plan, const char *name, const aclIntArra
 /* Zeroed memory that lives as long as the job, or NULL once the plan has failed. */
 void *plan_array(struct plan *plan, size_t n_items, size_t item_bytes);
 
-/* ---- Checks. Those that return bool return plan_ok. ---- */
+/* ---- Checks. Those that return bool return plan_ok, unless they say otherwise. ---- */
 
 static inline bool plan_ok(const struct plan *plan) {
     return plan->status == ACLNN_SUCCESS;
@@ -100,6 +100,10 @@ bool plan_fail(struct plan *plan, const char *rule, const char *format, ...) PRI
 static inline bool plan_outcome(bool is_ok) {
     return is_ok;
 }
+
+/* Whether the host may follow the pointer, which NULL is not, though it fails nothing. This answers
+ * also after a failure. */
+bool plan_host_pointer(struct plan *plan, const char *name, const void *pointer);
 
 bool plan_type(struct plan *plan, const char *name, aclDataType type, type_set types);
 bool plan_rank(struct plan *plan, const char *name, const struct view *view, int lowest,

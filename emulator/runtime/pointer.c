@@ -1,5 +1,7 @@
 #include "pointer.h"
 
+#include "space.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -9,6 +11,10 @@
 enum {
     POPULATE_READ = 22,
     POPULATE_WRITE = 23
+};
+
+enum {
+    LEAST_PAGE_BYTES = 4096
 };
 
 static size_t page_bytes;
@@ -38,10 +44,22 @@ static bool is_usable(const void *address, size_t n_bytes, bool is_written) {
     return msync(first, length, MS_ASYNC) == 0 || errno != ENOMEM; /* sees only holes */
 }
 
+aclError npu_check_host(aclError code, const void *address, const char *name, const char *call) {
+    if (space_place(address) == PLACE_DEVICE)
+        return finding_error(code, "bad-argument", call,
+                             "`%s` is the device address %p, but must point to host memory", name,
+                             address);
+    if (address && (uintptr_t)address < LEAST_PAGE_BYTES)
+        return finding_error(code, "bad-argument", call,
+                             "`%s` is %p, but must point to host memory", name, address);
+    return ACL_SUCCESS;
+}
+
 aclError pointer_check(const void *address, size_t n_bytes, bool is_written, const char *name,
                        const char *call) {
     if (!address)
         return finding_error(ACL_ERROR_INVALID_PARAM, "bad-argument", call, "`%s` is NULL", name);
+    ACL_TRY(npu_check_host(ACL_ERROR_INVALID_PARAM, address, name, call));
     if (!is_usable(address, n_bytes, is_written))
         return finding_error(ACL_ERROR_INVALID_PARAM, "bad-argument", call,
                              "`%s` is %p, where the host cannot %s %zu bytes", name, address,

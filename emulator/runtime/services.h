@@ -77,3 +77,9 @@ NPU_SERVICE void *npu_host_address(const void *address);
 /* Reports a pointer that the host cannot read, such as one to device memory. */
 NPU_SERVICE aclError npu_check_readable(const void *address, size_t n_bytes, const char *name,
                                         const char *call);
+
+/* Reports a device address, or one in the first page, where a host pointer is due, and returns
+ * `code`. NULL passes. It takes no lock and makes no system call, so it misses other wild pointers.
+ */
+NPU_SERVICE aclError npu_check_host(aclError code, const void *address, const char *name,
+                                    const char *call);

@@ -28,7 +28,8 @@ enum {
 #endif
 
 static char *base;
-static size_t half_bytes, page_bytes;
+static _Atomic size_t half_bytes; /* zero until `base` is set */
+static size_t page_bytes;
 
 static struct entry {
     size_t start, end; /* offsets in a half; the end includes a gap */
@@ -169,10 +170,11 @@ void space_free(struct block *block, const char *call) {
 }
 
 enum place space_place(const void *address) {
+    size_t half = half_bytes;
+    if (half == 0)
+        return PLACE_PAGEABLE;
     size_t distance = (uintptr_t)address - (uintptr_t)base;
-    return distance < half_bytes       ? PLACE_DEVICE
-           : distance < 2 * half_bytes ? PLACE_PINNED
-                                       : PLACE_PAGEABLE;
+    return distance < half ? PLACE_DEVICE : distance < 2 * half ? PLACE_PINNED : PLACE_PAGEABLE;
 }
 
 static bool holds(const struct block *block, const void *address) {

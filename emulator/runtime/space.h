@@ -57,6 +57,7 @@ enum place {
     PLACE_PAGEABLE /* anywhere outside the space */
 };
 
+/* Any thread may call this one, without the lock. */
 enum place space_place(const void *address);
 
 /* The live block around an address, or NULL. */

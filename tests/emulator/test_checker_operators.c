@@ -1,6 +1,8 @@
 /* The rules that only an operator can break. */
+#include "acl/acl_op_compiler.h"
 #include "aclnnop/isotile_operators.h"
 #include "emulator/rules.h"
+#include "hccl/hccl.h"
 
 enum {
     SIDE = 16,
@@ -213,6 +215,12 @@ static aclError replay_faults(bool is_wrong) {
     return aclrtSynchronizeDevice();
 }
 
+static aclError size_is_asked_into_device_memory(bool is_wrong) {
+    struct launch launch;
+    uint64_t *n_bytes = is_wrong ? (void *)new_memory(KIB) : &launch.n_bytes;
+    return aclnnNegGetWorkspaceSize(new_square(), new_square(), n_bytes, &launch.executor);
+}
+
 static const struct rule_case rows[] = {
     {CLIENT(workspace_is_null), "workspace", ERROR},
     {CLIENT(workspace_is_said_to_be_short), "workspace", ERROR},
@@ -222,6 +230,7 @@ static const struct rule_case rows[] = {
     {CLIENT(streams_share_a_workspace), "race", ERROR, 0, {"aclnnNeg writes `workspace`"}},
     {CLIENT(executor_is_reused), "executor", ERROR},
     {CLIENT(executor_is_of_another_operator), "executor", ERROR, 0, {"aclnnAbs", "aclnnNeg"}},
+    {CLIENT(size_is_asked_into_device_memory), "bad-argument", ERROR, 161002, {"workspaceSize"}},
     {CLIENT(shapes_differ), "shape", ERROR, 161002},
     {CLIENT(type_is_unsuitable), "type", ERROR, 161002},
     {CLIENT(view_exceeds_its_storage), "storage-shape", WARNING},
@@ -294,10 +303,61 @@ TEST(interleaved_views_race_only_if_they_share_a_byte) {
     run_client(write_random_views, NULL, "on");
 }
 
+#define REFUSED(is_refused, name)                                                                  \
+    (EXPECT(is_refused), RECENT("[bad-argument]"), RECENT("`" name "` is the device address"))
+
+FAILING_TEST(descriptors_refuse_device_addresses) {
+    OK(aclrtSetDevice(0));
+    void *x = new_memory(KIB);
+    int64_t one = 1;
+    REFUSED(!aclCreateTensor(x, 1, ACL_FLOAT, &one, 0, ACL_FORMAT_ND, &one, 1, x), "viewDims");
+    REFUSED(!aclCreateTensor(&one, 1, ACL_FLOAT, x, 0, ACL_FORMAT_ND, &one, 1, x), "stride");
+    REFUSED(!aclCreateTensor(&one, 1, ACL_FLOAT, &one, 0, ACL_FORMAT_ND, x, 1, x), "storageDims");
+    REFUSED(!aclCreateScalar(x, ACL_FLOAT), "value");
+    REFUSED(!aclCreateIntArray(x, 2), "value");
+    REFUSED(!aclCreateTensorList(x, 2), "value");
+    REFUSED(aclnnNegGetWorkspaceSize(NULL, NULL, &(uint64_t){0}, x), "executor");
+    REFUSED(aclnnCalculateMatmulWeightSizeV2(NULL, ACL_FLOAT16, x), "weightTensorSize");
+}
+
+FAILING_TEST(communicators_refuse_device_addresses) {
+    OK(aclrtSetDevice(0));
+    void *x = new_memory(8 * KIB);
+    HcclComm comm;
+    REFUSED(HcclGetRootInfo(x) == HCCL_E_PTR, "root_info");
+    REFUSED(HcclCommInitRootInfo(1, &(HcclRootInfo){0}, 0, x) == HCCL_E_PTR, "handle");
+    REFUSED(HcclCommInitRootInfo(1, x, 0, &comm) == HCCL_E_PTR, "root_info");
+    REFUSED(HcclCommInitAll(1, x, &comm) == HCCL_E_PTR, "devices");
+    REFUSED(HcclCommInitAll(1, &(int32_t){0}, x) == HCCL_E_PTR, "handles");
+    REFUSED(HcclGetRankId(NULL, x) == HCCL_E_PTR, "answer");
+}
+
+FAILING_TEST(single_operators_refuse_device_addresses) {
+    OK(aclrtSetDevice(0));
+    void *x = new_memory(KIB);
+    aclTensorDesc *desc = aclCreateTensorDesc(ACL_FLOAT, 1, &(int64_t){1}, ACL_FORMAT_ND);
+    aclopAttr *attr = aclopCreateAttr();
+    REFUSED(!aclCreateTensorDesc(ACL_FLOAT, 1, x, ACL_FORMAT_ND), "dims");
+    REFUSED(aclGetTensorDescDimV2(desc, 0, x), "length");
+    REFUSED(aclSetTensorConst(desc, x, sizeof(float)), "data");
+    REFUSED(aclopSetAttrInt(attr, x, 1), "name");
+    REFUSED(aclopSetAttrString(attr, "a", x), "value");
+    REFUSED(aclopSetAttrListInt(attr, "a", 1, x), "values");
+    REFUSED(aclopCompileAndExecute(x, 1, x, x, 1, x, x, attr, ACL_ENGINE_SYS, ACL_COMPILE_SYS, NULL,
+                                   NULL),
+            "type_name");
+    REFUSED(aclopCompileAndExecute("Abs", 1, x, x, 1, x, x, attr, ACL_ENGINE_SYS, ACL_COMPILE_SYS,
+                                   NULL, NULL),
+            "input_descs");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_strict_mode_overwrites_the_workspace),
         cmocka_unit_test(interleaved_views_race_only_if_they_share_a_byte),
+        cmocka_unit_test(descriptors_refuse_device_addresses),
+        cmocka_unit_test(communicators_refuse_device_addresses),
+        cmocka_unit_test(single_operators_refuse_device_addresses),
     };
     return test_rules(rows, COUNT_OF(rows)) + cmocka_run_group_tests(tests, NULL, NULL);
 }

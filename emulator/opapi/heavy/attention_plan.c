@@ -30,8 +30,10 @@ static const struct layout {
     {"BSH", BSH, BSH}, {"BSND", BSND, BSND}, {"BNSD", BNSD, BNSD}, {"BNSD_BSND", BNSD, BSND}};
 
 static const struct layout *plan_layout(struct plan *plan, const char *name) {
+    if (!plan_host_pointer(plan, "inputLayout", name))
+        return layouts;
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (!name || strcmp(name, layouts[i].name) == 0)
+        if (strcmp(name, layouts[i].name) == 0)
             return &layouts[i];
     plan_fail(plan, "parameter",
               "inputLayout \"%.20s\" is not emulated; use BSH, BSND, BNSD or BNSD_BSND", name);

@@ -50,6 +50,8 @@ aclnnStatus aclnnCalculateMatmulWeightSizeV2(const aclIntArray *tensorShape, acl
                          "weightTensorSize is NULL");
     struct plan plan;
     plan_begin(&plan, __func__);
+    if (!plan_host_pointer(&plan, "weightTensorSize", weightTensorSize))
+        return plan.status;
     struct int_array shape = plan_ints(&plan, "tensorShape", tensorShape);
     plan_type(&plan, "dataType", dataType, TYPES_NZ);
     *weightTensorSize = 0;
