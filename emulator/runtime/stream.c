@@ -172,7 +172,10 @@ aclError stream_synchronize(const struct vclock *clock, const char *call) {
 
 aclError stream_poll(struct stream *stream, const struct vclock *clock, bool *is_over) {
     uint64_t tick = vclock_get(clock, stream->index);
-    *is_over = queue_is_done(stream->queue, tick);
+    bool is_first = tick > stream->polled_tick && tick > stream_known_tick(NULL, stream);
+    if (is_first)
+        stream->polled_tick = tick;
+    *is_over = !(is_first && settings_is_checking()) && queue_is_done(stream->queue, tick);
     queue_allow(stream->queue, tick);
     return *is_over ? observe(clock) : ACL_SUCCESS;
 }

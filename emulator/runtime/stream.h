@@ -20,6 +20,7 @@ struct stream {
     struct graph *capture; /* that it records into, or NULL */
     size_t lane;           /* in that */
     struct update *update; /* of a task group, that it collects; or NULL */
+    uint64_t polled_tick;  /* the furthest that the host has asked about */
     struct vclock clock;   /* what is over when its last task is */
 };
 
@@ -65,5 +66,7 @@ void stream_await(struct stream *stream, uint64_t tick);
 /* Waits for all that the clock covers, and returns the first fault in that. */
 aclError stream_synchronize(const struct vclock *clock, const char *call);
 
-/* Like that if the point in `stream` is over. If not, it only sees to it that it will be. */
+/* Like that if the point in `stream` is over. If not, it only sees to it that it will be.
+ * Unless the checker is off, a point that the host has neither waited for nor asked about is not
+ * over, so that a single query orders nothing, however late it comes. */
 aclError stream_poll(struct stream *stream, const struct vclock *clock, bool *is_over);

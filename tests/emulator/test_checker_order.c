@@ -212,6 +212,32 @@ static aclError capture_frees(bool is_wrong) {
     return aclrtFree(x);
 }
 
+static aclError stream_query_is_ignored(bool is_wrong) {
+    aclrtStream a = new_stream();
+    aclrtStreamStatus status;
+    char *x = new_memory(KIB), host[KIB];
+    OK(fill_async(x, 1, KIB, a));
+    usleep(20000);
+    do
+        OK(aclrtStreamQuery(a, &status));
+    while (!is_wrong && status != ACL_STREAM_STATUS_COMPLETE);
+    return download(host, x, KIB);
+}
+
+static aclError event_query_is_ignored(bool is_wrong) {
+    aclrtStream a = new_stream();
+    aclrtEvent event = new_event();
+    aclrtEventRecordedStatus status;
+    char *x = new_memory(KIB), host[KIB];
+    OK(fill_async(x, 1, KIB, a));
+    OK(aclrtRecordEvent(event, a));
+    usleep(20000);
+    do
+        OK(aclrtQueryEventStatus(event, &status));
+    while (!is_wrong && status != ACL_EVENT_RECORDED_STATUS_COMPLETE);
+    return download(host, x, KIB);
+}
+
 static const struct rule_case rows[] = {
     {CLIENT(two_streams_write),
      "race",
@@ -220,6 +246,8 @@ static const struct rule_case rows[] = {
      {"aclrtMemsetAsync writes `dst`", "stream 0", "stream 1", "allocation 1 ", "511 to 1022"}},
     {CLIENT(write_follows_read), "race", ERROR, 107000, {"aclrtMemcpyAsync reads `src`"}},
     {CLIENT(sleeping_orders_nothing), "race", ERROR, 107000, {"the host", "aclrtMemsetAsync"}},
+    {CLIENT(stream_query_is_ignored), "race", ERROR, 107000},
+    {CLIENT(event_query_is_ignored), "race", ERROR, 107000},
     {CLIENT(event_is_recorded_too_early), "race", ERROR, 107000},
     {CLIENT(chain_of_events_is_broken), "race", ERROR, 107000},
     {CLIENT(pinned_source_is_overwritten), "race", ERROR, 107000, {"aclrtMallocHost"}},
