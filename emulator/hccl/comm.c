@@ -22,6 +22,8 @@ static HcclComm publish(struct comm *comm) {
 
 /* Gives a reference: a new one or, when withdrawing the handle, the handle's own. */
 static struct comm *look_up(HcclComm handle, bool withdraws, const char *call) {
+    if (npu_check_process(call))
+        return NULL;
     pthread_mutex_lock(&mutex);
     struct comm **link = &live_comms;
     while (*link && (*link)->id != (uintptr_t)handle)
@@ -98,6 +100,8 @@ HcclResult HcclCommInitRootInfo(uint32_t n_ranks, const HcclRootInfo *root_info,
                                 HcclComm *handle) {
     if (!root_info || !handle)
         return REFUSE(HCCL_E_PTR, __func__, "the root info or the place for the result is NULL");
+    if (npu_check_process(__func__))
+        return HCCL_E_PARA;
     if (CHECK_HOST(root_info, __func__) || CHECK_HOST(handle, __func__))
         return HCCL_E_PTR;
     if (check_size(n_ranks, __func__) != HCCL_SUCCESS)
@@ -132,6 +136,8 @@ HcclResult HcclCommInitRootInfo(uint32_t n_ranks, const HcclRootInfo *root_info,
 HcclResult HcclCommInitAll(uint32_t n_ranks, int32_t *devices, HcclComm *handles) {
     if (!devices || !handles)
         return REFUSE(HCCL_E_PTR, __func__, "the devices or the place for the results is NULL");
+    if (npu_check_process(__func__))
+        return HCCL_E_PARA;
     if (CHECK_HOST(devices, __func__) || CHECK_HOST(handles, __func__))
         return HCCL_E_PTR;
     if (check_size(n_ranks, __func__) != HCCL_SUCCESS)

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* From the top of a handle: the kind, the generation and the slot. */
 enum {
@@ -21,8 +20,25 @@ static struct {
     pthread_mutex_t lock;
     struct slot *slots;
     size_t n_slots, first_free; /* equal when all are taken */
-    pid_t process;              /* that made them; a forked child answers for none */
+    bool is_inherited;          /* through a fork; the child answers for no leak */
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock_table(void) {
+    pthread_mutex_lock(&table.lock);
+}
+
+static void unlock_table(void) {
+    pthread_mutex_unlock(&table.lock);
+}
+
+static void resume_in_child(void) {
+    table.is_inherited = table.n_slots > 0;
+    unlock_table();
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(lock_table, unlock_table, resume_in_child);
+}
 
 static bool grow(void) {
     size_t n_slots = max_size(2 * table.n_slots, FIRST_SLOTS);
@@ -32,7 +48,6 @@ static bool grow(void) {
         return false;
     for (size_t i = table.n_slots; i < n_slots; i++)
         slots[i] = (struct slot){.next_free = i + 1};
-    table.process = getpid();
     table.slots = slots;
     table.n_slots = n_slots;
     return true;
@@ -81,7 +96,7 @@ __attribute__((destructor)) static void report_leaks_at_exit(void) {
     size_t counts[HANDLE_EXECUTOR + 1] = {0}, total = 0;
     if (pthread_mutex_trylock(&table.lock))
         return;
-    size_t n_slots = table.process == getpid() ? table.n_slots : 0;
+    size_t n_slots = table.is_inherited ? 0 : table.n_slots;
     for (size_t i = 0; i < n_slots; i++)
         if (table.slots[i].object) {
             counts[table.slots[i].handle >> (SLOT_BITS + GENERATION_BITS)]++;

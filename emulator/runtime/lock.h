@@ -11,7 +11,7 @@ void lock_take(void);
 void lock_drop(void);
 
 /* Opens an entry point: holds the lock until the function returns, and fails the call if the
- * environment makes no sense. */
+ * environment makes no sense or a fork has left the process without the streams' threads. */
 #define ENTER(call)                                                                                \
     __attribute__((cleanup(lock_leave))) aclError entered = lock_enter(call);                      \
     if (entered != ACL_SUCCESS)                                                                    \
@@ -19,6 +19,9 @@ void lock_drop(void);
 
 aclError lock_enter(const char *call);
 void lock_leave(const aclError *entered);
+
+/* From now on, a forked child cannot use the runtime. */
+void lock_note_thread(void);
 
 /* Code of another library, which must not run under the lock. */
 struct chore {

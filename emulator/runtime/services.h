@@ -28,6 +28,9 @@ NPU_SERVICE const struct npu_settings *npu_settings(void);
 /* The threads that operators compute on. ISOTILE_NPU_THREADS sets their number. */
 NPU_SERVICE struct pool *npu_pool(void);
 
+/* Reports a child that was forked after the runtime had started threads, which it lacks. */
+NPU_SERVICE aclError npu_check_process(const char *call);
+
 /* ---- Findings ---- */
 
 /* Reports a broken rule, such as "index-range", and returns `code`. Within work's `run`, the

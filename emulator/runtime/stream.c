@@ -29,6 +29,7 @@ static struct stream *vacant_stream(int device) {
         free(stream);
         return NULL;
     }
+    lock_note_thread();
     stream->index = n_streams;
     stream->origin.device = device;
     return streams[n_streams++] = stream;

@@ -103,7 +103,9 @@ aclError npu_enqueue(aclrtStream stream, const struct npu_work *work) {
     task->payload = work->payload;
     task->release = work->release;
     task->is_awaited = str_starts_with(work->call, "Hccl");
-    aclError code = add_accesses(task, work);
+    aclError code = npu_check_process(work->call);
+    if (code == ACL_SUCCESS)
+        code = add_accesses(task, work);
     if (code == ACL_SUCCESS)
         code = add_workspace(task, work);
     if (code != ACL_SUCCESS) {

@@ -221,6 +221,37 @@ static aclError size_is_asked_into_device_memory(bool is_wrong) {
     return aclnnNegGetWorkspaceSize(new_square(), new_square(), n_bytes, &launch.executor);
 }
 
+/* Returns only in the child. The parent ends as that does. */
+static void go_on_in_child(void) {
+    pid_t child = fork();
+    EXPECT(child >= 0);
+    if (child == 0) {
+        alarm(60);
+        return;
+    }
+    int status;
+    EXPECT(waitpid(child, &status, 0) == child && status == 0);
+    syscall(SYS_exit_group, 0);
+}
+
+static aclError child_waits_for_a_stream(bool is_wrong) {
+    if (!is_wrong)
+        go_on_in_child();
+    aclrtStream stream = new_stream();
+    OK(neg(new_square(), new_square(), stream));
+    if (is_wrong)
+        go_on_in_child();
+    return aclrtSynchronizeStream(stream);
+}
+
+static aclError child_launches(bool is_wrong) {
+    struct launch launch = plan_neg(new_square(), new_square());
+    if (is_wrong)
+        new_stream();
+    go_on_in_child();
+    return run(aclnnNeg, launch, NULL);
+}
+
 static const struct rule_case rows[] = {
     {CLIENT(workspace_is_null), "workspace", ERROR},
     {CLIENT(workspace_is_said_to_be_short), "workspace", ERROR},
@@ -242,6 +273,8 @@ static const struct rule_case rows[] = {
     {CLIENT(overwritten_weight_keeps_the_label), "nz-label", ERROR, 0, {"not converted"}},
     {CLIENT(index_is_out_of_range), "index-range", ERROR, 507015, {"GatherV2 on npu0 stream 0"}},
     {CLIENT(fault_reaches_only_waits_that_cover_it), "index-range", ERROR, 507015},
+    {CLIENT(child_waits_for_a_stream), "forked-child", ERROR, 107000, {"spawn"}},
+    {CLIENT(child_launches), "forked-child", ERROR, 107000, {"aclnnNeg"}},
     {CLIENT(replay_faults), "index-range", ERROR, 507015},
 };
 
@@ -303,6 +336,15 @@ TEST(interleaved_views_race_only_if_they_share_a_byte) {
     run_client(write_random_views, NULL, "on");
 }
 
+CLEAN_TEST(child_reports_no_leaks_at_exit) {
+    OK(aclrtSetDevice(0));
+    new_square();
+    go_on_in_child();
+    for (size_t i = 0; i < 1000; i++) /* enough to grow the table of handles */
+        square(NULL, ACL_FORMAT_ND);
+    exit(0);
+}
+
 #define REFUSED(is_refused, name)                                                                  \
     (EXPECT(is_refused), RECENT("[bad-argument]"), RECENT("`" name "` is the device address"))
 
@@ -355,6 +397,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_strict_mode_overwrites_the_workspace),
         cmocka_unit_test(interleaved_views_race_only_if_they_share_a_byte),
+        cmocka_unit_test(child_reports_no_leaks_at_exit),
         cmocka_unit_test(descriptors_refuse_device_addresses),
         cmocka_unit_test(communicators_refuse_device_addresses),
         cmocka_unit_test(single_operators_refuse_device_addresses),
