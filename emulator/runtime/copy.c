@@ -205,6 +205,12 @@ static aclError check_copy(const void *dst, size_t dst_max, const void *src, siz
                              "memory",
                              kinds[kind].name, src, is_on_device(src) ? "device" : "host", dst,
                              is_on_device(dst) ? "device" : "host");
+    uintptr_t from = (uintptr_t)src, to = (uintptr_t)dst;
+    if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE && (from < to ? to - from : from - to) < count)
+        return npu_warning(
+            ACL_ERROR_RT_PARAM_INVALID, "copy-overlap", call,
+            "the %zu bytes at `src` (%p) overlap those at `dst` (%p); copy through another buffer",
+            count, src, dst);
     return ACL_SUCCESS;
 }
 

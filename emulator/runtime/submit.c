@@ -62,6 +62,16 @@ aclError submit_task(aclrtStream handle, enum stream_use use, struct task *task)
     return code;
 }
 
+static aclError warn_of_broadcast(const struct npu_access *access, const char *call) {
+    for (size_t i = 0; i < access->rank; i++)
+        if (access->shape[i] > 1 && access->strides[i] == 0)
+            return npu_warning(ACL_ERROR_RT_PARAM_INVALID, "output-overlap", call,
+                               "`%s` is written, but its axis %zu has length %" PRId64
+                               " and stride 0; give each element a place of its own",
+                               access->name, i, access->shape[i]);
+    return ACL_SUCCESS;
+}
+
 static aclError add_accesses(struct task *task, const struct npu_work *work) {
     for (size_t i = 0; i < work->n_accesses; i++) {
         const struct npu_access *access = &work->accesses[i];
@@ -74,6 +84,8 @@ static aclError add_accesses(struct task *task, const struct npu_work *work) {
                                  access->address);
         if (operand->footprint.run == 0)
             task->n_operands--;
+        else if (access->is_written)
+            ACL_TRY(warn_of_broadcast(access, work->call));
     }
     return ACL_SUCCESS;
 }

@@ -197,6 +197,16 @@ static aclError objects_leak(bool is_wrong) {
     return aclFinalize();
 }
 
+static aclError async_copy_overlaps(bool is_wrong) {
+    char *x = new_memory(KIB);
+    return copy_async(x + 256, x, 256 + is_wrong, new_stream());
+}
+
+static aclError synchronous_copy_overlaps(bool is_wrong) {
+    char *x = new_memory(KIB);
+    return aclrtMemcpy(x, KIB, x + 256, 256 + is_wrong, ACL_MEMCPY_DEVICE_TO_DEVICE);
+}
+
 static const struct rule_case rows[] = {
     {CLIENT(freed_memory_is_used), "use-after-free", ERROR, 107000, {"aclrtFree", "allocation 1 "}},
     {CLIENT(freed_memory_is_replayed), "use-after-free", ERROR, 107000, {"aclrtMemsetAsync"}},
@@ -212,6 +222,8 @@ static const struct rule_case rows[] = {
     {CLIENT(count_exceeds_the_maximum), "copy-size", ERROR, 100000},
     {CLIENT(async_copy_is_pageable), "pageable-copy", WARNING, 107000},
     {CLIENT(async_copy_is_misaligned), "misaligned-copy", WARNING, 107000},
+    {CLIENT(async_copy_overlaps), "copy-overlap", WARNING, 107000, {"257 bytes"}},
+    {CLIENT(synchronous_copy_overlaps), "copy-overlap", WARNING, 107000},
     {CLIENT(destroyed_stream_is_used), "dead-handle", ERROR, 107017},
     {CLIENT(event_is_taken_for_a_stream), "dead-handle", ERROR, 107017},
     {CLIENT(device_does_not_exist), "bad-device", ERROR, 107001},

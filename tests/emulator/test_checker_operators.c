@@ -252,6 +252,13 @@ static aclError child_launches(bool is_wrong) {
     return run(aclnnNeg, launch, NULL);
 }
 
+static aclError output_overlaps_itself(bool is_wrong) {
+    aclTensor *out =
+        aclCreateTensor((int64_t[]){SIDE, SIDE}, 2, ACL_FLOAT, (int64_t[]){is_wrong ? 0 : SIDE, 1},
+                        0, ACL_FORMAT_ND, NULL, 0, new_memory(KIB));
+    return neg(new_square(), out, NULL);
+}
+
 static const struct rule_case rows[] = {
     {CLIENT(workspace_is_null), "workspace", ERROR},
     {CLIENT(workspace_is_said_to_be_short), "workspace", ERROR},
@@ -264,6 +271,7 @@ static const struct rule_case rows[] = {
     {CLIENT(size_is_asked_into_device_memory), "bad-argument", ERROR, 161002, {"workspaceSize"}},
     {CLIENT(shapes_differ), "shape", ERROR, 161002},
     {CLIENT(type_is_unsuitable), "type", ERROR, 161002},
+    {CLIENT(output_overlaps_itself), "output-overlap", WARNING, 107000, {"`out`", "axis 0"}},
     {CLIENT(view_exceeds_its_storage), "storage-shape", WARNING},
     {CLIENT(view_exceeds_its_allocation), "out-of-range", ERROR},
     {CLIENT(operand_is_on_the_host), "bad-address", ERROR},
