@@ -6,7 +6,7 @@
 
 enum {
     /* Below this, waking other threads costs more than they save. */
-    SHARE_COST = 1 << 16,
+    SHARE_COST = 3 << 12,
     SHARES_PER_THREAD = 4
 };
 
