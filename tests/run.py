@@ -18,7 +18,10 @@ PLAN = {
     "clang": (["*/test_*.c"], ["model/test_golden.py"]),
     "sanitized": (
         ["*/test_*.c"],
-        ["formats", "jinja", "chat", "serve", "--ignore=serve/test_lm_eval.py"],
+        [
+            *["formats", "jinja", "chat", "serve", "--ignore=serve/test_lm_eval.py"],
+            *["model/test_ascend.py", "-k", "not (ascend and (real_model or is_enough))"],
+        ],
     ),
     "threads": (
         ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"],
