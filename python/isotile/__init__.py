@@ -16,6 +16,7 @@ from ._errors import (
     ClosedError,
     ContextLengthError,
     DeviceError,
+    IndexRangeError,
     InvalidArgumentError,
     IsotileError,
     LibraryError,
@@ -41,6 +42,7 @@ __all__ = [
     "ContextLengthError",
     "DeviceError",
     "Delta",
+    "IndexRangeError",
     "InvalidArgumentError",
     "IsotileError",
     "LibraryError",
@@ -62,10 +64,16 @@ for _name in __all__:
     globals()[_name].__module__ = __name__
 
 if TYPE_CHECKING:
+    from . import ops as ops
+
     __version__: str
 else:
 
-    def __getattr__(name: str) -> str:
+    def __getattr__(name: str) -> object:
+        if name == "ops":
+            from importlib import import_module
+
+            return import_module(".ops", __name__)
         if name != "__version__":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from ._abi import functions

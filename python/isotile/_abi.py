@@ -217,7 +217,7 @@ _QUICK: dict[str, list[Any]] = {
 }
 
 
-def _bind(prototype: Any, name: str, types: list[Any]) -> Any:
+def bind(prototype: Any, name: str, types: list[Any]) -> Any:
     try:
         return prototype(*types)((f"isotile_{name}", _library.load()))
     except AttributeError as error:
@@ -228,9 +228,9 @@ def _bind(prototype: Any, name: str, types: list[Any]) -> Any:
 def functions() -> SimpleNamespace:
     """The library's functions without their prefix. request_poll is request_wait for no time."""
     return SimpleNamespace(
-        **{name: _bind(ctypes.CFUNCTYPE, name, types) for name, types in _SLOW.items()},
-        **{name: _bind(ctypes.PYFUNCTYPE, name, types) for name, types in _QUICK.items()},
-        request_poll=_bind(ctypes.PYFUNCTYPE, "request_wait", _SLOW["request_wait"]),
+        **{name: bind(ctypes.CFUNCTYPE, name, types) for name, types in _SLOW.items()},
+        **{name: bind(ctypes.PYFUNCTYPE, name, types) for name, types in _QUICK.items()},
+        request_poll=bind(ctypes.PYFUNCTYPE, "request_wait", _SLOW["request_wait"]),
     )
 
 

@@ -15,6 +15,10 @@ class InvalidArgumentError(IsotileError, ValueError):
     """An argument is out of range or does not suit the model."""
 
 
+class IndexRangeError(IsotileError, IndexError):
+    """An index lies outside its array."""
+
+
 class ContextLengthError(InvalidArgumentError):
     """A prompt does not fit the context."""
 
@@ -75,6 +79,8 @@ BY_STATUS: dict[int, type[IsotileError]] = {
     9: ChatTemplateError,
     10: NumericError,
     12: DeviceError,
+    13: ArgumentTypeError,
+    14: IndexRangeError,
 }
 
 # The library's advice names the command's flags.

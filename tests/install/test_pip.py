@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 USE = """
-import importlib.metadata, sys, isotile
+import importlib.metadata, sys, isotile, tcuscan, tcuscan_ops
+assert tcuscan.run_copy is tcuscan_ops.run_copy and isotile.ops.get_num_threads() > 0
 assert isotile.__file__.startswith(sys.prefix)
 assert not [need for need in importlib.metadata.requires("isotile") or [] if "extra" not in need]
 assert isotile.__version__ == importlib.metadata.version("isotile")

@@ -31,6 +31,8 @@ STATUSES = {
     "CONTEXT": _errors.ContextLengthError,
     "TEMPLATE": _errors.ChatTemplateError,
     "NUMERIC": _errors.NumericError,
+    "TYPE": _errors.ArgumentTypeError,
+    "INDEX": _errors.IndexRangeError,
 }
 
 
