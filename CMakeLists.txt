@@ -36,7 +36,7 @@ isotile_layer(model isotile_graph isotile_formats)
 isotile_layer(engine isotile_model isotile_grammar isotile_backends)
 
 # The public API. The library exports only it; the command links it statically, to be one file.
-file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.c)
+file(GLOB_RECURSE api_sources CONFIGURE_DEPENDS src/api/*.c)
 add_library(isotile_api OBJECT ${api_sources})
 target_compile_definitions(isotile_api PRIVATE ISOTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(isotile_api PUBLIC isotile_engine isotile_message isotile_chat isotile_hub)

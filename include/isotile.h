@@ -47,7 +47,9 @@ typedef enum isotile_status {
     ISOTILE_ERR_TEMPLATE = 9,    /* the chat template is missing, broken, or refused the chat */
     ISOTILE_ERR_NUMERIC = 10,    /* the model produced a NaN or an infinity */
     ISOTILE_ERR_CANCELLED = 11,  /* a callback asked to stop */
-    ISOTILE_ERR_DEVICE = 12      /* an accelerator or its library failed */
+    ISOTILE_ERR_DEVICE = 12,     /* an accelerator or its library failed */
+    ISOTILE_ERR_TYPE = 13,       /* an array's element type does not suit the operator */
+    ISOTILE_ERR_INDEX = 14       /* an index lies outside its array */
 } isotile_status;
 
 typedef struct isotile_error {
@@ -463,6 +465,287 @@ typedef struct isotile_bench_round {
  * the engine to be idle; open no request meanwhile. */
 ISOTILE_API isotile_status isotile_bench(isotile_engine *engine, isotile_bench_round *round,
                                          isotile_error *err);
+
+/* ---- Scans, selection, ordering and sparse products ----
+ *
+ * These operators need no model. Their results have the same bits at any thread count and on any
+ * instruction set, except for the payloads of NaNs.
+ *
+ * Arrays are contiguous, aligned to their elements and shorter than 2^31. A zeroed view or span is
+ * an absent one. No other thread may write to an array during a call. Outputs overlap nothing,
+ * except where a field says that they may. A "sum type" is
+ * F32 for floats, and I32, which wraps, for integers. Indices are I32 or U32. Masks and flags are
+ * I8, and any value but zero is true. */
+
+typedef enum isotile_type {
+    ISOTILE_F32 = 1,
+    ISOTILE_F16 = 2,
+    ISOTILE_I32 = 3,
+    ISOTILE_I16 = 4,
+    ISOTILE_I8 = 5,
+    ISOTILE_U32 = 6 /* only for indices */
+} isotile_type;
+
+typedef struct isotile_view {
+    const void *data;
+    size_t length; /* in elements */
+    isotile_type type;
+} isotile_view;
+
+typedef struct isotile_span {
+    void *data;
+    size_t length;
+    isotile_type type;
+} isotile_span;
+
+/* The threads and scratch memory of the operators. Any thread may use it, and calls take turns.
+ * Its threads do not survive a fork. */
+typedef struct isotile_ops isotile_ops;
+
+typedef struct isotile_ops_options {
+    size_t size;
+    const char *isa;  /* by default the fastest that this processor has */
+    size_t n_threads; /* by default one for each core */
+} isotile_ops_options;
+
+ISOTILE_API isotile_status isotile_ops_open(const isotile_ops_options *options, isotile_ops **ops,
+                                            isotile_error *err);
+ISOTILE_API void isotile_ops_close(isotile_ops *ops);
+ISOTILE_API const char *isotile_ops_isa(const isotile_ops *ops);
+ISOTILE_API size_t isotile_ops_threads(const isotile_ops *ops);
+
+/* out[i] = start + x[0] + ... + x[i], counting from the beginning of i's row. */
+typedef struct isotile_scan_args {
+    size_t size;
+    isotile_view x;
+    isotile_span out;  /* of the sum type; may be x */
+    size_t row_length; /* 0: one row. The last row may be short. */
+    double start;      /* a whole number for integers */
+} isotile_scan_args;
+
+ISOTILE_API isotile_status isotile_scan(isotile_ops *ops, const isotile_scan_args *args,
+                                        isotile_error *err);
+
+/* out[b] = the last output of a scan of block b, or zero for a block past the end of x. */
+typedef struct isotile_block_sum_args {
+    size_t size;
+    isotile_view x;
+    isotile_span out; /* of the sum type, with enough blocks to cover x */
+    size_t block_length;
+} isotile_block_sum_args;
+
+ISOTILE_API isotile_status isotile_block_sum(isotile_ops *ops, const isotile_block_sum_args *args,
+                                             isotile_error *err);
+
+/* Completes a scan from the scans of its rows. Block b begins with the carry sums[0] + ... +
+ * sums[b - 1]. Each of its rows becomes x + carry, and that row's last output is the next carry. */
+typedef struct isotile_add_carry_args {
+    size_t size;
+    isotile_view x;    /* F32 or I32 */
+    isotile_view sums; /* of x's type, with enough blocks to cover x */
+    isotile_span out;  /* may be x */
+    size_t block_length;
+    size_t row_length; /* 0: a block is one row */
+} isotile_add_carry_args;
+
+ISOTILE_API isotile_status isotile_add_carry(isotile_ops *ops, const isotile_add_carry_args *args,
+                                             isotile_error *err);
+
+/* out[i] = x[i] if i is 0 or starts[i] is set, and else out[i - 1] + x[i]. */
+typedef struct isotile_segmented_scan_args {
+    size_t size;
+    isotile_view x;
+    isotile_view starts;
+    isotile_span out; /* of the sum type */
+} isotile_segmented_scan_args;
+
+ISOTILE_API isotile_status isotile_segmented_scan(isotile_ops *ops,
+                                                  const isotile_segmented_scan_args *args,
+                                                  isotile_error *err);
+
+/* out[r] = the sum of segment r, in ascending order. Give either `indptr` or `ends`. */
+typedef struct isotile_segmented_sum_args {
+    size_t size;
+    isotile_view x;
+    isotile_view indptr; /* one more than there are segments, rising from 0 to x's length */
+    isotile_view ends;   /* flags on each segment's last element; what follows the last is unused */
+    isotile_span out;    /* of the sum type */
+} isotile_segmented_sum_args;
+
+ISOTILE_API isotile_status isotile_segmented_sum(isotile_ops *ops,
+                                                 const isotile_segmented_sum_args *args,
+                                                 isotile_error *err);
+
+enum {
+    ISOTILE_SCALED = 1 /* y = fma(alpha, A x, beta * y). A beta of zero does not read y. */
+};
+
+/* y = A x for a CSR matrix, with one ascending chain of FMAs for each row. If a column is out of
+ * range, a scaled product leaves y as it was, and a plain one leaves it unspecified. */
+typedef struct isotile_spmv_args {
+    size_t size;
+    isotile_view values;
+    isotile_view indptr;
+    isotile_view columns;
+    isotile_view x; /* of the type of `values` */
+    isotile_span y; /* of the sum type */
+    uint64_t flags;
+    double alpha, beta; /* whole numbers for integers */
+} isotile_spmv_args;
+
+ISOTILE_API isotile_status isotile_spmv(isotile_ops *ops, const isotile_spmv_args *args,
+                                        isotile_error *err);
+
+enum {
+    ISOTILE_ONE_BASED = 1 /* index i means x[i - 1], and index 0 means zero */
+};
+
+/* out[j] = x[indices[j]], or that times factors[j], or minuends[j] minus that. All but the indices
+ * have one type, which is not I8. Integers wrap. */
+typedef struct isotile_gather_args {
+    size_t size;
+    isotile_view x;
+    isotile_view indices;
+    isotile_view factors;
+    isotile_view minuends;
+    isotile_span out;
+    uint64_t flags;
+} isotile_gather_args;
+
+ISOTILE_API isotile_status isotile_gather(isotile_ops *ops, const isotile_gather_args *args,
+                                          isotile_error *err);
+
+typedef enum isotile_comparison {
+    ISOTILE_BY_MASK = 0,
+    ISOTILE_LESS = 1,
+    ISOTILE_GREATER = 2,
+    ISOTILE_EQUAL = 3,
+    ISOTILE_LESS_EQUAL = 4,
+    ISOTILE_GREATER_EQUAL = 5,
+    ISOTILE_NOT_EQUAL = 6 /* the only one that a NaN passes */
+} isotile_comparison;
+
+enum {
+    ISOTILE_SPLIT = 1 /* the elements that fail follow those that pass, also in order */
+};
+
+/* Keeps, in order, the elements that a mask or a comparison passes. Without outputs it only counts.
+ * An output may be longer than needed, and its rest is not touched. */
+typedef struct isotile_select_args {
+    size_t size;
+    isotile_view x; /* not I8; may be absent if there is a mask and no `out` */
+    isotile_view mask;
+    isotile_view indices; /* moved along into out_indices; by default the positions in x */
+    isotile_span out;
+    isotile_span out_indices; /* I32 */
+    uint64_t flags;
+    double pivot; /* is rounded to the type of x, to F32 for I16, and not at all for I32 */
+    isotile_comparison comparison;
+} isotile_select_args;
+
+/* `n_passed` may be NULL. It is set even if an output is too short, which is an error. */
+ISOTILE_API isotile_status isotile_select(isotile_ops *ops, const isotile_select_args *args,
+                                          size_t *n_passed, isotile_error *err);
+
+enum {
+    ISOTILE_REVERSED = 1 /* isotile_sort descends, and isotile_top_k takes the smallest */
+};
+
+/* Both of these order each row, and equal elements by their position. Floats rank by sign and then
+ * by their bits: negative NaNs, -infinity, ..., -0, +0, ..., infinity, positive NaNs. */
+typedef struct isotile_order_args {
+    size_t size;
+    isotile_view x;         /* not I8 */
+    isotile_span out;       /* of x's type; may be absent */
+    isotile_span positions; /* I32, within the row; may be absent */
+    size_t row_length;      /* 0: one row. Otherwise it divides x's length. */
+    size_t k;               /* how many of each row isotile_top_k gives */
+    uint64_t flags;
+} isotile_order_args;
+
+/* Ascending. */
+ISOTILE_API isotile_status isotile_sort(isotile_ops *ops, const isotile_order_args *args,
+                                        isotile_error *err);
+
+/* The largest, in descending order. */
+ISOTILE_API isotile_status isotile_top_k(isotile_ops *ops, const isotile_order_args *args,
+                                         isotile_error *err);
+
+/* Counts finite values in equal bins from the lowest to the highest. With n bins, a value's bin is
+ * the number of edges lowest + j * (highest - lowest) / n, for j from 1 to n - 1 and in double
+ * precision, that are at most the value. */
+typedef struct isotile_histogram_args {
+    size_t size;
+    isotile_view x;      /* not I8 */
+    isotile_span counts; /* I32, one for each bin */
+    isotile_span range;  /* two of x's type, for the lowest and the highest; may be absent */
+} isotile_histogram_args;
+
+ISOTILE_API isotile_status isotile_histogram(isotile_ops *ops, const isotile_histogram_args *args,
+                                             isotile_error *err);
+
+enum {
+    ISOTILE_AFTER_EQUALS = 1 /* find the first element that is greater than the value */
+};
+
+/* out[j] = the first position in `sorted` that holds at least values[j], or else its length.
+ * The zeros are equal here, and a NaN is greater than any number. The order is not checked. */
+typedef struct isotile_search_args {
+    size_t size;
+    isotile_view sorted; /* not I8 */
+    isotile_view values; /* of the same type */
+    isotile_span out;    /* I32 */
+    uint64_t flags;
+} isotile_search_args;
+
+ISOTILE_API isotile_status isotile_search_sorted(isotile_ops *ops, const isotile_search_args *args,
+                                                 isotile_error *err);
+
+enum {
+    ISOTILE_UPPER = 1,       /* use the part above the diagonal, and not that below it */
+    ISOTILE_COLUMN_MAJOR = 2 /* of the matrices in x; those in out are always row-major */
+};
+
+/* Inverts the identity plus the strictly triangular part of each square matrix in x. Every product
+ * and every difference is rounded to the type of `out`. */
+typedef struct isotile_tri_inverse_args {
+    size_t size;
+    isotile_view x;   /* F32 or F16 */
+    isotile_span out; /* of x's type, or F32 */
+    size_t order;     /* the rows of one matrix */
+    uint64_t flags;
+} isotile_tri_inverse_args;
+
+ISOTILE_API isotile_status isotile_tri_inverse(isotile_ops *ops,
+                                               const isotile_tri_inverse_args *args,
+                                               isotile_error *err);
+
+enum {
+    ISOTILE_SUBTRACT = 1
+};
+
+/* out[i] = a[i] + b[i], or a[i] - b[i]. All have one type, which is not I8. */
+typedef struct isotile_add_args {
+    size_t size;
+    isotile_view a, b;
+    isotile_span out; /* may be a or b */
+    uint64_t flags;
+} isotile_add_args;
+
+ISOTILE_API isotile_status isotile_add(isotile_ops *ops, const isotile_add_args *args,
+                                       isotile_error *err);
+
+/* out[m][n] = a[m][k] times the transpose of b[n][k], as one ascending chain of F32 FMAs that is
+ * rounded once. All are F32, or all F16. */
+typedef struct isotile_matmul_args {
+    size_t size;
+    isotile_view a, b;
+    isotile_span out;
+    size_t m, n, k;
+} isotile_matmul_args;
+
+ISOTILE_API isotile_status isotile_matmul(isotile_ops *ops, const isotile_matmul_args *args,
+                                          isotile_error *err);
 
 #ifdef __cplusplus
 }

@@ -9,7 +9,8 @@ const struct dtype_info dtype_table[DTYPE_COUNT] = {
     [DTYPE_Q5_0] = {"q5_0", 32, 22},   [DTYPE_Q5_1] = {"q5_1", 32, 24},
     [DTYPE_Q4_K] = {"q4_k", 256, 144}, [DTYPE_Q5_K] = {"q5_k", 256, 176},
     [DTYPE_Q6_K] = {"q6_k", 256, 210}, [DTYPE_I32] = {"i32", 1, 4},
-    [DTYPE_U8] = {"u8", 1, 1},
+    [DTYPE_U8] = {"u8", 1, 1},         [DTYPE_I16] = {"i16", 1, 2},
+    [DTYPE_I8] = {"i8", 1, 1},
 };
 
 bool dtype_parse(const char *name, enum dtype *type) {

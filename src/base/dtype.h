@@ -18,6 +18,8 @@ enum dtype {
     DTYPE_Q6_K,
     DTYPE_I32,
     DTYPE_U8,
+    DTYPE_I16,
+    DTYPE_I8,
     DTYPE_COUNT,
     N_WEIGHT_TYPES = DTYPE_I32 /* the types before this one can hold weights */
 };

@@ -162,12 +162,12 @@ void pool_destroy(struct pool *pool) {
 }
 
 size_t pool_size(const struct pool *pool) {
-    return pool->n_threads;
+    return pool ? pool->n_threads : 1;
 }
 
 void pool_run(struct pool *pool, size_t n_items, pool_fn *fn, void *context) {
     assert(n_items <= UINT32_MAX);
-    size_t n_threads = pool->n_threads;
+    size_t n_threads = pool_size(pool);
     if (n_items <= 1 || n_threads == 1) {
         for (size_t item = 0; item < n_items; item++)
             fn(context, item, 0);

@@ -3,7 +3,8 @@
  * Each thread starts on its own contiguous share of the items, which keeps its reads sequential,
  * and then takes items from the ends of the others' shares. A job ends when its items are done, so
  * it never waits for a thread that is asleep or has not been scheduled. Idle workers spin briefly
- * and then sleep. Jobs from several callers take turns; a job must not start another. */
+ * and then sleep. Jobs from several callers take turns; a job must not start another.
+ * A NULL pool is the caller alone. */
 #pragma once
 
 #include "base/error.h"

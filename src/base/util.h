@@ -32,6 +32,14 @@ static inline size_t max_size(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
+static inline int32_t min_i32(int32_t a, int32_t b) {
+    return a < b ? a : b;
+}
+
+static inline int32_t max_i32(int32_t a, int32_t b) {
+    return a > b ? a : b;
+}
+
 static inline size_t div_up(size_t value, size_t divisor) {
     return (value + divisor - 1) / divisor;
 }

@@ -6,10 +6,15 @@
 op_range_fn define_embed, define_gather, define_add, define_multiply, define_activate, define_norm,
     define_matmul, define_rope_table, define_rope, define_kv_append, define_attention,
     define_sample, define_feed;
+op_range_fn define_scan, define_block_sum, define_add_carry, define_segment_scan,
+    define_segment_dot, define_take, define_select, define_order, define_histogram, define_search,
+    define_tri_inverse, define_pairwise;
 
 size_t matmul_item_count(const struct op *op);
 size_t matmul_scratch_bytes(const struct op *op);
 size_t attention_scratch_bytes(const struct op *op);
+size_t order_scratch_bytes(const struct op *op);
+size_t tri_inverse_scratch_bytes(const struct op *op);
 
 /* `bias` may be NULL, and `y` may be `x`. */
 void norm_run(const float *x, size_t n, const float *weight, const float *bias,

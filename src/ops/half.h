@@ -47,6 +47,16 @@ static inline uint16_t f16_from_f32(float value) {
     return (uint16_t)(sign | (rest + 0xfff + (rest >> 13 & 1)) >> 13);
 }
 
+/* An inexact result gets an odd last bit, so that rounding it to 16 bits is as good as rounding the
+ * double itself. */
+static inline float f32_from_f64_to_odd(double value) {
+    float nearest = (float)value;
+    if (!(nearest < value || nearest > value) || f32_bits(nearest) & 1)
+        return nearest;
+    bool is_too_large = value > 0 ? nearest > value : nearest < value;
+    return f32_from_bits(is_too_large ? f32_bits(nearest) - 1 : f32_bits(nearest) + 1);
+}
+
 /* An infinity means damage that must not be hidden, so it becomes NaN. */
 static inline uint16_t f16_from_f32_saturating(float value) {
     float clamped = value > F16_MAX ? F16_MAX : value < -F16_MAX ? -F16_MAX : value;

@@ -17,6 +17,19 @@ const struct op_info op_table[OP_KIND_COUNT] = {
     [OP_ATTENTION] = {"attention", define_attention, attention_scratch_bytes},
     [OP_SAMPLE] = {"sample", define_sample, sample_scratch_bytes},
     [OP_FEED] = {"feed", define_feed},
+    [OP_SCAN] = {"scan", define_scan},
+    [OP_BLOCK_SUM] = {"block_sum", define_block_sum},
+    [OP_ADD_CARRY] = {"add_carry", define_add_carry, .can_run_in_place = true},
+    [OP_SEGMENT_SCAN] = {"segment_scan", define_segment_scan},
+    [OP_SEGMENT_DOT] = {"segment_dot", define_segment_dot},
+    [OP_TAKE] = {"take", define_take},
+    [OP_SELECT] = {"select", define_select},
+    [OP_SORT] = {"sort", define_order, order_scratch_bytes},
+    [OP_TOP_K] = {"top_k", define_order, order_scratch_bytes},
+    [OP_HISTOGRAM] = {"histogram", define_histogram},
+    [OP_SEARCH] = {"search", define_search},
+    [OP_TRI_INVERSE] = {"tri_inverse", define_tri_inverse, tri_inverse_scratch_bytes},
+    [OP_PAIRWISE] = {"pairwise", define_pairwise, .can_run_in_place = true},
 };
 
 size_t op_item_count(const struct op *op) {

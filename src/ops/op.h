@@ -6,6 +6,7 @@
  * input, except where the table says that it can take the first input's place. */
 #pragma once
 
+#include "isotile.h"
 #include "ops/fmath.h"
 #include "ops/tensor.h"
 
@@ -23,6 +24,20 @@ enum op_kind {
     OP_ATTENTION,  /* see ops/attention.h */
     OP_SAMPLE,     /* see ops/sample.h */
     OP_FEED,       /* tokens I32, an earlier OP_SAMPLE's results -> tokens; see sample_feed_token */
+    /* For these, see ops/arrays/arrays.h. */
+    OP_SCAN,
+    OP_BLOCK_SUM,
+    OP_ADD_CARRY,
+    OP_SEGMENT_SCAN,
+    OP_SEGMENT_DOT,
+    OP_TAKE,
+    OP_SELECT,
+    OP_SORT,
+    OP_TOP_K,
+    OP_HISTOGRAM,
+    OP_SEARCH,
+    OP_TRI_INVERSE,
+    OP_PAIRWISE,
     OP_KIND_COUNT
 };
 
@@ -42,6 +57,19 @@ enum {
     OP_MAX_OUTPUTS = MATMUL_MAX_BRANCHES
 };
 
+struct array_params {
+    uint32_t flags;
+    isotile_comparison comparison; /* select */
+    uint32_t row_length;           /* scan, add carry; tri inverse: the order. Not zero. */
+    uint32_t block_length;         /* block sum, add carry. Not zero. */
+    union {
+        double start; /* scan */
+        double pivot; /* select */
+        double alpha; /* segment dot */
+    };
+    double beta;
+};
+
 struct op_params {
     enum activation activation; /* activate, matmul */
     bool is_gated;              /* matmul */
@@ -50,6 +78,7 @@ struct op_params {
     float scale;                /* rope table: of both functions; attention: of the scores */
     uint32_t head_size;         /* rope */
     uint32_t window;            /* attention: how many positions a row sees; 0 for all */
+    struct array_params array;
 };
 
 struct op {

@@ -1,18 +1,31 @@
 #include "ops/sample.h"
 
 #include "ops/definitions.h"
-#include "ops/scan.h"
 
-#include <stdlib.h>
+#include <float.h>
 
 size_t sample_scratch_bytes(const struct op *op) {
-    return op->in[SAMPLE_LOGITS].shape[1] * 2 * (sizeof(uint64_t) + sizeof(float));
+    size_t n_vocab = op->in[SAMPLE_LOGITS].shape[1];
+    return ordering_scratch_bytes(n_vocab) + n_vocab * (2 * sizeof(float) + sizeof(int32_t));
 }
 
-struct sample_scratch sample_split_scratch(void *scratch, size_t n_vocab) {
-    float *floats = scratch;
-    uint64_t *ranks = (uint64_t *)(floats + 2 * n_vocab);
-    return (struct sample_scratch){ranks, ranks + n_vocab, floats, floats + n_vocab};
+struct sample_tools sample_tools(order_fn *order, scan_floats_fn *scan, void *scratch,
+                                 size_t n_vocab) {
+    float *floats = (float *)((char *)scratch + ordering_scratch_bytes(n_vocab));
+    return (struct sample_tools){
+        order, scan, scratch, floats, floats + n_vocab, (int32_t *)(floats + 2 * n_vocab)};
+}
+
+/* Puts the best tokens into `ranked` and their scores into `masses`. Returns how many of them reach
+ * `floor`. */
+static size_t rank_best(const struct sample_tools *tools, size_t n_vocab, size_t n_best,
+                        float floor) {
+    tools->order(&(struct ordering){DTYPE_F32, tools->scores, n_vocab, n_best, .descends = true,
+                                    tools->masses, tools->ranked},
+                 tools->order_scratch);
+    while (n_best > 0 && tools->masses[n_best - 1] < floor)
+        n_best--;
+    return n_best;
 }
 
 static void apply_mask(const uint32_t *mask, size_t n_vocab, float *logits) {
@@ -48,22 +61,17 @@ void sample_adjust(const struct op *op, const struct sample_settings *settings, 
 
 /* Ranks the result's token, and lists the best `n_wanted` with their logits. */
 static void find_top(const float *logits, size_t n_vocab, size_t n_wanted,
-                     struct sample_result *result) {
-    isotile_logprob *top = result->top;
-    size_t n = 0, own = (size_t)result->token;
-    float bar = -INFINITY;
-    result->rank = 1;
+                     const struct sample_tools *tools, struct sample_result *result) {
+    size_t own = (size_t)result->token;
+    uint32_t n_better = 0;
     for (size_t t = 0; t < n_vocab; t++) {
-        result->rank += t < own ? logits[t] >= logits[own] : logits[t] > logits[own];
-        if (logits[t] <= bar)
-            continue;
-        size_t at = n < n_wanted ? n++ : n - 1;
-        for (; at > 0 && top[at - 1].logprob < logits[t]; at--)
-            top[at] = top[at - 1];
-        top[at] = (isotile_logprob){(int32_t)t, logits[t]};
-        bar = n == n_wanted ? top[n - 1].logprob : bar;
+        n_better += t < own ? logits[t] >= logits[own] : logits[t] > logits[own];
+        tools->scores[t] = logits[t] + 0.0f; /* the zeros rank as equals */
     }
-    result->n_top = (uint32_t)n;
+    result->rank = n_better + 1;
+    result->n_top = (uint32_t)rank_best(tools, n_vocab, min_size(n_wanted, n_vocab), -FLT_MAX);
+    for (size_t i = 0; i < result->n_top; i++)
+        result->top[i] = (isotile_logprob){tools->ranked[i], tools->masses[i]};
 }
 
 /* Adding zero makes the result independent of the sign of a zero maximum. */
@@ -71,7 +79,8 @@ static float to_logprob(double logit, float highest, double log_total) {
     return (float)(logit - highest - log_total) + 0.0f;
 }
 
-void sample_report(const struct op *op, size_t row, int32_t token, float highest, float total) {
+void sample_report(const struct op *op, size_t row, int32_t token, float highest, float total,
+                   const struct sample_tools *tools) {
     struct sample_result *result = tensor_row(&op->out[0], row);
     *result = (struct sample_result){token};
     if (token == SAMPLE_FAILED)
@@ -81,27 +90,22 @@ void sample_report(const struct op *op, size_t row, int32_t token, float highest
     double log_total = fmath_log(total);
     result->logprob = to_logprob(logits[token], highest, log_total);
     if (settings->n_top > 0)
-        find_top(logits, op->in[SAMPLE_LOGITS].shape[1], settings->n_top, result);
+        find_top(logits, op->in[SAMPLE_LOGITS].shape[1], settings->n_top, tools, result);
     for (size_t i = 0; i < result->n_top; i++)
         result->top[i].logprob = to_logprob(result->top[i].logprob, highest, log_total);
 }
 
 size_t sample_cut(const struct sample_settings *settings, size_t n_vocab, float row_total,
-                  const struct sample_scratch *scratch, size_t n_ranks) {
-    bool has_top_k = sample_has_top_k(settings, n_vocab);
-    if (has_top_k)
-        n_ranks = min_size(n_ranks, settings->top_k);
+                  const struct sample_tools *tools, size_t n_best) {
+    size_t n = rank_best(tools, n_vocab, n_best, SAMPLE_FLOOR);
     if (settings->top_p >= 1.0f)
-        return n_ranks;
-    float *sums = scratch->masses;
-    for (size_t i = 0; i < n_ranks; i++)
-        sums[i] = fmath_exp(sample_rank_score(scratch->ranks[i]));
-    scan_f32(sums, n_ranks, sums);
-    float wanted = settings->top_p * (has_top_k ? sums[n_ranks - 1] : row_total);
-    size_t n_kept = 1;
-    while (n_kept < n_ranks && sums[n_kept - 1] < wanted)
-        n_kept++;
-    return n_kept;
+        return n;
+    float *sums = tools->masses;
+    for (size_t i = 0; i < n; i++)
+        sums[i] = fmath_exp(sums[i]);
+    tools->scan(sums, n, sums);
+    float total = sample_has_top_k(settings, n_vocab) ? sums[n - 1] : row_total;
+    return min_size(n, 1 + search_sorted(DTYPE_F32, sums, n, settings->top_p * total, false));
 }
 
 /* The finalisers of SplitMix64 and MurmurHash3. */
@@ -149,14 +153,9 @@ static float sum_exp(const float *x, size_t n, float offset) {
     return fmath_fold(sums);
 }
 
-static int compare_ranks(const void *a, const void *b) {
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
 static int32_t pick(const struct op *op, const struct sample_settings *settings,
-                    const float *logits, size_t n_vocab, const struct sample_scratch *scratch) {
-    float *scores = memcpy(scratch->scores, logits, n_vocab * sizeof *logits);
+                    const float *logits, size_t n_vocab, const struct sample_tools *tools) {
+    float *scores = memcpy(tools->scores, logits, n_vocab * sizeof *logits);
     sample_adjust(op, settings, scores);
     size_t best = argmax(scores, n_vocab);
     float highest = scores[best];
@@ -165,19 +164,15 @@ static int32_t pick(const struct op *op, const struct sample_settings *settings,
     if (settings->temperature == 0.0f)
         return (int32_t)best;
 
-    size_t n_ranks = 0;
-    for (size_t t = 0; t < n_vocab; t++) {
-        scores[t] = (scores[t] - highest) / settings->temperature;
-        if (scores[t] >= SAMPLE_FLOOR)
-            scratch->ranks[n_ranks++] = sample_rank(scores[t], t);
-    }
-    qsort(scratch->ranks, n_ranks, sizeof *scratch->ranks, compare_ranks);
-    n_ranks = sample_cut(settings, n_vocab, sum_exp(scores, n_vocab, 0.0f), scratch, n_ranks);
+    for (size_t t = 0; t < n_vocab; t++)
+        scores[t] = (scores[t] - highest) / settings->temperature + 0.0f;
+    size_t n_kept = sample_cut(settings, n_vocab, sum_exp(scores, n_vocab, 0.0f), tools,
+                               sample_has_top_k(settings, n_vocab) ? settings->top_k : n_vocab);
 
     struct sample_key key = sample_key(settings);
     float best_value = -INFINITY;
-    for (size_t i = 0; i < n_ranks; i++) {
-        size_t t = scratch->ranks[i] & UINT32_MAX;
+    for (size_t i = 0; i < n_kept; i++) {
+        size_t t = (size_t)tools->ranked[i];
         if (fmath_exp(scores[t]) < settings->min_p)
             continue;
         float value = scores[t] + sample_noise(key, t);
@@ -191,14 +186,14 @@ static int32_t pick(const struct op *op, const struct sample_settings *settings,
 
 void define_sample(const struct op *op, size_t first, size_t end, void *memory) {
     size_t n_vocab = op->in[SAMPLE_LOGITS].shape[1];
-    struct sample_scratch scratch = sample_split_scratch(memory, n_vocab);
+    struct sample_tools tools = sample_tools(order_row, scan_floats, memory, n_vocab);
     for (size_t row = first; row < end; row++) {
         const float *logits = tensor_floats(&op->in[SAMPLE_LOGITS], row);
         const struct sample_settings *settings = tensor_row(&op->in[SAMPLE_SETTINGS], row);
         float highest = logits[argmax(logits, n_vocab)], total = sum_exp(logits, n_vocab, highest);
         int32_t token = isnan(total) ? SAMPLE_FAILED : settings->forced_token;
         if (!isnan(total) && token < 0)
-            token = pick(op, settings, logits, n_vocab, &scratch);
-        sample_report(op, row, token, highest, total);
+            token = pick(op, settings, logits, n_vocab, &tools);
+        sample_report(op, row, token, highest, total, &tools);
     }
 }

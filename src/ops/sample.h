@@ -7,8 +7,7 @@
  */
 #pragma once
 
-#include "isotile.h"
-#include "ops/op.h"
+#include "ops/arrays/arrays.h"
 
 enum {
     SAMPLE_LOGITS,
@@ -58,38 +57,34 @@ static inline int32_t sample_feed_token(size_t output) {
  * tokens are dropped before top-k. */
 #define SAMPLE_FLOOR (-26.0f)
 
-/* Scratch memory, with an entry for each token of the vocabulary. */
-struct sample_scratch {
-    uint64_t *ranks, *spare_ranks;
+/* What the steps of one row work with. The arrays have an entry for each token. */
+struct sample_tools {
+    order_fn *order; /* these two are the definitions or their kernels */
+    scan_floats_fn *scan;
+    void *order_scratch;
     float *scores, *masses;
+    int32_t *ranked; /* tokens, best first */
 };
 size_t sample_scratch_bytes(const struct op *op);
-struct sample_scratch sample_split_scratch(void *scratch, size_t n_vocab);
+struct sample_tools sample_tools(order_fn *order, scan_floats_fn *scan, void *scratch,
+                                 size_t n_vocab);
 
 /* Applies a row's bias, penalties and mask to a copy of its logits. */
 void sample_adjust(const struct op *op, const struct sample_settings *settings, float *logits);
 
 /* Writes a row's result. `total` is the row sum of exp(logit - highest) over the raw logits. */
-void sample_report(const struct op *op, size_t row, int32_t token, float highest, float total);
-
-/* Tokens sort best first by this number: higher score, then lower id. Scores are at most zero. */
-static inline uint64_t sample_rank(float score, size_t token) {
-    return (uint64_t)(f32_bits(score) & F32_ABS_MASK) << 32 | token;
-}
-
-static inline float sample_rank_score(uint64_t rank) {
-    return -f32_from_bits((uint32_t)(rank >> 32));
-}
+void sample_report(const struct op *op, size_t row, int32_t token, float highest, float total,
+                   const struct sample_tools *tools);
 
 static inline bool sample_has_top_k(const struct sample_settings *settings, size_t n_vocab) {
     return settings->top_k > 0 && settings->top_k < n_vocab;
 }
 
-/* Applies top-k and top-p to the best `n_ranks` tokens, sorted, and returns how many stay. Top-p
- * keeps the token that crosses its share of the total: that of the top-k, or without top-k
- * `row_total`, the row sum of exp(score). */
+/* Ranks the best `n_best` of the scores, which have no negative zero. Then it applies the floor and
+ * top-p to those, and returns how many stay. Top-p keeps the token that crosses its share of the
+ * total: that of the top-k, or without top-k `row_total`, the row sum of exp(score). */
 size_t sample_cut(const struct sample_settings *settings, size_t n_vocab, float row_total,
-                  const struct sample_scratch *scratch, size_t n_ranks);
+                  const struct sample_tools *tools, size_t n_best);
 
 /* The noise's hash is mix(mix(token ^ key[0]) + key[1]), with a key from seed and position. */
 struct sample_key {

@@ -101,7 +101,9 @@ static size_t first_difference(const struct rig_buffer *a, const struct rig_buff
         if (left[i] != right[i] &&
             !(isnan(f32_from_bits(left[i])) && isnan(f32_from_bits(right[i]))))
             return i;
-    return SIZE_MAX;
+    size_t n_words = a->n_bytes / sizeof *left;
+    bool tails_differ = memcmp(left + n_words, right + n_words, a->n_bytes % sizeof *left) != 0;
+    return a->is_compared && tails_differ ? n_words : SIZE_MAX;
 }
 
 struct kernel_set {

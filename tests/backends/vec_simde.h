@@ -64,6 +64,19 @@ static inline void emulate_mask_storeu_ps(float *to, unsigned mask, __m512 v) {
             to[i] = in.f32[i];
 }
 
+LANE_BY_LANE(emulate_cvtepi16_epi32, __m512i, lanes, integers, __m256i, narrow_lanes, wide,
+             out.i32[i] = (int16_t)in.u16[i])
+LANE_BY_LANE(emulate_signs, __m512i, lanes, integers, __m512i, lanes, integers,
+             out.i32[i] = in.i32[i] < 0 ? -1 : 0)
+
+static inline __m512i emulate_mask_compress_epi32(__m512i rest, unsigned mask, __m512i v) {
+    union lanes out = {.integers = rest}, in = {.integers = v};
+    for (size_t i = 0, n = 0; i < 16; i++)
+        if (mask >> i & 1)
+            out.i32[n++] = in.i32[i];
+    return out.integers;
+}
+
 static inline float flushed(float x) {
     return fabsf(x) < 0x1p-126f ? copysignf(0.0f, x) : x;
 }
@@ -87,6 +100,12 @@ static inline __m512 emulate_dpbf16_ps(__m512 sums, __m512i a, __m512i b) {
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
 #undef _mm512_dpbf16_ps
+#undef _mm512_cvtepi16_epi32
+#undef _mm512_srai_epi32
+#undef _mm512_mask_compress_epi32
+#define _mm512_cvtepi16_epi32 emulate_cvtepi16_epi32
+#define _mm512_srai_epi32(v, thirty_one) emulate_signs(v)
+#define _mm512_mask_compress_epi32 emulate_mask_compress_epi32
 #define _mm512_cvtepi32_ps emulate_cvtepi32_ps
 #define _mm512_cvtps_epi32 emulate_cvtps_epi32
 #define _mm512_cvtepi8_epi32 emulate_cvtepi8_epi32

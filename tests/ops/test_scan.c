@@ -1,4 +1,4 @@
-#include "ops/scan.h"
+#include "ops/arrays/arrays.h"
 
 #include "ops/half.h"
 #include "support/unit.h"
@@ -7,7 +7,7 @@ TEST(the_harmonic_series_has_the_bits_of_the_blocked_order) {
     static float sums[5000];
     for (size_t i = 0; i < COUNT_OF(sums); i++)
         sums[i] = 1.0f / (float)(i + 1);
-    scan_f32(sums, COUNT_OF(sums), sums);
+    scan_floats(sums, COUNT_OF(sums), sums);
     assert_int_equal(f32_bits(sums[15]), 0x40585dde);
     assert_int_equal(f32_bits(sums[1023]), 0x40f04b29);
     assert_int_equal(f32_bits(sums[1024]), 0x40f05327);
@@ -19,9 +19,9 @@ TEST(sums_never_fall_and_ignore_later_input) {
     uint64_t seed = 2;
     for (size_t i = 0; i < COUNT_OF(x); i++)
         x[i] = f32_from_bits(0x30000000 + (uint32_t)random_below(&seed, 0x10000000));
-    scan_f32(x, COUNT_OF(x), whole);
+    scan_floats(x, COUNT_OF(x), whole);
     for (size_t n = 1; n < COUNT_OF(x); n++) {
-        scan_f32(x, n, part);
+        scan_floats(x, n, part);
         require(f32_bits(part[n - 1]) == f32_bits(whole[n - 1]) && whole[n] >= whole[n - 1]);
     }
 }

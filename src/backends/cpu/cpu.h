@@ -9,6 +9,10 @@ struct cpu_kernels;
  */
 const char *cpu_isa_name(size_t index);
 
+/* A NULL `isa` picks the fastest. The scalar definitions are no kernels: NULL. */
+isotile_status cpu_find_kernels(const char *isa, const struct cpu_kernels **kernels,
+                                isotile_error *err);
+
 /* A NULL `isa` picks the fastest, and zero threads as many as there are cores. */
 isotile_status cpu_open(const char *isa, size_t n_threads, struct device **device,
                         isotile_error *err);

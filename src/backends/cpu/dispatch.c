@@ -26,8 +26,9 @@ static void run_chunk(void *context, size_t chunk, size_t thread) {
 
 size_t cpu_workspace_bytes(const struct cpu_kernels *kernels, const struct op *op,
                            size_t n_threads) {
-    if (kernels && kernels->ops[op->kind].run)
-        return kernels->ops[op->kind].workspace_bytes(op, n_threads);
+    struct cpu_kernel kernel = kernels ? kernels->ops[op->kind] : (struct cpu_kernel){0};
+    if (kernel.run)
+        return kernel.workspace_bytes ? kernel.workspace_bytes(op, n_threads) : 0;
     return n_threads * op_scratch_bytes(op);
 }
 
@@ -41,7 +42,7 @@ void cpu_run(const struct cpu_kernels *kernels, const struct op *op, struct pool
         kernel.run(op, pool, workspace);
         return;
     }
-    size_t item_elements = max_size(op->in[0].shape[1], op->out[0].shape[1]);
+    size_t item_elements = max_size(1, max_size(op->in[0].shape[1], op->out[0].shape[1]));
     size_t chunk_items = max_size(div_up(SMALLEST_CHUNK, item_elements),
                                   div_up(n_items, CHUNKS_PER_THREAD * pool_size(pool)));
     struct range_job job = {op,        kernel.range ? kernel.range : op_table[op->kind].definition,

@@ -44,13 +44,15 @@ const char *cpu_isa_name(size_t index) {
     return usable[index] ? usable[index]->isa : "scalar";
 }
 
-isotile_status cpu_open(const char *isa, size_t n_threads, struct device **device,
-                        isotile_error *err) {
+isotile_status cpu_find_kernels(const char *isa, const struct cpu_kernels **kernels,
+                                isotile_error *err) {
     const struct cpu_kernels *usable[MAX_ISAS];
     size_t n_usable = usable_kernels(usable);
-    for (size_t i = n_usable; i-- > 0;)
+    for (size_t i = n_usable; i-- > 0;) {
+        *kernels = usable[i];
         if (!isa || strcmp(isa, cpu_isa_name(i)) == 0)
-            return cpu_open_with(usable[i], n_threads, device, err);
+            return ISOTILE_OK;
+    }
 
     struct buf names = {0};
     for (size_t i = 0; i < n_usable; i++)
@@ -59,4 +61,11 @@ isotile_status cpu_open(const char *isa, size_t n_threads, struct device **devic
                 isa, names.failed ? "scalar" : names.data);
     buf_free(&names);
     return ISOTILE_ERR_UNSUPPORTED;
+}
+
+isotile_status cpu_open(const char *isa, size_t n_threads, struct device **device,
+                        isotile_error *err) {
+    const struct cpu_kernels *kernels = NULL;
+    TRY(cpu_find_kernels(isa, &kernels, err));
+    return cpu_open_with(kernels, n_threads, device, err);
 }

@@ -6,12 +6,15 @@
 #include "base/pool.h"
 #include "ops/op.h"
 
+typedef void cpu_run_fn(const struct op *op, struct pool *pool, void *workspace);
+typedef size_t cpu_workspace_fn(const struct op *op, size_t n_threads);
+
 /* Either `range`, which stands in for the definition and gets the same items and scratch, or `run`,
  * which spreads the work itself. With neither, the definition is used. */
 struct cpu_kernel {
     op_range_fn *range;
-    void (*run)(const struct op *op, struct pool *pool, void *workspace);
-    size_t (*workspace_bytes)(const struct op *op, size_t n_threads);
+    cpu_run_fn *run;
+    cpu_workspace_fn *workspace_bytes; /* of `run`; NULL: none */
 };
 
 struct cpu_kernels {

@@ -14,7 +14,7 @@ ALWAYS_INLINE size_t vectors_for(size_t n_queries) {
     return room >= MAX_VECTORS ? MAX_VECTORS : room >= 2 ? 2 : 1;
 }
 
-ALWAYS_INLINE size_t element_bytes(bool is_half) {
+ALWAYS_INLINE size_t cached_bytes(bool is_half) {
     return is_half ? sizeof(uint16_t) : sizeof(float);
 }
 
@@ -35,7 +35,7 @@ ALWAYS_INLINE void score(const struct op *op, const struct query_tile *tile, siz
                          bool is_half, struct attention_span span, score_row *scores) {
     size_t n_vectors = vectors_for(n_queries), step = n_vectors * VEC_LANES;
     size_t head_size = op->in[KV_KEYS].shape[2], last = (span.end - 1) / VEC_LANES * VEC_LANES;
-    size_t size = element_bytes(is_half);
+    size_t size = cached_bytes(is_half);
     for (size_t first = span.first / step * step; first < span.end; first += step) {
         const char *keys[MAX_VECTORS], *values[MAX_VECTORS];
         vec_f32 dots[TILE_QUERIES][MAX_VECTORS];
@@ -96,7 +96,7 @@ static struct softmax_state exponentiate(float *scores, struct attention_span sp
 ALWAYS_INLINE void weigh_part(const struct op *op, const struct query_tile *tile, size_t n_queries,
                               size_t n_vectors, bool is_half, struct attention_span span,
                               score_row *weights, size_t d, float *weighted) {
-    size_t padded = attention_padded_head(op), size = element_bytes(is_half);
+    size_t padded = attention_padded_head(op), size = cached_bytes(is_half);
     size_t row_bytes = op->in[KV_VALUES].stride[2] * size;
     vec_f32 sums[TILE_QUERIES][MAX_VECTORS];
     EACH_QUERY (q)

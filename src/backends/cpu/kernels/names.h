@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cpu/kernels.h"
+#include "ops/arrays/arrays.h"
 
 #define KERNEL_JOIN(name, set) name##_##set
 #define KERNEL_EXPAND(name, set) KERNEL_JOIN(name, set)
@@ -19,14 +20,40 @@
 #define kernel_matmul_workspace KERNEL(kernel_matmul_workspace)
 #define kernel_attention KERNEL(kernel_attention)
 #define kernel_attention_workspace KERNEL(kernel_attention_workspace)
+#define kernel_scan KERNEL(kernel_scan)
+#define kernel_block_sum KERNEL(kernel_block_sum)
+#define kernel_add_carry KERNEL(kernel_add_carry)
+#define kernel_segment_scan KERNEL(kernel_segment_scan)
+#define kernel_segment_dot KERNEL(kernel_segment_dot)
+#define kernel_take KERNEL(kernel_take)
+#define kernel_select KERNEL(kernel_select)
+#define kernel_order KERNEL(kernel_order)
+#define kernel_histogram KERNEL(kernel_histogram)
+#define kernel_search KERNEL(kernel_search)
+#define kernel_tri_inverse KERNEL(kernel_tri_inverse)
+#define kernel_pairwise KERNEL(kernel_pairwise)
+#define kernel_segment_dot_workspace KERNEL(kernel_segment_dot_workspace)
+#define kernel_order_workspace KERNEL(kernel_order_workspace)
+#define kernel_histogram_workspace KERNEL(kernel_histogram_workspace)
+#define kernel_tri_inverse_workspace KERNEL(kernel_tri_inverse_workspace)
+#define kernel_scan_floats KERNEL(kernel_scan_floats)
+#define kernel_order_row KERNEL(kernel_order_row)
+#define radix_counter_bytes KERNEL(radix_counter_bytes)
+#define radix_sort_records KERNEL(radix_sort_records)
+#define radix_sort_row KERNEL(radix_sort_row)
+#define radix_emit KERNEL(radix_emit)
 #define tile_kernels KERNEL(tile_kernels)
 #define attend_tile KERNEL(attend_tile)
 
 op_range_fn kernel_add, kernel_multiply, kernel_activate, kernel_norm, kernel_rope,
     kernel_kv_append, kernel_sample;
 
-void kernel_matmul(const struct op *op, struct pool *pool, void *workspace);
-size_t kernel_matmul_workspace(const struct op *op, size_t n_threads);
+cpu_run_fn kernel_matmul, kernel_attention, kernel_scan, kernel_block_sum, kernel_add_carry,
+    kernel_segment_scan, kernel_segment_dot, kernel_take, kernel_select, kernel_order,
+    kernel_histogram, kernel_search, kernel_tri_inverse, kernel_pairwise;
+cpu_workspace_fn kernel_matmul_workspace, kernel_attention_workspace, kernel_segment_dot_workspace,
+    kernel_order_workspace, kernel_histogram_workspace, kernel_tri_inverse_workspace;
 
-void kernel_attention(const struct op *op, struct pool *pool, void *workspace);
-size_t kernel_attention_workspace(const struct op *op, size_t n_threads);
+/* These two work on the calling thread alone. */
+scan_floats_fn kernel_scan_floats;
+order_fn kernel_order_row;
