@@ -7,6 +7,7 @@ allocates its result, except in the comparison with memcpy.
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -110,7 +111,8 @@ def sparse_matrices(n: int) -> Iterator[tuple[str, Any]]:
     yield (
         "banded",
         scipy.sparse.csr_array(
-            (values("float32", n), banded.astype("int32"), np.arange(0, n + 1, 16, "int32")), (m, m)
+            (values("float32", n), banded.astype("int32"), np.arange(0, n + 1, 16, dtype="int32")),
+            (m, m),
         ),
     )
     weights = RNG.pareto(1.5, m) + 1
@@ -123,8 +125,8 @@ def products(n: int) -> Iterator[Case]:
     for name, a in sparse_matrices(n):
         a.sort_indices()
         x = values("float32", a.shape[1])
-        parts = map(torch.from_numpy, (a.indptr, a.indices, a.data))
-        tensor = torch.sparse_csr_tensor(*parts, size=a.shape, check_invariants=False)  # type: ignore[call-arg]
+        indptr, columns, entries = map(torch.from_numpy, (a.indptr, a.indices, a.data))
+        tensor = torch.sparse_csr_tensor(indptr, columns, entries, a.shape, check_invariants=False)
         yield Case(
             f"SpMV, {name}",
             partial(ops.spmv, a.data, a.indptr, a.indices, x),
@@ -211,7 +213,8 @@ def call_overhead(call: Call) -> float:
     kept = call()
     handle.functions = functions
     nothing = partial(functions["ops_threads"], handle.pointer)
-    seconds = race({"call": call, "nothing": nothing} | {str(i): e for i, e in enumerate(entries)})
+    numbered = {str(i): entry for i, entry in enumerate(entries)}
+    seconds = race({"call": call, "nothing": nothing, **numbered})
     del kept
     whole, crossing = seconds.pop("call"), seconds.pop("nothing")
     return whole - sum(entry - crossing for entry in seconds.values())
@@ -239,6 +242,7 @@ def main() -> None:
     parser.add_argument("--powers", type=int, nargs="*", default=[12, 16, 20, 24], help="of two")
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support")
     os.environ["ISOTILE_LIBRARY"] = str(options.build / "libisotile.so")
     torch.set_num_threads(ops.get_num_threads())
     versions = ", ".join(f"{peer.__name__} {peer.__version__}" for peer in (np, scipy, torch))

@@ -46,7 +46,7 @@ TRI_INVERSE = _layout("tri_inverse_args", "x out", order=_SIZE, flags=_FLAGS)
 ADD = _layout("add_args", "a b out", flags=_FLAGS)
 MATMUL = _layout("matmul_args", "a b out", m=_SIZE, n=_SIZE, k=_SIZE)
 
-_OPERATOR = [c_int, c_void_p, c_char_p, POINTER(Error)]
+_OPERATOR = [c_int, c_void_p, c_char_p, c_void_p]
 
 # Each function's result and arguments. All of them let other threads run.
 _FUNCTIONS: dict[str, list[Any]] = {
@@ -61,7 +61,7 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "segmented_sum": _OPERATOR,
     "spmv": _OPERATOR,
     "gather": _OPERATOR,
-    "select": [c_int, c_void_p, c_char_p, POINTER(c_size_t), POINTER(Error)],
+    "select": [c_int, c_void_p, c_char_p, POINTER(c_size_t), c_void_p],
     "sort": _OPERATOR,
     "top_k": _OPERATOR,
     "histogram": _OPERATOR,

@@ -1,7 +1,7 @@
 """One call of a public function: its checked arguments, its outputs and its errors."""
 
 import re
-from ctypes import addressof, c_char
+from ctypes import addressof, byref, c_char
 from operator import index
 from typing import Any, Generic, TypeAlias
 
@@ -192,8 +192,12 @@ class Call(Generic[ArrayT]):
 
     def run(self, operator: str, *arguments: object, **fields: View) -> None:
         """`fields` has the operands that the library's messages may name, by their names in C."""
-        handle, error = _handle.current or _handle.get(), Error()
-        if status := handle.functions[operator](handle.pointer, *arguments, error):
+        handle = _handle.current or _handle.get()
+        function = handle.functions[operator]
+        # Room for a message costs as much as a small call, so only a failure is repeated with it.
+        if function(handle.pointer, *arguments, None) and (
+            status := function(handle.pointer, *arguments, byref(error := Error()))
+        ):
             message = error.message.decode(errors="replace")
             message = re.sub(r"^isotile_\w+: ", "", message)
             names = {field: operand.name for field, operand in fields.items()}

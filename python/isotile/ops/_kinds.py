@@ -24,6 +24,9 @@ class Kind(Protocol):
     def empty(self, shape: tuple[int, ...], element: int, length: int) -> tuple[Any, int]:
         """A new array and its address."""
 
+    def shorten(self, array: Any, length: int) -> None:
+        """Cuts a new vector down, in place."""
+
     def is_column_major(self, array: Any) -> bool:
         """Whether the last two strides of these m x m matrices are 1 and m."""
 

@@ -39,5 +39,9 @@ def empty(shape: tuple[int, ...], element: int, length: int) -> tuple[Any, int]:
     return array, addressof(_borrow(array))
 
 
+def shorten(array: Any, length: int) -> None:
+    array.resize(length, refcheck=False)
+
+
 def is_column_major(array: Any) -> bool:
     return bool(array.strides[-2:] == (array.itemsize, array.itemsize * array.shape[-1]))

@@ -30,6 +30,7 @@ from ._call import ABSENT, Call, Operand, View
 from ._types import SUM_TYPE, ArrayT
 
 _NONE = ABSENT.view
+_SHORT = 8192  # up to here, a result with room to spare is cheaper than a call that counts
 
 
 def scan(
@@ -178,8 +179,12 @@ def select(
 def select_values(
     call: Call[ArrayT], x: View, mask: View, comparison: int = _abi.BY_MASK, pivot: float = 0.0
 ) -> ArrayT:
-    out = call.new(x.type, select(call, x, mask, comparison, pivot))
-    select(call, x, mask, comparison, pivot, out=out)
+    if x.length <= _SHORT:
+        out = call.new(x.type, x.length)
+        call.kind.shorten(out.array, select(call, x, mask, comparison, pivot, out=out))
+    else:
+        out = call.new(x.type, select(call, x, mask, comparison, pivot))
+        select(call, x, mask, comparison, pivot, out=out)
     return out.array
 
 

@@ -68,5 +68,9 @@ def empty(shape: tuple[int, ...], element: int, length: int) -> tuple[Any, int]:
     return array, address
 
 
+def shorten(array: Any, length: int) -> None:
+    array.resize_(length)
+
+
 def is_column_major(array: Any) -> bool:
     return array.layout is _STRIDED and array.stride()[-2:] == (1, array.shape[-1])

@@ -71,6 +71,13 @@ ALWAYS_INLINE struct wide lane_load(enum dtype type, const void *array, size_t i
         _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(((const uint16_t *)array)[i]))), 0};
 }
 
+/* Without a branch, and without leaving the vector registers. */
+ALWAYS_INLINE struct wide lane_and(struct wide value, const uint32_t *mask) {
+    __m128 bits = _mm_castsi128_ps(_mm_cvtsi32_si128((int32_t)*mask));
+    return (struct wide){_mm_cvtss_f32(_mm_and_ps(_mm_set1_ps(value.real), bits)),
+                         value.whole & *mask};
+}
+
 union lanes_array {
     vec_i32 vector;
     int32_t i32[VEC_LANES];

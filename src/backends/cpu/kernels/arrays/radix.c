@@ -2,6 +2,8 @@
  * outputs, so a 16-bit sort writes records only once. */
 #include "backends/cpu/kernels/arrays/radix.h"
 
+#include <assert.h>
+
 enum {
     SHORTEST_PART = 16 << 10,
     INSERTION_LENGTH = 40,
@@ -74,10 +76,11 @@ static void count_part(void *context, size_t part, size_t thread UNUSED) {
 
 static void move_part(void *context, size_t part, size_t thread UNUSED) {
     const struct pass *pass = context;
-    if (pass->from && pass->to)
-        visit(DTYPE_I32, false, MOVE, pass, part);
-    else if (pass->to)
+    assert(pass->from || pass->to); /* a key has at least two digits */
+    if (!pass->from)
         FOR_KEY_TYPE(pass->ordering->type, visit, true, MOVE, pass, part)
+    else if (pass->to)
+        visit(DTYPE_I32, false, MOVE, pass, part);
     else
         FOR_KEY_TYPE(pass->ordering->type, visit, false, EMIT, pass, part)
 }

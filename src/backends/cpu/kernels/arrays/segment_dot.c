@@ -1,13 +1,15 @@
-/* Segment sums and the sparse product. A row is one chain, so long rows advance four at a time to
- * hide its latency; the processor overlaps short ones by itself. */
+/* Segment sums and the sparse product. A row is one chain, so several rows advance side by side to
+ * hide its latency. Short rows of uneven length would also cost a mispredicted branch each, and go
+ * through a loop that does not stop at their ends. */
 #include "backends/cpu/kernels/arrays/parts.h"
 
 #include <stdatomic.h>
 
 enum {
     N_TOGETHER = 4,
-    LONG_ROW = 24,
-    CHECKED_AHEAD = 2048 /* columns, few enough to be in the first cache when they are used */
+    LONG_ROW = 96,
+    RANGE = 500, /* no power of two, so that four ranges use different sets of the cache */
+    BATCH = N_TOGETHER * RANGE
 };
 
 struct dot_job {
@@ -20,6 +22,8 @@ struct dot_job {
 struct operands {
     const void *values, *vector;
     const uint32_t *columns;
+    uint32_t n_columns;
+    atomic_bool *has_bad_column;
 };
 
 ALWAYS_INLINE struct wide step(enum dtype type, bool has_vector, struct operands in, size_t k,
@@ -27,7 +31,12 @@ ALWAYS_INLINE struct wide step(enum dtype type, bool has_vector, struct operands
     struct wide value = lane_load(type, in.values, k);
     if (!has_vector)
         return wide_add(sum, value);
-    return wide_fma(value, wide_load(element_sum_type(type), in.vector, in.columns[k]), sum);
+    uint32_t column = in.columns[k];
+    if (__builtin_expect(column >= in.n_columns, 0)) {
+        atomic_store_explicit(in.has_bad_column, true, memory_order_relaxed);
+        return sum;
+    }
+    return wide_fma(value, wide_load(element_sum_type(type), in.vector, column), sum);
 }
 
 ALWAYS_INLINE struct wide chain(enum dtype type, bool has_vector, struct operands in, size_t first,
@@ -37,32 +46,28 @@ ALWAYS_INLINE struct wide chain(enum dtype type, bool has_vector, struct operand
     return sum;
 }
 
-ALWAYS_INLINE void sum_rows(enum dtype type, bool has_vector, const struct dot_job *job, size_t row,
-                            size_t end) {
-    const struct op *op = job->op;
+ALWAYS_INLINE void sum_side_by_side(enum dtype type, bool has_vector, const struct op *op,
+                                    struct operands in, size_t row, size_t end) {
     const uint32_t *indptr = op->in[SEGMENT_INDPTR].data;
-    struct operands in = {op->in[ARRAY_X].data, job->vector, op->in[SEGMENT_COLUMNS].data};
-    if (indptr[end] - indptr[row] >= (end - row) * LONG_ROW) {
-        for (; row + N_TOGETHER <= end; row += N_TOGETHER) {
-            struct wide sums[N_TOGETHER] = {0};
-            size_t firsts[N_TOGETHER], n = SIZE_MAX;
+    for (; row + N_TOGETHER <= end; row += N_TOGETHER) {
+        struct wide sums[N_TOGETHER] = {0};
+        size_t firsts[N_TOGETHER], n = SIZE_MAX;
+        UNROLL
+        for (size_t r = 0; r < N_TOGETHER; r++) {
+            firsts[r] = indptr[row + r];
+            n = min_size(n, indptr[row + r + 1] - firsts[r]);
+        }
+        for (size_t k = 0; k < n; k++) {
             UNROLL
             for (size_t r = 0; r < N_TOGETHER; r++) {
-                firsts[r] = indptr[row + r];
-                n = min_size(n, indptr[row + r + 1] - firsts[r]);
+                sums[r] = step(type, has_vector, in, firsts[r] + k, sums[r]);
             }
-            for (size_t k = 0; k < n; k++) {
-                UNROLL
-                for (size_t r = 0; r < N_TOGETHER; r++) {
-                    sums[r] = step(type, has_vector, in, firsts[r] + k, sums[r]);
-                }
-            }
-            UNROLL
-            for (size_t r = 0; r < N_TOGETHER; r++) {
-                segment_finish(
-                    element_sum_type(type), op, row + r,
-                    chain(type, has_vector, in, firsts[r] + n, indptr[row + r + 1], sums[r]));
-            }
+        }
+        UNROLL
+        for (size_t r = 0; r < N_TOGETHER; r++) {
+            segment_finish(
+                element_sum_type(type), op, row + r,
+                chain(type, has_vector, in, firsts[r] + n, indptr[row + r + 1], sums[r]));
         }
     }
     for (; row < end; row++)
@@ -70,14 +75,76 @@ ALWAYS_INLINE void sum_rows(enum dtype type, bool has_vector, const struct dot_j
                        chain(type, has_vector, in, indptr[row], indptr[row + 1], (struct wide){0}));
 }
 
-/* The first row that has at least `work` rows and entries before it. */
-static size_t row_after(const uint32_t *indptr, size_t row, size_t end, size_t work) {
-    while (row < end) {
-        size_t middle = (row + end) / 2;
-        if (middle + indptr[middle] < work)
-            row = middle + 1;
-        else
-            end = middle;
+/* A segmented scan of BATCH entries, which cover the rows, in four ranges. A range that begins
+ * inside a row gets that row wrong, and the range before it then carries on to the row's end. */
+ALWAYS_INLINE void sum_by_scan(enum dtype type, bool has_vector, const struct op *op,
+                               struct operands in, size_t first_row, size_t end) {
+    const uint32_t *indptr = op->in[SEGMENT_INDPTR].data;
+    enum dtype sum_type = element_sum_type(type);
+    size_t first = indptr[first_row];
+    uint32_t goes_on[BATCH + 1];
+    float scan[1 + BATCH]; /* of the sum type, after a zero for the empty rows */
+    memset(goes_on, 0xff, sizeof goes_on);
+    goes_on[BATCH] = 0;
+    for (size_t row = first_row; row <= end; row++)
+        goes_on[indptr[row] - first] = 0;
+    in.values = element_at(type, in.values, first);
+    in.columns = has_vector ? in.columns + first : NULL;
+    struct wide sums[N_TOGETHER] = {0};
+    for (size_t k = 0; k < RANGE; k++) {
+        __builtin_prefetch(element_at(type, in.values, BATCH + k * N_TOGETHER));
+        if (has_vector)
+            __builtin_prefetch(in.columns + BATCH + k * N_TOGETHER);
+        UNROLL
+        for (size_t r = 0; r < N_TOGETHER; r++) {
+            size_t i = r * RANGE + k;
+            sums[r] = step(type, has_vector, in, i, lane_and(sums[r], &goes_on[i]));
+            wide_store(sum_type, scan, 1 + i, sums[r]);
+        }
+    }
+    scan[0] = 0;
+    for (size_t r = 1, i = 0; r < N_TOGETHER; r++) {
+        i = max_size(i, r * RANGE);
+        for (struct wide sum = wide_load(sum_type, scan, i); goes_on[i]; i++) {
+            sum = step(type, has_vector, in, i, sum);
+            wide_store(sum_type, scan, 1 + i, sum);
+        }
+    }
+    for (size_t row = first_row; row < end; row++) {
+        size_t last = (indptr[row + 1] - first) * (size_t)(indptr[row + 1] != indptr[row]);
+        segment_finish(sum_type, op, row, wide_load(sum_type, scan, last));
+    }
+}
+
+/* Judged by the first few. */
+static bool are_uneven(const uint32_t *indptr, size_t row, size_t end) {
+    size_t n_changes = 0;
+    for (end = min_size(end, row + 16); row + 1 < end; row++)
+        n_changes += indptr[row + 2] - indptr[row + 1] != indptr[row + 1] - indptr[row];
+    return n_changes > 3;
+}
+
+ALWAYS_INLINE void sum_rows(enum dtype type, bool has_vector, struct dot_job *job, size_t row,
+                            size_t end) {
+    const struct op op = *job->op; /* a copy, which the stores cannot change */
+    const uint32_t *indptr = op.in[SEGMENT_INDPTR].data;
+    struct operands in = {op.in[ARRAY_X].data, job->vector, op.in[SEGMENT_COLUMNS].data,
+                          (uint32_t)array_length(&op.in[SEGMENT_VECTOR]), &job->has_bad_column};
+    size_t n = indptr[end] - indptr[row];
+    bool fills_batch =
+        n > BATCH / 2 && n <= BATCH && indptr[row] + BATCH <= array_length(&op.in[ARRAY_X]);
+    if (fills_batch && n < (end - row) * LONG_ROW && are_uneven(indptr, row, end))
+        sum_by_scan(type, has_vector, &op, in, row, end);
+    else
+        sum_side_by_side(type, has_vector, &op, in, row, end);
+}
+
+/* The first row that has at least `work` before it, where an entry is 1 and a row is `row_work`. */
+static size_t row_after(const uint32_t *indptr, size_t row, size_t end, size_t row_work,
+                        size_t work) {
+    for (size_t n = end - row; n > 0; n /= 2) {
+        size_t middle = row + (n - 1) / 2;
+        row += middle * row_work + indptr[middle] < work ? n - n / 2 : 0;
     }
     return row;
 }
@@ -87,20 +154,16 @@ static void run_part(void *context, size_t part, size_t thread UNUSED) {
     const struct op *op = job->op;
     const uint32_t *indptr = op->in[SEGMENT_INDPTR].data;
     size_t n_rows = array_length(&op->out[ARRAY_OUT]);
-    size_t row = row_after(indptr, 0, n_rows, part_first(&job->work, part));
-    size_t end = row_after(indptr, row, n_rows, part_end(&job->work, part));
+    size_t row = row_after(indptr, 0, n_rows, 1, part_first(&job->work, part));
+    size_t end = row_after(indptr, row, n_rows, 1, part_end(&job->work, part));
     while (row < end) {
-        size_t stop = row_after(indptr, row, min_size(end, row + CHECKED_AHEAD),
-                                row + indptr[row] + CHECKED_AHEAD);
-        stop = min_size(end, row + round_up(stop - row, N_TOGETHER));
-        if (!tensor_exists(&op->in[SEGMENT_VECTOR])) {
-            FOR_ANY_TYPE(op->in[ARRAY_X].type, sum_rows, false, job, row, stop)
-        } else if (lanes_are_below(op->in[SEGMENT_COLUMNS].data, indptr[row], indptr[stop],
-                                   array_length(&op->in[SEGMENT_VECTOR]))) {
+        size_t beyond = row_after(indptr, row, min_size(end, row + BATCH), 0, indptr[row] + BATCH);
+        size_t n_groups = max_size(1, (beyond - 1 - row) / N_TOGETHER);
+        size_t stop = min_size(end, row + n_groups * N_TOGETHER);
+        if (tensor_exists(&op->in[SEGMENT_VECTOR])) {
             FOR_ANY_TYPE(op->in[ARRAY_X].type, sum_rows, true, job, row, stop)
         } else {
-            atomic_store(&job->has_bad_column, true);
-            return;
+            FOR_ANY_TYPE(op->in[ARRAY_X].type, sum_rows, false, job, row, stop)
         }
         row = stop;
     }

@@ -2,6 +2,11 @@
  */
 #include "backends/cpu/kernels/arrays/parts.h"
 
+enum {
+    RUN = 64,   /* elements whose verdicts fill a word */
+    SPARSE = 48 /* if fewer than one in so many pass, they are moved one by one */
+};
+
 /* Every comparison asks whether a key lies in a range, or outside it. */
 struct test {
     const int8_t *mask; /* or, if that is NULL: */
@@ -64,18 +69,21 @@ struct select_job {
     size_t n_before[MAX_PARTS + 1]; /* that pass, before each part */
 };
 
+ALWAYS_INLINE uint64_t passing_run(enum dtype type, struct test test, const void *x, size_t at) {
+    uint64_t lanes = 0;
+    UNROLL
+    for (size_t i = 0; i < RUN; i += VEC_LANES) {
+        lanes |= (uint64_t)passing_lanes(type, test, x, at + i, VEC_LANES) << i;
+    }
+    return lanes;
+}
+
 ALWAYS_INLINE void count(enum dtype type, struct select_job *job, size_t part) {
     const void *x = job->op->in[ARRAY_X].data;
     struct test test = job->test;
     size_t n_passed = 0, end = part_end(&job->parts, part), at = part_first(&job->parts, part);
-    for (; test.mask && at + 4 * VEC_LANES <= end; at += 4 * VEC_LANES) {
-        uint64_t lanes = 0;
-        UNROLL
-        for (size_t i = 0; i < 4 * VEC_LANES; i += VEC_LANES) {
-            lanes |= (uint64_t)vec_nonzero_bytes(test.mask + at + i) << i;
-        }
-        n_passed += (size_t)__builtin_popcountll(lanes);
-    }
+    for (; at + RUN <= end; at += RUN)
+        n_passed += (size_t)__builtin_popcountll(passing_run(type, test, x, at));
     for (; at < end; at += VEC_LANES)
         n_passed += (size_t)__builtin_popcount(passing_lanes(type, test, x, at, end - at));
     job->n_before[part + 1] = n_passed;
@@ -98,25 +106,56 @@ ALWAYS_INLINE void append(enum dtype type, void *out, size_t to, size_t room, ve
                (size_t)__builtin_popcount(lanes) * element_bytes(type));
 }
 
+struct arrays {
+    const void *x;
+    const int32_t *indices;
+    void *out;
+    int32_t *positions;
+};
+
+ALWAYS_INLINE void keep_one(enum dtype type, struct arrays a, size_t at, size_t to) {
+    if (a.out)
+        element_set_bits(type, a.out, to, element_bits(type, a.x, at));
+    if (a.positions)
+        a.positions[to] = a.indices ? a.indices[at] : (int32_t)at;
+}
+
+/* Returns how many it has kept. */
+ALWAYS_INLINE size_t keep_lanes(enum dtype type, struct arrays a, size_t at, size_t n, size_t to,
+                                size_t room, unsigned lanes) {
+    if (a.out)
+        append(type, a.out, to, room, lanes_load_bits(type, a.x, at, n), lanes);
+    if (a.positions)
+        append(DTYPE_I32, a.positions, to, room,
+               a.indices ? lanes_load_bits(DTYPE_I32, a.indices, at, n)
+                         : vec_i32_add(vec_lane_numbers(), vec_i32_splat((int32_t)at)),
+               lanes);
+    return (size_t)__builtin_popcount(lanes);
+}
+
 /* Fills the outputs from `to` up to `to_end` with the part's elements that pass, or that fail. */
 ALWAYS_INLINE void keep(enum dtype type, const struct select_job *job, size_t part, bool passing,
                         size_t to, size_t to_end) {
     const struct op *op = job->op;
-    const void *x = op->in[ARRAY_X].data, *indices = op->in[SELECT_INDICES].data;
-    void *out = op->out[ARRAY_OUT].data, *positions = op->out[ARRAY_POSITIONS].data;
+    struct arrays a = {op->in[ARRAY_X].data, op->in[SELECT_INDICES].data, op->out[ARRAY_OUT].data,
+                       op->out[ARRAY_POSITIONS].data};
     struct test test = job->test;
-    size_t end = part_end(&job->parts, part);
-    for (size_t at = part_first(&job->parts, part); to < to_end && at < end; at += VEC_LANES) {
-        unsigned lanes = passing_lanes(type, test, x, at, end - at);
-        lanes = passing ? lanes : ~lanes & lanes_below(end - at);
-        if (out)
-            append(type, out, to, to_end - to, lanes_load_bits(type, x, at, end - at), lanes);
-        if (positions)
-            append(DTYPE_I32, positions, to, to_end - to,
-                   indices ? lanes_load_bits(DTYPE_I32, indices, at, end - at)
-                           : vec_i32_add(vec_lane_numbers(), vec_i32_splat((int32_t)at)),
-                   lanes);
-        to += (size_t)__builtin_popcount(lanes);
+    size_t at = part_first(&job->parts, part), end = part_end(&job->parts, part);
+    uint64_t flip = passing ? 0 : UINT64_MAX;
+    bool is_sparse = (to_end - to) * SPARSE < end - at;
+    for (; is_sparse && at + RUN <= end; at += RUN)
+        for (uint64_t run = passing_run(type, test, a.x, at) ^ flip; run; run &= run - 1)
+            keep_one(type, a, at + (size_t)__builtin_ctzll(run), to++);
+    for (; to + RUN <= to_end && at + RUN <= end; at += RUN) {
+        UNROLL
+        for (size_t i = at; i < at + RUN; i += VEC_LANES) {
+            unsigned lanes = (uint16_t)(passing_lanes(type, test, a.x, i, VEC_LANES) ^ flip);
+            to += keep_lanes(type, a, i, VEC_LANES, to, VEC_LANES, lanes);
+        }
+    }
+    for (; to < to_end && at < end; at += VEC_LANES) {
+        unsigned lanes = passing_lanes(type, test, a.x, at, end - at) ^ (unsigned)flip;
+        to += keep_lanes(type, a, at, end - at, to, to_end - to, lanes & lanes_below(end - at));
     }
 }
 
