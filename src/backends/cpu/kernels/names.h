@@ -41,6 +41,7 @@
 #define radix_counter_bytes KERNEL(radix_counter_bytes)
 #define radix_sort_records KERNEL(radix_sort_records)
 #define radix_sort_row KERNEL(radix_sort_row)
+#define radix_sort_by_counting KERNEL(radix_sort_by_counting)
 #define radix_emit KERNEL(radix_emit)
 #define tile_kernels KERNEL(tile_kernels)
 #define attend_tile KERNEL(attend_tile)

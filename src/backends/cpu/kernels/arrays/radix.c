@@ -7,7 +7,9 @@
 enum {
     SHORTEST_PART = 16 << 10,
     INSERTION_LENGTH = 40,
-    WIDE_DIGIT_BITS = 11, /* for 32-bit ranks, if there are enough to fill the counters */
+    COUNTING_SHORTEST = 128 << 10,
+    COUNTING_LONGEST = 4 << 20, /* beyond it, scattered positions miss the last cache */
+    WIDE_DIGIT_BITS = 11,       /* for 32-bit ranks, if there are enough to fill the counters */
     WIDE_DIGIT_LENGTH = 2048,
     MAX_DIGITS = 1 << WIDE_DIGIT_BITS
 };
@@ -40,8 +42,13 @@ ALWAYS_INLINE void emit_all(enum dtype type, struct ordering ordering, const uin
         emit(type, &ordering, i, records[i]);
 }
 
-void radix_emit(const struct ordering *ordering, const uint64_t *records) {
-    FOR_KEY_TYPE(ordering->type, emit_all, *ordering, records)
+void radix_emit(const struct ordering *ordering,
+                const uint64_t *records){FOR_KEY_TYPE(ordering->type, emit_all, *ordering, records)}
+
+/* `array` may be NULL. */
+ALWAYS_INLINE void prefetch_next_line(const void *array, size_t at_bytes) {
+    if (array)
+        __builtin_prefetch((const char *)array + at_bytes + CACHE_LINE, 1);
 }
 
 enum action {
@@ -58,10 +65,15 @@ ALWAYS_INLINE void visit(enum dtype type, bool reads_elements, enum action actio
     for (size_t i = part_first(&p.parts, part), end = part_end(&p.parts, part); i < end; i++) {
         uint64_t record = reads_elements ? radix_record(type, ordering.x, i, flip) : p.from[i];
         size_t to = counters[record >> p.shift & (p.n_digits - 1)]++;
-        if (action == MOVE)
+        /* The processor cannot follow so many streams by itself. */
+        if (action == MOVE) {
+            prefetch_next_line(p.to, to * sizeof *p.to);
             p.to[to] = record;
-        else if (action == EMIT)
+        } else if (action == EMIT) {
+            prefetch_next_line(ordering.values, to * element_bytes(type));
+            prefetch_next_line(ordering.positions, to * sizeof *ordering.positions);
             emit(type, &ordering, to, record);
+        }
     }
 }
 
@@ -141,9 +153,28 @@ uint64_t *radix_sort_records(enum dtype type, uint64_t *records, uint64_t *spare
     return records;
 }
 
+/* Such a row is common, and the worst case for the caches: its digits' streams advance in step. */
+ALWAYS_INLINE void emit_if_in_order(enum dtype type, struct ordering ordering, bool *is_done) {
+    uint32_t flip = radix_rank_flip(type, ordering.descends);
+    for (size_t i = 1; i < ordering.n; i++)
+        if (radix_record(type, ordering.x, i, flip) < radix_record(type, ordering.x, i - 1, flip))
+            return;
+    for (size_t i = 0; i < ordering.n; i++)
+        emit(type, &ordering, i, radix_record(type, ordering.x, i, flip));
+    *is_done = true;
+}
+
 void radix_sort_row(const struct ordering *ordering, uint64_t *records, struct pool *pool,
                     void *counters) {
     size_t n = ordering->n;
+    bool is_done = false;
+    FOR_KEY_TYPE(ordering->type, emit_if_in_order, *ordering, &is_done)
+    if (is_done)
+        return;
+    if (element_bytes(ordering->type) == 2 && n >= COUNTING_SHORTEST && n <= COUNTING_LONGEST) {
+        radix_sort_by_counting(ordering, records, pool);
+        return;
+    }
     if (n > INSERTION_LENGTH) {
         run_passes(ordering, true, (uint64_t *[]){records + n, records}, pool, counters);
         return;

@@ -36,3 +36,6 @@ void radix_emit(const struct ordering *ordering, const uint64_t *records);
 /* Sorts a whole row, with k = n. `records` has room for twice its length. */
 void radix_sort_row(const struct ordering *ordering, uint64_t *records, struct pool *pool,
                     void *counters);
+
+/* The same for at least 2^16 elements of 16 bits. */
+void radix_sort_by_counting(const struct ordering *ordering, void *scratch, struct pool *pool);

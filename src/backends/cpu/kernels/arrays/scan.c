@@ -147,7 +147,9 @@ static void run_rows(void *context, size_t part, size_t thread UNUSED) {
 }
 
 static void spread_rows(const struct op *op, struct pool *pool, size_t n_rows, size_t length) {
-    if (n_rows < pool_size(pool) && length >= 4 * SHORTEST_PART) {
+    /* Reading twice pays with a third thread, or where memory sets the pace. */
+    size_t shortest = pool_size(pool) > 2 ? 4 * SHORTEST_PART : STREAMING_LENGTH;
+    if (n_rows < pool_size(pool) && length >= shortest) {
         for (size_t row = 0; row < n_rows; row++)
             run_row(op, row, pool);
         return;

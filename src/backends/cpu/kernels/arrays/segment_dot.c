@@ -7,6 +7,7 @@
 
 enum {
     N_TOGETHER = 4,
+    STEPS = 4, /* that each takes in one turn of a loop */
     LONG_ROW = 96,
     RANGE = 500, /* no power of two, so that four ranges use different sets of the cache */
     BATCH = N_TOGETHER * RANGE
@@ -39,6 +40,12 @@ ALWAYS_INLINE struct wide step(enum dtype type, bool has_vector, struct operands
     return wide_fma(value, wide_load(element_sum_type(type), in.vector, column), sum);
 }
 
+ALWAYS_INLINE void prefetch(enum dtype type, bool has_vector, struct operands in, size_t k) {
+    __builtin_prefetch(element_at(type, in.values, k));
+    if (has_vector)
+        __builtin_prefetch(in.columns + k);
+}
+
 ALWAYS_INLINE struct wide chain(enum dtype type, bool has_vector, struct operands in, size_t first,
                                 size_t end, struct wide sum) {
     for (size_t k = first; k < end; k++)
@@ -57,10 +64,13 @@ ALWAYS_INLINE void sum_side_by_side(enum dtype type, bool has_vector, const stru
             firsts[r] = indptr[row + r];
             n = min_size(n, indptr[row + r + 1] - firsts[r]);
         }
-        for (size_t k = 0; k < n; k++) {
+        n -= n % STEPS;
+        for (size_t k = 0; k < n; k += STEPS) {
+            prefetch(type, has_vector, in, firsts[0] + k * N_TOGETHER + BATCH / 2);
             UNROLL
-            for (size_t r = 0; r < N_TOGETHER; r++) {
-                sums[r] = step(type, has_vector, in, firsts[r] + k, sums[r]);
+            for (size_t i = 0; i < STEPS * N_TOGETHER; i++) {
+                size_t r = i % N_TOGETHER;
+                sums[r] = step(type, has_vector, in, firsts[r] + k + i / N_TOGETHER, sums[r]);
             }
         }
         UNROLL
@@ -91,13 +101,11 @@ ALWAYS_INLINE void sum_by_scan(enum dtype type, bool has_vector, const struct op
     in.values = element_at(type, in.values, first);
     in.columns = has_vector ? in.columns + first : NULL;
     struct wide sums[N_TOGETHER] = {0};
-    for (size_t k = 0; k < RANGE; k++) {
-        __builtin_prefetch(element_at(type, in.values, BATCH + k * N_TOGETHER));
-        if (has_vector)
-            __builtin_prefetch(in.columns + BATCH + k * N_TOGETHER);
+    for (size_t k = 0; k < RANGE; k += STEPS) {
+        prefetch(type, has_vector, in, BATCH + k * N_TOGETHER);
         UNROLL
-        for (size_t r = 0; r < N_TOGETHER; r++) {
-            size_t i = r * RANGE + k;
+        for (size_t j = 0; j < STEPS * N_TOGETHER; j++) {
+            size_t r = j % N_TOGETHER, i = r * RANGE + k + j / N_TOGETHER;
             sums[r] = step(type, has_vector, in, i, lane_and(sums[r], &goes_on[i]));
             wide_store(sum_type, scan, 1 + i, sums[r]);
         }
