@@ -6,7 +6,7 @@ from typing import SupportsIndex
 
 from isotile.ops import _primitives
 from isotile.ops._abi import F16, SUBTRACT
-from isotile.ops._call import Call
+from isotile.ops._call import begin
 from isotile.ops._types import BYTES, Array, ArrayT
 
 from ._arguments import HALF, HALF_SINGLE
@@ -14,7 +14,7 @@ from ._arguments import HALF, HALF_SINGLE
 
 def run_add(x: ArrayT, y: Array, /) -> ArrayT:
     """x + y for equally many float16 values, in the shape of x."""
-    call = Call("run_add", x)
+    call = begin("run_add", x)
     left, right = call.read("x", x, HALF), call.read("y", y, HALF)
     if left.length != right.length:
         raise call.unequal(left, right)
@@ -25,7 +25,7 @@ def run_add(x: ArrayT, y: Array, /) -> ArrayT:
 
 def run_copy(x: ArrayT, s: SupportsIndex, /) -> ArrayT:
     """A flat copy of float16 or float32."""
-    call = Call("run_copy", x)
+    call = begin("run_copy", x)
     call.integer("s", s)
     values = call.read("x", x, HALF_SINGLE)
     out = call.new(values.type, values.length)
@@ -38,7 +38,7 @@ def run_diff(x: ArrayT, /, max_size: SupportsIndex = 0) -> ArrayT:
 
     A positive max_size keeps at most that many elements.
     """
-    call = Call("run_diff", x)
+    call = begin("run_diff", x)
     values = call.read("x", x, HALF_SINGLE)
     limit = call.integer("max_size", max_size, -sys.maxsize, sys.maxsize)
     n = limit if 0 < limit < values.length else values.length
@@ -52,7 +52,7 @@ def run_diff(x: ArrayT, /, max_size: SupportsIndex = 0) -> ArrayT:
 
 def run_simple_pad(x: ArrayT, a: SupportsIndex, /) -> ArrayT:
     """The last partial tile of `a` float16 values: the final len(x) % a of them, then zeros."""
-    call = Call("run_simple_pad", x)
+    call = begin("run_simple_pad", x)
     values, a = call.read("x", x, HALF), call.integer("a", a)
     out, n_kept = call.new(F16, a), values.length % a
     memset(out.address, 0, 2 * a)

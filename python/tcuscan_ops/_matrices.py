@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex
 from isotile import ArgumentTypeError, InvalidArgumentError, _checks
 from isotile.ops import _primitives
 from isotile.ops._abi import F32, UPPER
-from isotile.ops._call import Call
+from isotile.ops._call import Call, begin
 from isotile.ops._types import Array, ArrayT
 
 from ._arguments import HALF, HALF_BYTE, HALF_SINGLE
@@ -15,7 +15,7 @@ from ._arguments import HALF, HALF_BYTE, HALF_SINGLE
 
 def _as_stored(call: Call[ArrayT], x: ArrayT) -> ArrayT:
     """Upstream ignores strides, and its callers pass transposed views because of that."""
-    return x.swapaxes(-1, -2) if call.kind.is_column_major(x) else x
+    return x.swapaxes(-1, -2) if call.is_column_major(x) else x
 
 
 def _invert_upper(call: Call[ArrayT], x: ArrayT, shape: tuple[int, ...]) -> ArrayT:
@@ -48,7 +48,7 @@ def run_gen_lower(m: SupportsIndex, device: Any, dtype: Any, /) -> Any:
 
 def run_matmul_cce(a: ArrayT, b: Array, /) -> ArrayT:
     """a @ b.T for float16 matrices [M, K] and [N, K], added up in float32 and rounded once."""
-    call = Call("run_matmul_cce", a, "a")
+    call = begin("run_matmul_cce", a, "a")
     left, right = call.read("a", a, HALF), call.read("b", b, HALF)
     a_shape, b_shape = tuple(a.shape), tuple(b.shape)
     if len(a_shape) != 2 or a_shape[1:] != b_shape[1:]:
@@ -64,7 +64,7 @@ def run_tri_inv_col_sweep(x: ArrayT, /) -> ArrayT:
     x is float16 or float32, and every step is rounded to that type. A transposed view, whose last
     two strides are 1 and m, is read as it is stored.
     """
-    call = Call("run_tri_inv_col_sweep", x)
+    call = begin("run_tri_inv_col_sweep", x)
     shape = _primitives.square_shape(call, x)
     matrices = call.read("x", _as_stored(call, x), HALF_SINGLE)
     return _primitives.tri_inverse(call, matrices, matrices.type, shape, 0)
@@ -72,7 +72,7 @@ def run_tri_inv_col_sweep(x: ArrayT, /) -> ArrayT:
 
 def run_tri_inv_cube_col_sweep(x: ArrayT, /) -> ArrayT:
     """The same as run_triu_inv_rec_unroll, but a transposed view is read as it is stored."""
-    call = Call("run_tri_inv_cube_col_sweep", x)
+    call = begin("run_tri_inv_cube_col_sweep", x)
     shape = _primitives.square_shape(call, x)
     return _invert_upper(call, _as_stored(call, x), shape)
 
@@ -82,5 +82,5 @@ def run_triu_inv_rec_unroll(x: ArrayT, /) -> ArrayT:
 
     The result is float32 [batch, m, m].
     """
-    call = Call("run_triu_inv_rec_unroll", x)
+    call = begin("run_triu_inv_rec_unroll", x)
     return _invert_upper(call, x, _primitives.square_shape(call, x))

@@ -5,7 +5,7 @@ from typing import SupportsFloat, SupportsIndex
 
 from isotile.ops import _primitives
 from isotile.ops._abi import F16, I32
-from isotile.ops._call import ABSENT, Call, View, scratch
+from isotile.ops._call import ABSENT, Call, View, begin, scratch
 from isotile.ops._types import ArrayT
 
 from ._arguments import HALF, HALF_SHORT, SHORT
@@ -21,7 +21,7 @@ def _top_k(call: Call[ArrayT], x: View, k: SupportsIndex) -> tuple[ArrayT, Array
 
 def run_radix_sort(x: ArrayT, S: SupportsIndex, /) -> tuple[ArrayT, ArrayT]:
     """The float16 or int16 values in stable ascending order, and their int32 positions in x."""
-    call = Call("run_radix_sort", x)
+    call = begin("run_radix_sort", x)
     call.integer("S", S)
     values = call.read("x", x, HALF_SHORT)
     out, positions = call.new(values.type, values.length), call.new(I32, values.length)
@@ -36,7 +36,7 @@ def run_topk_fp16(
 
     Ties go to the lowest position. x_min and x_max are ignored.
     """
-    call = Call("run_topk_fp16", x)
+    call = begin("run_topk_fp16", x)
     call.integer("S", S)
     return _top_k(call, call.read("x", x, HALF), k)
 
@@ -45,14 +45,14 @@ def run_topk_int16(
     x: ArrayT, k: SupportsIndex, x_min: SupportsFloat, x_max: SupportsFloat, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:
     """The same as run_topk_fp16, for int16."""
-    call = Call("run_topk_int16", x)
+    call = begin("run_topk_int16", x)
     call.integer("S", S)
     return _top_k(call, call.read("x", x, SHORT), k)
 
 
 def run_topk_pivot_fp16(x: ArrayT, k: SupportsIndex, num_samples: SupportsIndex = 32) -> ArrayT:
     """The k-th largest float16 value, min(40, ceil(len(x) / (1024 * num_samples))) times."""
-    call = Call("run_topk_pivot_fp16", x)
+    call = begin("run_topk_pivot_fp16", x)
     values = call.read("x", x, HALF)
     n = values.length
     k = call.integer("k", k, min(1, n), n)
@@ -70,5 +70,5 @@ def run_histogram(x: ArrayT, bins: SupportsIndex, /) -> ArrayT:
 
     A value on an edge counts in the bin above it, and the highest in the last.
     """
-    call = Call("run_histogram", x)
+    call = begin("run_histogram", x)
     return _primitives.histogram(call, call.read("x", x, HALF), bins)

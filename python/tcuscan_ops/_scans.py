@@ -5,7 +5,7 @@ from typing import SupportsFloat, SupportsIndex
 
 from isotile.ops import _primitives
 from isotile.ops._abi import F32
-from isotile.ops._call import Call, View
+from isotile.ops._call import Call, View, begin
 from isotile.ops._types import ONLY, SUM_TYPE, Array, ArrayT
 
 from ._arguments import HALF, HALF_BYTE, HALF_SINGLE, HALF_SINGLE_BYTE, SINGLE_INT, tile_order
@@ -22,7 +22,7 @@ def _block_length(n: int, tile: int, n_blocks: int) -> int:
 
 def run_scan_single_core(x: ArrayT, S: SupportsIndex, starting_sum: SupportsFloat = 0) -> ArrayT:
     """starting_sum plus the prefix sums: float32 for float16 and float32, and int32 for int8."""
-    call = Call("run_scan_single_core", x)
+    call = begin("run_scan_single_core", x)
     call.integer("S", S)
     values = call.read("x", x, HALF_SINGLE_BYTE)
     return _scan(call, values, 0, call.term("starting_sum", starting_sum, SUM_TYPE[values.type]))
@@ -30,28 +30,28 @@ def run_scan_single_core(x: ArrayT, S: SupportsIndex, starting_sum: SupportsFloa
 
 def run_scan_multi_core(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     """The prefix sums: float32 for float16 and float32, and int32 for int8."""
-    call = Call("run_scan_multi_core", x)
+    call = begin("run_scan_multi_core", x)
     call.integer("S", S)
     return _scan(call, call.read("x", x, HALF_SINGLE_BYTE))
 
 
 def run_scan_multi_core_no_l2(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     """The same as run_scan_multi_core."""
-    call = Call("run_scan_multi_core_no_l2", x)
+    call = begin("run_scan_multi_core_no_l2", x)
     call.integer("S", S)
     return _scan(call, call.read("x", x, HALF_SINGLE_BYTE))
 
 
 def run_scan_multi_cube(x: ArrayT, upper: Array, lower_strict: Array, /) -> ArrayT:
     """The float32 prefix sums of float16."""
-    call = Call("run_scan_multi_cube", x)
+    call = begin("run_scan_multi_cube", x)
     tile_order(call, upper, lower_strict)
     return _scan(call, call.read("x", x, HALF))
 
 
 def run_scan_cpu(x: ArrayT, /) -> ArrayT:
     """The same as run_scan_multi_core, but the result has the shape of x."""
-    call = Call("run_scan_cpu", x)
+    call = begin("run_scan_cpu", x)
     values = call.read("x", x, HALF_SINGLE_BYTE)
     out = call.new(SUM_TYPE[values.type], values.length, tuple(x.shape))
     return _primitives.scan(call, values, out)
@@ -59,7 +59,7 @@ def run_scan_cpu(x: ArrayT, /) -> ArrayT:
 
 def run_scan_batch(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     """The float32 prefix sums of float16 or float32 along the last axis, as a matrix of rows."""
-    call = Call("run_scan_batch", x)
+    call = begin("run_scan_batch", x)
     call.integer("S", S)
     values = call.read("x", x, HALF_SINGLE)
     *batch, row_length = x.shape or (1,)
@@ -69,13 +69,13 @@ def run_scan_batch(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
 
 def run_row_scan(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     """Flat float32 prefix sums of float16 that begin anew every S elements."""
-    call = Call("run_row_scan", x)
+    call = begin("run_row_scan", x)
     return _scan(call, call.read("x", x, HALF), call.integer("S", S))
 
 
 def run_block_scan(x: ArrayT, upper: Array, lower_strict: Array, /) -> ArrayT:
     """Flat float32 prefix sums of float16 that begin anew every len(upper) ** 2 elements."""
-    call = Call("run_block_scan", x)
+    call = begin("run_block_scan", x)
     values = call.read("x", x, HALF)
     return _scan(call, values, min(tile_order(call, upper, lower_strict) ** 2, values.length))
 
@@ -85,14 +85,14 @@ def run_reduce_tiles(x: ArrayT, t: SupportsIndex, B: SupportsIndex, /) -> ArrayT
 
     float16 gives float32, and int8 gives int32.
     """
-    call = Call("run_reduce_tiles", x)
+    call = begin("run_reduce_tiles", x)
     values, t, B = call.read("x", x, HALF_BYTE), call.integer("t", t), call.integer("B", B)
     return _primitives.block_sum(call, values, _block_length(values.length, t, B), B)
 
 
 def run_cube_reduce(x: ArrayT, B: SupportsIndex, /) -> ArrayT:
     """run_reduce_tiles with tiles of 128 ** 2 or 64 ** 2, if x fills B of them, or else 32 ** 2."""
-    call = Call("run_cube_reduce", x)
+    call = begin("run_cube_reduce", x)
     values, B = call.read("x", x, HALF_BYTE), call.integer("B", B)
     n = values.length
     side = 128 if n >= 128**2 * B else 64 if n >= 64**2 * B else 32
@@ -104,7 +104,7 @@ def run_complete_blocks(x: ArrayT, sums: Array, tile: SupportsIndex, /) -> Array
 
     Both are float32, or both int32. The result has the type and shape of x.
     """
-    call = Call("run_complete_blocks", x)
+    call = begin("run_complete_blocks", x)
     call.integer("tile", tile)
     values = call.read("x", x, SINGLE_INT)
     totals, n = call.read("sums", sums, ONLY[values.type]), values.length
@@ -121,7 +121,7 @@ def run_complete_rows(x: ArrayT, sums: Array, w: SupportsIndex, h: SupportsIndex
     begins with the total of the sums before it. That carry is added to a row, whose last output is
     the next carry. Both arrays are float32, or both int32.
     """
-    call = Call("run_complete_rows", x)
+    call = begin("run_complete_rows", x)
     values, w, h = call.read("x", x, SINGLE_INT), call.integer("w", w), call.integer("h", h)
     totals, n = call.read("sums", sums, ONLY[values.type]), values.length
     if n and not totals.length:

@@ -7,7 +7,7 @@ from ctypes import c_int32
 from typing import SupportsFloat, SupportsIndex
 
 from isotile.ops._abi import GREATER_EQUAL, I32, LESS, LESS_EQUAL, SPLIT
-from isotile.ops._call import ABSENT, Call, View
+from isotile.ops._call import ABSENT, Call, View, begin
 from isotile.ops._primitives import select, select_positions, select_values
 from isotile.ops._types import INDICES, MASKS, Array, ArrayT
 
@@ -25,7 +25,7 @@ def _select_pairs(
 
 def run_compress(x: ArrayT, mask: Array, S: SupportsIndex, /) -> ArrayT:
     """x[mask], for float16, int16 and float32."""
-    call = Call("run_compress", x)
+    call = begin("run_compress", x)
     call.integer("S", S)
     values = call.read("x", x, HALF_SHORT_SINGLE)
     return select_values(call, values, call.read("mask", mask, MASKS))
@@ -35,7 +35,7 @@ def run_compress_pos(
     x: ArrayT, mask: Array, output_len: SupportsIndex, S: SupportsIndex, /
 ) -> ArrayT:
     """The same as run_compress. output_len must be the number of true elements of `mask`."""
-    call = Call("run_compress_pos", x)
+    call = begin("run_compress_pos", x)
     call.integer("S", S)
     values, flags = call.read("x", x, HALF_SHORT_SINGLE), call.read("mask", mask, MASKS)
     length, n_true = call.integer("output_len", output_len, 0), select(call, values, flags)
@@ -50,7 +50,7 @@ def run_compress_ind(
     x: ArrayT, indices: Array, mask: Array, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:
     """x[mask], and indices[mask] as int32."""
-    call = Call("run_compress_ind", x)
+    call = begin("run_compress_ind", x)
     call.integer("S", S)
     values, flags = call.read("x", x, HALF_SHORT_SINGLE), call.read("mask", mask, MASKS)
     return _select_pairs(call, values, flags, call.read("indices", indices, INDICES))
@@ -60,7 +60,7 @@ def run_compress_ind_no_arange(
     x: ArrayT, mask: Array, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:
     """x[mask], and the int32 positions of those elements."""
-    call = Call("run_compress_ind_no_arange", x)
+    call = begin("run_compress_ind_no_arange", x)
     call.integer("S", S)
     values, flags = call.read("x", x, HALF_SHORT_SINGLE), call.read("mask", mask, MASKS)
     return _select_pairs(call, values, flags, ABSENT)
@@ -68,7 +68,7 @@ def run_compress_ind_no_arange(
 
 def run_filter_greater_eq(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> ArrayT:
     """x[x >= pivot], for float16, int16 and float32."""
-    call = Call("run_filter_greater_eq", x)
+    call = begin("run_filter_greater_eq", x)
     call.integer("S", S)
     values = call.read("x", x, HALF_SHORT_SINGLE)
     return select_values(call, values, ABSENT, GREATER_EQUAL, call.real("pivot", pivot))
@@ -76,7 +76,7 @@ def run_filter_greater_eq(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) 
 
 def run_filter_less_eq(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> ArrayT:
     """x[x <= pivot], for float16, int16 and float32."""
-    call = Call("run_filter_less_eq", x)
+    call = begin("run_filter_less_eq", x)
     call.integer("S", S)
     values = call.read("x", x, HALF_SHORT_SINGLE)
     return select_values(call, values, ABSENT, LESS_EQUAL, call.real("pivot", pivot))
@@ -84,7 +84,7 @@ def run_filter_less_eq(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> 
 
 def run_where(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> ArrayT:
     """The ascending int32 positions at which the float16 x is at least `pivot`."""
-    call = Call("run_where", x)
+    call = begin("run_where", x)
     call.integer("S", S)
     values = call.read("x", x, HALF)
     return select_positions(call, values, ABSENT, GREATER_EQUAL, call.real("pivot", pivot))
@@ -94,7 +94,7 @@ def run_count_if(
     x: ArrayT, pivot: SupportsFloat, tile: SupportsIndex, mode: SupportsIndex, /
 ) -> ArrayT:
     """One int32: how many of the float16 x pass. Modes 0 to 5 are <, >, ==, <=, >= and !=."""
-    call = Call("run_count_if", x)
+    call = begin("run_count_if", x)
     call.integer("tile", tile)
     values, comparison = call.read("x", x, HALF), LESS + call.integer("mode", mode, 0, 5)
     n_passed = select(call, values, ABSENT, comparison, call.real("pivot", pivot))
@@ -105,7 +105,7 @@ def run_count_if(
 
 def run_split(x: ArrayT, mask: Array, S: SupportsIndex, /) -> ArrayT:
     """The elements where `mask` is true, and then the rest, for float16 and int16."""
-    call = Call("run_split", x)
+    call = begin("run_split", x)
     call.integer("S", S)
     values, flags = call.read("x", x, HALF_SHORT), call.read("mask", mask, MASKS)
     out = call.new(values.type, values.length)
@@ -117,7 +117,7 @@ def run_split_ind(
     x: ArrayT, mask: Array, indices: Array, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:
     """run_split of x, and `indices` moved in the same way, as int32."""
-    call = Call("run_split_ind", x)
+    call = begin("run_split_ind", x)
     call.integer("S", S)
     values, flags = call.read("x", x, HALF_SHORT), call.read("mask", mask, MASKS)
     return _select_pairs(call, values, flags, call.read("indices", indices, INDICES), SPLIT)

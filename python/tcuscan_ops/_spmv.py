@@ -3,7 +3,7 @@
 from typing import Any, SupportsFloat, SupportsIndex
 
 from isotile.ops import _primitives
-from isotile.ops._call import Call, View
+from isotile.ops._call import Call, View, begin
 from isotile.ops._types import INDICES, ONLY, Array, ArrayT
 
 from ._arguments import HALF, HALF_SHORT, HALF_SINGLE, tile_order
@@ -41,7 +41,7 @@ def run_spmv(
     x has the type of `vals`. If `y` is given, the result is written into it, and with a beta of
     zero it is not read.
     """
-    call = Call("run_spmv", vals, "vals")
+    call = begin("run_spmv", vals, "vals")
     call.integer("s", s)
     return _spmv(call, call.read("vals", vals, HALF_SHORT), indptr, cols, x, alpha, beta, y)
 
@@ -59,7 +59,7 @@ def run_spmv_v2(
     y: ArrayT | None = None,
 ) -> ArrayT:
     """The same as run_spmv, for float16 and float32. segm_offsets is ignored."""
-    call = Call("run_spmv_v2", vals, "vals")
+    call = begin("run_spmv_v2", vals, "vals")
     call.integer("s", s)
     return _spmv(call, call.read("vals", vals, HALF_SINGLE), indptr, cols, x, alpha, beta, y)
 
@@ -78,7 +78,7 @@ def run_spmv_multi_cube(
     y: ArrayT | None = None,
 ) -> ArrayT:
     """The same as run_spmv, for float16."""
-    call = Call("run_spmv_multi_cube", vals, "vals")
+    call = begin("run_spmv_multi_cube", vals, "vals")
     tile_order(call, upper, lower_strict)
     return _spmv(call, call.read("vals", vals, HALF), indptr, cols, x, alpha, beta, y)
 
@@ -96,6 +96,6 @@ def run_spmv_v2_multi_cube(
     y: ArrayT | None = None,
 ) -> ArrayT:
     """The same as run_spmv, for float16."""
-    call = Call("run_spmv_v2_multi_cube", vals, "vals")
+    call = begin("run_spmv_v2_multi_cube", vals, "vals")
     tile_order(call, upper, lower_strict)
     return _spmv(call, call.read("vals", vals, HALF), indptr, cols, x, alpha, beta, y)

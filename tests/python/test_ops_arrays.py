@@ -35,6 +35,11 @@ def read_only(a):
     return np.frombuffer(a.tobytes(), a.dtype).reshape(a.shape)
 
 
+def broadcast(a):
+    """Contiguous and marked as writable, but NumPy warns about writing it."""
+    return np.broadcast_arrays(a, a[None])[0][0]
+
+
 def strided_tensor(a):
     return torch.from_numpy(strided(a))
 
@@ -56,10 +61,11 @@ def negated_tensor(a):
     return torch.from_numpy(-a)._neg_view() if a.dtype.kind == "f" else torch.from_numpy(a)
 
 
-LAYOUTS = [strided, backwards, offset, misaligned, swapped, read_only]
+LAYOUTS = [strided, backwards, offset, misaligned, swapped, read_only, broadcast]
 LAYOUTS += [strided_tensor, offset_tensor, misaligned_tensor, parameter_tensor, negated_tensor]
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layout_does_not_matter(layout):
     kind = torch.Tensor if layout.__name__.endswith("tensor") else np.ndarray
@@ -82,7 +88,7 @@ def test_contiguous_array_is_not_copied(layout):
 
 
 def test_contiguous_tensor_is_not_copied(monkeypatch):
-    monkeypatch.delattr("isotile.ops._torch.packed")
+    monkeypatch.setattr("isotile.ops._torch.TorchCall.packed", None)
     assert ops.count(torch.ones(100, requires_grad=True)[3:]) == 97
 
 

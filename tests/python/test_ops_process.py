@@ -51,6 +51,20 @@ def test_one_kind_of_array_needs_not_the_other(used, absent):
     assert python(code) == "[1, 2, 2, 3]\n"
 
 
+@pytest.mark.parametrize("mode", ['torch.device("meta")', "torch.inference_mode()"])
+def test_mode_of_the_first_call_does_not_stick_to_later_outputs(mode):
+    code = f"""
+        import torch
+        from isotile import ops
+        x = torch.ones(3)
+        with {mode}:
+            ops.cumsum(x)
+        z = ops.cumsum(x)
+        print(z.tolist(), z.is_inference())
+    """
+    assert python(code) == "[1.0, 2.0, 3.0] False\n"
+
+
 def test_environment_gives_the_defaults():
     code = """
         from isotile import ops

@@ -13,21 +13,22 @@ def read_rows(
 
     An axis of None flattens x.
     """
-    n_axes = x.ndim
-    if axis is None or not n_axes:
-        if axis is not None:
-            call.integer("axis", axis, -1, 0)
+    if axis is None or (type(axis) is int and axis == -1 and x.ndim == 1):
         rows = call.read("x", x, accepted)
         return rows, (rows.length,), -1
+    n_axes = x.ndim
+    if not n_axes:
+        call.integer("axis", axis, -1, 0)
+        return call.read("x", x, accepted), (1,), -1
     axis = call.integer("axis", axis, -n_axes, n_axes - 1) % n_axes
     if axis == n_axes - 1:
         return call.read("x", x, accepted), tuple(x.shape), -1
-    if fault := call.kind.fault(x):
+    if fault := call.fault(x):
         raise call.invalid(f"x {fault}")
     x = x.swapaxes(axis, -1)
     return call.read("x", x, accepted), tuple(x.shape), axis
 
 
 def swap_back(call: Call[ArrayT], rows: ArrayT, axis: int) -> ArrayT:
-    swapped: ArrayT = rows if axis < 0 else call.kind.packed(rows.swapaxes(axis, -1))
+    swapped: ArrayT = call.packed(rows.swapaxes(axis, -1))
     return swapped

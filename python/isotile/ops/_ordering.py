@@ -11,7 +11,7 @@ from typing import Literal, SupportsIndex
 from . import _primitives
 from ._abi import AFTER_EQUALS, I32, REVERSED
 from ._axes import read_rows, swap_back
-from ._call import ABSENT, Call
+from ._call import ABSENT, begin
 from ._types import BYTES, KEYS, ONLY, Array, ArrayT
 
 
@@ -22,29 +22,31 @@ def sort(
 
     Equal values keep their order. -0 comes before +0, and a NaN goes to the end of its own sign.
     """
-    call = Call("sort", x)
+    call = begin("sort", x)
     flags = REVERSED if call.boolean("descending", descending) else 0
     rows, shape, swapped = read_rows(call, x, KEYS, axis)
     out, positions = call.new(rows.type, rows.length, shape), call.new(I32, rows.length, shape)
     _primitives.order(call, "sort", rows, out, positions, shape[-1], 0, flags)
+    if swapped < 0:
+        return out.array, positions.array
     return swap_back(call, out.array, swapped), swap_back(call, positions.array, swapped)
 
 
 def argsort(x: ArrayT, descending: bool = False, *, axis: SupportsIndex | None = -1) -> ArrayT:
     """The positions that `sort` gives."""
-    call = Call("argsort", x)
+    call = begin("argsort", x)
     flags = REVERSED if call.boolean("descending", descending) else 0
     rows, shape, swapped = read_rows(call, x, KEYS, axis)
     positions = call.new(I32, rows.length, shape)
     _primitives.order(call, "sort", rows, ABSENT, positions, shape[-1], 0, flags)
-    return swap_back(call, positions.array, swapped)
+    return positions.array if swapped < 0 else swap_back(call, positions.array, swapped)
 
 
 def topk(
     x: ArrayT, k: SupportsIndex, largest: bool = True, *, axis: SupportsIndex | None = -1
 ) -> tuple[ArrayT, ArrayT]:
     """The first k values and positions of sort(x, descending=largest)."""
-    call = Call("topk", x)
+    call = begin("topk", x)
     flags = 0 if call.boolean("largest", largest) else REVERSED
     rows, shape, swapped = read_rows(call, x, KEYS, axis)
     k = call.integer("k", k, 0, shape[-1])
@@ -53,6 +55,8 @@ def topk(
     out, positions = call.new(rows.type, length, kept), call.new(I32, length, kept)
     if length:
         _primitives.order(call, "top_k", rows, out, positions, shape[-1], k, flags)
+    if swapped < 0:
+        return out.array, positions.array
     return swap_back(call, out.array, swapped), swap_back(call, positions.array, swapped)
 
 
@@ -61,7 +65,7 @@ def histogram(x: ArrayT, bins: SupportsIndex = 10) -> tuple[ArrayT, ArrayT]:
 
     A value on an edge counts in the bin above it, and the highest in the last. All must be finite.
     """
-    call = Call("histogram", x)
+    call = begin("histogram", x)
     values = call.read("x", x, KEYS)
     limits = call.new(values.type, 2)
     if not values.length:
@@ -74,7 +78,7 @@ def searchsorted(sorted: Array, values: ArrayT, side: Literal["left", "right"] =
 
     `sorted` is an ascending vector of the values' type, with any NaNs last. That is not checked.
     """
-    call = Call("searchsorted", values, "values")
+    call = begin("searchsorted", values, "values")
     if side not in ("left", "right"):
         raise call.invalid(f"side must be 'left' or 'right', not {side!r}")
     keys = call.read("sorted", sorted, KEYS)

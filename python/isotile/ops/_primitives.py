@@ -1,14 +1,15 @@
 """The C operators on operands that have been read. Both public APIs are built on these.
 
 Lengths are compared here and not left to the library, so that nothing is allocated for a call that
-fails, and messages use the caller's names.
+fails, and messages use the caller's names. An operand's fields are spelled out, one operand to a
+line, because unpacking tuples would double the cost of packing.
 """
 
 from ctypes import c_size_t
 from typing import Any
 
 from .._errors import InvalidArgumentError
-from . import _abi
+from . import _abi, _handle
 from ._abi import (
     ADD,
     ADD_CARRY,
@@ -29,20 +30,31 @@ from ._abi import (
 from ._call import ABSENT, Call, Operand, View
 from ._types import SUM_TYPE, ArrayT
 
-_NONE = ABSENT.view
 _SHORT = 8192  # up to here, a result with room to spare is cheaper than a call that counts
 
 
 def scan(
     call: Call[ArrayT], x: View, out: Operand[ArrayT], row_length: int = 0, start: float = 0.0
 ) -> ArrayT:
-    call.run("scan", SCAN.pack(SCAN.size, *x.view, *out.view, row_length, start))
+    args = SCAN.pack(
+        SCAN.size,
+        x.address, x.length, x.type,
+        out.address, out.length, out.type,
+        row_length, start,
+    )  # fmt: skip
+    call.run("scan", args)
     return out.array
 
 
 def block_sum(call: Call[ArrayT], x: View, block_length: int, n_blocks: int) -> ArrayT:
     out = call.new(SUM_TYPE[x.type], n_blocks)
-    call.run("block_sum", BLOCK_SUM.pack(BLOCK_SUM.size, *x.view, *out.view, block_length))
+    args = BLOCK_SUM.pack(
+        BLOCK_SUM.size,
+        x.address, x.length, x.type,
+        out.address, out.length, out.type,
+        block_length,
+    )  # fmt: skip
+    call.run("block_sum", args)
     return out.array
 
 
@@ -54,7 +66,13 @@ def add_carry(
     block_length: int,
     row_length: int = 0,
 ) -> ArrayT:
-    args = ADD_CARRY.pack(ADD_CARRY.size, *x.view, *sums.view, *out.view, block_length, row_length)
+    args = ADD_CARRY.pack(
+        ADD_CARRY.size,
+        x.address, x.length, x.type,
+        sums.address, sums.length, sums.type,
+        out.address, out.length, out.type,
+        block_length, row_length,
+    )  # fmt: skip
     call.run("add_carry", args)
     return out.array
 
@@ -63,7 +81,12 @@ def segmented_scan(call: Call[ArrayT], x: View, starts: View) -> ArrayT:
     if starts.length != x.length:
         raise call.unequal(x, starts)
     out = call.new(SUM_TYPE[x.type], x.length)
-    args = SEGMENTED_SCAN.pack(SEGMENTED_SCAN.size, *x.view, *starts.view, *out.view)
+    args = SEGMENTED_SCAN.pack(
+        SEGMENTED_SCAN.size,
+        x.address, x.length, x.type,
+        starts.address, starts.length, starts.type,
+        out.address, out.length, out.type,
+    )  # fmt: skip
     call.run("segmented_scan", args)
     return out.array
 
@@ -76,8 +99,14 @@ def sum_by_indptr(call: Call[ArrayT], x: View, indptr: View) -> ArrayT:
     if not indptr.length:
         raise _no_rows(call, indptr)
     out = call.new(SUM_TYPE[x.type], indptr.length - 1)
-    args = SEGMENTED_SUM.pack(SEGMENTED_SUM.size, *x.view, *indptr.view, *_NONE, *out.view)
-    call.run("segmented_sum", args, indptr=indptr)
+    args = SEGMENTED_SUM.pack(
+        SEGMENTED_SUM.size,
+        x.address, x.length, x.type,
+        indptr.address, indptr.length, indptr.type,
+        0, 0, 0,
+        out.address, out.length, out.type,
+    )  # fmt: skip
+    call.run("segmented_sum", args, indptr)
     return out.array
 
 
@@ -85,7 +114,13 @@ def sum_by_ends(call: Call[ArrayT], x: View, ends: View) -> ArrayT:
     if ends.length != x.length:
         raise call.unequal(x, ends)
     out = call.new(SUM_TYPE[x.type], select(call, ABSENT, ends))
-    args = SEGMENTED_SUM.pack(SEGMENTED_SUM.size, *x.view, *_NONE, *ends.view, *out.view)
+    args = SEGMENTED_SUM.pack(
+        SEGMENTED_SUM.size,
+        x.address, x.length, x.type,
+        0, 0, 0,
+        ends.address, ends.length, ends.type,
+        out.address, out.length, out.type,
+    )  # fmt: skip
     call.run("segmented_sum", args)
     return out.array
 
@@ -116,9 +151,15 @@ def spmv(
     # Only a scaled product leaves y as it was if a column is out of range.
     flags = 0 if y is None and alpha == 1 else _abi.SCALED
     args = SPMV.pack(
-        SPMV.size, *values.view, *indptr.view, *columns.view, *x.view, *out.view, flags, alpha, beta
-    )
-    call.run("spmv", args, indptr=indptr, columns=columns)
+        SPMV.size,
+        values.address, values.length, values.type,
+        indptr.address, indptr.length, indptr.type,
+        columns.address, columns.length, columns.type,
+        x.address, x.length, x.type,
+        out.address, out.length, out.type,
+        flags, alpha, beta,
+    )  # fmt: skip
+    call.run("spmv", args, indptr, columns)
     return out.array
 
 
@@ -136,8 +177,14 @@ def gather(
             raise call.unequal(other, indices)
     out = call.new(x.type, indices.length, shape)
     args = GATHER.pack(
-        GATHER.size, *x.view, *indices.view, *factors.view, *minuends.view, *out.view, flags
-    )
+        GATHER.size,
+        x.address, x.length, x.type,
+        indices.address, indices.length, indices.type,
+        factors.address, factors.length, factors.type,
+        minuends.address, minuends.length, minuends.type,
+        out.address, out.length, out.type,
+        flags,
+    )  # fmt: skip
     call.run("gather", args, indices=indices)
     return out.array
 
@@ -148,7 +195,6 @@ def select(
     mask: View,
     comparison: int = _abi.BY_MASK,
     pivot: float = 0.0,
-    *,
     indices: View = ABSENT,
     out: View = ABSENT,
     out_indices: View = ABSENT,
@@ -163,16 +209,16 @@ def select(
     n_passed = c_size_t()
     args = SELECT.pack(
         SELECT.size,
-        *x.view,
-        *mask.view,
-        *indices.view,
-        *out.view,
-        *out_indices.view,
-        flags,
-        pivot,
-        comparison,
-    )
-    call.run("select", args, n_passed)
+        x.address, x.length, x.type,
+        mask.address, mask.length, mask.type,
+        indices.address, indices.length, indices.type,
+        out.address, out.length, out.type,
+        out_indices.address, out_indices.length, out_indices.type,
+        flags, pivot, comparison,
+    )  # fmt: skip
+    handle = _handle.current or _handle.get()
+    if handle.functions["select"](handle.pointer, args, n_passed, None):
+        call.repeat("select", args, n_passed)
     return n_passed.value
 
 
@@ -181,7 +227,7 @@ def select_values(
 ) -> ArrayT:
     if x.length <= _SHORT:
         out = call.new(x.type, x.length)
-        call.kind.shorten(out.array, select(call, x, mask, comparison, pivot, out=out))
+        call.shorten(out.array, select(call, x, mask, comparison, pivot, ABSENT, out))
     else:
         out = call.new(x.type, select(call, x, mask, comparison, pivot))
         select(call, x, mask, comparison, pivot, out=out)
@@ -207,13 +253,25 @@ def order(
     flags: int = 0,
 ) -> None:
     """`operator` is "sort" or "top_k"."""
-    args = ORDER.pack(ORDER.size, *x.view, *out.view, *positions.view, row_length, k, flags)
+    args = ORDER.pack(
+        ORDER.size,
+        x.address, x.length, x.type,
+        out.address, out.length, out.type,
+        positions.address, positions.length, positions.type,
+        row_length, k, flags,
+    )  # fmt: skip
     call.run(operator, args)
 
 
 def histogram(call: Call[ArrayT], x: View, bins: Any, limits: View = ABSENT) -> ArrayT:
     counts = call.new(I32, call.integer("bins", bins))
-    call.run("histogram", HISTOGRAM.pack(HISTOGRAM.size, *x.view, *counts.view, *limits.view))
+    args = HISTOGRAM.pack(
+        HISTOGRAM.size,
+        x.address, x.length, x.type,
+        counts.address, counts.length, counts.type,
+        limits.address, limits.length, limits.type,
+    )  # fmt: skip
+    call.run("histogram", args)
     return counts.array
 
 
@@ -225,9 +283,14 @@ def search_sorted(
     shape: tuple[int, ...] | None = None,
 ) -> ArrayT:
     out = call.new(I32, values.length, shape)
-    call.run(
-        "search_sorted", SEARCH.pack(SEARCH.size, *sorted.view, *values.view, *out.view, flags)
-    )
+    args = SEARCH.pack(
+        SEARCH.size,
+        sorted.address, sorted.length, sorted.type,
+        values.address, values.length, values.type,
+        out.address, out.length, out.type,
+        flags,
+    )  # fmt: skip
+    call.run("search_sorted", args)
     return out.array
 
 
@@ -243,16 +306,35 @@ def tri_inverse(
 ) -> ArrayT:
     out = call.new(element, x.length, shape)
     if x.length:
-        args = TRI_INVERSE.pack(TRI_INVERSE.size, *x.view, *out.view, shape[-1], flags)
+        args = TRI_INVERSE.pack(
+            TRI_INVERSE.size,
+            x.address, x.length, x.type,
+            out.address, out.length, out.type,
+            shape[-1], flags,
+        )  # fmt: skip
         call.run("tri_inverse", args)
     return out.array
 
 
 def add(call: Call[Any], a: View, b: View, out: View, flags: int = 0) -> None:
-    call.run("add", ADD.pack(ADD.size, *a.view, *b.view, *out.view, flags))
+    args = ADD.pack(
+        ADD.size,
+        a.address, a.length, a.type,
+        b.address, b.length, b.type,
+        out.address, out.length, out.type,
+        flags,
+    )  # fmt: skip
+    call.run("add", args)
 
 
 def matmul(call: Call[ArrayT], a: View, b: View, m: int, n: int, k: int) -> ArrayT:
     out = call.new(a.type, m * n, (m, n))
-    call.run("matmul", MATMUL.pack(MATMUL.size, *a.view, *b.view, *out.view, m, n, k))
+    args = MATMUL.pack(
+        MATMUL.size,
+        a.address, a.length, a.type,
+        b.address, b.length, b.type,
+        out.address, out.length, out.type,
+        m, n, k,
+    )  # fmt: skip
+    call.run("matmul", args)
     return out.array

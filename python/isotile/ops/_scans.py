@@ -6,7 +6,7 @@ from typing import SupportsFloat, SupportsIndex
 from .._errors import ArgumentTypeError
 from . import _primitives
 from ._axes import read_rows, swap_back
-from ._call import Call
+from ._call import begin
 from ._types import ANY_INDICES, BYTES, MASKS, SUM_TYPE, SUMMANDS, Array, ArrayT
 
 
@@ -22,13 +22,14 @@ def cumsum(
     Floats give float32, and integers give int32, which wraps. `out` is a contiguous array of that
     type, and may be x itself.
     """
-    call = Call("cumsum", x)
+    call = begin("cumsum", x)
     rows, shape, swapped = read_rows(call, x, SUMMANDS, axis)
     sum_type = SUM_TYPE[rows.type]
     first = call.term("start", start, sum_type)
     if out is None:
-        sums = call.new(sum_type, rows.length, shape)
-        return swap_back(call, _primitives.scan(call, rows, sums, shape[-1], first), swapped)
+        new = call.new(sum_type, rows.length, shape)
+        sums = _primitives.scan(call, rows, new, shape[-1], first)
+        return sums if swapped < 0 else swap_back(call, sums, swapped)
 
     given = call.write("out", out, sum_type, rows.length)
     if axis is not None and out.shape != x.shape:
@@ -39,7 +40,7 @@ def cumsum(
             given.address, call.read("x", result, SUMMANDS).address, given.length * BYTES[sum_type]
         )
         return out
-    if given.view != rows.view:
+    if (given.address, given.type) != (rows.address, rows.type):
         call.check_apart(given, rows)
     return _primitives.scan(call, rows, given, shape[-1], first)
 
@@ -49,14 +50,14 @@ def block_sum(x: ArrayT, block_length: SupportsIndex) -> ArrayT:
 
     A sum has the bits of the last element of the block's cumsum.
     """
-    call = Call("block_sum", x)
+    call = begin("block_sum", x)
     values, length = call.read("x", x, SUMMANDS), call.integer("block_length", block_length)
     return _primitives.block_sum(call, values, length, -(-values.length // length))
 
 
 def segmented_cumsum(x: ArrayT, starts: Array) -> ArrayT:
     """Prefix sums of the flattened array that begin anew wherever the mask `starts` is true."""
-    call = Call("segmented_cumsum", x)
+    call = begin("segmented_cumsum", x)
     values = call.read("x", x, SUMMANDS)
     return _primitives.segmented_scan(call, values, call.read("starts", starts, MASKS))
 
@@ -67,7 +68,7 @@ def segment_sum(x: ArrayT, indptr: "Array | None" = None, *, ends: "Array | None
     Segment r is x[indptr[r]:indptr[r + 1]], where `indptr` rises from 0 to the length of x.
     Or the mask `ends` marks each segment's last element, and what follows the last is dropped.
     """
-    call = Call("segment_sum", x)
+    call = begin("segment_sum", x)
     values = call.read("x", x, SUMMANDS)
     if (indptr is None) == (ends is None):
         raise ArgumentTypeError("segment_sum: give either indptr or ends")

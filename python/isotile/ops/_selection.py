@@ -6,7 +6,7 @@ A pivot is rounded to the type of x, to float32 for int16, and not at all for in
 from typing import Any, Literal, SupportsFloat, TypeAlias
 
 from . import _abi, _primitives
-from ._call import ABSENT, Call, View
+from ._call import ABSENT, Call, View, begin
 from ._types import KEYS, MASKS, Array, ArrayT
 
 Comparison: TypeAlias = Literal["<", ">", "==", "<=", ">=", "!="]
@@ -42,20 +42,20 @@ def _test(call: Call[Any], x: Any, comparison: Any, pivot: Any) -> tuple[View, V
 
 def compress(x: ArrayT, mask: Array) -> ArrayT:
     """x[mask]: the elements where `mask` is true, in order."""
-    call = Call("compress", x)
+    call = begin("compress", x)
     return _primitives.select_values(call, call.read("x", x, KEYS), call.read("mask", mask, MASKS))
 
 
 def select(x: ArrayT, comparison: Comparison, pivot: SupportsFloat) -> ArrayT:
     """The elements that pass, in order: select(x, "<", 3) is x[x < 3] without making the mask."""
-    call = Call("select", x)
+    call = begin("select", x)
     values, code = call.read("x", x, KEYS), _comparison(call, comparison)
     return _primitives.select_values(call, values, ABSENT, code, call.real("pivot", pivot))
 
 
 def split(x: ArrayT, mask: Array) -> tuple[ArrayT, int]:
     """The elements where `mask` is true and then the rest, both in order; and how many are true."""
-    call = Call("split", x)
+    call = begin("split", x)
     values, flags = call.read("x", x, KEYS), call.read("mask", mask, MASKS)
     out = call.new(values.type, values.length)
     return out.array, _primitives.select(call, values, flags, out=out, flags=_abi.SPLIT)
@@ -63,11 +63,11 @@ def split(x: ArrayT, mask: Array) -> tuple[ArrayT, int]:
 
 def flatnonzero(x: ArrayT, comparison: Comparison = "!=", pivot: SupportsFloat = 0.0) -> ArrayT:
     """The ascending int32 positions of the elements that are true, or that pass a comparison."""
-    call = Call("flatnonzero", x)
+    call = begin("flatnonzero", x)
     return _primitives.select_positions(call, *_test(call, x, comparison, pivot))
 
 
 def count(x: ArrayT, comparison: Comparison = "!=", pivot: SupportsFloat = 0.0) -> int:
     """How many elements are true, or pass a comparison."""
-    call = Call("count", x)
+    call = begin("count", x)
     return _primitives.select(call, *_test(call, x, comparison, pivot))

@@ -4,7 +4,7 @@ from typing import Any, SupportsFloat, overload
 
 from .._errors import ArgumentTypeError
 from . import _primitives
-from ._call import Call
+from ._call import Call, begin
 from ._types import ANY_INDICES, KEYS, NUMBERS, ONLY, Array, ArrayT
 
 
@@ -41,15 +41,19 @@ def spmv(*arrays: Any, alpha: SupportsFloat = 1.0, beta: SupportsFloat = 0.0, y:
     Floats give float32, and integers give int32, which wraps. If `y` is given, the result is
     written into it, and with a beta of zero it is not read.
     """
-    if len(arrays) not in (2, 4):
+    if len(arrays) == 4:
+        values, indptr, columns, x = arrays
+    elif len(arrays) == 2:
+        matrix, x = arrays
+    else:
         raise ArgumentTypeError(
             "spmv: give either values, indptr, columns and x, or a matrix and x"
         )
-    x = arrays[-1]
-    call = Call("spmv", x)
+    call = begin("spmv", x)
     if x.ndim != 1:
         raise call.invalid(f"x must be a vector, but has the shape {tuple(x.shape)}")
-    values, indptr, columns = arrays[:3] if len(arrays) == 4 else _parts(call, arrays[0], len(x))
+    if len(arrays) == 2:
+        values, indptr, columns = _parts(call, matrix, len(x))
     entries = call.read("values", values, NUMBERS)
     return _primitives.spmv(
         call,
@@ -79,6 +83,6 @@ def _parts(call: Call[Any], matrix: Any, n_columns: int) -> tuple[Any, ...]:
 
 def take(x: ArrayT, indices: Array) -> ArrayT:
     """The elements of the flattened array at `indices`, in their shape. None may be negative."""
-    call = Call("take", x)
+    call = begin("take", x)
     values, places = call.read("x", x, KEYS), call.read("indices", indices, ANY_INDICES)
     return _primitives.gather(call, values, places, shape=tuple(indices.shape))
