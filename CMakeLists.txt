@@ -18,6 +18,16 @@ function(isotile_layer name)
   target_link_libraries(isotile_${name} PUBLIC ${ARGN})
 endfunction()
 
+# Builds files into a target, as the array <type>s that `header` declares.
+function(isotile_embed target header type)
+  string(REPLACE ";" "|" files "${ARGN}")
+  add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/${type}s.c DEPENDS ${ARGN} cmake/embed.cmake
+                     COMMAND ${CMAKE_COMMAND} -DFILES=${files} -DHEADER=${header} -DTYPE=${type}
+                             -DOUTPUT=${PROJECT_BINARY_DIR}/${type}s.c -P cmake/embed.cmake
+                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
+  target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/${type}s.c)
+endfunction()
+
 isotile_layer(base PkgConfig::JANSSON PkgConfig::SODIUM Threads::Threads m)
 isotile_layer(formats isotile_base)
 isotile_layer(hub isotile_base PkgConfig::CURL)
@@ -31,6 +41,10 @@ isotile_layer(runtime isotile_ops)
 isotile_layer(backends isotile_runtime ${CMAKE_DL_LIBS})
 target_include_directories(isotile_backends PRIVATE emulator/include) # for the types of ACL
 include(cmake/kernels.cmake)
+# The tile compiler pastes these headers, in this order, into the C that it generates.
+isotile_layer(tile isotile_backends)
+isotile_embed(isotile_tile tile/cpu/emit.h prelude_file src/tile/cpu/host.h src/tile/math/lanes.h
+              src/tile/math/lanes_math.h src/tile/cpu/lanes_access.h)
 isotile_layer(graph isotile_runtime)
 isotile_layer(model isotile_graph isotile_formats)
 isotile_layer(engine isotile_model isotile_grammar isotile_backends)
@@ -39,7 +53,8 @@ isotile_layer(engine isotile_model isotile_grammar isotile_backends)
 file(GLOB_RECURSE api_sources CONFIGURE_DEPENDS src/api/*.c)
 add_library(isotile_api OBJECT ${api_sources})
 target_compile_definitions(isotile_api PRIVATE ISOTILE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(isotile_api PUBLIC isotile_engine isotile_message isotile_chat isotile_hub)
+target_link_libraries(isotile_api PUBLIC isotile_engine isotile_message isotile_chat isotile_hub
+                                         isotile_tile)
 
 add_library(isotile SHARED)
 target_link_libraries(isotile PRIVATE isotile_api)
@@ -48,11 +63,8 @@ set_target_properties(isotile PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 # The OpenAI API, over the public header. Its chat page is built into it.
 isotile_layer(serve isotile_base PkgConfig::MICROHTTPD)
-file(GLOB page_files CONFIGURE_DEPENDS src/serve/page/*)
-add_custom_command(OUTPUT page.c DEPENDS ${page_files} cmake/embed.cmake
-                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/serve/page
-                           -DOUTPUT=page.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-target_sources(isotile_serve PRIVATE page.c)
+file(GLOB page_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/serve/page/*)
+isotile_embed(isotile_serve serve/page.h page_file ${page_files})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(isotile_cli ${cli_sources})

@@ -49,7 +49,9 @@ typedef enum isotile_status {
     ISOTILE_ERR_CANCELLED = 11,  /* a callback asked to stop */
     ISOTILE_ERR_DEVICE = 12,     /* an accelerator or its library failed */
     ISOTILE_ERR_TYPE = 13,       /* an array's element type does not suit the operator */
-    ISOTILE_ERR_INDEX = 14       /* an index lies outside its array */
+    ISOTILE_ERR_INDEX = 14,      /* an index lies outside its array */
+    ISOTILE_ERR_COMPILER = 15,   /* the system's C compiler is missing, or failed */
+    ISOTILE_ERR_ASSERTION = 16   /* an assertion in a kernel does not hold */
 } isotile_status;
 
 typedef struct isotile_error {
@@ -746,6 +748,82 @@ typedef struct isotile_matmul_args {
 
 ISOTILE_API isotile_status isotile_matmul(isotile_ops *ops, const isotile_matmul_args *args,
                                           isotile_error *err);
+
+/* ---- The tile compiler ----
+ *
+ * It takes a Triton kernel as TTIR, in the usual or the generic form, or as its own IR. Every
+ * target gives the same bits at any thread count and on any instruction set, except for the
+ * payloads of NaNs and what depends on the order of atomics. A kernel is code: it can touch any
+ * memory of the process, so compile only what you would run. Any thread may use a kernel. */
+
+typedef struct isotile_kernel isotile_kernel;
+
+enum {
+    ISOTILE_CHECK_BOUNDS =
+        1 /* an access outside its tensor fails the launch, and does not happen */
+};
+
+typedef struct isotile_kernel_options {
+    size_t size;
+    const char *source_name; /* for messages about the text */
+    const char *target;      /* "cpu", the default, or "interpreter" */
+    const char *isa;         /* by default the fastest that this processor has */
+    const char *disable;     /* passes, with commas between them */
+    const char *last_pass;   /* see isotile_kernel_translate. The interpreter runs the IR after this
+                              * pass, and by default the kernel as it was written. */
+    const char *compiler;    /* by default ISOTILE_CC, CC, or else cc, gcc or clang */
+    const char *cache_folder; /* by default "kernels" in isotile's cache */
+    uint64_t flags;
+} isotile_kernel_options;
+
+/* The passes in their order, and NULL after the last. `is_optional` may be NULL. */
+ISOTILE_API const char *isotile_pass_name(size_t index, bool *is_optional);
+
+/* The IR after `last_pass`, or without that the target's source. Needs no C compiler. Free `text`.
+ */
+ISOTILE_API isotile_status isotile_kernel_translate(const char *source, size_t n_bytes,
+                                                    const isotile_kernel_options *options,
+                                                    char **text, isotile_error *err);
+
+ISOTILE_API isotile_status isotile_kernel_compile(const char *source, size_t n_bytes,
+                                                  const isotile_kernel_options *options,
+                                                  isotile_kernel **kernel, isotile_error *err);
+ISOTILE_API void isotile_kernel_close(isotile_kernel *kernel);
+
+/* Its strings last as long as the kernel. */
+typedef struct isotile_kernel_info {
+    size_t size;
+    const char *name;
+    size_t n_parameters;
+    const char *const *parameter_types; /* ptr, i1, i8, i16, i32, i64, f16, bf16, f32, f64... */
+    size_t scratch_bytes;               /* for each thread */
+    const char *object_path;            /* in the cache; NULL for the interpreter */
+} isotile_kernel_info;
+
+ISOTILE_API void isotile_kernel_describe(const isotile_kernel *kernel, isotile_kernel_info *info);
+
+/* The bytes that a pointer may reach. Both ends zero: they are not known, and are not checked. */
+typedef struct isotile_extent {
+    uintptr_t begin, end;
+} isotile_extent;
+
+typedef struct isotile_launch_args {
+    size_t size;
+    uint32_t grid[3];          /* each below 2^31; with a zero, nothing runs */
+    const uint64_t *arguments; /* for each parameter, its bits at the low end */
+    size_t n_arguments;
+    const isotile_extent *extents; /* for each parameter; needed only by ISOTILE_CHECK_BOUNDS */
+    /* Gets each line that the kernel prints, without its line break, in the order of the programs
+     * and on the calling thread. It may not use the `ops`. May be NULL. */
+    void (*print)(void *context, const char *line);
+    void *print_context;
+} isotile_launch_args;
+
+/* Runs all programs of the grid on the threads of `ops`, and returns when they are done. A failed
+ * assertion or check ends the launch early, and what was stored before stays. */
+ISOTILE_API isotile_status isotile_kernel_launch(isotile_ops *ops, const isotile_kernel *kernel,
+                                                 const isotile_launch_args *args,
+                                                 isotile_error *err);
 
 #ifdef __cplusplus
 }

@@ -213,6 +213,17 @@ isotile_status folder_create(const char *path, isotile_error *err) {
     return status;
 }
 
+char *cache_folder(const char *name) {
+    static const char *const places[][2] = {
+        {"ISOTILE_CACHE", ""}, {"XDG_CACHE_HOME", "/isotile"}, {"HOME", "/.cache/isotile"}};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        const char *root = getenv(places[i][0]);
+        if (root && *root)
+            return str_format("%s%s/%s", root, places[i][1], name);
+    }
+    return NULL;
+}
+
 bool path_is_file(const char *path) {
     struct stat info;
     return stat(path, &info) == 0 && S_ISREG(info.st_mode);

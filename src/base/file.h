@@ -38,6 +38,10 @@ isotile_status file_write_atomic(const char *path, const void *data, size_t n_by
 /* Creates a folder and its parents. */
 isotile_status folder_create(const char *path, isotile_error *err);
 
+/* A folder within isotile's own cache, which may not exist yet. The caller frees it. NULL if the
+ * environment names no home. */
+char *cache_folder(const char *name);
+
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
 

@@ -19,7 +19,8 @@ enum flag_group {
     FLAGS_SERVE = 1 << 10,
     FLAGS_BATCH = 1 << 11,
     FLAGS_SERVICE = 1 << 12,
-    FLAGS_FORM = 1 << 13
+    FLAGS_FORM = 1 << 13,
+    FLAGS_COMPILE = 1 << 14
 };
 
 enum {
@@ -33,7 +34,7 @@ struct text_list {
 
 /* Every string belongs to argv, and is NULL if it was not given. */
 struct options {
-    const char *model;
+    const char *model;     /* the first operand; for `compile`, a file */
     const char *operand;   /* what follows the model: a prompt, a text or a file */
     bool given[MAX_FLAGS]; /* by row of the table of flags */
 
@@ -49,7 +50,9 @@ struct options {
     const char *host, *served_name, *tool_format, *api_key;
     struct text_list origins;
     uint64_t port, max_queue, max_body_bytes, idle_seconds, drain_seconds;
-    bool raw, show_text, no_special, resume_anyway, json, help;
+    isotile_kernel_options kernel;
+    struct text_list disabled;
+    bool check_bounds, raw, show_text, no_special, resume_anyway, json, help;
 };
 
 struct command {
@@ -66,7 +69,7 @@ struct command {
 };
 
 extern const struct command run_command, chat_command, serve_command, batch_command, score_command,
-    tokenize_command, bench_command, verify_command, pull_command, info_command;
+    tokenize_command, bench_command, verify_command, pull_command, info_command, compile_command;
 
 #define EXAMPLE_MODEL "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -213,6 +213,8 @@ static isotile_status add_operand(const struct command *command, const char *arg
 static isotile_status check_operands(const struct command *command, const struct options *options,
                                      isotile_error *err) {
     const char *second = strchr(command->operands, ' ');
+    if (!options->model && str_starts_with(command->operands, "FILE"))
+        return error_set(err, ISOTILE_ERR_INVALID, "%s needs a FILE", command->name);
     if (!options->model && command->operands[0] != '[')
         return error_set(err, ISOTILE_ERR_INVALID, "%s needs a MODEL, such as " EXAMPLE_MODEL,
                          command->name);
@@ -274,4 +276,5 @@ void options_free(struct options *options) {
     free(options->stop.items);
     free(options->choices.items);
     free(options->origins.items);
+    free(options->disabled.items);
 }

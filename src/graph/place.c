@@ -94,6 +94,8 @@ static void drop_unread_copies(struct graph *graph, bool *is_read) {
     graph->n_nodes = n_kept;
 }
 
+_Static_assert(OP_KIND_COUNT <= 32, "each kind has a bit in `fallbacks`");
+
 isotile_status graph_place(struct graph *graph, struct device *device, uint32_t *fallbacks,
                            isotile_error *err) {
     *fallbacks = 0;

@@ -92,17 +92,6 @@ static bool identify(const struct model *model, char name[2 * DIGEST_BYTES + 1])
     return true;
 }
 
-static char *cache_folder(void) {
-    static const char *const places[][2] = {
-        {"ISOTILE_CACHE", ""}, {"XDG_CACHE_HOME", "/isotile"}, {"HOME", "/.cache/isotile"}};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const char *root = getenv(places[i][0]);
-        if (root && *root)
-            return str_format("%s%s/digests", root, places[i][1]);
-    }
-    return NULL;
-}
-
 static bool read_cached(const char *path, struct digest *digest) {
     struct buf entry = {0};
     bool is_valid = file_read_all(path, &entry, NULL) == ISOTILE_OK &&
@@ -124,7 +113,7 @@ static void write_cached(const char *folder, const char *path, const struct dige
 }
 
 isotile_status model_hash(const struct model *model, struct hasher *hasher, isotile_error *err) {
-    char name[2 * DIGEST_BYTES + 1], *folder = cache_folder();
+    char name[2 * DIGEST_BYTES + 1], *folder = cache_folder("digests");
     char *path = folder && identify(model, name) ? str_format("%s/%s", folder, name) : NULL;
     struct digest content;
     isotile_status status = ISOTILE_OK;

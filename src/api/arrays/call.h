@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/handles.h"
+#include "base/fpenv.h"
 #include "base/pool.h"
 #include "ops/arrays/arrays.h"
 
@@ -12,6 +13,10 @@ struct isotile_ops {
     void *workspace;
     size_t workspace_bytes;
 };
+
+/* Between these two, the threads and a workspace of at least so many bytes are the caller's. */
+isotile_status ops_begin_turn(isotile_ops *ops, size_t n_bytes, fpenv *callers, isotile_error *err);
+void ops_end_turn(isotile_ops *ops, fpenv callers);
 
 /* Sets of element types. */
 #define TYPE_BIT(type) (1u << (type))

@@ -2,7 +2,6 @@
 #include "api/arrays/call.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/dispatch.h"
-#include "base/fpenv.h"
 #include "base/system.h"
 
 #include <stdlib.h>
@@ -56,8 +55,8 @@ size_t isotile_ops_threads(const isotile_ops *ops) {
     return pool_size(ops->pool);
 }
 
-isotile_status call_launch(isotile_ops *ops, const struct op *op, isotile_error *err) {
-    size_t n_bytes = cpu_workspace_bytes(ops->kernels, op, pool_size(ops->pool));
+isotile_status ops_begin_turn(isotile_ops *ops, size_t n_bytes, fpenv *callers,
+                              isotile_error *err) {
     pthread_mutex_lock(&ops->turn);
     if (n_bytes > ops->workspace_bytes) {
         release_workspace(ops);
@@ -65,16 +64,27 @@ isotile_status call_launch(isotile_ops *ops, const struct op *op, isotile_error 
         ops->workspace = system_map_pages(n_mapped);
         ops->workspace_bytes = ops->workspace ? n_mapped : 0;
     }
-    bool has_room = n_bytes <= ops->workspace_bytes;
-    if (has_room) {
-        fpenv callers = fpenv_enter();
-        cpu_run(ops->kernels, op, ops->pool, ops->workspace);
-        fpenv_leave(callers);
+    if (n_bytes > ops->workspace_bytes) {
+        pthread_mutex_unlock(&ops->turn);
+        return error_set(err, ISOTILE_ERR_MEMORY, "out of memory for %s of scratch",
+                         human_size(n_bytes).text);
     }
+    *callers = fpenv_enter();
+    return ISOTILE_OK;
+}
+
+void ops_end_turn(isotile_ops *ops, fpenv callers) {
+    fpenv_leave(callers);
     if (ops->workspace_bytes > most_kept_bytes)
         release_workspace(ops);
     pthread_mutex_unlock(&ops->turn);
-    return has_room ? ISOTILE_OK
-                    : error_set(err, ISOTILE_ERR_MEMORY, "out of memory for %s of scratch",
-                                human_size(n_bytes).text);
+}
+
+isotile_status call_launch(isotile_ops *ops, const struct op *op, isotile_error *err) {
+    fpenv callers;
+    TRY(ops_begin_turn(ops, cpu_workspace_bytes(ops->kernels, op, pool_size(ops->pool)), &callers,
+                       err));
+    cpu_run(ops->kernels, op, ops->pool, ops->workspace);
+    ops_end_turn(ops, callers);
+    return ISOTILE_OK;
 }

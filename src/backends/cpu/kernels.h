@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "ops/block.h"
 #include "ops/op.h"
 
 typedef void cpu_run_fn(const struct op *op, struct pool *pool, void *workspace);
@@ -20,6 +21,7 @@ struct cpu_kernel {
 struct cpu_kernels {
     const char *isa;
     struct cpu_kernel ops[OP_KIND_COUNT];
+    struct block_routines blocks;
 };
 
 extern const struct cpu_kernels cpu_kernels_avx2, cpu_kernels_avx512_vnni, cpu_kernels_avx512_bf16;

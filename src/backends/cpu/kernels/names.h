@@ -37,6 +37,8 @@
 #define kernel_histogram_workspace KERNEL(kernel_histogram_workspace)
 #define kernel_tri_inverse_workspace KERNEL(kernel_tri_inverse_workspace)
 #define kernel_scan_floats KERNEL(kernel_scan_floats)
+#define kernel_block_dot KERNEL(kernel_block_dot)
+#define kernel_block_copy KERNEL(kernel_block_copy)
 #define kernel_order_row KERNEL(kernel_order_row)
 #define radix_counter_bytes KERNEL(radix_counter_bytes)
 #define radix_sort_records KERNEL(radix_sort_records)
@@ -55,6 +57,8 @@ cpu_run_fn kernel_matmul, kernel_attention, kernel_scan, kernel_block_sum, kerne
 cpu_workspace_fn kernel_matmul_workspace, kernel_attention_workspace, kernel_segment_dot_workspace,
     kernel_order_workspace, kernel_histogram_workspace, kernel_tri_inverse_workspace;
 
-/* These two work on the calling thread alone. */
+/* These work on the calling thread alone. */
+block_dot_fn kernel_block_dot;
+block_copy_fn kernel_block_copy;
 scan_floats_fn kernel_scan_floats;
 order_fn kernel_order_row;

@@ -31,4 +31,5 @@ const struct cpu_kernels KERNEL(cpu_kernels) = {
             [OP_TRI_INVERSE] = {.run = kernel_tri_inverse, kernel_tri_inverse_workspace},
             [OP_PAIRWISE] = {.run = kernel_pairwise},
         },
+    .blocks = {kernel_block_dot, kernel_block_copy, kernel_scan_floats},
 };

@@ -1,0 +1,326 @@
+/* ir: the tile compiler's programs. docs/tile-compiler.md lists the operations.
+ *
+ * A program is one function in SSA form, with nested blocks and no jumps. Every block ends with a
+ * yield. A value is a scalar or a tile, whose extents are powers of two.
+ *
+ * All of a program lives in its arena. Work on it happens inside tile_try, which tile_fail leaves
+ * at once, so nothing here returns a status and no allocation returns NULL. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <setjmp.h>
+
+enum {
+    TILE_MAX_RANK = 24,
+    TILE_MAX_ELEMENTS = 1 << 24,
+    TILE_MAX_DEPTH = 100 /* of blocks within blocks */
+};
+
+enum tile_element {
+    TILE_I1, /* 0 or -1 */
+    TILE_I8,
+    TILE_I16,
+    TILE_I32,
+    TILE_I64,
+    TILE_PTR,
+    TILE_F8E4,
+    TILE_F8E5,
+    TILE_F16,
+    TILE_BF16,
+    TILE_F32,
+    TILE_F64,
+    TILE_ELEMENT_COUNT
+};
+
+struct tile_element_info {
+    const char *name;
+    unsigned n_bits;
+    unsigned n_bytes; /* in a tile. An i1 is as wide as the lanes of a mask. */
+};
+extern const struct tile_element_info tile_elements[TILE_ELEMENT_COUNT];
+
+/* Interned, so equal shapes are one pointer. A scalar has rank 0. */
+struct tile_shape {
+    size_t rank, count;
+    int64_t dims[TILE_MAX_RANK];
+    int64_t strides[TILE_MAX_RANK]; /* row-major, and 0 where the extent is 1 */
+};
+
+struct tile_type {
+    enum tile_element element;
+    const struct tile_shape *shape;
+};
+
+struct tile_value {
+    struct tile_type type;
+    size_t id;
+    struct tile_op *op;             /* NULL for a block's argument */
+    struct tile_block *block;       /* of an argument */
+    const char *name;               /* of a parameter of the kernel; may be NULL */
+    struct tile_value *replacement; /* which tile_rewrite puts into its uses */
+    void *note;                     /* for the running pass; NULL when that begins */
+};
+
+enum tile_opcode {
+    /* Elementwise. An operand is a scalar or has the result's shape. */
+    TILE_ADD,
+    TILE_SUB,
+    TILE_MUL,
+    TILE_DIV,
+    TILE_REM,
+    TILE_MIN,
+    TILE_MAX,
+    TILE_UDIV,
+    TILE_UREM,
+    TILE_UMIN,
+    TILE_UMAX,
+    TILE_MULHI,
+    TILE_AND,
+    TILE_OR,
+    TILE_XOR,
+    TILE_SHL,
+    TILE_SHR,
+    TILE_USHR,
+    TILE_POPCOUNT,
+    TILE_ABS,
+    TILE_NEG,
+    TILE_MINIMUM,
+    TILE_MAXIMUM,
+    TILE_FMA,
+    TILE_SQRT,
+    TILE_FLOOR,
+    TILE_CEIL,
+    TILE_MATH,
+    TILE_EQ,
+    TILE_NE,
+    TILE_LT,
+    TILE_LE,
+    TILE_ULT,
+    TILE_ULE,
+    TILE_SELECT,
+    TILE_CONVERT,
+    TILE_UCONVERT,
+    TILE_BITCAST,
+    TILE_ADDPTR,
+    /* The others. */
+    TILE_CONSTANT,
+    TILE_LAUNCH,
+    TILE_IOTA,
+    TILE_VIEW,
+    TILE_TAKE,
+    TILE_DOT,
+    TILE_REDUCE,
+    TILE_SCAN,
+    TILE_PREFIX_SUM,
+    TILE_HISTOGRAM,
+    TILE_LOAD,
+    TILE_STORE,
+    TILE_LOAD_BLOCK,
+    TILE_STORE_BLOCK,
+    TILE_ATOMIC,
+    TILE_FENCE,
+    TILE_PRINT,
+    TILE_ASSERT,
+    TILE_CHECK,
+    TILE_IF,
+    TILE_FOR,
+    TILE_WHILE,
+    TILE_GROUP,
+    TILE_YIELD,
+    TILE_OPCODE_COUNT
+};
+
+enum tile_trait {
+    TILE_ON_INTEGERS = 1, /* of arithmetic and comparisons */
+    TILE_ON_FLOATS = 2,
+    TILE_COMPARES = 4,
+    TILE_IS_UNSIGNED = 8,
+    TILE_READS = 16,  /* memory */
+    TILE_WRITES = 32, /* memory, or may see another thread's writes */
+    TILE_SPEAKS = 64  /* prints, or may end the launch */
+};
+
+struct tile_opcode_info {
+    const char *name;
+    int n_operands; /* -1: it varies */
+    unsigned traits;
+};
+extern const struct tile_opcode_info tile_opcodes[TILE_OPCODE_COUNT];
+
+/* The attribute of TILE_LAUNCH. Blockify replaces the ids with a loop over the last three. */
+enum tile_launch_value {
+    TILE_PROGRAM_ID = 0, /* three i32 */
+    TILE_GRID = 3,       /* three i32 */
+    TILE_FIRST_PROGRAM = 6,
+    TILE_END_PROGRAM,
+    TILE_PROGRAM_STEP,
+    TILE_LAUNCH_VALUE_COUNT
+};
+
+/* The attributes of TILE_ATOMIC, apart from the opcodes that it can apply. */
+enum {
+    TILE_ATOMIC_LOAD = TILE_OPCODE_COUNT,
+    TILE_ATOMIC_POLL, /* loads until it sees the value, or the time is up */
+    TILE_ATOMIC_EXCHANGE,
+    TILE_ATOMIC_COMPARE
+};
+
+/* Operands. */
+enum {
+    ACCESS_POINTER, /* TILE_LOAD, TILE_STORE, TILE_ATOMIC; the base of a block */
+    ACCESS_MASK,    /* the guard of a block */
+    ACCESS_VALUE,   /* for a load, what masked elements become */
+    ATOMIC_EXPECTED = 3,
+    ATOMIC_TIMEOUT = 3, /* of a poll: an i64 of nanoseconds, or negative for none */
+    BLOCK_STRIDES = 3,  /* in bytes, for each axis; then the box's beginnings; then its ends */
+    FOR_FIRST = 0,
+    FOR_END,
+    FOR_STEP,
+    FOR_CARRIED,
+    SPEAKER_VALUES = 3 /* TILE_PRINT, TILE_ASSERT and TILE_CHECK begin with the program's ids */
+};
+
+/* The attribute of a block access: when it may work on the memory itself, without a copy. */
+enum tile_borrowing {
+    TILE_COPIES,
+    TILE_BORROWS_DENSE, /* if that is laid out as a tile is */
+    TILE_BORROWS_ROWS   /* if each row is contiguous */
+};
+
+struct tile_location {
+    const char *file; /* NULL: unknown */
+    size_t line, column;
+};
+
+struct tile_op {
+    enum tile_opcode opcode;
+    size_t n_operands, n_results, n_attributes, n_blocks;
+    struct tile_value **operands, **results;
+    int64_t *attributes;
+    const char *text; /* a message, or the name of a function; may be NULL */
+    struct tile_block *blocks[2];
+    struct tile_location location;
+    struct tile_block *parent;
+    struct tile_op *previous, *next;
+    size_t id; /* rises through the program after tile_renumber */
+    void *note;
+};
+
+struct tile_block {
+    size_t n_arguments;
+    struct tile_value **arguments;
+    struct tile_op *first, *last;
+    struct tile_op *owner; /* NULL for the program's body */
+};
+
+/* Finds pointers by strings of bytes. A zeroed struct is empty. */
+struct tile_map {
+    struct tile_entry **buckets;
+    size_t n_buckets, n_entries;
+};
+
+struct tile_program {
+    struct arena arena;
+    const char *name;
+    struct tile_block *body; /* its arguments are the kernel's parameters */
+    const struct tile_shape *scalar;
+    size_t n_values, n_ops;
+    struct tile_map shapes;
+    struct tile_location reading; /* while a text is read, the place that is blamed for faults */
+    jmp_buf *escape;
+    isotile_error error;
+};
+
+/* NULL if there is no memory. */
+struct tile_program *tile_program_create(void);
+void tile_program_destroy(struct tile_program *program);
+
+typedef void tile_work_fn(struct tile_program *program, void *context);
+
+/* After a failure, the program can only be destroyed. */
+isotile_status tile_try(struct tile_program *program, tile_work_fn *work, void *context,
+                        isotile_error *err);
+_Noreturn void tile_fail(struct tile_program *program, struct tile_location location,
+                         isotile_status status, const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* Zeroed. */
+void *tile_allocate(struct tile_program *program, size_t n_items, size_t item_bytes);
+#define TILE_NEW(program, type, n) ((type *)tile_allocate(program, n, sizeof(type)))
+char *tile_copy_text(struct tile_program *program, const char *text, size_t n_bytes);
+
+/* Adds a zeroed item to an array that began as NULL, and yields its address. */
+void *tile_append(struct tile_program *program, void *array_pointer, size_t *n_items,
+                  size_t item_bytes);
+#define TILE_APPEND(program, array, n)                                                             \
+    ((__typeof__(array))tile_append(program, &(array), &(n), sizeof *(array)))
+
+/* Where the key's pointer is kept. A new key's is NULL. */
+void **tile_map_slot(struct tile_program *program, struct tile_map *map, const void *key,
+                     size_t n_bytes);
+
+/* Fails unless the extents are allowed. */
+const struct tile_shape *tile_shape(struct tile_program *program, size_t rank, const int64_t *dims);
+
+static inline bool tile_is_float(enum tile_element element) {
+    return element >= TILE_F8E4;
+}
+
+static inline bool tile_is_integer(enum tile_element element) {
+    return element <= TILE_I64;
+}
+
+static inline bool tile_is_elementwise(const struct tile_op *op) {
+    return op->opcode < TILE_CONSTANT;
+}
+
+static inline bool tile_is_scalar(const struct tile_value *value) {
+    return value->type.shape->rank == 0;
+}
+
+static inline bool tile_same_type(struct tile_type a, struct tile_type b) {
+    return a.element == b.element && a.shape == b.shape;
+}
+
+static inline size_t tile_bytes(struct tile_type type) {
+    return type.shape->count * tile_elements[type.element].n_bytes;
+}
+
+/* The operation that defines a value, if it is of this kind. */
+static inline struct tile_op *tile_defined_by(const struct tile_value *value,
+                                              enum tile_opcode opcode) {
+    return value->op && value->op->opcode == opcode ? value->op : NULL;
+}
+
+static inline struct tile_block *tile_home(const struct tile_value *value) {
+    return value->op ? value->op->parent : value->block;
+}
+
+/* Bits are kept with the sign extended, also those of floats. */
+static inline int64_t tile_wrap(enum tile_element element, uint64_t bits) {
+    unsigned spare = 64 - tile_elements[element].n_bits;
+    return (int64_t)(bits << spare) >> spare;
+}
+
+/* The tile that a block access moves, and its operands for one axis. */
+static inline struct tile_value *tile_accessed(const struct tile_op *op) {
+    return op->n_results ? op->results[0] : op->operands[ACCESS_VALUE];
+}
+
+enum tile_block_part {
+    TILE_STRIDE,
+    TILE_BEGIN,
+    TILE_END
+};
+
+static inline size_t tile_block_operand(const struct tile_op *op, enum tile_block_part part,
+                                        size_t axis) {
+    return BLOCK_STRIDES + part * tile_accessed(op)->type.shape->rank + axis;
+}
+
+/* Fails unless the operation's own operands, results, attributes and blocks agree. */
+void tile_verify_op(struct tile_program *program, const struct tile_op *op);
+
+/* That for all, and that each value is used only where it is visible. */
+void tile_verify(struct tile_program *program);

@@ -1,0 +1,16 @@
+/* text: a program's text form, which reads back as the same program. docs/tile-compiler.md has an
+ * example. */
+#pragma once
+
+#include "base/buf.h"
+#include "tile/ir/scanner.h"
+
+enum {
+    TILE_TEXT_VERSION = 1
+};
+
+/* Renumbers the program. */
+void tile_print(struct tile_program *program, struct buf *out);
+
+bool tile_is_own_text(struct scanner *s);
+void tile_read(struct scanner *s);

@@ -1,0 +1,30 @@
+/* kernel: a kernel from its text to its launches. Once compiled it does not change, so any thread
+ * may launch it. */
+#pragma once
+
+#include "base/pool.h"
+#include "ops/block.h"
+#include "tile/cpu/emit.h"
+#include "tile/cpu/toolchain.h"
+
+struct isotile_kernel {
+    struct tile_program *program;
+    const struct block_routines *routines;
+    struct tile_source source;      /* without its text */
+    struct toolchain_object object; /* nothing for the interpreter */
+    const char **parameter_types;
+    size_t scratch_bytes; /* for each thread; a multiple of the cache line */
+    bool prints, is_blockified;
+};
+
+isotile_status tile_kernel_translate(struct slice text, const isotile_kernel_options *options,
+                                     char **translated, isotile_error *err);
+
+/* Fills a zeroed kernel, which must be released whether or not this succeeds. */
+isotile_status tile_kernel_compile(struct slice text, const isotile_kernel_options *options,
+                                   isotile_kernel *kernel, isotile_error *err);
+void tile_kernel_release(isotile_kernel *kernel);
+
+/* `workspace` has the scratch memory of each of the pool's threads. */
+isotile_status tile_kernel_launch(const isotile_kernel *kernel, const isotile_launch_args *args,
+                                  struct pool *pool, void *workspace, isotile_error *err);

@@ -1,0 +1,36 @@
+/* execute: runs operations. A value is stored as its elements in row-major order.
+ *
+ * The interpreter runs everything this way. Compiled kernels do so for the operations that would
+ * gain little from code of their own. */
+#pragma once
+
+#include "ops/block.h"
+#include "tile/ir/ir.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* What the threads of a launch share. */
+struct tile_run {
+    const struct tile_program *program;
+    const isotile_launch_args *args;
+    const struct block_routines *routines;
+    pthread_mutex_t lock;
+    _Atomic int64_t failed_program; /* the lowest so far, or INT64_MAX */
+    isotile_error error;            /* that program's */
+};
+
+/* For an operation that has no blocks, or a block access whose guard holds. False if the program
+ * must end, since it or another one has failed. */
+bool tile_execute(struct tile_run *run, const struct tile_op *op, void *const *operands,
+                  void *result);
+
+/* The part of it for TILE_PRINT, TILE_ASSERT and TILE_CHECK. */
+bool tile_speak(struct tile_run *run, const struct tile_op *op, void *const *operands);
+
+/* Gives each value a place in a thread's memory, and returns the size of that. */
+size_t tile_interpreter_prepare(struct tile_program *program);
+
+/* Runs the body once, on a program that has been prepared. */
+bool tile_interpret(struct tile_run *run, const int64_t launch[TILE_LAUNCH_VALUE_COUNT],
+                    char *memory);
