@@ -299,6 +299,7 @@ void tile_emit(struct tile_program *program, void *context) {
             parameter->type.element == TILE_I1 ? text(&e, "-(%s & 1)", bits)
                                                : from_bits(&e, parameter, bits));
     }
+    declare_histories(&e);
     emit_block(&e, program->body);
     put(&e, "}");
     put_prelude(&source->text, e.widths);

@@ -77,6 +77,11 @@ void declare_tile(struct emitter *e, const struct tile_value *tile);
 /* The block access whose tensor a tile may be in, or NULL. */
 const struct tile_op *lender_of(const struct tile_value *tile);
 
+/* The number of one of a block access's operands. */
+static inline size_t block_part(const struct tile_op *op, enum tile_block_part part, size_t axis) {
+    return op->operands[tile_block_operand(op, part, axis)]->id;
+}
+
 /* In bytes: factor, times the variable if there is one. */
 struct stride {
     int64_t factor;
@@ -93,3 +98,17 @@ void emit_store_block(struct emitter *e, const struct tile_op *op);
 
 /* Before a group: points its result into the tensor, if the store that follows allows that. */
 void emit_direct_store(struct emitter *e, const struct tile_op *group);
+
+/* For rows whose front is borrowed. find_front borrows if the condition holds. move_row_end does
+ * the rest, in an if that it leaves open. */
+bool has_front(const struct tile_value *tile);
+void declare_histories(struct emitter *e);
+void find_front(struct emitter *e, const struct tile_op *op, const char *condition);
+void move_row_end(struct emitter *e, const struct tile_op *op);
+
+/* Opens a loop over the stretches of a group's innermost axis in which no row changes its place.
+ * The caller moves j on to `stop`, and finds such a row at v<id>_now. */
+void open_stretches(struct emitter *e, const struct tile_op *group, int64_t extent);
+
+/* For the inside of a loop over i0. */
+void emit_prefetches(struct emitter *e, const struct tile_op *group);

@@ -28,7 +28,7 @@ static bool is_outside(const struct nest *n, const struct tile_value *value) {
 }
 
 static struct course course_of_tile(struct emitter *e, const struct tile_value *tile) {
-    struct course course = {text(e, "v%zu", tile->id)};
+    struct course course = {text(e, "v%zu%s", tile->id, has_front(tile) ? "_now" : "")};
     for (size_t axis = 0; axis < tile->type.shape->rank; axis++)
         course.strides[axis] = stride_of(e, tile, axis);
     return course;
@@ -166,6 +166,7 @@ static const char *member(const struct nest *n, const struct tile_op *op) {
 
 static void emit_members(const struct nest *n) {
     struct emitter *e = n->e;
+    emit_prefetches(e, n->group);
     for (const struct tile_op *op = n->body->first; op != n->body->last; op = op->next) {
         if (op == n->reduce)
             for (size_t v = 0; v < op->n_operands; v++)
@@ -245,33 +246,48 @@ static void give_reduced(const struct nest *n) {
     }
 }
 
+/* What a partial result can begin as without a trace, or NULL if that is not known. */
+static const char *neutral_start(const struct tile_op *reduce) {
+    const struct tile_block *block = reduce->blocks[0];
+    const struct tile_op *op = block->first;
+    bool is_plain = reduce->n_operands == 1 && op->n_operands == 2 && op->next == block->last &&
+                    op->operands[0] == block->arguments[0] &&
+                    op->operands[1] == block->arguments[1] &&
+                    op->next->operands[0] == op->results[0];
+    if (!is_plain || !tile_is_float(op->results[0]->type.element))
+        return is_plain && op->opcode == TILE_ADD ? "0" : NULL;
+    bool passes_nan = op->opcode == TILE_MIN || op->opcode == TILE_MAX;
+    return op->opcode == TILE_ADD ? "-0.0" : passes_nan ? "__builtin_nan(\"\")" : NULL;
+}
+
 static void emit_row_reduction(const struct nest *n) {
     struct emitter *e = n->e;
     const struct tile_op *op = n->reduce;
+    const char *start = neutral_start(op);
     size_t n_vectors = SUM_LANES / n->n_lanes;
     for (size_t v = 0; v < op->n_operands; v++)
-        put(e, "%s_%zu p%zu[%zu] = {0};", type_of(op->operands[v]), n->n_lanes, v, n_vectors);
-    put(e, "for (int64_t j = 0; j < %" PRId64 "; j += %d) {", n->extents[n->n_loops - 1],
-        SUM_LANES);
+        put(e, "%s_%zu p%zu[%zu] = {[0 ... %zu] = splat_%s_%zu(%s)};", type_of(op->operands[v]),
+            n->n_lanes, v, n_vectors, n_vectors - 1, type_of(op->operands[v]), n->n_lanes,
+            start ? start : "0");
+    open_stretches(e, n->group, n->extents[n->n_loops - 1]);
+    put(e, "for (; j < stop; j += %d) {", SUM_LANES);
     unroll(n);
     put(e, "for (int u = 0; u < %zu; u++) {", n_vectors);
     put(e, "int64_t i%zu = j + u * %zu;", n->n_loops - 1, n->n_lanes);
     emit_members(n);
-    put(e, "if (__builtin_expect(j == 0, 0)) {");
-    for (size_t v = 0; v < op->n_operands; v++)
-        put(e, "p%zu[u] = x%zu;", v, v);
-    put(e, "} else {");
+    for (size_t v = 0; !start && v < op->n_operands; v++)
+        put(e, "if (j == 0) p%zu[u] = x%zu;", v, v);
+    put(e, start ? "{" : "if (j > 0) {");
     emit_combiner(e, op, n->n_lanes, for_each_operand(n, "p%zu[u]"), for_each_operand(n, "x%zu"));
-    put(e, "}");
-    put(e, "}");
-    put(e, "}");
+    for (size_t level = 0; level < 4; level++)
+        put(e, "}");
     fold_partials(n);
     give_reduced(n);
 }
 
-static void open_loop(const struct nest *n, size_t loop, size_t step) {
-    put(n->e, "for (int64_t i%zu = 0; i%zu < %" PRId64 "; i%zu += %zu) {", loop, loop,
-        n->extents[loop], loop, step);
+static void open_loop(const struct nest *n, size_t loop) {
+    put(n->e, "for (int64_t i%zu = 0; i%zu < %" PRId64 "; i%zu++) {", loop, loop, n->extents[loop],
+        loop);
 }
 
 /* A view alone that transposes is a copy of the library's, for each index of the other axes. */
@@ -282,7 +298,7 @@ static void emit_transposition(struct nest *n, size_t axis) {
     size_t last = n->shape->rank - 1;
     for (size_t loop = 0; loop < n->n_loops; loop++) {
         n->extents[loop] = n->axes[loop] == axis || n->axes[loop] == last ? 1 : n->extents[loop];
-        open_loop(n, loop, 1);
+        open_loop(n, loop);
     }
     put(e, "host->copy(%s, %s, %s, %s, %s, %s, %" PRId64 ", %" PRId64 ", %u);",
         position(n, &to, n->n_loops), stride_text(e, to.strides[axis]),
@@ -307,13 +323,16 @@ void emit_group(struct emitter *e, const struct tile_op *group) {
     } else {
         e->widths |= n.n_lanes;
         for (size_t loop = 0; loop + 1 < n.n_loops; loop++)
-            open_loop(&n, loop, 1);
+            open_loop(&n, loop);
         if (n.reduce) {
             put(e, "{");
             emit_row_reduction(&n);
         } else {
-            open_loop(&n, n.n_loops - 1, n.n_lanes);
+            open_stretches(e, group, n.extents[n.n_loops - 1]);
+            put(e, "for (; j < stop; j += %zu) {", n.n_lanes);
+            put(e, "int64_t i%zu = j;", n.n_loops - 1);
             emit_members(&n);
+            put(e, "}");
         }
     }
     for (size_t loop = 0; loop < n.n_loops; loop++)

@@ -186,7 +186,8 @@ enum {
 enum tile_borrowing {
     TILE_COPIES,
     TILE_BORROWS_DENSE, /* if that is laid out as a tile is */
-    TILE_BORROWS_ROWS   /* if each row is contiguous */
+    TILE_BORROWS_ROWS,  /* if each row is contiguous */
+    TILE_BORROWS_FRONT  /* for a single row: also if its end is masked */
 };
 
 struct tile_location {

@@ -182,7 +182,7 @@ static void verify_block_access(struct subject s) {
     DEMAND(op->n_operands > BLOCK_STRIDES, "wrong number of operands");
     struct tile_type type = tile_accessed(op)->type;
     DEMAND(op->n_operands == BLOCK_STRIDES + 3 * type.shape->rank, "wrong number of operands");
-    DEMAND((uint64_t)op->attributes[0] <= TILE_BORROWS_ROWS, "wrong attribute");
+    DEMAND((uint64_t)op->attributes[0] <= TILE_BORROWS_FRONT, "wrong attribute");
     for (size_t i = 0; i < op->n_operands; i++)
         DEMAND(i == ACCESS_VALUE
                    ? !op->n_results || fits(op->operands[i], type.element, NULL)

@@ -105,7 +105,8 @@ struct tile_value *tile_view(struct tile_builder *b, struct tile_value *source,
         return source;
     if (tile_defined_by(source, TILE_IOTA) && compose(op, source->op, &layout))
         return tile_iota(b, shape, layout);
-    if (tile_defined_by(source, TILE_VIEW) && compose(op, source->op, &layout))
+    if (!tile_is_scalar(source) && tile_defined_by(source, TILE_VIEW) &&
+        compose(op, source->op, &layout))
         return tile_view(b, source->op->operands[0], shape, layout);
     if (source->type.shape->count == 1 && !tile_is_scalar(source) && shape->rank > 0)
         return tile_broadcast(b, tile_view(b, source, b->program->scalar, layout), shape);

@@ -186,6 +186,17 @@ DEFINE_INTEGERS(i64, u64, 64, __uint128_t)
 
 /* ---- Floats ---- */
 
+/* A reduction waits for this in every turn, and under a mask it takes one instruction. */
+#undef PASSING_NAN
+#if LANES > 1 && defined(__AVX512VL__)
+#define PASSING_NAN(f, choice, instruction, x86)                                                   \
+    X86(f, "vcmpord" x86 " %2, %2, %%k1; " instruction x86 " %2, %0, %0%{%%k1%}", "0"(a), "v"(b)   \
+        : "k1")
+#else
+#define PASSING_NAN(f, choice, instruction, x86)                                                   \
+    L(select_##f)(L(is_nan_##f)(b), a, L(choice##_##f)(a, b))
+#endif
+
 /* min and max pass over a NaN, and minimum and maximum give it. Of two zeros they give the second.
  */
 #define DEFINE_FLOATS(f, i, width, c, x86)                                                         \
@@ -203,8 +214,8 @@ DEFINE_INTEGERS(i64, u64, 64, __uint128_t)
     BINARY(greater_##f, f, f,                                                                      \
            NATIVE(X86(f, "vmax" x86 " %2, %1, %0", "v"(a), "v"(b)),                                \
                   L(select_##f)(MASK(a > b), a, b)))                                               \
-    BINARY(min_##f, f, f, L(select_##f)(L(is_nan_##f)(b), a, L(lesser_##f)(a, b)))                 \
-    BINARY(max_##f, f, f, L(select_##f)(L(is_nan_##f)(b), a, L(greater_##f)(a, b)))                \
+    BINARY(min_##f, f, f, PASSING_NAN(f, lesser, "vmin", x86))                                     \
+    BINARY(max_##f, f, f, PASSING_NAN(f, greater, "vmax", x86))                                    \
     BINARY(minimum_##f, f, f, L(select_##f)(L(is_nan_##f)(a), a, L(lesser_##f)(a, b)))             \
     BINARY(maximum_##f, f, f, L(select_##f)(L(is_nan_##f)(a), a, L(greater_##f)(a, b)))            \
     UNARY(sqrt_##f, f, f,                                                                          \

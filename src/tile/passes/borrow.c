@@ -3,19 +3,33 @@
  * store is all that follows. Whether a tile is whole and contiguous is seen at run time. */
 #include "tile/passes/passes.h"
 
+enum {
+    SHORTEST_FRONT = 128
+};
+
+static enum tile_borrowing best_for(const struct tile_value *tile) {
+    const struct tile_shape *shape = tile->type.shape;
+    for (size_t axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] >= SHORTEST_FRONT && (size_t)shape->dims[axis] == shape->count)
+            return TILE_BORROWS_FRONT;
+    return TILE_BORROWS_ROWS;
+}
+
 static enum tile_borrowing allowed_by(const struct tile_op *user, const struct tile_value *tile) {
     struct tile_projection projection;
     if (user->opcode == TILE_YIELD || user->opcode == TILE_FOR || user->opcode == TILE_WHILE)
         return TILE_COPIES;
-    bool takes_rows =
-        user->opcode == TILE_DOT    ? user->operands[1] != tile && user->operands[2] != tile
-        : user->opcode == TILE_VIEW ? tile_is_fusable(user) && tile_project(user, &projection)
-                                    : tile_is_fusable(user) && !tile_reads_elsewhere(user, tile);
-    return takes_rows ? TILE_BORROWS_ROWS : TILE_BORROWS_DENSE;
+    if (tile_is_fusable(user) && !tile_reads_elsewhere(user, tile))
+        return TILE_BORROWS_FRONT;
+    if (user->opcode == TILE_DOT && user->operands[1] != tile && user->operands[2] != tile)
+        return TILE_BORROWS_ROWS;
+    bool projects =
+        user->opcode == TILE_VIEW && tile_is_fusable(user) && tile_project(user, &projection);
+    return projects ? TILE_BORROWS_ROWS : TILE_BORROWS_DENSE;
 }
 
 static enum tile_borrowing judge_load(const struct tile_op *load, struct tile_uses uses) {
-    enum tile_borrowing level = TILE_BORROWS_ROWS;
+    enum tile_borrowing level = best_for(load->results[0]);
     if (uses.count == 0)
         return level;
     for (size_t u = 0; u < uses.count; u++) {
@@ -38,7 +52,7 @@ static enum tile_borrowing judge_store(const struct tile_op *store, struct tile_
     for (size_t u = 0; u < uses.count; u++)
         if (tile_enclosing(uses.users[u], store->parent) != store)
             return TILE_COPIES;
-    return TILE_BORROWS_ROWS;
+    return best_for(tile);
 }
 
 static void judge(struct tile_op *op, void *context) {
