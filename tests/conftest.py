@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import triton_backend  # noqa: F401 (here, because collecting any test may import Triton)
+
 ROOT = Path(__file__).resolve().parent.parent
 
 

@@ -14,11 +14,14 @@ from ._errors import (
     ArgumentTypeError,
     ChatTemplateError,
     ClosedError,
+    CompilerError,
     ContextLengthError,
     DeviceError,
     IndexRangeError,
     InvalidArgumentError,
     IsotileError,
+    KernelAssertionError,
+    KernelFormatError,
     LibraryError,
     ModelFormatError,
     ModelNotFoundError,
@@ -28,16 +31,13 @@ from ._errors import (
     StorageError,
     UnsupportedError,
 )
-from ._llm import LLM
-from ._outputs import CompletionOutput, Delta, Logprob, RequestOutput
-from ._sampling import SamplingParams
-from ._structured import StructuredOutputsParams
 
 __all__ = [
     "LLM",
     "ArgumentTypeError",
     "ChatTemplateError",
     "ClosedError",
+    "CompilerError",
     "CompletionOutput",
     "ContextLengthError",
     "DeviceError",
@@ -45,6 +45,8 @@ __all__ = [
     "IndexRangeError",
     "InvalidArgumentError",
     "IsotileError",
+    "KernelAssertionError",
+    "KernelFormatError",
     "LibraryError",
     "Logprob",
     "ModelFormatError",
@@ -59,23 +61,44 @@ __all__ = [
     "UnsupportedError",
 ]
 
+# Every `import triton` imports this package, so the engine's modules wait until they are wanted.
+_ENGINE_NAMES = {
+    "LLM": "._llm",
+    **dict.fromkeys(["CompletionOutput", "Delta", "Logprob", "RequestOutput"], "._outputs"),
+    "SamplingParams": "._sampling",
+    "StructuredOutputsParams": "._structured",
+}
+
 # Tracebacks and pickles then name the classes as users import them.
-for _name in __all__:
+for _name in set(__all__) - set(_ENGINE_NAMES):
     globals()[_name].__module__ = __name__
 
 if TYPE_CHECKING:
     from . import ops as ops
+    from ._llm import LLM
+    from ._outputs import CompletionOutput, Delta, Logprob, RequestOutput
+    from ._sampling import SamplingParams
+    from ._structured import StructuredOutputsParams
 
     __version__: str
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "ops":
-            from importlib import import_module
+        from importlib import import_module
 
+        if name == "ops":
             return import_module(".ops", __name__)
+        if name in _ENGINE_NAMES:
+            for each, home in _ENGINE_NAMES.items():
+                found = getattr(import_module(home, __name__), each)
+                found.__module__ = __name__
+                globals()[each] = found
+            return globals()[name]
         if name != "__version__":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from ._abi import functions
 
         return functions().version().decode()
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -35,8 +35,20 @@ class ModelFormatError(IsotileError, ValueError):
     """A file of the model is damaged."""
 
 
+class KernelFormatError(IsotileError, ValueError):
+    """The text of a kernel is malformed."""
+
+
+class KernelAssertionError(IsotileError, AssertionError, RuntimeError):
+    """An assertion in a kernel does not hold."""
+
+
+class CompilerError(IsotileError, RuntimeError):
+    """The system's C compiler is missing, or failed."""
+
+
 class UnsupportedError(IsotileError, NotImplementedError):
-    """A sound model or request that this version or this machine cannot run."""
+    """A sound model, kernel or request that this version or this machine cannot run."""
 
 
 class StorageError(IsotileError, OSError):
@@ -81,6 +93,8 @@ BY_STATUS: dict[int, type[IsotileError]] = {
     12: DeviceError,
     13: ArgumentTypeError,
     14: IndexRangeError,
+    15: CompilerError,
+    16: KernelAssertionError,
 }
 
 # The library's advice names the command's flags.

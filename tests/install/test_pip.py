@@ -11,10 +11,14 @@ from pathlib import Path
 import pytest
 
 USE = """
-import importlib.metadata, sys, isotile, tcuscan, tcuscan_ops
+import importlib.metadata, importlib.util, sys, isotile, tcuscan, tcuscan_ops
 assert tcuscan.run_copy is tcuscan_ops.run_copy and isotile.ops.get_num_threads() > 0
 assert isotile.__file__.startswith(sys.prefix)
 assert not [need for need in importlib.metadata.requires("isotile") or [] if "extra" not in need]
+[entry] = importlib.metadata.entry_points(group="triton.backends")
+assert (entry.name, entry.value) == ("isotile", "isotile.triton")
+assert importlib.util.find_spec(entry.value).origin.startswith(sys.prefix)
+assert "triton" in importlib.metadata.metadata("isotile").get_all("Provides-Extra")
 assert isotile.__version__ == importlib.metadata.version("isotile")
 print(isotile.LLM(sys.argv[1]).generate("Hello")[0].outputs[0].text, isotile.__version__)
 """

@@ -1,0 +1,145 @@
+"""The launch of one compiled kernel."""
+
+import struct
+import sys
+from ctypes import addressof, c_char, c_void_p, cast, sizeof
+from operator import index
+from typing import Any
+
+from .._abi import Error
+from .._errors import ArgumentTypeError, InvalidArgumentError, UnsupportedError
+from ..ops import _handle
+from . import _abi
+from ._arguments import POINTER, REFUSALS, extent, parameters
+from ._kernel import Kernel
+from ._settings import Settings
+
+_HEADER = _abi.LAUNCH_ARGS
+_borrow = (c_char * 0).from_buffer
+
+
+class _Printer:
+    """Writes a kernel's lines. An exception cannot pass through C, so it waits for finish()."""
+
+    def __init__(self) -> None:
+        failures: list[BaseException] = []
+
+        def write(context: object, line: bytes) -> None:
+            try:
+                if not failures:
+                    print(line.decode(errors="backslashreplace"))
+            except BaseException as error:
+                failures.append(error)
+
+        self._failures, self._callback = failures, _abi.PrintFn(write)
+        self.address = cast(self._callback, c_void_p).value
+
+    def finish(self) -> None:
+        if self._failures:
+            raise self._failures.pop()
+        if sys.stdout is not None:
+            sys.stdout.flush()
+
+
+class Launcher:
+    """Any thread may call it. A call's one buffer holds its isotile_launch_args, its arguments,
+    their extents and its isotile_error, in that order."""
+
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self._name = metadata.name
+        self._parameters = parameters(source)
+        is_pointer = [parameter.kind is POINTER for parameter in self._parameters]
+        if is_pointer != [spelled == "ptr" for spelled in metadata.parameter_types]:
+            raise UnsupportedError(
+                f"{self._name}: the signature {source.signature} does not match the parameters of "
+                f"the kernel, which are ({', '.join(metadata.parameter_types)})"
+            )
+        self._has_print = metadata.has_print
+        self._checks_bounds = Settings.from_arch(metadata.target.arch).check_bounds
+        self._launch = _abi.functions().kernel_launch
+
+        self._arguments = struct.Struct("<" + "".join(p.kind.code for p in self._parameters))
+        self._extents = struct.Struct(f"{2 * len(self._parameters) * self._checks_bounds}P")
+        self._extents_at = _HEADER.size + self._arguments.size
+        self._error_at = self._extents_at + self._extents.size
+        self._n_bytes = self._error_at + sizeof(Error)
+
+        # Whoever calls a CompiledKernel may leave out all constants, or those that its signature
+        # leaves out. The number of arguments tells which.
+        names = list(source.fn.arg_names if hasattr(source, "fn") else source.signature)
+        self._converters = {
+            len(given): [(given.index(p.position), p.converter()) for p in self._parameters]
+            for given in (
+                sorted({parameter.position for parameter in self._parameters}),
+                [position for position, name in enumerate(names) if name in source.signature],
+                list(range(len(names))),
+            )
+        }
+
+    def __call__(
+        self,
+        x: Any,
+        y: Any,
+        z: Any,
+        stream: object,
+        kernel: Kernel,
+        packed_metadata: object,
+        launch_metadata: object,
+        enter_hook: Any,
+        exit_hook: Any,
+        *args: Any,
+    ) -> None:
+        memory = bytearray(self._n_bytes)
+        try:
+            converters = self._converters[len(args)]
+            values = [convert(args[position]) for position, convert in converters]
+            self._arguments.pack_into(memory, _HEADER.size, *values)
+            if (index(x) | index(y) | index(z)) >> 31:
+                raise OverflowError
+        except REFUSALS:
+            self._explain((x, y, z), args)
+            raise
+        address = addressof(_borrow(memory))
+        extents = 0
+        if self._checks_bounds:
+            self._extents.pack_into(memory, self._extents_at, *self._find_extents(args))
+            extents = address + self._extents_at
+        printer = _Printer() if self._has_print else None
+        fields = address + _HEADER.size, len(values), extents, printer.address if printer else 0, 0
+        _HEADER.pack_into(memory, 0, _HEADER.size, x, y, z, *fields)
+
+        handle = _handle.current or _handle.get()
+        if enter_hook is not None:
+            enter_hook(launch_metadata)
+        status = self._launch(handle.pointer, kernel.pointer, address, address + self._error_at)
+        if exit_hook is not None:
+            exit_hook(launch_metadata)
+        if printer:
+            printer.finish()
+        if status:
+            raise _abi.failure(status, Error.from_buffer(memory, self._error_at))
+
+    def _find_extents(self, args: tuple[Any, ...]) -> list[int]:
+        ends: list[int] = []
+        for parameter, (at, _) in zip(self._parameters, self._converters[len(args)], strict=True):
+            ends += extent(parameter.value(args[at])) if parameter.kind is POINTER else (0, 0)
+        return ends
+
+    def _explain(self, grid: tuple[Any, ...], args: tuple[Any, ...]) -> None:
+        try:
+            sizes = tuple(map(index, grid))
+        except TypeError:
+            raise ArgumentTypeError(
+                f"{self._name}: the grid must hold integers, but is {grid}"
+            ) from None
+        if not all(0 <= size < 2**31 for size in sizes):
+            raise InvalidArgumentError(
+                f"{self._name}: each size of the grid must be from 0 to {2**31 - 1}, but it is "
+                f"{sizes}"
+            ) from None
+        if len(args) not in self._converters:
+            raise ArgumentTypeError(
+                f"{self._name} takes {max(self._converters)} arguments, not {len(args)}"
+            ) from None
+        for parameter, (at, _) in zip(self._parameters, self._converters[len(args)], strict=True):
+            parameter.check(self._name, args[at])
