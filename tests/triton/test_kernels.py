@@ -1,0 +1,65 @@
+"""The example kernels agree with torch, and compiled they give the reference interpreter's bits."""
+
+import functools
+import json
+
+import pytest
+import torch
+
+from isotile import ops
+from isotile.triton import settings
+from kernel_cases import CASES
+
+pytestmark = pytest.mark.parametrize("name", CASES)
+
+
+@pytest.fixture(scope="module")
+def isas(isotile):
+    return json.loads(isotile("info", "--json").stdout)["isas"]
+
+
+@pytest.fixture(autouse=True)
+def poisoned_results():
+    """New tensors start as NaNs, or a missing store could find the last call's answer in place."""
+    torch.set_deterministic_debug_mode("error")
+    yield
+    torch.set_deterministic_debug_mode("default")
+    ops.set_num_threads(None)
+
+
+@functools.cache
+def interpreted(name):
+    with settings(target="interpreter"):
+        return CASES[name].results(CASES[name].ours)
+
+
+def assert_gives_interpreted_bits(name, where):
+    case = CASES[name]
+    for size, got, wanted in zip(
+        case.sizes, case.results(case.ours), interpreted(name), strict=True
+    ):
+        for i, pair in enumerate(zip(got, wanted, strict=True)):
+            tolerance = case.tolerance if i in case.unordered else 0
+            if i not in case.unordered:
+                pair = [tensor.flatten().view(torch.uint8) for tensor in pair]
+            blame = f"result {i} of size {size}, {where}: {{}}".format
+            torch.testing.assert_close(*pair, rtol=tolerance, atol=tolerance, msg=blame)
+
+
+def test_interpreter_matches_torch(name):
+    case = CASES[name]
+    wanted = case.results(case.reference)
+    torch.testing.assert_close(interpreted(name), wanted, rtol=case.tolerance, atol=case.tolerance)
+
+
+def test_bits_do_not_depend_on_threads_or_instruction_set(name, isas):
+    for isa in isas:
+        for n_threads in 1, 2, 7:
+            ops.set_num_threads(n_threads)
+            with settings(target="cpu", isa=isa):
+                assert_gives_interpreted_bits(name, f"{isa} on {n_threads} threads")
+
+
+def test_checking_mode_finds_nothing_and_changes_nothing(name):
+    with settings(target="cpu", check_bounds=True):
+        assert_gives_interpreted_bits(name, "with bounds checked")
