@@ -3,6 +3,11 @@
 #include "cli/command.h"
 #include "cli/print.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 static isotile_status build_object(const struct buf *source, const isotile_kernel_options *settings,
                                    struct buf *object, isotile_error *err) {
     isotile_kernel *kernel;
@@ -21,6 +26,18 @@ static isotile_status translate(const struct buf *source, const isotile_kernel_o
     buf_puts(result, text);
     isotile_free(text);
     return result->failed ? error_no_memory(err) : ISOTILE_OK;
+}
+
+/* A device, pipe or link is written to, since a rename would put a plain file in its place. */
+static isotile_status write_output(const char *path, const struct buf *result, isotile_error *err) {
+    struct stat info;
+    if (lstat(path, &info) != 0 || S_ISREG(info.st_mode))
+        return file_write_atomic(path, result->data, result->size, err);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int failure = fd < 0 ? errno : write_all(fd, result->data, result->size);
+    if (fd >= 0 && close(fd) != 0 && !failure)
+        failure = errno;
+    return failure ? file_error(err, "write", path, failure) : ISOTILE_OK;
 }
 
 static bool wants_object(const struct options *options) {
@@ -44,7 +61,7 @@ static isotile_status run(const struct options *options, isotile_error *err) {
         status =
             (wants_object(options) ? build_object : translate)(&source, &settings, &result, err);
     if (status == ISOTILE_OK)
-        status = output ? file_write_atomic(output, result.data, result.size, err)
+        status = output ? write_output(output, &result, err)
                         : print_bytes(result.data, result.size, err);
     buf_free(&source);
     buf_free(&disabled);
