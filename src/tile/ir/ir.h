@@ -323,5 +323,6 @@ static inline size_t tile_block_operand(const struct tile_op *op, enum tile_bloc
 /* Fails unless the operation's own operands, results, attributes and blocks agree. */
 void tile_verify_op(struct tile_program *program, const struct tile_op *op);
 
-/* That for all, and that each value is used only where it is visible. */
+/* That for all, and that each value is used only where it is visible. It ends the reading, whose
+ * place is blamed only for the kernel's own parameters and results. */
 void tile_verify(struct tile_program *program);

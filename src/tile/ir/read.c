@@ -2,12 +2,19 @@
 
 #include "tile/ir/walk.h"
 
+/* Until the program is verified, an operation's location is its place in this text. */
+struct origin {
+    struct tile_op *op;
+    struct tile_location location;
+};
+
 struct reader {
     struct scanner *s;
     struct tile_program *program;
     struct tile_map names;
     const char *file; /* of the last location */
-    size_t depth;
+    struct origin *origins;
+    size_t n_origins, depth;
 };
 
 static struct tile_type read_type(struct reader *r) {
@@ -68,9 +75,11 @@ static void read_inputs(struct reader *r, struct tile_op *op) {
     op->text = continues_with(r, "\"") ? scanner_string(r->s) : NULL;
     if (continues_with(r, "@") && scanner_take(r->s, "@")) {
         r->file = scanner_sees(r->s, "\"") ? scanner_string(r->s) : r->file;
-        op->location = (struct tile_location){r->file, (size_t)scanner_integer(r->s)};
+        struct origin origin = {op, {r->file, (size_t)scanner_integer(r->s)}};
         scanner_expect(r->s, ":");
-        op->location.column = (size_t)scanner_integer(r->s);
+        origin.location.column = (size_t)scanner_integer(r->s);
+        if (r->file)
+            *TILE_APPEND(r->program, r->origins, r->n_origins) = origin;
     }
 }
 
@@ -122,9 +131,15 @@ void tile_read(struct scanner *s) {
                   "this is version %lld of the tile IR, and this isotile reads version %d",
                   (long long)version, TILE_TEXT_VERSION);
     scanner_expect(s, "kernel");
+    struct tile_location place = program->reading;
+    struct reader r = {s, program};
     program->name = scanner_string(s);
     program->body = TILE_NEW(program, struct tile_block, 1);
-    read_block(&(struct reader){s, program}, (struct tile_builder){program, program->body});
+    read_block(&r, (struct tile_builder){program, program->body});
     if (scanner_peek(s))
         scanner_fail(s, "the end of the text");
+    program->reading = place;
+    tile_verify(program);
+    for (size_t i = 0; i < r.n_origins; i++)
+        r.origins[i].op->location = r.origins[i].location;
 }

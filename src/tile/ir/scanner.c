@@ -29,7 +29,8 @@ static bool is_at(const struct scanner *s, const char *text) {
 }
 
 static void advance(struct scanner *s) {
-    if (*s->at++ == '\n') {
+    char c = *s->at++;
+    if (c == '\n' || (c == '\r' && !is_at(s, "\n"))) {
         s->line++;
         s->line_start = s->at;
     }
@@ -37,7 +38,7 @@ static void advance(struct scanner *s) {
 
 static void skip_space(struct scanner *s) {
     for (bool in_comment = false; s->at < s->end; advance(s)) {
-        in_comment = *s->at != '\n' && (in_comment || is_at(s, "//"));
+        in_comment = *s->at != '\n' && *s->at != '\r' && (in_comment || is_at(s, "//"));
         if (!in_comment && !is_among(*s->at, " \t\r\n"))
             break;
     }

@@ -364,6 +364,7 @@ void tile_verify(struct tile_program *program) {
     if (!is_sound)
         tile_fail(program, (struct tile_location){0}, ISOTILE_ERR_FORMAT,
                   "a kernel takes only scalars and pointers, and returns nothing");
+    program->reading.file = NULL;
     tile_renumber(program);
     verify_block(program, body);
     tile_renumber(program);

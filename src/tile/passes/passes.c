@@ -70,7 +70,6 @@ void tile_compile(struct tile_program *program, void *context) {
         tile_read(&s);
     else
         ttir_import(&s);
-    program->reading.file = NULL;
     tile_verify(program);
     if (chosen > 1)
         tile_ungroup(program);
