@@ -65,6 +65,12 @@ static void add_check(struct tile_builder *b, struct tile_op *op, void *context)
     const struct origins *o = context;
     bool is_access =
         op->opcode == TILE_LOAD || op->opcode == TILE_STORE || op->opcode == TILE_ATOMIC;
+    if (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK ||
+        (is_access && op->operands[ACCESS_POINTER]->type.element != TILE_PTR))
+        tile_fail(
+            b->program, op->location, ISOTILE_ERR_UNSUPPORTED,
+            "bounds cannot be checked once pointers have become numbers; begin with the TTIR, "
+            "or with IR from before the pass \"access\"");
     const bool *origins = is_access ? op->operands[ACCESS_POINTER]->note : NULL;
     if (!origins || origins[o->n_parameters] || !memchr(origins, true, o->n_parameters))
         return;
