@@ -168,7 +168,7 @@ static void emit_members(const struct nest *n) {
     struct emitter *e = n->e;
     emit_prefetches(e, n->group);
     for (const struct tile_op *op = n->body->first; op != n->body->last; op = op->next) {
-        if (op == n->reduce)
+        if (op->opcode == TILE_REDUCE)
             for (size_t v = 0; v < op->n_operands; v++)
                 put(e, "%s_%zu x%zu = %s;", type_of(op->operands[v]), n->n_lanes, v,
                     operand(n, op->operands[v]));

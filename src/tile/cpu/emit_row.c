@@ -40,12 +40,13 @@ static void cut_at_front(struct emitter *e, const struct tile_value *tile, struc
 }
 
 void open_stretches(struct emitter *e, const struct tile_op *group, int64_t extent) {
-    const struct tile_value *only = group->n_results == 1 ? group->results[0] : NULL;
     const char *end = text(e, "%" PRId64, extent);
     struct tile_map seen = {0};
-    if (only && has_front(only)) /* what the store masks off is not computed */
-        end = text(e, "v%zu_end > 0 ? (v%zu_end + %d) & -%d : %s", only->id, only->id,
-                   SUM_LANES - 1, SUM_LANES, end);
+    if (group->n_results == 1 && has_front(group->results[0])) {
+        size_t id = group->results[0]->id; /* what the store masks off is not computed */
+        end = text(e, "v%zu_end > 0 ? (v%zu_end + %d) & -%d : %s", id, id, SUM_LANES - 1, SUM_LANES,
+                   end);
+    }
     put(e, "for (int64_t j = 0, end = %s; j < end;) {", end);
     put(e, "int64_t stop = end;");
     TILE_EACH_OP (op, group->blocks[0])

@@ -3,6 +3,7 @@
 
 #include "tile/ir/build.h"
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `op` is a name to declare */
 #define TILE_EACH_OP(op, block) for (struct tile_op *op = (block)->first; op; op = op->next)
 
 typedef void tile_visit_fn(struct tile_op *op, void *context);
