@@ -7,7 +7,7 @@
 
 struct rig rig_open(const struct cpu_kernels *kernels, size_t n_threads, uint64_t seed) {
     isotile_error err;
-    struct rig rig = {.seed = seed};
+    struct rig rig = {.kernels = kernels, .seed = seed};
     require_ok(cpu_open_with(kernels, n_threads, &rig.device, &err));
     require_ok(rig.device->calls->stream_create(rig.device, &rig.stream, &err));
     require_ok(allocator_create(rig.device, &rig.allocator, &err));

@@ -11,6 +11,7 @@ enum {
 };
 
 struct rig {
+    const struct cpu_kernels *kernels; /* NULL for the definitions */
     struct device *device;
     struct stream *stream;
     struct allocator *allocator;

@@ -50,10 +50,12 @@ LANE_BY_LANE(emulate_cvtph_ps, __m512, lanes, floats, __m256i, narrow_lanes, wid
 LANE_BY_LANE(emulate_cvtps_ph, __m256i, narrow_lanes, wide, __m512, lanes, floats,
              out.u16[i] = f16_from_f32(in.f32[i]))
 
+/* Like the instructions, these two take any address. */
 static inline __m512 emulate_maskz_loadu_ps(unsigned mask, const float *from) {
-    union lanes out;
+    union lanes out = {0};
     for (size_t i = 0; i < 16; i++)
-        out.f32[i] = mask >> i & 1 ? from[i] : 0.0f;
+        if (mask >> i & 1)
+            memcpy(&out.f32[i], (const char *)from + i * sizeof *from, sizeof *from);
     return out.floats;
 }
 
@@ -61,7 +63,7 @@ static inline void emulate_mask_storeu_ps(float *to, unsigned mask, __m512 v) {
     union lanes in = {.floats = v};
     for (size_t i = 0; i < 16; i++)
         if (mask >> i & 1)
-            to[i] = in.f32[i];
+            memcpy((char *)to + i * sizeof *to, &in.f32[i], sizeof *to);
 }
 
 LANE_BY_LANE(emulate_cvtepi16_epi32, __m512i, lanes, integers, __m256i, narrow_lanes, wide,
