@@ -20,6 +20,7 @@ PLAN = {
         ["*/test_*.c"],
         [
             *["formats", "jinja", "chat", "serve", "--ignore=serve/test_lm_eval.py"],
+            "cli/test_compile.py",
             *["model/test_ascend.py", "-k", "not (ascend and (real_model or is_enough))"],
         ],
     ),

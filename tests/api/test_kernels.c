@@ -1,0 +1,248 @@
+/* Tile kernels as a C program meets them. Their results at large are tested from Python. */
+#include "support/unit.h"
+
+#include "base/file.h"
+#include "base/util.h"
+
+#include <pthread.h>
+
+#define OPTIONS(...) (&(isotile_kernel_options){sizeof(isotile_kernel_options), __VA_ARGS__})
+#define ARGS(...) (&(isotile_launch_args){sizeof(isotile_launch_args), __VA_ARGS__})
+#define TEXT(string) string, strlen(string)
+
+enum {
+    N_THREADS = 3
+};
+
+/* Each program adds its number and `bonus` to the count that has its number. */
+static const char count[] = "tt.func public @count(%counts: !tt.ptr<i32>, %bonus: i32) {\n"
+                            "  %x = tt.get_program_id x : i32\n"
+                            "  %y = tt.get_program_id y : i32\n"
+                            "  %z = tt.get_program_id z : i32\n"
+                            "  %width = tt.get_num_programs x : i32\n"
+                            "  %height = tt.get_num_programs y : i32\n"
+                            "  %0 = arith.muli %z, %height : i32\n"
+                            "  %1 = arith.addi %0, %y : i32\n"
+                            "  %2 = arith.muli %1, %width : i32\n"
+                            "  %number = arith.addi %2, %x : i32\n"
+                            "  %at = tt.addptr %counts, %number : !tt.ptr<i32>, i32\n"
+                            "  %more = arith.addi %number, %bonus : i32\n"
+                            "  %old = tt.atomic_rmw add, relaxed, gpu, %at, %more "
+                            ": (!tt.ptr<i32>, i32) -> i32\n"
+                            "  tt.return\n"
+                            "}\n";
+
+static isotile_ops *ops;
+static isotile_kernel *compiled, *interpreted;
+
+static void require_each_once(const isotile_kernel *kernel, uint32_t x, uint32_t y, uint32_t z) {
+    isotile_error err;
+    size_t n = (size_t)x * y * z, n_wrong = 0;
+    int32_t *counts = calloc(n + 1, sizeof *counts);
+    require(counts);
+    const uint64_t arguments[] = {(uintptr_t)counts, 1};
+    isotile_status status = isotile_kernel_launch(ops, kernel, ARGS({x, y, z}, arguments, 2), &err);
+    for (size_t i = 0; i <= n; i++)
+        n_wrong += (size_t)counts[i] != (i < n ? i + 1 : 0);
+    free(counts);
+    require_ok(status);
+    require(n_wrong == 0);
+}
+
+TEST(each_program_of_a_grid_runs_once) {
+    static const uint32_t grids[][3] = {{0, 1, 1},     {5, 1, 0}, {1, 1, 1}, {N_THREADS + 1, 1, 1},
+                                        {70000, 1, 1}, {7, 5, 3}, {1, 1, 50}};
+    isotile_error err;
+    isotile_kernel *looped;
+    require_ok(isotile_kernel_compile(
+        TEXT(count), OPTIONS(.target = "interpreter", .last_pass = "borrow"), &looped, &err));
+    const isotile_kernel *kernels[] = {compiled, interpreted, looped};
+    for (size_t k = 0; k < COUNT_OF(kernels); k++)
+        for (size_t i = 0; i < COUNT_OF(grids); i++)
+            require_each_once(kernels[k], grids[i][0], grids[i][1], grids[i][2]);
+    isotile_kernel_close(looped);
+}
+
+TEST(a_kernel_describes_itself) {
+    isotile_kernel_info info = {sizeof info};
+    isotile_kernel_describe(compiled, &info);
+    assert_string_equal(info.name, "count");
+    require(info.n_parameters == 2 && path_is_file(info.object_path));
+    assert_string_equal(info.parameter_types[0], "ptr");
+    assert_string_equal(info.parameter_types[1], "i32");
+    isotile_kernel_describe(interpreted, &info);
+    require(info.n_parameters == 2 && info.scratch_bytes > 0 && !info.object_path);
+}
+
+TEST(bad_launches_are_named) {
+    isotile_error err;
+    const uint64_t zeros[3] = {0};
+    require_error(isotile_kernel_launch(ops, compiled, ARGS({1, 1, 1}, zeros, 1), &err),
+                  ISOTILE_ERR_INVALID, "count takes 2 arguments, not 1");
+    require_error(isotile_kernel_launch(ops, interpreted, ARGS({0}, zeros, 3), &err),
+                  ISOTILE_ERR_INVALID, "count takes 2 arguments, not 3");
+    require_error(isotile_kernel_launch(ops, compiled, ARGS({1, 1, 1}, NULL, 2), &err),
+                  ISOTILE_ERR_INVALID, "count takes 2 arguments, not 0");
+    require_error(isotile_kernel_launch(ops, compiled, ARGS({1, 1u << 31, 1}, zeros, 2), &err),
+                  ISOTILE_ERR_INVALID, "too large");
+    require_error(isotile_kernel_launch(ops, compiled,
+                                        ARGS({INT32_MAX, INT32_MAX, INT32_MAX}, zeros, 2), &err),
+                  ISOTILE_ERR_INVALID, "too large");
+}
+
+TEST(a_null_is_refused_or_means_the_default) {
+    isotile_error err;
+    isotile_kernel *kernel;
+    char *text;
+    require_error(isotile_kernel_launch(NULL, compiled, ARGS({0}), &err), ISOTILE_ERR_INVALID,
+                  "ops is NULL");
+    require_error(isotile_kernel_launch(ops, NULL, ARGS({0}), &err), ISOTILE_ERR_INVALID,
+                  "kernel is NULL");
+    require_error(isotile_kernel_launch(ops, compiled, NULL, &err), ISOTILE_ERR_INVALID,
+                  "args is NULL");
+    require_error(isotile_kernel_compile(NULL, 9, NULL, &kernel, &err), ISOTILE_ERR_FORMAT,
+                  "kernel:1:1: there is no public tt.func");
+    require(!kernel);
+    require(isotile_kernel_launch(ops, compiled, ARGS({0}), NULL) == ISOTILE_ERR_INVALID);
+    require(isotile_kernel_translate("}", 1, NULL, &text, NULL) == ISOTILE_ERR_FORMAT && !text);
+    require(isotile_kernel_compile(TEXT(count), OPTIONS(.compiler = scratch_path("no-cc")), &kernel,
+                                   NULL) == ISOTILE_ERR_COMPILER);
+    require(isotile_kernel_compile(TEXT(count), OPTIONS(.cache_folder = scratch_file("f", "", 0)),
+                                   &kernel, NULL) == ISOTILE_ERR_IO);
+    require_ok(isotile_kernel_translate(TEXT(count), NULL, &text, &err));
+    require(strstr(text, "void tile_kernel("));
+    isotile_free(text);
+    isotile_kernel_close(NULL);
+}
+
+TEST(a_struct_ends_where_its_size_says) {
+    isotile_error err;
+    char *text;
+    isotile_kernel_options options = {offsetof(isotile_kernel_options, isa), NULL, "interpreter",
+                                      "no such set", .flags = UINT64_MAX};
+    require_ok(isotile_kernel_translate(TEXT(count), &options, &text, &err));
+    require(str_starts_with(text, "tile 1\n"));
+    isotile_free(text);
+    options.size = 0;
+    require_error(isotile_kernel_translate(TEXT(count), &options, &text, &err), ISOTILE_ERR_INVALID,
+                  "sizeof");
+
+    isotile_kernel_info info = {offsetof(isotile_kernel_info, n_parameters), .n_parameters = 77};
+    isotile_kernel_describe(compiled, &info);
+    require(info.name && info.n_parameters == 77 && !info.object_path);
+
+    isotile_launch_args args = {
+        offsetof(isotile_launch_args, n_arguments), {1, 1, 1}, (uint64_t[2]){0}, 2};
+    require_error(isotile_kernel_launch(ops, compiled, &args, &err), ISOTILE_ERR_INVALID, "not 0");
+}
+
+TEST(unknown_options_are_named_with_the_choices) {
+    const struct {
+        const isotile_kernel_options *options;
+        isotile_status status;
+        const char *words;
+    } cases[] = {
+        {OPTIONS(.target = "gpu"), ISOTILE_ERR_UNSUPPORTED, "\"gpu\"; choose from: cpu"},
+        {OPTIONS(.isa = "mmx"), ISOTILE_ERR_UNSUPPORTED, "scalar"},
+        {OPTIONS(.flags = 2), ISOTILE_ERR_UNSUPPORTED, "unknown flag"},
+        {OPTIONS(.disable = "fuse,melt"), ISOTILE_ERR_INVALID, "no pass \"melt\"; choose from"},
+        {OPTIONS(.disable = "legalise"), ISOTILE_ERR_INVALID, "cannot be disabled"},
+        {OPTIONS(.last_pass = "fuse"), ISOTILE_ERR_INVALID, "only the interpreter"},
+        {OPTIONS(.target = "interpreter", .last_pass = "melt"), ISOTILE_ERR_INVALID, "no pass"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        isotile_error err;
+        isotile_kernel *kernel = compiled;
+        require_error(isotile_kernel_compile(TEXT(count), cases[i].options, &kernel, &err),
+                      cases[i].status, cases[i].words);
+        require(!kernel);
+    }
+}
+
+TEST(the_listed_passes_can_be_named) {
+    const char *name;
+    bool is_optional;
+    char *text;
+    assert_string_equal(isotile_pass_name(0, NULL), "parse");
+    for (size_t i = 0; (name = isotile_pass_name(i, &is_optional)); i++) {
+        isotile_status status = isotile_kernel_translate(
+            TEXT(count), OPTIONS(.disable = name, .last_pass = name), &text, NULL);
+        require(status == (is_optional ? ISOTILE_OK : ISOTILE_ERR_INVALID));
+        isotile_free(text);
+    }
+    require(!is_optional && !isotile_pass_name(SIZE_MAX, NULL));
+}
+
+TEST(a_checked_access_outside_its_extent_does_not_happen) {
+    isotile_error err;
+    isotile_kernel *kernel;
+    int32_t counts[6] = {0};
+    const uint64_t arguments[] = {(uintptr_t)counts, 1};
+    const isotile_extent extents[2] = {{(uintptr_t)counts, (uintptr_t)(counts + 4)}};
+    require_ok(isotile_kernel_compile(
+        TEXT(count), OPTIONS("count.ttir", "interpreter", .flags = ISOTILE_CHECK_BOUNDS), &kernel,
+        &err));
+    require_error(isotile_kernel_launch(ops, kernel, ARGS({5, 1, 1}, arguments, 2, extents), &err),
+                  ISOTILE_ERR_INDEX,
+                  "count.ttir:13:3: atomic is out of bounds: element 4 of counts, which has 4");
+    require(counts[4] == 0);
+    isotile_kernel_close(kernel);
+}
+
+static void *compile_into(void *kernel) {
+    isotile_kernel_compile(TEXT(count), OPTIONS(.isa = "scalar"), kernel, NULL);
+    return NULL;
+}
+
+TEST(two_threads_replace_a_damaged_object_at_once) {
+    isotile_error err;
+    isotile_kernel *kernels[2];
+    isotile_kernel_info info = {sizeof info};
+    pthread_t other;
+    compile_into(&kernels[0]);
+    require(kernels[0]);
+    isotile_kernel_describe(kernels[0], &info);
+    require_ok(file_write_atomic(info.object_path, TEXT(count), &err));
+    isotile_kernel_close(kernels[0]);
+    require(pthread_create(&other, NULL, compile_into, &kernels[1]) == 0);
+    compile_into(&kernels[0]);
+    pthread_join(other, NULL);
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        require(kernels[i]);
+        require_each_once(kernels[i], 9, 1, 1);
+        isotile_kernel_close(kernels[i]);
+    }
+}
+
+static int open_all(void **state UNUSED) {
+    isotile_error err;
+    isotile_ops_options options = {sizeof options, .n_threads = N_THREADS};
+    setenv("ISOTILE_CACHE", scratch_path("cache"), 1);
+    require_ok(isotile_ops_open(&options, &ops, &err));
+    require_ok(isotile_kernel_compile(TEXT(count), NULL, &compiled, &err));
+    require_ok(
+        isotile_kernel_compile(TEXT(count), OPTIONS(.target = "interpreter"), &interpreted, &err));
+    return 0;
+}
+
+static int close_all(void **state UNUSED) {
+    isotile_kernel_close(compiled);
+    isotile_kernel_close(interpreted);
+    isotile_ops_close(ops);
+    return 0;
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_program_of_a_grid_runs_once),
+        cmocka_unit_test(a_kernel_describes_itself),
+        cmocka_unit_test(bad_launches_are_named),
+        cmocka_unit_test(a_null_is_refused_or_means_the_default),
+        cmocka_unit_test(a_struct_ends_where_its_size_says),
+        cmocka_unit_test(unknown_options_are_named_with_the_choices),
+        cmocka_unit_test(the_listed_passes_can_be_named),
+        cmocka_unit_test(a_checked_access_outside_its_extent_does_not_happen),
+        cmocka_unit_test(two_threads_replace_a_damaged_object_at_once),
+    };
+    return cmocka_run_group_tests(tests, open_all, close_all);
+}
