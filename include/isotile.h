@@ -812,7 +812,7 @@ typedef struct isotile_launch_args {
     uint32_t grid[3];          /* each below 2^31; with a zero, nothing runs */
     const uint64_t *arguments; /* for each parameter, its bits at the low end */
     size_t n_arguments;
-    const isotile_extent *extents; /* for each parameter; needed only by ISOTILE_CHECK_BOUNDS */
+    const isotile_extent *extents; /* for each parameter; if NULL, no bounds are checked */
     /* Gets each line that the kernel prints, without its line break, in the order of the programs
      * and on the calling thread. It may not use the `ops`. May be NULL. */
     void (*print)(void *context, const char *line);
