@@ -29,7 +29,7 @@ target_link_libraries(test_rig PUBLIC test_support isotile_backends)
 
 # The AVX-512 kernels once more, over SIMDe, so that a processor with only AVX2 tests them too.
 if(ISOTILE_X86)
-  isotile_kernel_set(simde ${ISOTILE_AVX2_FLAGS} -O1 -fwrapv -Wno-psabi)
+  isotile_kernel_set(simde ISOTILE_KERNEL_SOURCES ${ISOTILE_AVX2_FLAGS} -O1 -fwrapv -Wno-psabi)
   target_include_directories(kernels_simde PRIVATE .)
   target_compile_definitions(kernels_simde PRIVATE VEC_HEADER="backends/vec_simde.h"
                                                    ISOTILE_NO_UNROLL)

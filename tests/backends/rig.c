@@ -119,7 +119,9 @@ static size_t list_sets(struct kernel_set sets[4]) {
         sets[n++] = (struct kernel_set){"avx2", &cpu_kernels_avx2};
         sets[n++] = (struct kernel_set){"avx512 over SIMDe", &cpu_kernels_simde};
     }
-    if (cpu_isa_name(2))
+    if (cpu_isa_name(2) && !__builtin_cpu_supports("avx512vnni"))
+        sets[n++] = (struct kernel_set){"avx512", &cpu_kernels_avx512};
+    if (cpu_isa_name(2) && __builtin_cpu_supports("avx512vnni"))
         sets[n++] = (struct kernel_set){"avx512 with VNNI", &cpu_kernels_avx512_vnni};
     if (cpu_isa_name(2) && __builtin_cpu_supports("avx512bf16"))
         sets[n++] = (struct kernel_set){"avx512 with BF16", &cpu_kernels_avx512_bf16};

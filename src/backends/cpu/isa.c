@@ -29,10 +29,10 @@ static size_t usable_kernels(const struct cpu_kernels *usable[MAX_ISAS]) {
         return n;
     usable[n++] = &cpu_kernels_avx2;
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512vnni"))
-        usable[n++] = __builtin_cpu_supports("avx512bf16") ? &cpu_kernels_avx512_bf16
-                                                           : &cpu_kernels_avx512_vnni;
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        usable[n++] = !__builtin_cpu_supports("avx512vnni")  ? &cpu_kernels_avx512
+                      : __builtin_cpu_supports("avx512bf16") ? &cpu_kernels_avx512_bf16
+                                                             : &cpu_kernels_avx512_vnni;
 #endif
     return n;
 }

@@ -24,4 +24,5 @@ struct cpu_kernels {
     struct block_routines blocks;
 };
 
-extern const struct cpu_kernels cpu_kernels_avx2, cpu_kernels_avx512_vnni, cpu_kernels_avx512_bf16;
+extern const struct cpu_kernels cpu_kernels_avx2, cpu_kernels_avx512, cpu_kernels_avx512_vnni,
+    cpu_kernels_avx512_bf16;

@@ -1,13 +1,22 @@
 /* names: what the files of this folder call in each other. The build defines KERNEL_SET for each
- * compilation, and it ends every name here, so that the compilations can be linked together. */
+ * compilation, and it ends every name here, so that the compilations can be linked together.
+ * A set may take its matmul from MATMUL_SET, or all else from COMMON_SET. */
 #pragma once
 
 #include "backends/cpu/kernels.h"
 #include "ops/arrays/arrays.h"
 
+#ifndef COMMON_SET
+#define COMMON_SET KERNEL_SET
+#endif
+#ifndef MATMUL_SET
+#define MATMUL_SET KERNEL_SET
+#endif
+
 #define KERNEL_JOIN(name, set) name##_##set
 #define KERNEL_EXPAND(name, set) KERNEL_JOIN(name, set)
-#define KERNEL(name) KERNEL_EXPAND(name, KERNEL_SET)
+#define KERNEL(name) KERNEL_EXPAND(name, COMMON_SET)
+#define MATMUL_KERNEL(name) KERNEL_EXPAND(name, MATMUL_SET)
 
 #define kernel_add KERNEL(kernel_add)
 #define kernel_multiply KERNEL(kernel_multiply)
@@ -16,8 +25,8 @@
 #define kernel_rope KERNEL(kernel_rope)
 #define kernel_kv_append KERNEL(kernel_kv_append)
 #define kernel_sample KERNEL(kernel_sample)
-#define kernel_matmul KERNEL(kernel_matmul)
-#define kernel_matmul_workspace KERNEL(kernel_matmul_workspace)
+#define kernel_matmul MATMUL_KERNEL(kernel_matmul)
+#define kernel_matmul_workspace MATMUL_KERNEL(kernel_matmul_workspace)
 #define kernel_attention KERNEL(kernel_attention)
 #define kernel_attention_workspace KERNEL(kernel_attention_workspace)
 #define kernel_scan KERNEL(kernel_scan)
@@ -45,7 +54,7 @@
 #define radix_sort_row KERNEL(radix_sort_row)
 #define radix_sort_by_counting KERNEL(radix_sort_by_counting)
 #define radix_emit KERNEL(radix_emit)
-#define tile_kernels KERNEL(tile_kernels)
+#define tile_kernels MATMUL_KERNEL(tile_kernels)
 #define attend_tile KERNEL(attend_tile)
 
 op_range_fn kernel_add, kernel_multiply, kernel_activate, kernel_norm, kernel_rope,

@@ -2,7 +2,7 @@
 #include "backends/cpu/kernels/vec.h"
 #include "backends/cpu/packed.h"
 
-const struct cpu_kernels KERNEL(cpu_kernels) = {
+const struct cpu_kernels KERNEL_EXPAND(cpu_kernels, KERNEL_SET) = {
     .isa = VEC_ISA,
     .ops =
         {

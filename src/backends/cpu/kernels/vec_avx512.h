@@ -1,4 +1,5 @@
-/* The vector operations on AVX-512 with VNNI, and with BF16 where the build enables it. */
+/* The vector operations on AVX-512. Integer dots need VNNI, and BF16 is used where the build has
+ * it. */
 #pragma once
 
 #define VEC_ISA "avx512"
