@@ -51,7 +51,9 @@ typedef enum isotile_status {
     ISOTILE_ERR_TYPE = 13,       /* an array's element type does not suit the operator */
     ISOTILE_ERR_INDEX = 14,      /* an index lies outside its array */
     ISOTILE_ERR_COMPILER = 15,   /* the system's C compiler is missing, or failed */
-    ISOTILE_ERR_ASSERTION = 16   /* an assertion in a kernel does not hold */
+    ISOTILE_ERR_ASSERTION = 16,  /* an assertion in a kernel does not hold */
+    ISOTILE_ERR_RESOURCES = 17,  /* a kernel does not fit a chip's buffers */
+    ISOTILE_ERR_FINDING = 18     /* the simulator found a fault in a pipe program */
 } isotile_status;
 
 typedef struct isotile_error {
@@ -759,14 +761,19 @@ ISOTILE_API isotile_status isotile_matmul(isotile_ops *ops, const isotile_matmul
 typedef struct isotile_kernel isotile_kernel;
 
 enum {
-    ISOTILE_CHECK_BOUNDS =
-        1 /* an access outside its tensor fails the launch, and does not happen */
+    /* An access outside its tensor fails the launch, and does not happen. */
+    ISOTILE_CHECK_BOUNDS = 1,
+    /* For Ascend: float sums may be taken in another order, which changes their bits. */
+    ISOTILE_REASSOCIATE = 2,
+    /* For Ascend: the caller vouches that different parameters reach different memory. */
+    ISOTILE_DISJOINT_TENSORS = 4
 };
 
 typedef struct isotile_kernel_options {
     size_t size;
     const char *source_name; /* for messages about the text */
-    const char *target;      /* "cpu", the default, or "interpreter" */
+    const char *target;      /* "cpu", the default, "interpreter", "ascend-a2", "ascend-a3" or
+                              * "ascend-950". A pipe program names its own. */
     const char *isa;         /* by default the fastest that this processor has */
     const char *disable;     /* passes, with commas between them */
     const char *last_pass;   /* see isotile_kernel_translate. The interpreter runs the IR after this
@@ -774,13 +781,17 @@ typedef struct isotile_kernel_options {
     const char *compiler;    /* by default ISOTILE_CC, CC, or else cc, gcc or clang */
     const char *cache_folder; /* by default "kernels" in isotile's cache */
     uint64_t flags;
+    /* For Ascend. */
+    const char *pipeline;    /* "unroll", "skew", "dynamic", or by default "auto": the fastest */
+    const char *vector_mode; /* on the 950 "simd", "simt", or by default "mixed" */
+    size_t n_slots;          /* of a buffer between pipes, if they fit: 1 to 4, and by default 2 */
 } isotile_kernel_options;
 
-/* The passes in their order, and NULL after the last. `is_optional` may be NULL. */
-ISOTILE_API const char *isotile_pass_name(size_t index, bool *is_optional);
+/* A target's passes in their order, and NULL after the last. The pointers may be NULL. */
+ISOTILE_API const char *isotile_pass_name(const char *target, size_t index, bool *is_optional);
 
-/* The IR after `last_pass`, or without that the target's source. Needs no C compiler. Free `text`.
- */
+/* The IR after `last_pass`, or without that the target's source: C, or a pipe program, which
+ * isotile_kernel_compile also takes. Needs no C compiler. Free `text`. */
 ISOTILE_API isotile_status isotile_kernel_translate(const char *source, size_t n_bytes,
                                                     const isotile_kernel_options *options,
                                                     char **text, isotile_error *err);
@@ -797,7 +808,9 @@ typedef struct isotile_kernel_info {
     size_t n_parameters;
     const char *const *parameter_types; /* ptr, i1, i8, i16, i32, i64, f16, bf16, f32, f64... */
     size_t scratch_bytes;               /* for each thread */
-    const char *object_path;            /* in the cache; NULL for the interpreter */
+    const char *object_path;            /* in the cache; NULL unless the target is the CPU */
+    const char *target;
+    const char *const *parameter_names; /* one may be NULL */
 } isotile_kernel_info;
 
 ISOTILE_API void isotile_kernel_describe(const isotile_kernel *kernel, isotile_kernel_info *info);
@@ -824,6 +837,44 @@ typedef struct isotile_launch_args {
 ISOTILE_API isotile_status isotile_kernel_launch(isotile_ops *ops, const isotile_kernel *kernel,
                                                  const isotile_launch_args *args,
                                                  isotile_error *err);
+
+/* ---- The pipe simulator ----
+ *
+ * It runs a kernel that was compiled for Ascend, or a pipe program, on the calling thread. Values
+ * are real, and times are modelled. isotile_kernel_launch does the same with default options. */
+
+typedef struct isotile_simulation isotile_simulation;
+
+enum {
+    ISOTILE_TIMING_ONLY = 1, /* compute only scalars, write nothing, and check only for deadlocks */
+    ISOTILE_KEEP_TIMELINE = 2 /* for the formats "trace" and "html" */
+};
+
+typedef struct isotile_simulate_options {
+    size_t size;
+    uint64_t flags;
+    uint64_t step_limit; /* by default ISOTILE_STEP_LIMIT, or else 200 million */
+    size_t n_groups;     /* of cores; by default all that the chip has */
+    /* Where these bytes of GM are in this process, or NULL, which makes the access a finding. By
+     * default an address is the process's own, and is not checked. */
+    void *(*reach)(void *context, uint64_t address, size_t n_bytes);
+    void *reach_context;
+} isotile_simulate_options;
+
+/* The first finding is the error. `simulation` may be NULL. Otherwise close what it is set to,
+ * which after a finding or a failed assertion is not NULL either. It may outlive the kernel. */
+ISOTILE_API isotile_status isotile_kernel_simulate(const isotile_kernel *kernel,
+                                                   const isotile_launch_args *args,
+                                                   const isotile_simulate_options *options,
+                                                   isotile_simulation **simulation,
+                                                   isotile_error *err);
+
+/* `format` is "text" or "json" for the findings and the figures, "trace" for Perfetto, or "html".
+ * Free `text`. */
+ISOTILE_API isotile_status isotile_simulation_render(const isotile_simulation *simulation,
+                                                     const char *format, char **text,
+                                                     isotile_error *err);
+ISOTILE_API void isotile_simulation_close(isotile_simulation *simulation);
 
 #ifdef __cplusplus
 }

@@ -4,10 +4,12 @@
 
 #include <stdlib.h>
 
-const char *isotile_pass_name(size_t index, bool *is_optional) {
+const char *isotile_pass_name(const char *target, size_t index, bool *is_optional) {
+    const struct tile_pass *pass =
+        tile_pass(tile_target_chip(target) ? FOR_ASCEND : FOR_CPU, index);
     if (is_optional)
-        *is_optional = index < tile_n_passes && tile_passes[index].is_optional;
-    return index < tile_n_passes ? tile_passes[index].name : NULL;
+        *is_optional = pass && pass->is_optional;
+    return pass ? pass->name : NULL;
 }
 
 static struct slice text_of(const char *source, size_t n_bytes) {
@@ -52,7 +54,9 @@ void isotile_kernel_describe(const isotile_kernel *kernel, isotile_kernel_info *
                                 kernel->program->body->n_arguments,
                                 kernel->parameter_types,
                                 kernel->scratch_bytes,
-                                kernel->object.path};
+                                kernel->object.path,
+                                kernel->target,
+                                kernel->parameter_names};
     api_write_struct(info, &ours, sizeof ours);
 }
 
@@ -65,6 +69,8 @@ isotile_status isotile_kernel_launch(isotile_ops *ops, const isotile_kernel *ker
                          !ops    ? "ops"
                          : given ? "kernel"
                                  : "args");
+    if (kernel->program->chip)
+        return isotile_kernel_simulate(kernel, given, NULL, NULL, err);
     TRY(api_read_struct(&args, sizeof args, given, err));
     TRY(ops_begin_turn(ops, kernel->scratch_bytes * pool_size(ops->pool), &callers, err));
     isotile_status status = tile_kernel_launch(kernel, &args, ops->pool, ops->workspace, err);

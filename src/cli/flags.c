@@ -30,7 +30,7 @@ const struct flag flags[] = {
     {"repeat", FLAGS_BENCH, FLAG_COUNT, AT(n_repeats), "N",
      "timed rounds after the warm-up (default 3)", .least = 1, .most = 100000},
     {"target", FLAGS_COMPILE, FLAG_CHOICE, AT(kernel.target), "TARGET", "what runs the kernel",
-     CHOICES("cpu")},
+     CHOICES("cpu", "ascend-a2", "ascend-a3", "ascend-950")},
     {"isa", FLAGS_COMPILE, FLAG_CHOICE, AT(kernel.isa), "NAME",
      "instruction set (default: the best that the CPU has)", CHOICES("scalar", "avx2", "avx512")},
     {"output", FLAGS_COMPILE, FLAG_TEXT, AT(output_path), "FILE",

@@ -3,8 +3,10 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/kernels.h"
 #include "base/fpenv.h"
-#include "tile/ir/text.h"
+#include "tile/ascend/search.h"
+#include "tile/pipe/file.h"
 #include "tile/run/execute.h"
+#include "tile/sim/simulate.h"
 
 #include <stdlib.h>
 
@@ -12,14 +14,20 @@ static bool interprets(const isotile_kernel_options *options) {
     return options->target && strcmp(options->target, "interpreter") == 0;
 }
 
+const struct chip *tile_target_chip(const char *target) {
+    return target ? chip_find(target, strlen(target)) : NULL;
+}
+
 static isotile_status choose_target(const isotile_kernel_options *options, isotile_kernel *kernel,
                                     isotile_error *err) {
     const struct cpu_kernels *kernels = NULL;
-    if (options->target && strcmp(options->target, "cpu") != 0 && !interprets(options))
+    if (options->target && strcmp(options->target, "cpu") != 0 && !interprets(options) &&
+        !tile_target_chip(options->target))
         return error_set(err, ISOTILE_ERR_UNSUPPORTED,
-                         "there is no target \"%s\"; choose from: cpu, interpreter",
+                         "there is no target \"%s\"; choose from: cpu, interpreter, " CHIP_NAMES,
                          options->target);
-    if (options->flags & ~(uint64_t)ISOTILE_CHECK_BOUNDS)
+    if (options->flags &
+        ~(uint64_t)(ISOTILE_CHECK_BOUNDS | ISOTILE_REASSOCIATE | ISOTILE_DISJOINT_TENSORS))
         return error_set(err, ISOTILE_ERR_UNSUPPORTED, "the kernel's options have an unknown flag");
     TRY(cpu_find_kernels(options->isa, &kernels, err));
     kernel->routines = kernels && !interprets(options) ? &kernels->blocks : &block_definitions;
@@ -27,40 +35,59 @@ static isotile_status choose_target(const isotile_kernel_options *options, isoti
     return ISOTILE_OK;
 }
 
-/* With `last_pass` NULL, it emits C as well. */
-static isotile_status translate(struct slice text, const isotile_kernel_options *options,
-                                const char *last_pass, isotile_kernel *kernel, isotile_error *err) {
-    struct tile_request request = {text, options->source_name ? options->source_name : "kernel",
-                                   options->disable, last_pass,
-                                   options->flags & ISOTILE_CHECK_BOUNDS};
-    TRY(choose_target(options, kernel, err));
-    kernel->program = tile_program_create();
-    if (!kernel->program)
-        return error_no_memory(err);
-    fpenv callers = fpenv_enter(); /* for the constants that are folded */
-    isotile_status status = tile_try(kernel->program, tile_compile, &request, err);
-    fpenv_leave(callers);
-    if (status != ISOTILE_OK || last_pass)
-        return status;
-    return tile_try(kernel->program, tile_emit, &kernel->source, err);
+static struct tile_request request_of(struct slice text, const isotile_kernel_options *options) {
+    const char *last_pass = interprets(options) ? tile_pass(FOR_CPU, 0)->name : NULL;
+    return (struct tile_request){
+        text, options->source_name ? options->source_name : "kernel", options->disable,
+        options->last_pass ? options->last_pass : last_pass, options->flags & ISOTILE_CHECK_BOUNDS};
 }
 
-static const char *last_pass_of(const isotile_kernel_options *options) {
-    return options->last_pass    ? options->last_pass
-           : interprets(options) ? tile_passes[0].name
-                                 : NULL;
+static void read_if_pipe_program(struct tile_program *program, void *request) {
+    struct scanner s = tile_scan_request(program, request);
+    if (pipe_is_file(&s))
+        pipe_read(&s);
+    program->reading.file = NULL;
 }
 
 static void print(struct tile_program *program, void *out) {
     tile_print(program, out);
 }
 
+static void print_pipe_program(struct tile_program *program, void *out) {
+    pipe_write(program, NULL, out);
+}
+
+/* Fills `kernel->program`, unless the target is a chip. The kernel's source gets the result as text
+ * in any case but the interpreter's, where that takes `wants_text`. */
+static isotile_status translate(struct tile_request *request, const isotile_kernel_options *options,
+                                bool wants_text, isotile_kernel *kernel, isotile_error *err) {
+    const struct chip *chip = tile_target_chip(options->target);
+    struct buf *text = &kernel->source.text;
+    TRY(choose_target(options, kernel, err));
+    struct tile_program *program = kernel->program = tile_program_create();
+    if (!program)
+        return error_no_memory(err);
+    TRY(tile_try(program, read_if_pipe_program, request, err));
+    if (program->chip && options->target && program->chip != chip)
+        return error_set(err, ISOTILE_ERR_INVALID, "%s is a pipe program for %s, and not for %s",
+                         request->source_name, program->chip->name, options->target);
+    if (program->chip)
+        return wants_text ? tile_try(program, print_pipe_program, text, err) : ISOTILE_OK;
+    if (chip)
+        return ascend_compile(request, chip, options, text, err);
+    TRY(tile_try(program, tile_compile, request, err));
+    if (!request->last_pass)
+        return tile_try(program, tile_emit, &kernel->source, err);
+    return wants_text ? tile_try(program, print, text, err) : ISOTILE_OK;
+}
+
 isotile_status tile_kernel_translate(struct slice text, const isotile_kernel_options *options,
                                      char **translated, isotile_error *err) {
     isotile_kernel kernel = {0};
-    isotile_status status = translate(text, options, last_pass_of(options), &kernel, err);
-    if (status == ISOTILE_OK && last_pass_of(options))
-        status = tile_try(kernel.program, print, &kernel.source.text, err);
+    struct tile_request request = request_of(text, options);
+    fpenv callers = fpenv_enter(); /* for the constants that are folded */
+    isotile_status status = translate(&request, options, true, &kernel, err);
+    fpenv_leave(callers);
     if (status == ISOTILE_OK && !(*translated = buf_take(&kernel.source.text)))
         status = error_no_memory(err);
     tile_kernel_release(&kernel);
@@ -75,8 +102,18 @@ static void describe(struct tile_program *program, void *context) {
     isotile_kernel *kernel = context;
     const struct tile_block *body = program->body;
     kernel->parameter_types = TILE_NEW(program, const char *, body->n_arguments);
-    for (size_t i = 0; i < body->n_arguments; i++)
+    kernel->parameter_names = TILE_NEW(program, const char *, body->n_arguments);
+    for (size_t i = 0; i < body->n_arguments; i++) {
         kernel->parameter_types[i] = tile_elements[body->arguments[i]->type.element].name;
+        kernel->parameter_names[i] = body->arguments[i]->name;
+    }
+    kernel->target = program->chip          ? program->chip->name
+                     : kernel->object.entry ? "cpu"
+                                            : "interpreter";
+    if (program->chip) {
+        sim_prepare(program, NULL);
+        return;
+    }
     tile_visit_block(program->body, find_print, &kernel->prints);
     kernel->is_blockified = tile_is_blockified(program);
     size_t n_bytes =
@@ -84,16 +121,33 @@ static void describe(struct tile_program *program, void *context) {
     kernel->scratch_bytes = round_up(max_size(1, n_bytes), CACHE_LINE);
 }
 
+/* A chip runs what the file would hold, so that findings can name its lines. */
+static isotile_status load(struct tile_request *request, const isotile_kernel_options *options,
+                           isotile_kernel *kernel, isotile_error *err) {
+    const struct buf *text = &kernel->source.text;
+    TRY(translate(request, options, false, kernel, err));
+    if (text->failed)
+        return error_no_memory(err);
+    if (kernel->program->chip || interprets(options))
+        return ISOTILE_OK;
+    if (tile_target_chip(options->target))
+        return tile_try(kernel->program, read_if_pipe_program,
+                        &(struct tile_request){{text->data, text->size}, "pipe program"}, err);
+    struct toolchain_job job = {text, kernel->source.n_lanes, options->compiler,
+                                options->cache_folder};
+    return toolchain_load(&job, &kernel->object, err);
+}
+
 isotile_status tile_kernel_compile(struct slice text, const isotile_kernel_options *options,
                                    isotile_kernel *kernel, isotile_error *err) {
     if (options->last_pass && !interprets(options))
         return error_set(err, ISOTILE_ERR_INVALID,
                          "only the interpreter can run after a last pass");
-    TRY(translate(text, options, last_pass_of(options), kernel, err));
-    struct toolchain_job job = {&kernel->source.text, kernel->source.n_lanes, options->compiler,
-                                options->cache_folder};
-    if (!interprets(options))
-        TRY(toolchain_load(&job, &kernel->object, err));
+    struct tile_request request = request_of(text, options);
+    fpenv callers = fpenv_enter();
+    isotile_status status = load(&request, options, kernel, err);
+    fpenv_leave(callers);
+    TRY(status);
     buf_free(&kernel->source.text);
     buf_free(&kernel->source.body);
     return tile_try(kernel->program, describe, kernel, err);

@@ -11,11 +11,14 @@ struct isotile_kernel {
     struct tile_program *program;
     const struct block_routines *routines;
     struct tile_source source;      /* without its text */
-    struct toolchain_object object; /* nothing for the interpreter */
-    const char **parameter_types;
+    struct toolchain_object object; /* only for the CPU */
+    const char *target, **parameter_types, **parameter_names;
     size_t scratch_bytes; /* for each thread; a multiple of the cache line */
     bool prints, is_blockified;
 };
+
+/* NULL unless the target, which may be NULL, is a chip. */
+const struct chip *tile_target_chip(const char *target);
 
 isotile_status tile_kernel_translate(struct slice text, const isotile_kernel_options *options,
                                      char **translated, isotile_error *err);
@@ -28,3 +31,8 @@ void tile_kernel_release(isotile_kernel *kernel);
 /* `workspace` has the scratch memory of each of the pool's threads. */
 isotile_status tile_kernel_launch(const isotile_kernel *kernel, const isotile_launch_args *args,
                                   struct pool *pool, void *workspace, isotile_error *err);
+
+/* The same for a chip, on the calling thread. `*simulation` is as for sim_run. */
+isotile_status tile_kernel_simulate(const isotile_kernel *kernel, const isotile_launch_args *args,
+                                    const isotile_simulate_options *options,
+                                    isotile_simulation **simulation, isotile_error *err);

@@ -3,6 +3,7 @@
 #include "tile/cpu/host.h"
 #include "tile/kernel.h"
 #include "tile/run/execute.h"
+#include "tile/sim/simulate.h"
 
 enum {
     RUNS_PER_THREAD = 16
@@ -65,7 +66,14 @@ static void run_programs(void *context, size_t item, size_t thread) {
         interpret_each(launch, worker.host.launch, worker.host.scratch);
 }
 
-static isotile_status count_programs(const uint32_t *grid, size_t *n_programs, isotile_error *err) {
+static isotile_status count_programs(const isotile_kernel *kernel, const isotile_launch_args *args,
+                                     size_t *n_programs, isotile_error *err) {
+    size_t n_parameters = kernel->program->body->n_arguments;
+    const uint32_t *grid = args->grid;
+    if (args->n_arguments != n_parameters || (n_parameters && !args->arguments))
+        return error_set(err, ISOTILE_ERR_INVALID, "the kernel %s takes %zu arguments, not %zu",
+                         kernel->program->name, n_parameters,
+                         args->arguments ? args->n_arguments : 0);
     bool fits = checked_mul((size_t)grid[0] * grid[1], grid[2], n_programs) &&
                 *n_programs < (size_t)1 << 62;
     if (!fits || (grid[0] | grid[1] | grid[2]) > INT32_MAX)
@@ -76,12 +84,8 @@ static isotile_status count_programs(const uint32_t *grid, size_t *n_programs, i
 
 isotile_status tile_kernel_launch(const isotile_kernel *kernel, const isotile_launch_args *args,
                                   struct pool *pool, void *workspace, isotile_error *err) {
-    size_t n_parameters = kernel->program->body->n_arguments, n_programs;
-    if (args->n_arguments != n_parameters || (n_parameters && !args->arguments))
-        return error_set(err, ISOTILE_ERR_INVALID, "the kernel %s takes %zu arguments, not %zu",
-                         kernel->program->name, n_parameters,
-                         args->arguments ? args->n_arguments : 0);
-    TRY(count_programs(args->grid, &n_programs, err));
+    size_t n_programs;
+    TRY(count_programs(kernel, args, &n_programs, err));
     if (n_programs == 0)
         return ISOTILE_OK;
     pool = kernel->prints ? NULL : pool;
@@ -96,4 +100,18 @@ isotile_status tile_kernel_launch(const isotile_kernel *kernel, const isotile_la
     if (err && launch.run.error.status != ISOTILE_OK)
         *err = launch.run.error;
     return launch.run.error.status;
+}
+
+isotile_status tile_kernel_simulate(const isotile_kernel *kernel, const isotile_launch_args *args,
+                                    const isotile_simulate_options *options,
+                                    isotile_simulation **simulation, isotile_error *err) {
+    size_t n_programs;
+    if (!kernel->program->chip)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "the kernel %s is for the target %s; to simulate it, compile it for one "
+                         "of: " CHIP_NAMES,
+                         kernel->program->name, kernel->target);
+    TRY(count_programs(kernel, args, &n_programs, err));
+    return sim_run(&(struct sim_request){kernel->program, kernel->routines, args, *options},
+                   simulation, err);
 }

@@ -163,14 +163,14 @@ TEST(the_listed_passes_can_be_named) {
     const char *name;
     bool is_optional;
     char *text;
-    assert_string_equal(isotile_pass_name(0, NULL), "parse");
-    for (size_t i = 0; (name = isotile_pass_name(i, &is_optional)); i++) {
+    assert_string_equal(isotile_pass_name(NULL, 0, NULL), "parse");
+    for (size_t i = 0; (name = isotile_pass_name(NULL, i, &is_optional)); i++) {
         isotile_status status = isotile_kernel_translate(
             TEXT(count), OPTIONS(.disable = name, .last_pass = name), &text, NULL);
         require(status == (is_optional ? ISOTILE_OK : ISOTILE_ERR_INVALID));
         isotile_free(text);
     }
-    require(!is_optional && !isotile_pass_name(SIZE_MAX, NULL));
+    require(!is_optional && !isotile_pass_name(NULL, SIZE_MAX, NULL));
 }
 
 TEST(a_checked_access_outside_its_extent_does_not_happen) {

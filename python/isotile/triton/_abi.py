@@ -56,7 +56,7 @@ _SOURCE = [c_char_p, c_size_t, POINTER(KernelOptions)]
 
 # Each function's result and arguments. All of them let other threads run.
 _FUNCTIONS: dict[str, list[Any]] = {
-    "pass_name": [c_char_p, c_size_t, POINTER(c_bool)],
+    "pass_name": [c_char_p, c_char_p, c_size_t, POINTER(c_bool)],
     "kernel_translate": [c_int, *_SOURCE, POINTER(c_void_p), POINTER(Error)],
     "kernel_compile": [c_int, *_SOURCE, POINTER(c_void_p), POINTER(Error)],
     "kernel_close": [None, c_void_p],

@@ -8,11 +8,11 @@ from . import _abi
 from ._settings import Settings
 
 
-def passes() -> list[tuple[str, bool]]:
-    """The passes in their order: each one's name, and whether `disable` may name it."""
+def passes(target: str = "cpu") -> list[tuple[str, bool]]:
+    """A target's passes in their order: each one's name, and whether `disable` may name it."""
     found, is_optional = [], c_bool()
     for index in itertools.count():
-        if (name := _abi.functions().pass_name(index, is_optional)) is None:
+        if (name := _abi.functions().pass_name(target.encode(), index, is_optional)) is None:
             break
         found.append((name.decode(), is_optional.value))
     return found

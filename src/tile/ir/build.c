@@ -91,6 +91,24 @@ struct tile_op *tile_new_for(struct tile_builder *b, struct tile_value *const ra
     return op;
 }
 
+struct tile_op *tile_new_counted_for(struct tile_builder *b, int64_t first, int64_t end,
+                                     size_t n_carried, struct tile_value *const *inits,
+                                     struct tile_builder *body) {
+    struct tile_value *range[FOR_CARRIED];
+    range[FOR_FIRST] = tile_constant(b, TILE_I32, first);
+    range[FOR_END] = tile_constant(b, TILE_I32, end);
+    range[FOR_STEP] = tile_constant(b, TILE_I32, 1);
+    return tile_new_for(b, range, n_carried, inits, body);
+}
+
+struct tile_op *tile_new_if(struct tile_builder *b, struct tile_value *condition,
+                            struct tile_builder branches[2]) {
+    struct tile_op *op = tile_new_op(b, TILE_IF, 1, &condition);
+    branches[0] = tile_add_block(b, op);
+    branches[1] = tile_add_block(b, op);
+    return op;
+}
+
 static struct tile_value *leaf(struct tile_builder *b, enum tile_opcode opcode,
                                enum tile_element element, int64_t attribute) {
     struct tile_op *op = tile_new_op(b, opcode, 0, NULL);

@@ -43,6 +43,15 @@ struct tile_op *tile_new_for(struct tile_builder *b, struct tile_value *const ra
                              size_t n_carried, struct tile_value *const *inits,
                              struct tile_builder *body);
 
+/* The same over constant i32 bounds, in steps of 1. */
+struct tile_op *tile_new_counted_for(struct tile_builder *b, int64_t first, int64_t end,
+                                     size_t n_carried, struct tile_value *const *inits,
+                                     struct tile_builder *body);
+
+/* An `if` without results. The caller yields in both branches, and then inserts it. */
+struct tile_op *tile_new_if(struct tile_builder *b, struct tile_value *condition,
+                            struct tile_builder branches[2]);
+
 /* A print, assertion or check that has the program's ids, and awaits its other operands. */
 struct tile_op *tile_new_speaker(struct tile_builder *b, enum tile_opcode opcode, const char *text);
 

@@ -73,7 +73,7 @@ const struct tile_opcode_info tile_opcodes[TILE_OPCODE_COUNT] = {
     [TILE_STORE] = {"store", 3, TILE_WRITES},
     [TILE_LOAD_BLOCK] = {"load_block", -1, TILE_READS},
     [TILE_STORE_BLOCK] = {"store_block", -1, TILE_WRITES},
-    [TILE_ATOMIC] = {"atomic", 4, TILE_READS | TILE_WRITES},
+    [TILE_ATOMIC] = {"atomic", 4, TILE_READS | TILE_WRITES | TILE_IS_ATOMIC},
     [TILE_FENCE] = {"fence", 0, TILE_WRITES},
     [TILE_PRINT] = {"print", -1, TILE_SPEAKS},
     [TILE_ASSERT] = {"assert", SPEAKER_VALUES + 1, TILE_SPEAKS},
@@ -83,7 +83,57 @@ const struct tile_opcode_info tile_opcodes[TILE_OPCODE_COUNT] = {
     [TILE_WHILE] = {"while", -1},
     [TILE_GROUP] = {"group", 0},
     [TILE_YIELD] = {"yield", -1},
+    [TILE_COPY] = {"copy", 1},
+    [TILE_VLOAD] = {"vload", 1},
+    [TILE_INSERT] = {"insert", 3},
+    [TILE_UNDEFINED] = {"undefined", 0},
+    [TILE_SUB_CORE] = {"sub_core", 0, TILE_STEERS},
+    [TILE_MEET] = {"meet", 0, TILE_STEERS},
+    [TILE_CORE] = {"core", 0, TILE_STEERS},
+    [TILE_BUFFER] = {"buffer", 0, TILE_STEERS},
+    [TILE_SLOT] = {"slot", 2, TILE_STEERS},
+    [TILE_ON_VECTOR] = {"on_vector", 1, TILE_STEERS},
+    [TILE_VARIABLE] = {"variable", 1, TILE_STEERS},
+    [TILE_GET] = {"get", 1, TILE_STEERS},
+    [TILE_PUT] = {"put", 2, TILE_STEERS},
+    [TILE_SET_FLAG] = {"set_flag", -1, TILE_STEERS},
+    [TILE_WAIT_FLAG] = {"wait_flag", -1, TILE_STEERS},
+    [TILE_TEST_FLAG] = {"test_flag", -1, TILE_STEERS},
+    [TILE_BARRIER] = {"barrier", 0, TILE_STEERS},
+    [TILE_IDLE] = {"idle", 0, TILE_STEERS},
 };
+
+const char *const tile_space_names[] = {NULL, "gm", "l1", "l0a", "l0b", "l0c", "ub"};
+const char *const tile_pipe_names[] = {NULL,      "S",       "V",   "M",    "MTE1",
+                                       "MTE2",    "MTE3",    "FIX", "cube", "vector",
+                                       "vector0", "vector1", "ALL"};
+
+const char *tile_attribute_name(enum tile_opcode opcode, size_t index, int64_t attribute) {
+    static const char *const launch[] = {"id_x",   "id_y",  "id_z", "grid_x", "grid_y",
+                                         "grid_z", "first", "end",  "step"};
+    static const char *const atomic[] = {"load", "poll", "exchange", "compare"};
+    static const char *const mode[] = {"simd", "simt"};
+#define ONE_OF(names, i) ((uint64_t)(i) < COUNT_OF(names) ? (names)[i] : NULL)
+    if (opcode >= TILE_SET_FLAG && opcode <= TILE_BARRIER)
+        return index < 2 ? ONE_OF(tile_pipe_names, attribute) : NULL;
+    if (index > 0 || attribute < 0)
+        return NULL;
+    switch (opcode) {
+    case TILE_LAUNCH:
+        return ONE_OF(launch, attribute);
+    case TILE_ATOMIC:
+        return attribute < TILE_ATOMIC_LOAD ? tile_opcodes[attribute].name
+                                            : ONE_OF(atomic, attribute - TILE_ATOMIC_LOAD);
+    case TILE_GROUP:
+        return ONE_OF(mode, attribute);
+    case TILE_CORE:
+        return ONE_OF(tile_pipe_names, attribute);
+    case TILE_BUFFER:
+        return ONE_OF(tile_space_names, attribute);
+    default:
+        return NULL;
+    }
+}
 
 struct tile_program *tile_program_create(void) {
     static const struct tile_shape scalar = {0, 1};

@@ -53,6 +53,38 @@ struct tile_type {
     const struct tile_shape *shape;
 };
 
+/* Where a tile is on an Ascend chip. */
+enum tile_space {
+    TILE_UNPLACED,
+    TILE_GM,
+    TILE_L1,
+    TILE_L0A,
+    TILE_L0B,
+    TILE_L0C,
+    TILE_UB,
+    TILE_SPACE_COUNT
+};
+extern const char *const tile_space_names[TILE_SPACE_COUNT];
+
+/* The pipes of its cores, and then what else a barrier or a flag can name. */
+enum tile_pipe {
+    PIPE_NONE,
+    PIPE_S,
+    PIPE_V,
+    PIPE_M,
+    PIPE_MTE1,
+    PIPE_MTE2,
+    PIPE_MTE3,
+    PIPE_FIX,
+    TILE_PIPE_COUNT,
+    CORE_CUBE = TILE_PIPE_COUNT,
+    CORE_VECTOR, /* both */
+    CORE_VECTOR0,
+    CORE_VECTOR1,
+    PIPE_ALL
+};
+extern const char *const tile_pipe_names[PIPE_ALL + 1];
+
 struct tile_value {
     struct tile_type type;
     size_t id;
@@ -61,6 +93,7 @@ struct tile_value {
     const char *name;               /* of a parameter of the kernel; may be NULL */
     struct tile_value *replacement; /* which tile_rewrite puts into its uses */
     void *note;                     /* for the running pass; NULL when that begins */
+    enum tile_space space;          /* until tiles become buffers */
 };
 
 enum tile_opcode {
@@ -129,6 +162,25 @@ enum tile_opcode {
     TILE_WHILE,
     TILE_GROUP,
     TILE_YIELD,
+    /* Only for Ascend. */
+    TILE_COPY,
+    TILE_VLOAD,
+    TILE_INSERT, /* a whole, a piece and a shift, with the layout of a view of the whole */
+    TILE_UNDEFINED,
+    TILE_SUB_CORE,
+    TILE_MEET, /* the scalar units of a group wait for each other */
+    TILE_CORE,
+    TILE_BUFFER,
+    TILE_SLOT,
+    TILE_ON_VECTOR,
+    TILE_VARIABLE,
+    TILE_GET,
+    TILE_PUT,
+    TILE_SET_FLAG,
+    TILE_WAIT_FLAG,
+    TILE_TEST_FLAG,
+    TILE_BARRIER,
+    TILE_IDLE,
     TILE_OPCODE_COUNT
 };
 
@@ -139,7 +191,9 @@ enum tile_trait {
     TILE_IS_UNSIGNED = 8,
     TILE_READS = 16,  /* memory */
     TILE_WRITES = 32, /* memory, or may see another thread's writes */
-    TILE_SPEAKS = 64  /* prints, or may end the launch */
+    TILE_SPEAKS = 64, /* prints, or may end the launch */
+    TILE_IS_ATOMIC = 128,
+    TILE_STEERS = 256 /* belongs to a chip's cores and pipes, so the interpreter cannot run it */
 };
 
 struct tile_opcode_info {
@@ -161,7 +215,7 @@ enum tile_launch_value {
 
 /* The attributes of TILE_ATOMIC, apart from the opcodes that it can apply. */
 enum {
-    TILE_ATOMIC_LOAD = TILE_OPCODE_COUNT,
+    TILE_ATOMIC_LOAD = TILE_XOR + 1,
     TILE_ATOMIC_POLL, /* loads until it sees the value, or the time is up */
     TILE_ATOMIC_EXCHANGE,
     TILE_ATOMIC_COMPARE
@@ -190,6 +244,15 @@ enum tile_borrowing {
     TILE_BORROWS_FRONT  /* for a single row: also if its end is masked */
 };
 
+/* The first attribute of a group, if it has any. */
+enum tile_group_mode {
+    TILE_SIMD,
+    TILE_SIMT
+};
+
+/* The word that stands for an attribute in text, or NULL if it is written as a number. */
+const char *tile_attribute_name(enum tile_opcode opcode, size_t index, int64_t attribute);
+
 struct tile_location {
     const char *file; /* NULL: unknown */
     size_t line, column;
@@ -207,6 +270,14 @@ struct tile_op {
     struct tile_op *previous, *next;
     size_t id; /* rises through the program after tile_renumber */
     void *note;
+    /* Only for Ascend. */
+    enum tile_pipe pipe;              /* of an instruction */
+    struct tile_value **targets;      /* where its results go, once tiles are buffers */
+    enum tile_pipe core;              /* until each core has a block of its own */
+    size_t stage;                     /* in the body of a pipelined loop, from 1 on */
+    struct ascend_pipeline *pipeline; /* of that loop */
+    uint64_t tensors;                 /* of an access, a bit for each parameter that it may reach */
+    size_t text_line;                 /* where it stood in a pipe program's text, or 0 */
 };
 
 struct tile_block {
@@ -230,6 +301,10 @@ struct tile_program {
     size_t n_values, n_ops;
     struct tile_map shapes;
     struct tile_location reading; /* while a text is read, the place that is blamed for faults */
+    const struct chip *chip;      /* NULL unless it is for Ascend */
+    struct ascend_plan *plan;     /* while it is compiled for that */
+    bool has_buffers;             /* in place of tiles */
+    void *prepared;               /* for the simulator */
     jmp_buf *escape;
     isotile_error error;
 };
@@ -276,6 +351,17 @@ static inline bool tile_is_elementwise(const struct tile_op *op) {
     return op->opcode < TILE_CONSTANT;
 }
 
+/* Whether it has one result, which depends on nothing but its operands and attributes. */
+static inline bool tile_is_pure(const struct tile_op *op) {
+    return op->n_results == 1 && !op->n_blocks && !op->pipe && !op->targets &&
+           !(tile_opcodes[op->opcode].traits & (TILE_READS | TILE_STEERS));
+}
+
+/* Accepts NULL. */
+static inline bool tile_is_block_access(const struct tile_op *op) {
+    return op && (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK);
+}
+
 static inline bool tile_is_scalar(const struct tile_value *value) {
     return value->type.shape->rank == 0;
 }
@@ -320,8 +406,19 @@ static inline size_t tile_block_operand(const struct tile_op *op, enum tile_bloc
     return BLOCK_STRIDES + part * tile_accessed(op)->type.shape->rank + axis;
 }
 
+/* Fails for an operation that breaks a rule. */
+_Noreturn void tile_refuse(struct tile_program *program, const struct tile_op *op,
+                           const char *rule);
+
 /* Fails unless the operation's own operands, results, attributes and blocks agree. */
 void tile_verify_op(struct tile_program *program, const struct tile_op *op);
+
+/* Parts of it: for the operations from TILE_COPY on, for a group's attributes, and for attributes
+ * that lay `shape` over `source`, which may be NULL. */
+void tile_verify_ascend_op(struct tile_program *program, const struct tile_op *op);
+void tile_verify_group_mode(struct tile_program *program, const struct tile_op *op);
+void tile_verify_layout(struct tile_program *program, const struct tile_op *op,
+                        const struct tile_shape *shape, const struct tile_shape *source);
 
 /* That for all, and that each value is used only where it is visible. It ends the reading, whose
  * place is blamed only for the kernel's own parameters and results. */

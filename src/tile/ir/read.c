@@ -1,6 +1,9 @@
 #include "tile/ir/text.h"
 
+#include "base/json.h"
 #include "tile/ir/walk.h"
+
+#include <math.h>
 
 /* Until the program is verified, an operation's location is its place in this text. */
 struct origin {
@@ -17,13 +20,25 @@ struct reader {
     size_t n_origins, depth;
 };
 
-static struct tile_type read_type(struct reader *r) {
-    struct slice name = scanner_word(r->s);
+/* The position of a word among names, some of which may be NULL, or `n` if it is not there. */
+static size_t find_name(struct slice word, const char *const *names, size_t n) {
+    size_t i = 0;
+    while (i < n && !(names[i] && slice_is(word, names[i])))
+        i++;
+    return i;
+}
+
+static enum tile_element find_element(struct reader *r, struct slice name) {
     enum tile_element element = 0;
     while (element < TILE_ELEMENT_COUNT && !slice_is(name, tile_elements[element].name))
         element++;
     if (element == TILE_ELEMENT_COUNT)
         tile_malformed(r->program, "there is no type `%.*s`", SLICE(name));
+    return element;
+}
+
+static struct tile_type read_type(struct reader *r) {
+    enum tile_element element = find_element(r, scanner_word(r->s));
     int64_t *dims = NULL;
     size_t rank = 0;
     if (scanner_take(r->s, "[")) {
@@ -49,6 +64,11 @@ static void read_definitions(struct reader *r, struct tile_op *op, struct tile_b
         struct tile_type type = read_type(r);
         struct tile_value *value =
             op ? tile_add_result(r->program, op, type) : tile_add_argument(r->program, block, type);
+        if (!r->program->has_buffers && scanner_take(r->s, "in ")) {
+            value->space = find_name(scanner_word(r->s), tile_space_names, TILE_SPACE_COUNT);
+            if (value->space == TILE_SPACE_COUNT)
+                tile_malformed(r->program, "there is no such memory");
+        }
         value->name = scanner_sees(r->s, "\"") ? scanner_string(r->s) : NULL;
         *slot = value;
     } while (scanner_take(r->s, ","));
@@ -58,19 +78,82 @@ static bool continues_with(struct reader *r, const char *text) {
     return !scanner_ends_line(r->s) && scanner_sees(r->s, text);
 }
 
-static void read_inputs(struct reader *r, struct tile_op *op) {
-    for (bool has_more = continues_with(r, "%"); has_more;
-         has_more = continues_with(r, ",") && scanner_take(r->s, ",")) {
-        struct tile_value *value = *read_name(r);
-        if (!value || value->op == op)
-            tile_malformed(r->program, "this value is not defined");
-        tile_add_operand(r->program, op, value);
+static bool continues_with_word(struct reader *r) {
+    char lower = (char)(scanner_ends_line(r->s) ? 0 : scanner_peek(r->s) | 0x20);
+    return lower >= 'a' && lower <= 'z';
+}
+
+static double read_number(struct reader *r) {
+    struct slice text = scanner_atom(r->s);
+    json_t *value = NULL;
+    if (slice_is(text, "inf") || slice_is(text, "-inf"))
+        return text.data[0] == '-' ? -INFINITY : INFINITY;
+    json_parse_wide(text.data, text.size, "", JSON_WIDE_AS_REAL, &value, NULL);
+    bool is_number = json_is_number(value);
+    double number = json_number_value(value);
+    json_decref(value);
+    if (!is_number)
+        tile_malformed(r->program, "`%.*s` is not a number", SLICE(text));
+    return copysign(number, text.data[0] == '-' ? -1 : 1);
+}
+
+static struct tile_value *read_literal(struct reader *r, struct tile_builder *b) {
+    struct slice word = scanner_word(r->s);
+    if (slice_is(word, "true") || slice_is(word, "false"))
+        return tile_constant(b, TILE_I1, slice_is(word, "true"));
+    enum tile_element element = find_element(r, word);
+    if (tile_is_float(element) && !scanner_sees(r->s, "0x"))
+        return tile_number(b, element, read_number(r));
+    int64_t bits = scanner_integer(r->s);
+    if (bits != tile_wrap(element, (uint64_t)bits) &&
+        (uint64_t)bits >> tile_elements[element].n_bits)
+        tile_malformed(r->program, "this number does not fit its type");
+    return tile_constant(b, element, bits);
+}
+
+static struct tile_value *read_named(struct reader *r, struct tile_builder *b) {
+    if (!scanner_sees(r->s, "%") && continues_with_word(r))
+        return read_literal(r, b);
+    struct tile_value *value = *read_name(r);
+    if (!value || (value->op && !value->op->parent))
+        tile_malformed(r->program, "this value is not defined");
+    return value;
+}
+
+static struct tile_value *read_use(struct reader *r, struct tile_builder *b) {
+    struct tile_value *value = read_named(r, b);
+    if (!continues_with(r, "[") || !scanner_take(r->s, "["))
+        return value;
+    struct tile_op *slot = tile_new_op(b, TILE_SLOT, 2, TILE_VALUES(value, read_named(r, b)));
+    scanner_expect(r->s, "]");
+    tile_add_result(r->program, slot, value->type);
+    return tile_insert(b, slot);
+}
+
+static int64_t read_attribute(struct reader *r, const struct tile_op *op) {
+    if (!continues_with_word(r))
+        return scanner_integer(r->s);
+    struct slice word = scanner_word(r->s);
+    for (int64_t attribute = 0; attribute < TILE_OPCODE_COUNT; attribute++) {
+        const char *name = tile_attribute_name(op->opcode, op->n_attributes, attribute);
+        if (name && slice_is(word, name))
+            return attribute;
     }
+    tile_malformed(r->program, "`%.*s` is no attribute of %s here", SLICE(word),
+                   tile_opcodes[op->opcode].name);
+}
+
+static void read_inputs(struct reader *r, struct tile_builder *b, struct tile_op *op) {
+    for (bool has_more = continues_with(r, "%") || continues_with_word(r); has_more;
+         has_more = continues_with(r, ",") && scanner_take(r->s, ","))
+        tile_add_operand(r->program, op, read_use(r, b));
     if (continues_with(r, "<") && scanner_take(r->s, "<")) {
         do
-            tile_add_attribute(r->program, op, scanner_integer(r->s));
+            tile_add_attribute(r->program, op, read_attribute(r, op));
         while (scanner_take(r->s, ","));
         scanner_expect(r->s, ">");
+    } else if (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK) {
+        tile_add_attribute(r->program, op, TILE_COPIES);
     }
     op->text = continues_with(r, "\"") ? scanner_string(r->s) : NULL;
     if (continues_with(r, "@") && scanner_take(r->s, "@")) {
@@ -85,20 +168,50 @@ static void read_inputs(struct reader *r, struct tile_op *op) {
 
 static void read_block(struct reader *r, struct tile_builder b);
 
-static void read_op(struct reader *r, struct tile_builder *b) {
-    struct tile_location place = r->program->reading;
-    struct tile_op *op = tile_new_op(b, 0, 0, NULL);
-    op->location = place;
-    if (scanner_sees(r->s, "%")) {
+static void read_pipe(struct reader *r, struct tile_op *op) {
+    struct scanner ahead = *r->s;
+    size_t pipe = find_name(scanner_word(&ahead), tile_pipe_names, TILE_PIPE_COUNT);
+    if (pipe < TILE_PIPE_COUNT) {
+        op->pipe = pipe;
+        *r->s = ahead;
+    }
+}
+
+static void read_outputs(struct reader *r, struct tile_builder *b, struct tile_op *op) {
+    struct scanner ahead = *r->s;
+    scanner_take(&ahead, "%");
+    scanner_word(&ahead);
+    if (!op->pipe || scanner_sees(&ahead, ":")) {
         read_definitions(r, op, NULL);
         scanner_expect(r->s, "=");
+        return;
     }
-    struct slice name = scanner_atom(r->s);
+    size_t n_targets = 0;
+    do {
+        struct tile_value *target = read_use(r, b);
+        *TILE_APPEND(r->program, op->targets, n_targets) = target;
+        tile_add_result(r->program, op, target->type);
+    } while (scanner_take(r->s, ","));
+    scanner_expect(r->s, "<-");
+}
+
+static void read_op(struct reader *r, struct tile_builder *b) {
+    struct tile_location place = b->location = r->program->reading;
+    struct tile_op *op = tile_new_op(b, 0, 0, NULL);
+    if (r->program->has_buffers) {
+        op->text_line = place.line;
+        read_pipe(r, op);
+    }
+    if (scanner_sees(r->s, "%"))
+        read_outputs(r, b, op);
+    struct slice name = scanner_word(r->s);
+    if (name.size == 0)
+        scanner_fail(r->s, "an operation");
     while (op->opcode < TILE_OPCODE_COUNT && !slice_is(name, tile_opcodes[op->opcode].name))
         op->opcode++;
     if (op->opcode == TILE_OPCODE_COUNT)
         tile_malformed(r->program, "there is no operation `%.*s`", SLICE(name));
-    read_inputs(r, op);
+    read_inputs(r, b, op);
     while (op->n_blocks < 2 && (continues_with(r, "(") || continues_with(r, "{")))
         read_block(r, tile_add_block(b, op));
     r->program->reading = place;
@@ -115,6 +228,8 @@ static void read_block(struct reader *r, struct tile_builder b) {
     scanner_expect(r->s, "{");
     while (!scanner_take(r->s, "}"))
         read_op(r, &b);
+    if (r->program->has_buffers && (!b.block->last || b.block->last->opcode != TILE_YIELD))
+        tile_yield(&b, 0, NULL);
     r->depth--;
 }
 
@@ -130,6 +245,11 @@ void tile_read(struct scanner *s) {
         tile_fail(program, program->reading, ISOTILE_ERR_UNSUPPORTED,
                   "this is version %lld of the tile IR, and this isotile reads version %d",
                   (long long)version, TILE_TEXT_VERSION);
+    tile_read_kernel(s, NULL);
+}
+
+void tile_read_kernel(struct scanner *s, void (*verify)(struct tile_program *program)) {
+    struct tile_program *program = s->program;
     scanner_expect(s, "kernel");
     struct tile_location place = program->reading;
     struct reader r = {s, program};
@@ -140,6 +260,8 @@ void tile_read(struct scanner *s) {
         scanner_fail(s, "the end of the text");
     program->reading = place;
     tile_verify(program);
+    if (verify)
+        verify(program);
     for (size_t i = 0; i < r.n_origins; i++)
         r.origins[i].op->location = r.origins[i].location;
 }

@@ -14,3 +14,8 @@ void tile_print(struct tile_program *program, struct buf *out);
 
 bool tile_is_own_text(struct scanner *s);
 void tile_read(struct scanner *s);
+
+/* The same without the first line, for pipe programs, which have their own. `verify` follows
+ * tile_verify, while faults are still blamed on their places in the text. It may be NULL. */
+void tile_print_kernel(struct tile_program *program, struct buf *out);
+void tile_read_kernel(struct scanner *s, void (*verify)(struct tile_program *program));

@@ -3,6 +3,8 @@
 #include "tile/ir/walk.h"
 #include "tile/math/functions.h"
 
+#include "ops/fmath.h"
+
 #include <stdlib.h>
 
 struct subject {
@@ -10,12 +12,12 @@ struct subject {
     const struct tile_op *op;
 };
 
-_Noreturn static void refuse(struct subject s, const char *rule) {
-    tile_fail(s.program, s.op->location, ISOTILE_ERR_FORMAT, "%s: %s",
-              tile_opcodes[s.op->opcode].name, rule);
+void tile_refuse(struct tile_program *program, const struct tile_op *op, const char *rule) {
+    tile_fail(program, op->location, ISOTILE_ERR_FORMAT, "%s: %s", tile_opcodes[op->opcode].name,
+              rule);
 }
 
-#define DEMAND(condition, rule) ((condition) ? (void)0 : refuse(s, rule))
+#define DEMAND(condition, rule) ((condition) ? (void)0 : tile_refuse(s.program, s.op, rule))
 #define TYPES_DIFFER "the types of its operands and results do not agree"
 
 static void demand_counts(struct subject s, size_t n_results, size_t n_attributes,
@@ -80,28 +82,35 @@ static void verify_elementwise(struct subject s) {
     }
 }
 
+void tile_verify_layout(struct tile_program *program, const struct tile_op *op,
+                        const struct tile_shape *shape, const struct tile_shape *source) {
+    struct subject s = {program, op};
+    for (size_t i = 0; i < op->n_attributes; i++)
+        DEMAND(op->attributes[i] == (int32_t)op->attributes[i], "a stride is too large");
+    int64_t lowest = op->attributes[0], highest = lowest;
+    for (size_t axis = 0; axis < shape->rank; axis++) {
+        int64_t stride = op->attributes[1 + axis];
+        DEMAND(stride == 0 || shape->dims[axis] > 1, "an axis of extent 1 has a stride");
+        *(stride < 0 ? &lowest : &highest) += stride * (shape->dims[axis] - 1);
+    }
+    DEMAND(!source || (lowest >= 0 && (size_t)highest < source->count),
+           "it reaches outside its source");
+}
+
 static void verify_layout(struct subject s) {
     const struct tile_op *op = s.op;
     DEMAND(op->n_results == 1, "wrong number of results");
     struct tile_type result = op->results[0]->type;
     demand_counts(s, 1, 1 + result.shape->rank, 0);
-    for (size_t i = 0; i < op->n_attributes; i++)
-        DEMAND(op->attributes[i] == (int32_t)op->attributes[i], "a stride is too large");
-    int64_t lowest = op->attributes[0], highest = lowest;
-    for (size_t axis = 0; axis < result.shape->rank; axis++) {
-        int64_t stride = op->attributes[1 + axis];
-        DEMAND(stride == 0 || result.shape->dims[axis] > 1, "an axis of extent 1 has a stride");
-        *(stride < 0 ? &lowest : &highest) += stride * (result.shape->dims[axis] - 1);
-    }
     if (op->opcode == TILE_IOTA) {
+        tile_verify_layout(s.program, op, result.shape, NULL);
         DEMAND(result.element == TILE_I32 && result.shape->rank > 0, TYPES_DIFFER);
         return;
     }
     DEMAND(op->n_operands == 1 || (op->n_operands == 2 && fits(op->operands[1], TILE_I32, NULL)),
            "wrong operands");
     DEMAND(op->operands[0]->type.element == result.element, TYPES_DIFFER);
-    DEMAND(lowest >= 0 && (size_t)highest < op->operands[0]->type.shape->count,
-           "it reaches outside its source");
+    tile_verify_layout(s.program, op, result.shape, op->operands[0]->type.shape);
 }
 
 static void verify_dot(struct subject s) {
@@ -126,12 +135,17 @@ static void verify_dot(struct subject s) {
 static void verify_fold(struct subject s) {
     const struct tile_op *op = s.op;
     size_t n = op->n_operands;
-    demand_counts(s, n, op->opcode == TILE_REDUCE, 1);
+    bool is_partial = op->opcode == TILE_REDUCE && op->n_attributes == 2;
+    demand_counts(s, n, (op->opcode == TILE_REDUCE) + is_partial, 1);
     DEMAND(n > 0 && !tile_is_scalar(op->operands[0]), "it needs a tile");
     const struct tile_shape *shape = op->operands[0]->type.shape, *result = shape;
     if (op->opcode == TILE_REDUCE) {
         DEMAND((uint64_t)op->attributes[0] < shape->rank, "there is no such axis");
-        result = tile_resized(s.program, shape, (size_t)op->attributes[0], 0);
+        DEMAND(!is_partial ||
+                   (op->attributes[1] == SUM_LANES && shape->dims[op->attributes[0]] >= SUM_LANES),
+               "it can keep 16 partial results, of an axis that has so many");
+        result =
+            tile_resized(s.program, shape, (size_t)op->attributes[0], is_partial ? SUM_LANES : 0);
     }
     const struct tile_block *combiner = op->blocks[0];
     DEMAND(combiner->n_arguments == 2 * n && combiner->last->n_operands == n,
@@ -314,7 +328,10 @@ void tile_verify_op(struct tile_program *program, const struct tile_op *op) {
         break;
     case TILE_IF:
     case TILE_GROUP:
-        demand_counts(s, op->n_results, 0, op->opcode == TILE_IF ? 2 : 1);
+        demand_counts(s, op->n_results, op->opcode == TILE_IF ? 0 : op->n_attributes,
+                      op->opcode == TILE_IF ? 2 : 1);
+        if (op->n_attributes)
+            tile_verify_group_mode(program, op);
         DEMAND(op->opcode == TILE_GROUP || fits(op->operands[0], TILE_I1, NULL),
                "its condition must be an i1");
         for (size_t i = 0; i < op->n_blocks; i++)
@@ -329,7 +346,10 @@ void tile_verify_op(struct tile_program *program, const struct tile_op *op) {
         demand_counts(s, 0, 0, 0);
         break;
     default:
-        verify_elementwise(s);
+        if (tile_is_elementwise(op))
+            verify_elementwise(s);
+        else
+            tile_verify_ascend_op(program, op);
     }
 }
 
@@ -339,16 +359,26 @@ static void mark(struct tile_value **values, size_t n, void *note) {
 }
 
 /* A value has a note while it is visible. */
+static bool is_visible(struct tile_op *op, const struct tile_value *value) {
+    return value->note && tile_enclosing(op, tile_home(value)) && !value->replacement;
+}
+
 static void verify_block(struct tile_program *program, struct tile_block *block) {
     mark(block->arguments, block->n_arguments, block);
     TILE_EACH_OP (op, block) {
         struct subject s = {program, op};
         DEMAND((op->opcode == TILE_YIELD) == (op == block->last),
                "a block ends with its one yield");
-        for (size_t i = 0; i < op->n_operands; i++)
-            DEMAND(op->operands[i]->note && tile_enclosing(op, tile_home(op->operands[i])) &&
-                       !op->operands[i]->replacement,
-                   "an operand is not defined here");
+        for (size_t i = 0; i < op->n_operands; i++) {
+            DEMAND(is_visible(op, op->operands[i]), "an operand is not defined here");
+            DEMAND(!tile_defined_by(op->operands[i], TILE_VARIABLE) ||
+                       (i == 0 && (op->opcode == TILE_GET || op->opcode == TILE_PUT)),
+                   "a variable is read with `get`");
+        }
+        for (size_t i = 0; op->targets && i < op->n_results; i++)
+            DEMAND(is_visible(op, op->targets[i]) &&
+                       tile_same_type(op->targets[i]->type, op->results[i]->type),
+                   "a target is not defined here, or has the wrong type");
         tile_verify_op(program, op);
         for (size_t i = 0; i < op->n_blocks; i++)
             verify_block(program, op->blocks[i]);

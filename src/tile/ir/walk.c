@@ -20,6 +20,9 @@ void tile_rewrite(struct tile_program *program, struct tile_block *block, tile_r
         for (size_t i = 0; i < op->n_operands; i++)
             while (op->operands[i]->replacement)
                 op->operands[i] = op->operands[i]->replacement;
+        for (size_t i = 0; op->targets && i < op->n_results; i++)
+            while (op->targets[i]->replacement)
+                op->targets[i] = op->targets[i]->replacement;
         for (size_t i = 0; i < op->n_blocks; i++)
             tile_rewrite(program, op->blocks[i], rewrite, context);
         struct tile_builder b = tile_builder_before(program, op);
@@ -51,6 +54,48 @@ struct tile_value *tile_repeat(struct tile_builder *b, const struct tile_op *op,
     for (size_t i = 0; i < op->n_results; i++)
         tile_add_result(b->program, copy, op->results[i]->type);
     return tile_insert(b, copy);
+}
+
+struct tile_value **tile_image(struct tile_program *program, struct tile_map *images,
+                               struct tile_value *value) {
+    struct tile_value **image =
+        (struct tile_value **)tile_map_slot(program, images, &value, sizeof value);
+    *image = *image ? *image : value;
+    return image;
+}
+
+static void clone_block(struct tile_builder b, const struct tile_block *block,
+                        struct tile_map *images) {
+    for (size_t i = 0; i < block->n_arguments; i++)
+        *tile_image(b.program, images, block->arguments[i]) =
+            tile_add_argument(b.program, b.block, block->arguments[i]->type);
+    TILE_EACH_OP (op, block)
+        tile_insert(&b, tile_clone(&b, op, images));
+}
+
+struct tile_op *tile_clone(struct tile_builder *b, const struct tile_op *op,
+                           struct tile_map *images) {
+    struct tile_program *program = b->program;
+    struct tile_op *copy = TILE_NEW(program, struct tile_op, 1);
+    *copy = *op;
+    copy->id = program->n_ops++;
+    copy->n_operands = copy->n_results = copy->n_attributes = copy->n_blocks = 0;
+    copy->note = NULL;
+    copy->targets = op->targets ? TILE_NEW(program, struct tile_value *, op->n_results) : NULL;
+    for (size_t i = 0; i < op->n_operands; i++)
+        tile_add_operand(program, copy, *tile_image(program, images, op->operands[i]));
+    for (size_t i = 0; i < op->n_attributes; i++)
+        tile_add_attribute(program, copy, op->attributes[i]);
+    for (size_t i = 0; i < op->n_blocks; i++)
+        clone_block(tile_add_block(b, copy), op->blocks[i], images);
+    for (size_t i = 0; i < op->n_results; i++) {
+        struct tile_value *result = tile_add_result(program, copy, op->results[i]->type);
+        result->space = op->results[i]->space;
+        *tile_image(program, images, op->results[i]) = result;
+        if (op->targets)
+            copy->targets[i] = *tile_image(program, images, op->targets[i]);
+    }
+    return copy;
 }
 
 static struct tile_value *counterpart(const struct tile_block *block, struct tile_value *value) {

@@ -27,6 +27,15 @@ void tile_replace(struct tile_op *op, struct tile_value *const *values);
 struct tile_value *tile_repeat(struct tile_builder *b, const struct tile_op *op,
                                struct tile_value *const *operands);
 
+/* Where `images` keeps what stands for a value. At first that is the value itself. */
+struct tile_value **tile_image(struct tile_program *program, struct tile_map *images,
+                               struct tile_value *value);
+
+/* A copy with all within it, on the images of its operands, and not yet inserted. Its results
+ * become the images of the original's. */
+struct tile_op *tile_clone(struct tile_builder *b, const struct tile_op *op,
+                           struct tile_map *images);
+
 /* Repeats a block of elementwise operations and constants on these values, which may be tiles where
  * its arguments are scalars. Writes what it yields. */
 void tile_apply(struct tile_builder *b, struct tile_block *block,

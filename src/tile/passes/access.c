@@ -48,9 +48,8 @@ static void add_box(struct tile_builder *b, struct tile_op *op, const struct box
 static void find_block(struct tile_builder *b, struct tile_op *op, void *context UNUSED) {
     affine_describe(b, op);
     bool is_load = op->opcode == TILE_LOAD;
-    const struct tile_op *owner = op->parent->owner;
     if ((!is_load && op->opcode != TILE_STORE) || tile_is_scalar(op->operands[ACCESS_POINTER]) ||
-        (owner && (owner->opcode == TILE_LOAD_BLOCK || owner->opcode == TILE_STORE_BLOCK)))
+        tile_is_block_access(op->parent->owner))
         return;
     const struct affine *form = affine_of(b, op->operands[ACCESS_POINTER]);
     const struct box *box = box_of(b, op->operands[ACCESS_MASK]);

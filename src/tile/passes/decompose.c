@@ -8,22 +8,13 @@ enum {
     LONGEST_EXACT_DOT = 1024 /* so many products of bytes add up exactly in f32 */
 };
 
-static struct tile_op *new_counted_loop(struct tile_builder *b, int64_t first, int64_t end,
-                                        size_t n, struct tile_value *const *inits,
-                                        struct tile_builder *body) {
-    struct tile_value *range[FOR_CARRIED];
-    range[FOR_FIRST] = tile_constant(b, TILE_I32, first);
-    range[FOR_END] = tile_constant(b, TILE_I32, end);
-    range[FOR_STEP] = tile_constant(b, TILE_I32, 1);
-    return tile_new_for(b, range, n, inits, body);
-}
-
 /* `values` has the partial results, and room for as many again. */
 static void accumulate(struct tile_builder *b, struct tile_op *op, struct tile_value **values) {
     size_t n = op->n_operands, axis = (size_t)op->attributes[0];
     const struct tile_shape *shape = op->operands[0]->type.shape, *part = values[0]->type.shape;
     struct tile_builder body;
-    struct tile_op *loop = new_counted_loop(b, 1, shape->dims[axis] / SUM_LANES, n, values, &body);
+    struct tile_op *loop =
+        tile_new_counted_for(b, 1, shape->dims[axis] / SUM_LANES, n, values, &body);
     struct tile_value *shift =
         tile_immediate(&body, TILE_MUL, body.block->arguments[0], SUM_LANES * shape->strides[axis]);
     for (size_t v = 0; v < n; v++) {
@@ -64,13 +55,12 @@ static void decompose_reduce(struct tile_builder *b, struct tile_op *op) {
     tile_replace(op, values);
 }
 
-/* Adds one outer product for each k. */
-static struct tile_value *dot_by_loop(struct tile_builder *b, struct tile_value **in,
-                                      const struct tile_shape *shape) {
+struct tile_value *tile_dot_by_loop(struct tile_builder *b, struct tile_value **in,
+                                    const struct tile_shape *shape) {
     struct tile_builder body;
     struct tile_value *start = tile_broadcast(b, in[2], shape), *terms[3];
     int64_t k = in[0]->type.shape->dims[shape->rank - 1];
-    struct tile_op *loop = new_counted_loop(b, 0, k, 1, &start, &body);
+    struct tile_op *loop = tile_new_counted_for(b, 0, k, 1, &start, &body);
     for (size_t side = 0; side < 2; side++) {
         struct tile_layout layout = tile_dense_layout(in[side]->type.shape);
         int64_t *along_k = &layout.strides[shape->rank - 1 - side];
@@ -98,7 +88,7 @@ static void decompose_dot(struct tile_builder *b, struct tile_op *op) {
     for (size_t i = 0; i < 3; i++)
         in[i] = tile_cast(b, TILE_CONVERT, op->operands[i], needs_loop ? type.element : TILE_F32);
     if (needs_loop) {
-        result = dot_by_loop(b, in, type.shape);
+        result = tile_dot_by_loop(b, in, type.shape);
     } else {
         in[2] = adds_later ? tile_constant(b, TILE_F32, 0) : in[2];
         struct tile_op *dot = tile_new_op(b, TILE_DOT, 3, in);

@@ -103,19 +103,21 @@ static bool can_join(const struct tile_op *op, struct tile_uses uses, const stru
            (next_write >= group->anchor->id && group->members[0]->opcode != TILE_STORE);
 }
 
-static void fuse_block(struct tile_program *program, const struct tile_uses *all_uses,
-                       struct tile_block *block) {
+static void fuse_block(struct tile_program *program, const struct tile_fusion *fusion,
+                       const struct tile_uses *all_uses, struct tile_block *block) {
     struct group **groups = NULL;
     size_t n_groups = 0, next_write = SIZE_MAX;
     for (struct tile_op *op = block->last; op; op = op->previous) {
         for (size_t i = 0; i < op->n_blocks; i++)
-            fuse_block(program, all_uses, op->blocks[i]);
-        if (tile_is_fusable(op)) {
+            fuse_block(program, fusion, all_uses, op->blocks[i]);
+        if (fusion->is_fusable(op)) {
             struct tile_uses uses =
                 op->n_results == 1 ? all_uses[op->results[0]->id] : (struct tile_uses){0};
             struct tile_op *user = earliest_user(op, uses);
             struct group *group = user ? user->note : NULL;
-            if (!group || !can_join(op, uses, group, next_write)) {
+            if (!group || !can_join(op, uses, group, next_write) ||
+                (fusion->admits &&
+                 !fusion->admits(program, op, group->members, group->n_members))) {
                 group = *TILE_APPEND(program, groups, n_groups) =
                     TILE_NEW(program, struct group, 1);
                 bool feeds_store =
@@ -133,10 +135,14 @@ static void fuse_block(struct tile_program *program, const struct tile_uses *all
                         groups[i]->anchor);
 }
 
+void tile_form_groups(struct tile_program *program, const struct tile_fusion *fusion) {
+    fuse_block(program, fusion, tile_find_uses(program), program->body);
+}
+
 void tile_fuse(struct tile_program *program) {
     struct repeater repeater = {TILE_NEW(program, size_t, program->n_values)};
     tile_visit_block(program->body, find_cost, &repeater);
     tile_rewrite(program, program->body, repeat_operands, &repeater);
     tile_sweep(program);
-    fuse_block(program, tile_find_uses(program), program->body);
+    tile_form_groups(program, &(struct tile_fusion){tile_is_fusable});
 }

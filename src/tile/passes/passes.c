@@ -1,68 +1,136 @@
 #include "tile/passes/passes.h"
 
+#include "tile/ascend/ascend.h"
 #include "tile/ir/text.h"
 #include "tile/ttir/import.h"
 
-const struct tile_pass tile_passes[] = {
-    {"parse"},
-    {"check", tile_check_bounds},
-    {"blockify", tile_blockify},
-    {"carry", tile_carry_offsets, true},
-    {"access", tile_find_blocks, true},
-    {"decompose", tile_decompose},
-    {"legalise", tile_legalise},
-    {"hoist", tile_hoist, true},
-    {"simplify", tile_simplify, true},
-    {"fuse", tile_fuse, true},
-    {"group", tile_group},
-    {"borrow", tile_borrow, true},
+enum {
+    FOR_ALL = FOR_CPU | FOR_ASCEND,
+    CHECK_PASS = 1
 };
-const size_t tile_n_passes = COUNT_OF(tile_passes);
 
-static isotile_status find_pass(struct slice name, bool must_be_optional, size_t *index,
-                                isotile_error *err) {
-    for (*index = 0; *index < tile_n_passes && !slice_is(name, tile_passes[*index].name);)
-        ++*index;
-    if (*index < tile_n_passes && (!must_be_optional || tile_passes[*index].is_optional))
-        return ISOTILE_OK;
+static const struct tile_pass passes[] = {
+    {"parse", FOR_ALL},
+    {"check", FOR_ALL, tile_check_bounds},
+    {"blockify", FOR_ALL, tile_blockify},
+    {"carry", FOR_ALL, tile_carry_offsets, true},
+    {"access", FOR_ALL, tile_find_blocks, true},
+    {"decompose", FOR_CPU, tile_decompose},
+    {"legalise", FOR_CPU, tile_legalise},
+    {"hoist", FOR_ALL, tile_hoist, true},
+    {"simplify", FOR_ALL, tile_simplify, true},
+    {"fuse", FOR_CPU, tile_fuse, true},
+    {"group", FOR_CPU, tile_group},
+    {"borrow", FOR_CPU, tile_borrow, true},
+    {"legalise", FOR_ASCEND, ascend_legalise},
+    {"dots", FOR_ASCEND, ascend_tile_dots},
+    {"place", FOR_ASCEND, ascend_place},
+    {"fold", FOR_ASCEND, ascend_fold, true},
+    {"route", FOR_ASCEND, ascend_route},
+    {"feed", FOR_ASCEND, ascend_feed},
+    {"retile", FOR_ASCEND, ascend_retile},
+    {"split", FOR_ASCEND, ascend_split, true},
+    {"promote", FOR_ASCEND, ascend_promote, true},
+    {"map", FOR_ASCEND, ascend_map},
+    {"fuse", FOR_ASCEND, ascend_fuse, true},
+    {"registers", FOR_ASCEND, ascend_use_registers},
+    {"buffers", FOR_ASCEND, ascend_make_buffers},
+    {"coalesce", FOR_ASCEND, ascend_coalesce},
+    {"pipeline", FOR_ASCEND, ascend_find_stages, true},
+    {"multibuffer", FOR_ASCEND, ascend_multibuffer, true},
+    {"plan", FOR_ASCEND, ascend_plan_memory},
+    {"flags", FOR_ASCEND, ascend_insert_flags, true},
+    {"barriers", FOR_ASCEND, ascend_insert_barriers},
+    {"share", FOR_ASCEND, ascend_share},
+    {"cores", FOR_ASCEND, ascend_part_cores},
+    {"schedule", FOR_ASCEND, ascend_schedule},
+};
+_Static_assert(COUNT_OF(passes) < 64, "a bit for each");
+
+const struct tile_pass *tile_pass(unsigned target, size_t index) {
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
+        if (passes[i].targets & target && index-- == 0)
+            return &passes[i];
+    return NULL;
+}
+
+/* A bit for each of these targets' passes that has the name. */
+static uint64_t named(struct slice name, unsigned targets, bool must_be_optional) {
+    uint64_t found = 0;
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
+        if (passes[i].targets & targets && (passes[i].is_optional || !must_be_optional))
+            found |= (uint64_t)slice_is(name, passes[i].name) << i;
+    return found;
+}
+
+static isotile_status refuse_pass(struct slice name, unsigned target, bool must_be_optional,
+                                  isotile_error *err) {
     struct buf names = {0};
-    for (size_t i = 0; i < tile_n_passes; i++)
-        if (!must_be_optional || tile_passes[i].is_optional)
-            buf_printf(&names, "%s%s", names.size ? ", " : "", tile_passes[i].name);
+    const struct tile_pass *pass;
+    for (size_t i = 0; (pass = tile_pass(target, i)); i++)
+        if (!must_be_optional || pass->is_optional)
+            buf_printf(&names, "%s%s", names.size ? ", " : "", pass->name);
     error_write(err, ISOTILE_ERR_INVALID,
-                *index < tile_n_passes ? "the pass \"%.*s\" cannot be disabled; choose from: %s"
-                                       : "there is no pass \"%.*s\"; choose from: %s",
+                named(name, target, false) ? "the pass \"%.*s\" cannot be disabled; choose from: %s"
+                                           : "there is no pass \"%.*s\"; choose from: %s",
                 SLICE(name), names.failed ? "" : names.data);
     buf_free(&names);
     return ISOTILE_ERR_INVALID;
 }
 
-/* A bit for each pass that runs. */
-static isotile_status choose_passes(const struct tile_request *request, uint64_t *chosen,
-                                    isotile_error *err) {
-    const uint64_t check = 1 << 1;
-    size_t index = tile_n_passes - 1;
-    if (request->last_pass)
-        TRY(find_pass((struct slice){request->last_pass, strlen(request->last_pass)}, false, &index,
-                      err));
-    *chosen = (((uint64_t)2 << index) - 1) & ~check;
-    *chosen |= request->checks_bounds ? check : 0;
+/* A bit for each pass that runs, if it is the target's. */
+static isotile_status choose_passes(const struct tile_request *request, unsigned target,
+                                    uint64_t *chosen, isotile_error *err) {
+    *chosen = UINT64_MAX;
+    if (request->last_pass) {
+        struct slice name = {request->last_pass, strlen(request->last_pass)};
+        if (!named(name, target, false))
+            return refuse_pass(name, target, false, err);
+        *chosen = 2 * named(name, target, false) - 1;
+    }
+    *chosen = (*chosen & ~((uint64_t)1 << CHECK_PASS)) | (uint64_t)request->checks_bounds
+                                                             << CHECK_PASS;
     for (const char *at = request->disable; at && *(at += strspn(at, ", "));
          at += strcspn(at, ", ")) {
-        TRY(find_pass((struct slice){at, strcspn(at, ", ")}, true, &index, err));
-        *chosen &= ~((uint64_t)1 << index);
+        struct slice name = {at, strcspn(at, ", ")};
+        if (!named(name, FOR_ALL, true))
+            return refuse_pass(name, target, true, err);
+        *chosen &= ~named(name, FOR_ALL, true);
     }
     return ISOTILE_OK;
 }
 
+struct scanner tile_scan_request(struct tile_program *program, const struct tile_request *request) {
+    const char *name = request->source_name;
+    return scanner_of_file(program, tile_copy_text(program, name, strlen(name)), request->text);
+}
+
+struct admission {
+    struct tile_program *program;
+    bool runs_passes;
+};
+
+/* Text from Ascend's passes can be interpreted as long as it is for one core. */
+static void admit(struct tile_op *op, void *context) {
+    const struct admission *a = context;
+    bool is_ascends =
+        op->opcode >= TILE_COPY || (op->opcode == TILE_REDUCE && op->n_attributes > 1);
+    for (size_t i = 0; i < op->n_results; i++)
+        is_ascends |= op->results[i]->space != TILE_UNPLACED;
+    if (tile_opcodes[op->opcode].traits & TILE_STEERS || (is_ascends && a->runs_passes))
+        tile_fail(a->program, op->location, ISOTILE_ERR_UNSUPPORTED,
+                  "this %s is from a late pass for Ascend; begin with the TTIR, or with a "
+                  "finished pipe program",
+                  tile_opcodes[op->opcode].name);
+}
+
 void tile_compile(struct tile_program *program, void *context) {
     const struct tile_request *request = context;
-    const char *name = request->source_name;
-    struct scanner s =
-        scanner_of_file(program, tile_copy_text(program, name, strlen(name)), request->text);
+    unsigned target = program->chip ? FOR_ASCEND : FOR_CPU;
+    struct scanner s = tile_scan_request(program, request);
     uint64_t chosen = 0;
     isotile_error err;
-    if (choose_passes(request, &chosen, &err) != ISOTILE_OK) {
+    if (choose_passes(request, target, &chosen, &err) != ISOTILE_OK) {
         program->reading.file = NULL;
         tile_fail(program, program->reading, err.status, "%s", err.message);
     }
@@ -71,11 +139,12 @@ void tile_compile(struct tile_program *program, void *context) {
     else
         ttir_import(&s);
     tile_verify(program);
+    tile_visit_block(program->body, admit, &(struct admission){program, chosen > 1});
     if (chosen > 1)
         tile_ungroup(program);
-    for (size_t i = 1; i < tile_n_passes; i++) {
-        if (chosen >> i & 1) {
-            tile_passes[i].run(program);
+    for (size_t i = 1; i < COUNT_OF(passes); i++) {
+        if (chosen >> i & 1 && passes[i].targets & target) {
+            passes[i].run(program);
             tile_verify(program);
         }
     }

@@ -4,9 +4,12 @@
 #include "tile/math/functions.h"
 
 static void merge(struct tile_builder *b, struct tile_op *op, void *seen) {
-    if (op->n_results != 1 || op->n_blocks > 0 || tile_opcodes[op->opcode].traits & TILE_READS)
+    if (!tile_is_pure(op))
         return;
     struct tile_type type = op->results[0]->type;
+    /* On Ascend, a block access computes its own addresses when its guard fails. */
+    if (b->program->chip && type.shape->rank > 0 && tile_is_block_access(op->parent->owner))
+        return;
     int64_t key[8 + TILE_MAX_RANK] = {op->opcode, type.element, (intptr_t)type.shape};
     if (op->opcode == TILE_MATH)
         key[3] = (intptr_t)tile_find_function(op->text);
@@ -22,7 +25,11 @@ static void merge(struct tile_builder *b, struct tile_op *op, void *seen) {
         *slot = op;
 }
 
-void tile_simplify(struct tile_program *program) {
+void tile_merge_equals(struct tile_program *program) {
     tile_rewrite(program, program->body, merge, &(struct tile_map){0});
+}
+
+void tile_simplify(struct tile_program *program) {
+    tile_merge_equals(program);
     tile_sweep(program);
 }

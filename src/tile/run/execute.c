@@ -33,12 +33,21 @@ static void elementwise(const struct step *s) {
 }
 
 static void lay_out(const struct step *s) {
-    const struct tile_shape *shape = s->type.shape;
+    bool inserts = s->op->opcode == TILE_INSERT;
+    const struct tile_shape *shape = inserts ? s->op->operands[1]->type.shape : s->type.shape;
     const int64_t *strides = s->op->attributes + 1;
     int64_t index[TILE_MAX_RANK] = {0};
-    int64_t at = s->op->attributes[0] + (s->op->n_operands > 1 ? operand(s, 1, 0) : 0);
+    int64_t at = s->op->attributes[0] + (s->op->n_operands > 1 ? operand(s, 1 + inserts, 0) : 0);
+    /* No shift can lead out of the tile. */
+    size_t last = s->op->n_operands ? s->op->operands[0]->type.shape->count - 1 : 0;
+    if (inserts)
+        memmove(s->out, s->in[0], tile_bytes(s->type));
     for (size_t i = 0; i < shape->count; i++) {
-        tile_set(s->type.element, s->out, i, s->op->n_operands ? operand(s, 0, (size_t)at) : at);
+        if (inserts)
+            tile_set(s->type.element, s->out, (size_t)at & last, operand(s, 1, i));
+        else
+            tile_set(s->type.element, s->out, i,
+                     s->op->n_operands ? operand(s, 0, (size_t)at & last) : at);
         for (size_t axis = shape->rank; axis-- > 0;) {
             at += strides[axis];
             if (++index[axis] < shape->dims[axis])
@@ -249,7 +258,16 @@ bool tile_execute(struct tile_run *run, const struct tile_op *op, void *const *o
         break;
     case TILE_IOTA:
     case TILE_VIEW:
+    case TILE_INSERT:
         lay_out(&s);
+        break;
+    case TILE_COPY:
+    case TILE_VLOAD:
+        for (size_t i = 0; i < s.type.shape->count; i++)
+            tile_set(s.type.element, s.out, i, operand(&s, 0, i));
+        break;
+    case TILE_UNDEFINED:
+        memset(s.out, -1, tile_bytes(s.type));
         break;
     case TILE_TAKE:
         for (size_t i = 0, last = op->operands[0]->type.shape->count - 1; i < s.type.shape->count;

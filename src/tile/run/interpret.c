@@ -110,20 +110,23 @@ static void reduce(const struct machine *m, const struct tile_op *op) {
     const struct tile_shape *shape = op->operands[0]->type.shape;
     size_t n = op->n_operands, extent = (size_t)shape->dims[op->attributes[0]];
     size_t inner = max_size(1, (size_t)shape->strides[op->attributes[0]]);
+    size_t n_kept = op->n_attributes > 1 ? SUM_LANES : 1;
     int64_t *partials = place(m, op->note);
     for (size_t i = 0; i < shape->count / extent; i++) {
         for (size_t j = 0; j < extent; j++)
             accumulate(m, op, partials + j % SUM_LANES * n, j < SUM_LANES,
                        (i / inner * extent + j) * inner + i % inner);
-        for (size_t half = min_size(extent, SUM_LANES) / 2; half > 0; half /= 2) {
+        for (size_t half = n_kept > 1 ? 0 : min_size(extent, SUM_LANES) / 2; half > 0; half /= 2) {
             for (size_t j = 0; j < half; j++) {
                 for (size_t v = 0; v < n; v++)
                     set_right(m, op, v, partials[(j + half) * n + v]);
                 combine(m, op, partials + j * n);
             }
         }
-        for (size_t v = 0; v < n; v++)
-            set(m, op->results[v], i, partials[v]);
+        for (size_t j = 0; j < n_kept; j++)
+            for (size_t v = 0; v < n; v++)
+                set(m, op->results[v], (i / inner * n_kept + j) * inner + i % inner,
+                    partials[j * n + v]);
     }
 }
 

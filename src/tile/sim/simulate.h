@@ -1,0 +1,28 @@
+/* simulate: runs a pipe program on a model of its chip. docs/pipe-simulator.md has the rules.
+ * Any number of threads may simulate one program at once. */
+#pragma once
+
+#include "ops/block.h"
+#include "tile/pipe/program.h"
+
+struct sim_request {
+    const struct tile_program *program; /* has passed pipe_verify and sim_prepare */
+    const struct block_routines *routines;
+    const isotile_launch_args *args;
+    isotile_simulate_options options;
+    /* For the compiler's trials: one group runs all programs in timing-only mode, with its share of
+     * a busy chip's bandwidth. Every copy hits L2, no memory is touched, and scalar loads give 0.
+     */
+    bool is_rehearsal;
+};
+
+/* A tile_work_fn without a context, which leaves in the program what simulations need. */
+void sim_prepare(struct tile_program *program, void *context);
+
+/* `*simulation` is set, also after a finding, unless the launch could not begin. */
+isotile_status sim_run(const struct sim_request *request, isotile_simulation **simulation,
+                       isotile_error *err);
+
+/* Modelled, and with the launch's overhead. */
+double sim_microseconds(const isotile_simulation *simulation);
+void sim_destroy(isotile_simulation *simulation);
