@@ -787,6 +787,17 @@ typedef struct isotile_kernel_options {
     size_t n_slots;          /* of a buffer between pipes, if they fit: 1 to 4, and by default 2 */
 } isotile_kernel_options;
 
+/* A chip that the simulator models. Its name is a target, and lasts as long as the library. */
+typedef struct isotile_chip_info {
+    size_t size;
+    const char *name;
+    size_t n_cube_cores, n_vector_cores; /* each cube core heads a group */
+    size_t ub_bytes, l1_bytes;           /* of one core */
+} isotile_chip_info;
+
+/* False after the last chip. */
+ISOTILE_API bool isotile_chip_describe(size_t index, isotile_chip_info *info);
+
 /* A target's passes in their order, and NULL after the last. The pointers may be NULL. */
 ISOTILE_API const char *isotile_pass_name(const char *target, size_t index, bool *is_optional);
 

@@ -1,6 +1,10 @@
 """The exceptions. Each is an IsotileError and also the built-in one that fits its cause."""
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .triton import Simulation
 
 
 class IsotileError(Exception):
@@ -41,6 +45,19 @@ class KernelFormatError(IsotileError, ValueError):
 
 class KernelAssertionError(IsotileError, AssertionError, RuntimeError):
     """An assertion in a kernel does not hold."""
+
+
+class KernelResourcesError(IsotileError, RuntimeError):
+    """A kernel does not fit a chip's buffers."""
+
+
+class FindingError(IsotileError, RuntimeError):
+    """The simulator found a fault in a pipe program. `simulation` has all its findings."""
+
+    simulation: "Simulation | None" = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), self.args  # a simulation cannot leave its process
 
 
 class CompilerError(IsotileError, RuntimeError):
@@ -95,6 +112,8 @@ BY_STATUS: dict[int, type[IsotileError]] = {
     14: IndexRangeError,
     15: CompilerError,
     16: KernelAssertionError,
+    17: KernelResourcesError,
+    18: FindingError,
 }
 
 # The library's advice names the command's flags.

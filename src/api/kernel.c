@@ -1,8 +1,23 @@
 /* The public functions of the tile compiler. */
 #include "tile/kernel.h"
 #include "api/arrays/call.h"
+#include "tile/pipe/chip.h"
 
 #include <stdlib.h>
+
+bool isotile_chip_describe(size_t index, isotile_chip_info *info) {
+    if (index >= n_chips)
+        return false;
+    const struct chip *chip = &chips[index];
+    isotile_chip_info ours = {sizeof ours,
+                              chip->name,
+                              chip->n_groups,
+                              chip->n_groups * CHIP_VECTOR_CORES,
+                              chip->capacity_bytes[TILE_UB],
+                              chip->capacity_bytes[TILE_L1]};
+    api_write_struct(info, &ours, sizeof ours);
+    return true;
+}
 
 const char *isotile_pass_name(const char *target, size_t index, bool *is_optional) {
     const struct tile_pass *pass =

@@ -8,14 +8,21 @@ from isotile.triton import _abi
 
 
 def test_structs_equal_the_compilers(pytestconfig):
-    facts = [f"ISOTILE_CHECK_BOUNDS == {_abi.CHECK_BOUNDS}"]
+    flags = "CHECK_BOUNDS", "REASSOCIATE", "DISJOINT_TENSORS", "TIMING_ONLY", "KEEP_TIMELINE"
+    facts = [f"ISOTILE_{flag} == {getattr(_abi, flag)}" for flag in flags]
     facts += ["ISOTILE_ERR_COMPILER == 15", "ISOTILE_ERR_ASSERTION == 16"]
+    facts += ["ISOTILE_ERR_RESOURCES == 17", "ISOTILE_ERR_FINDING == 18"]
     facts += [f"sizeof(isotile_extent) == {struct.calcsize('2P')}"]
-    for name, mirror in ("options", _abi.KernelOptions), ("info", _abi.KernelInfo):
-        facts.append(f"sizeof(isotile_kernel_{name}) == {ctypes.sizeof(mirror)}")
+    for name, mirror in {
+        "kernel_options": _abi.KernelOptions,
+        "kernel_info": _abi.KernelInfo,
+        "chip_info": _abi.ChipInfo,
+        "simulate_options": _abi.SimulateOptions,
+    }.items():
+        facts.append(f"sizeof(isotile_{name}) == {ctypes.sizeof(mirror)}")
         for field, _ in mirror._fields_:
             offset = getattr(mirror, field).offset
-            facts.append(f"offsetof(isotile_kernel_{name}, {field}) == {offset}")
+            facts.append(f"offsetof(isotile_{name}, {field}) == {offset}")
     codes = ""
     for field, code in _abi.LAUNCH_FIELDS.items():
         codes += code

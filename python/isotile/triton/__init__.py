@@ -1,7 +1,7 @@
 """The back end that runs stock Triton's kernels on CPU tensors.
 
 Triton finds it through an entry point, so a program need not import it. This module has the
-settings, and activate() for machines that also have a GPU.
+settings, the way to the Ascend simulator, and activate() for machines that also have a GPU.
 
 Every `import triton` imports this module, `compiler` and `driver`, whichever Triton that is and
 whichever device it will use. So they import little, and the rest waits for the first kernel.
@@ -20,7 +20,15 @@ except ModuleNotFoundError as error:
 
 from typing import TYPE_CHECKING
 
-__all__ = ["activate", "passes", "settings"]
+__all__ = [
+    "Finding",
+    "PipeProgram",
+    "Simulation",
+    "activate",
+    "passes",
+    "settings",
+    "simulations",
+]
 
 
 def activate() -> None:
@@ -41,11 +49,20 @@ def activate() -> None:
 
 if TYPE_CHECKING:
     from ._kernel import passes
+    from ._pipe_program import PipeProgram
     from ._settings import settings
+    from ._simulation import Finding, Simulation
+    from ._simulator import simulations
 else:
 
     def __getattr__(name: str) -> object:
-        homes = {"passes": "._kernel", "settings": "._settings"}
+        homes = {
+            **dict.fromkeys(["Finding", "Simulation"], "._simulation"),
+            "PipeProgram": "._pipe_program",
+            "passes": "._kernel",
+            "settings": "._settings",
+            "simulations": "._simulator",
+        }
         if name not in homes:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from importlib import import_module

@@ -163,6 +163,15 @@ def _member(path: tuple[int, ...], then: Callable[[Any], Any] | None = None) -> 
     return member if path else then
 
 
+def parameters_of_types(kernel: str, names: list[str], types: list[str]) -> list[Parameter]:
+    """The parameters that the library describes."""
+    kinds = _TTIR_KINDS | {"ptr": POINTER}
+    for name, spelled in zip(names, types, strict=True):
+        if spelled not in kinds:
+            raise UnsupportedError(f"{kernel}: {name} cannot be a scalar of type {spelled}")
+    return [Parameter(name, kinds[types[i]], i) for i, name in enumerate(names)]
+
+
 def parameters(source: Any) -> list[Parameter]:
     """The parameters of an ASTSource or an IRSource. Positions count constexpr arguments too."""
     is_python = hasattr(source, "fn")

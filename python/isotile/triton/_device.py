@@ -1,14 +1,14 @@
 """What Triton asks of a device: the driver's `utils`, and its stand-in for torch.cuda."""
 
 import ctypes
-import time
 from typing import Any
 
 from ..ops import get_num_threads
+from . import _abi, _settings, _stages, _timing
 from ._kernel import Kernel
-from ._settings import Settings
 from ._settings import current_device as current_device
-from ._stages import MAX_SHARED_BYTES, split_binary
+from ._timing import Event as Event
+from ._timing import benchmark as benchmark
 from .driver import WARP_SIZE
 
 # Persistent kernels size their grids by these. They get 64 / num_warps programs for each thread.
@@ -21,9 +21,18 @@ _FILLER_BYTES = 4 << 20
 
 
 def get_device_properties(device: object = None) -> dict[str, int]:
-    return {
-        "multiprocessor_count": get_num_threads(),
-        "max_shared_mem": MAX_SHARED_BYTES,
+    if chip := _abi.chips().get(_settings.of_device(device).target):
+        cores = {
+            "multiprocessor_count": chip.n_cube_cores,
+            "num_aicore": chip.n_cube_cores,
+            "num_vectorcore": chip.n_vector_cores,
+            "ub_bytes": chip.ub_bytes,
+            "l1_bytes": chip.l1_bytes,
+        }
+    else:
+        cores = {"multiprocessor_count": get_num_threads()}
+    return cores | {
+        "max_shared_mem": _stages.MAX_SHARED_BYTES,
         "max_num_regs": _MAX_REGISTERS,
         "warpSize": WARP_SIZE,
     }
@@ -34,8 +43,7 @@ def load_binary(
 ) -> tuple[Kernel, Kernel, int, int, int]:
     """The module, the function, its registers, its spills, and the limit on its threads."""
     # The settings are those of the compilation, whatever `device` has become since.
-    text, arch = split_binary(binary)
-    kernel = Kernel(name, text, Settings.from_arch(arch))
+    kernel = _stages.load_binary(name, binary)
     return kernel, kernel, _REGISTERS, 0, 2**31 - 1
 
 
@@ -61,18 +69,4 @@ def cache_filler() -> Any:
 
 def fill_cache(filler: Any) -> None:
     ctypes.memset(filler, 0, len(filler))
-
-
-class Event:
-    def __init__(self, enable_timing: bool = False) -> None:
-        self._nanoseconds = 0
-
-    def record(self, stream: object = None) -> None:
-        self._nanoseconds = time.perf_counter_ns()
-
-    def synchronize(self) -> None:
-        pass
-
-    def elapsed_time(self, end: "Event") -> float:
-        """In milliseconds."""
-        return (end._nanoseconds - self._nanoseconds) / 1e6
+    _timing.note_flush()

@@ -7,12 +7,14 @@ from operator import index
 from typing import Any
 
 from .._abi import Error
-from .._errors import ArgumentTypeError, InvalidArgumentError, UnsupportedError
+from .._errors import ArgumentTypeError, FindingError, InvalidArgumentError, UnsupportedError
 from ..ops import _handle
 from . import _abi
-from ._arguments import POINTER, REFUSALS, extent, parameters
+from ._arguments import POINTER, REFUSALS, Parameter, extent, parameters
 from ._kernel import Kernel
 from ._settings import Settings
+from ._simulation import Simulation
+from ._simulator import simulate
 
 _HEADER = _abi.LAUNCH_ARGS
 _borrow = (c_char * 0).from_buffer
@@ -41,39 +43,38 @@ class _Printer:
             sys.stdout.flush()
 
 
+def _failure(status: int, error: Error, simulation: Simulation | None) -> Exception:
+    failure = _abi.failure(status, error)
+    if isinstance(failure, FindingError):
+        failure.simulation = simulation
+    return failure
+
+
 class Launcher:
     """Any thread may call it. A call's one buffer holds its isotile_launch_args, its arguments,
     their extents and its isotile_error, in that order."""
 
-    def __init__(self, source: Any, metadata: Any) -> None:
-        self._name = metadata.name
-        self._parameters = parameters(source)
-        is_pointer = [parameter.kind is POINTER for parameter in self._parameters]
-        if is_pointer != [spelled == "ptr" for spelled in metadata.parameter_types]:
-            raise UnsupportedError(
-                f"{self._name}: the signature {source.signature} does not match the parameters of "
-                f"the kernel, which are ({', '.join(metadata.parameter_types)})"
-            )
-        self._has_print = metadata.has_print
-        self._checks_bounds = Settings.from_arch(metadata.target.arch).check_bounds
+    def __init__(
+        self,
+        name: str,
+        parameters: list[Parameter],
+        settings: Settings,
+        may_print: bool,
+        arrangements: list[list[int]],
+    ) -> None:
+        """An arrangement is the positions of the arguments that a caller may give."""
+        self._name, self._parameters, self._has_print = name, parameters, may_print
+        self._checks_bounds, self._simulates = settings.check_bounds, settings.is_for_chip
         self._launch = _abi.functions().kernel_launch
 
-        self._arguments = struct.Struct("<" + "".join(p.kind.code for p in self._parameters))
-        self._extents = struct.Struct(f"{2 * len(self._parameters) * self._checks_bounds}P")
+        self._arguments = struct.Struct("<" + "".join(p.kind.code for p in parameters))
+        self._extents = struct.Struct(f"{2 * len(parameters) * self._checks_bounds}P")
         self._extents_at = _HEADER.size + self._arguments.size
         self._error_at = self._extents_at + self._extents.size
         self._n_bytes = self._error_at + sizeof(Error)
-
-        # Whoever calls a CompiledKernel may leave out all constants, or those that its signature
-        # leaves out. The number of arguments tells which.
-        names = list(source.fn.arg_names if hasattr(source, "fn") else source.signature)
         self._converters = {
-            len(given): [(given.index(p.position), p.converter()) for p in self._parameters]
-            for given in (
-                sorted({parameter.position for parameter in self._parameters}),
-                [position for position, name in enumerate(names) if name in source.signature],
-                list(range(len(names))),
-            )
+            len(given): [(given.index(p.position), p.converter()) for p in parameters]
+            for given in arrangements
         }
 
     def __call__(
@@ -88,7 +89,7 @@ class Launcher:
         enter_hook: Any,
         exit_hook: Any,
         *args: Any,
-    ) -> None:
+    ) -> Simulation | None:
         memory = bytearray(self._n_bytes)
         try:
             converters = self._converters[len(args)]
@@ -108,16 +109,21 @@ class Launcher:
         fields = address + _HEADER.size, len(values), extents, printer.address if printer else 0, 0
         _HEADER.pack_into(memory, 0, _HEADER.size, x, y, z, *fields)
 
-        handle = _handle.current or _handle.get()
+        error, simulation = address + self._error_at, None
         if enter_hook is not None:
             enter_hook(launch_metadata)
-        status = self._launch(handle.pointer, kernel.pointer, address, address + self._error_at)
+        if self._simulates:
+            status, simulation = simulate(kernel, address, error)
+        else:
+            handle = _handle.current or _handle.get()
+            status = self._launch(handle.pointer, kernel.pointer, address, error)
         if exit_hook is not None:
             exit_hook(launch_metadata)
         if printer:
             printer.finish()
         if status:
-            raise _abi.failure(status, Error.from_buffer(memory, self._error_at))
+            raise _failure(status, Error.from_buffer(memory, self._error_at), simulation)
+        return simulation
 
     def _find_extents(self, args: tuple[Any, ...]) -> list[int]:
         ends: list[int] = []
@@ -143,3 +149,23 @@ class Launcher:
             ) from None
         for parameter, (at, _) in zip(self._parameters, self._converters[len(args)], strict=True):
             parameter.check(self._name, args[at])
+
+
+def launcher_of(source: Any, metadata: Any) -> Launcher:
+    """For a kernel that Triton has compiled."""
+    found = parameters(source)
+    if [p.kind is POINTER for p in found] != [t == "ptr" for t in metadata.parameter_types]:
+        raise UnsupportedError(
+            f"{metadata.name}: the signature {source.signature} does not match the parameters of "
+            f"the kernel, which are ({', '.join(metadata.parameter_types)})"
+        )
+    # Whoever calls a CompiledKernel may leave out all constants, or those that its signature
+    # leaves out. The number of arguments tells which.
+    names = list(source.fn.arg_names if hasattr(source, "fn") else source.signature)
+    arrangements = [
+        sorted({parameter.position for parameter in found}),
+        [position for position, name in enumerate(names) if name in source.signature],
+        list(range(len(names))),
+    ]
+    settings = Settings.from_arch(metadata.target.arch)
+    return Launcher(metadata.name, found, settings, metadata.has_print, arrangements)

@@ -17,6 +17,7 @@ from triton._C import libtriton
 from .. import _checks
 from .._errors import InvalidArgumentError
 from ..ops import _handle
+from . import _abi
 
 
 class Settings(NamedTuple):
@@ -25,10 +26,20 @@ class Settings(NamedTuple):
     disable: str = ""
     check_bounds: bool = False
     last_pass: str = ""
+    # Only for a chip. The library has the defaults.
+    pipeline: str = ""
+    vector_mode: str = ""
+    slots: int = 0
+    reassociate: bool = False
+    disjoint_tensors: bool = False
+
+    @property
+    def is_for_chip(self) -> bool:
+        return self.target in _abi.chips()
 
     def as_arch(self) -> str:
         """The `arch` of Triton's target, such as "cpu:isa=avx2:check_bounds=1"."""
-        chosen: dict[str, Any] = self._asdict() | {"check_bounds": int(self.check_bounds)}
+        chosen: dict[str, Any] = {k: 1 if v is True else v for k, v in self._asdict().items()}
         return ":".join([chosen.pop("target"), *(f"{k}={v}" for k, v in chosen.items() if v)])
 
     @classmethod
@@ -43,6 +54,7 @@ class Settings(NamedTuple):
             _names("disable", chosen.get("disable", "")),
             _switch("check_bounds", chosen.get("check_bounds", "")),
             _name("last_pass", chosen.get("last_pass", "")),
+            *(parse(name, chosen.get(name, "")) for name, parse in _FOR_CHIPS.items()),
         )
 
 
@@ -68,6 +80,27 @@ def _switch(blamed: str, text: str) -> bool:
     return text.strip() == "1"
 
 
+def _slots(blamed: str, value: object) -> int:
+    return _checks.integer(blamed, value, 1, _checks.MAX_INT32)
+
+
+def _spelled_slots(blamed: str, text: str) -> int:
+    if not re.fullmatch(r"\d{0,9}", text.strip(), re.ASCII):
+        raise InvalidArgumentError(f"{blamed} must be a number of slots, not {text!r}")
+    return _slots(blamed, int(text)) if text.strip() else 0
+
+
+# How to read each from a text, in the order of Settings.
+_FOR_CHIPS: dict[str, Any] = {
+    "pipeline": _name,
+    "vector_mode": _name,
+    "slots": _spelled_slots,
+    "reassociate": _switch,
+    "disjoint_tensors": _switch,
+}
+_CHIP_VARIABLES = [f"ISOTILE_{name.upper()}" for name in _FOR_CHIPS]
+
+
 def _isa(name: str) -> str:
     """Names even the default, since machines may share Triton's cache."""
     handle = _handle.Handle(1, name.encode())
@@ -84,12 +117,14 @@ def current() -> Settings:
         name = f"ISOTILE_{setting.upper()}"
         return chosen[setting] if setting in chosen else parse(name, os.environ.get(name, ""))
 
+    target = variable("target", _name) or "cpu"
     return Settings(
-        variable("target", _name) or "cpu",
+        target,
         _isa(chosen.get("isa") or (_handle._isa or b"").decode()),
         variable("disable", _names),
         variable("check_bounds", _switch),
         chosen.get("last_pass", ""),
+        *(variable(name, parse) for name, parse in _FOR_CHIPS.items() if target in _abi.chips()),
     )
 
 
@@ -103,10 +138,12 @@ _ids_by_source: dict[tuple[object, ...], int] = {}
 
 def current_device() -> int:
     """Runs at every launch, so it parses only what it has not seen before."""
+    overrides, target = _overrides.get(), _getenv("ISOTILE_TARGET")
     source = (
-        _overrides.get(),
+        overrides,
+        target,
+        tuple(map(_getenv, _CHIP_VARIABLES)) if overrides or target else None,
         _handle._isa,
-        _getenv("ISOTILE_TARGET"),
         _getenv("ISOTILE_ISA"),
         _getenv("ISOTILE_DISABLE"),
         _getenv("ISOTILE_CHECK_BOUNDS"),
@@ -117,6 +154,11 @@ def current_device() -> int:
     return device
 
 
+def of_device(device: object) -> Settings:
+    """Host code also names devices by torch's indices, and means the current one."""
+    return next((found for found, id in _ids_by_settings.copy().items() if id == device), current())
+
+
 @contextlib.contextmanager
 def settings(
     *,
@@ -125,11 +167,17 @@ def settings(
     disable: str | Iterable[str] | None = None,
     check_bounds: bool | None = None,
     last_pass: str | None = None,
+    pipeline: str | None = None,
+    vector_mode: str | None = None,
+    slots: int | None = None,
+    reassociate: bool | None = None,
+    disjoint_tensors: bool | None = None,
 ) -> Iterator[None]:
     """Overrides the environment for the launches that this thread makes inside the block.
 
     None leaves a setting as it is, so blocks nest. With `last_pass`, a compiled kernel's
-    asm["tile"] is the IR after that pass, and that is what the target "interpreter" runs.
+    asm["tile"] is the IR after that pass, and that is what the target "interpreter" runs. The
+    settings after it matter only to the Ascend targets.
     """
     chosen = dict(_overrides.get())
     for name, value, check in (
@@ -138,6 +186,11 @@ def settings(
         ("disable", disable, _names),
         ("check_bounds", check_bounds, _checks.boolean),
         ("last_pass", last_pass, _name),
+        ("pipeline", pipeline, _name),
+        ("vector_mode", vector_mode, _name),
+        ("slots", slots, _slots),
+        ("reassociate", reassociate, _checks.boolean),
+        ("disjoint_tensors", disjoint_tensors, _checks.boolean),
     ):
         if value is not None:
             chosen[name] = check(f"settings: {name}", value)

@@ -34,12 +34,21 @@ _PASSES = (
 _TRAILER = b"\n// isotile "
 
 
-def split_binary(binary: bytes) -> tuple[bytes, str]:
-    """The TTIR and the arch."""
+def binary_ext(arch: object) -> str:
+    """What Triton caches is a chip's pipe program, since the compiler has searched for that, or
+    else TTIR in the generic form. Machine code is in isotile's own cache."""
+    return "pipebin" if Settings.from_arch(arch).is_for_chip else "generic"
+
+
+def _load(name: str, text: bytes, settings: Settings) -> Kernel:
+    return Kernel(f"{name}.pipe" if settings.is_for_chip else f"{name}.ttir", text, settings)
+
+
+def load_binary(name: str, binary: bytes) -> Kernel:
     text, found, arch = binary.rpartition(_TRAILER)
     if not found:
         raise KernelFormatError("a kernel in Triton's cache is damaged; empty that cache")
-    return text, arch.decode(errors="replace").strip()
+    return _load(name, text, Settings.from_arch(arch.decode(errors="replace").strip()))
 
 
 @functools.cache
@@ -79,8 +88,9 @@ class Pipeline:
         stages: dict[str, Callable[[Any, dict[str, Any]], Any]] = {"ttir": self._simplify}
         if self._settings.last_pass:
             stages["tile"] = functools.partial(self._translate, self._settings)
-        if self._settings.target == "cpu":
-            stages["c"] = functools.partial(self._translate, self._settings._replace(last_pass=""))
+        if self._settings.target == "cpu" or self._settings.is_for_chip:
+            to_the_end = functools.partial(self._translate, self._settings._replace(last_pass=""))
+            stages["pipe" if self._settings.is_for_chip else "c"] = to_the_end
         return stages | {binary_ext: self._compile}
 
     def _simplify(self, module: Any, metadata: dict[str, Any]) -> Any:
@@ -99,13 +109,14 @@ class Pipeline:
 
     def _translate(self, settings: Settings, previous: Any, metadata: dict[str, Any]) -> str:
         self._read(previous)
-        return translate(self._name, self._text, settings)
+        return translate(f"{self._name}.ttir", self._text, settings)
 
     def _compile(self, previous: Any, metadata: dict[str, Any]) -> bytes:
         self._read(previous)
-        kernel = Kernel(self._name, self._text, self._settings)
+        text: bytes = previous.encode() if self._settings.is_for_chip else self._text
+        kernel = _load(self._name, text, self._settings)
         metadata["name"] = self._name
         metadata["shared"] = min(max(kernel.scratch_bytes, 1), MAX_SHARED_BYTES)  # a divisor
         metadata["parameter_types"] = kernel.parameter_types
         metadata["has_print"] = b"tt.print" in self._text
-        return self._text + _TRAILER + self._settings.as_arch().encode() + b"\n"
+        return text + _TRAILER + self._settings.as_arch().encode() + b"\n"

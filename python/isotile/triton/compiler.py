@@ -10,8 +10,11 @@ from .driver import NAME
 
 
 class Backend(BaseBackend):  # type: ignore[misc]
-    # What Triton caches is TTIR in the generic form. The machine code is in isotile's own cache.
-    binary_ext = "generic"
+    @property
+    def binary_ext(self) -> str:
+        from ._stages import binary_ext
+
+        return binary_ext(self.target.arch)
 
     @staticmethod
     def supports_target(target: Any) -> bool:

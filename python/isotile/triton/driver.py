@@ -44,9 +44,9 @@ class Driver(DriverBase):  # type: ignore[misc]
 
     @functools.cached_property
     def launcher_cls(self) -> Any:
-        from ._launcher import Launcher
+        from ._launcher import launcher_of
 
-        return Launcher
+        return launcher_of
 
     @functools.cached_property
     def get_current_device(self) -> Callable[[], int]:
@@ -73,9 +73,7 @@ class Driver(DriverBase):  # type: ignore[misc]
         return "void *" if ty.startswith("*") else _C_TYPES[ty]
 
     def get_benchmarker(self) -> Any:
-        from triton.testing import do_bench
-
-        return do_bench
+        return self.utils.benchmark
 
     def get_device_interface(self) -> Any:
         return self.utils
