@@ -64,7 +64,7 @@ def test_unsupported_fp8_lists_the_supported_ones():
 def test_malformed_text_is_located_and_is_no_models_fault():
     text = fill.warmup(torch.int32, 1, grid=(1,)).asm["generic"]
     with pytest.raises(KernelFormatError, match=r"^fill\.ttir:\d+:\d+"):
-        _kernel.Kernel("fill", text[: text.index(b"tt.store")], _settings.current())
+        _kernel.Kernel("fill.ttir", text[: text.index(b"tt.store")], _settings.current())
 
 
 def test_missing_compiler(monkeypatch, tmp_path):

@@ -50,7 +50,7 @@ class Simulation:
     def render(self, format: str = "text") -> str:
         """As "text" or "json", or if it has a timeline as a Perfetto "trace" or as "html"."""
         name = _checks.c_string("render: format", format)
-        return _abi.call_for_text(_abi.functions().simulation_render, self._pointer, name)
+        return _abi.call_for_text(_abi.simulation_render(), self._pointer, name)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """By default a name that ends in .json gets the trace, .html the report, .txt the text."""
