@@ -1,6 +1,7 @@
 /* The public functions of the pipe simulator. */
 #include "api/arrays/call.h"
 #include "tile/kernel.h"
+#include "tile/report/report.h"
 #include "tile/sim/simulate.h"
 
 isotile_status isotile_kernel_simulate(const isotile_kernel *kernel,
@@ -23,6 +24,21 @@ isotile_status isotile_kernel_simulate(const isotile_kernel *kernel,
         *out = simulation;
     else
         sim_destroy(simulation);
+    return status;
+}
+
+isotile_status isotile_simulation_render(const isotile_simulation *simulation, const char *format,
+                                         char **text, isotile_error *err) {
+    if (text)
+        *text = NULL;
+    if (!simulation || !format || !text)
+        return error_set(err, ISOTILE_ERR_INVALID, "%s is NULL",
+                         !simulation ? "simulation"
+                         : format    ? "text"
+                                     : "format");
+    fpenv callers = fpenv_enter();
+    isotile_status status = report_render(simulation, format, text, err);
+    fpenv_leave(callers);
     return status;
 }
 
