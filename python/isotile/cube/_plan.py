@@ -1,0 +1,49 @@
+"""How a scan is carried out."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from torch import Tensor
+
+from ..ops._call import Call
+from ._arguments import begin_call
+
+Algorithm: TypeAlias = Literal["scan_u", "scan_ul1", "mcscan", "multi_cube", "vector"]
+
+TILES = (16, 32, 64, 128)
+MOST_BLOCKS = 512
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """How a scan is carried out. It decides the order of float sums, and the target does not.
+
+    The input is cut into chunks of `chunk` elements, which run one after the other. A chunk is
+    dealt to at most `blocks` programs, each of which takes `tile` x `tile` elements at a time.
+    One block makes a single-core scan, which is one launch and needs no chunks.
+    """
+
+    algorithm: Algorithm = "scan_u"
+    tile: int = 128
+    blocks: int = 160  # a multiple of 20 and of 32, so that no group of A2 or the 950 idles
+    chunk: int = 160 << 16
+
+    def __post_init__(self) -> None:
+        call, algorithms = begin_call("Plan"), get_args(Algorithm)
+        if self.algorithm not in algorithms:
+            raise call.invalid(
+                f"algorithm must be one of {', '.join(algorithms)}, not {self.algorithm!r}"
+            )
+        object.__setattr__(self, "tile", call.integer("tile", self.tile))
+        object.__setattr__(self, "blocks", call.integer("blocks", self.blocks, 1, MOST_BLOCKS))
+        object.__setattr__(self, "chunk", call.integer("chunk", self.chunk))
+        if self.tile not in TILES:
+            raise call.invalid(f"tile must be 16, 32, 64 or 128, not {self.tile}")
+
+
+def read_plan(call: Call[Tensor], plan: object) -> Plan:
+    if plan is None:
+        return Plan()
+    if not isinstance(plan, Plan):
+        raise call.wrong_type("plan", "an isotile.cube.Plan", type(plan).__name__)
+    return plan
