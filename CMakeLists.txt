@@ -45,6 +45,8 @@ include(cmake/kernels.cmake)
 isotile_layer(tile isotile_backends)
 isotile_embed(isotile_tile tile/cpu/emit.h prelude_file src/tile/cpu/host.h src/tile/math/lanes.h
               src/tile/math/lanes_math.h src/tile/cpu/lanes_access.h)
+file(GLOB report_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile/report/page/*)
+isotile_embed(isotile_tile tile/report/page.h report_file ${report_files})
 isotile_layer(graph isotile_runtime)
 isotile_layer(model isotile_graph isotile_formats)
 isotile_layer(engine isotile_model isotile_grammar isotile_backends)

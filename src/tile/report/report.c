@@ -10,6 +10,8 @@ static const struct format {
 } formats[] = {
     {"text", report_text},
     {"json", report_json},
+    {"trace", report_trace, true},
+    {"html", report_html, true},
 };
 
 void report_place(struct buf *out, struct sim_place place) {
