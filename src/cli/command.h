@@ -20,7 +20,10 @@ enum flag_group {
     FLAGS_BATCH = 1 << 11,
     FLAGS_SERVICE = 1 << 12,
     FLAGS_FORM = 1 << 13,
-    FLAGS_COMPILE = 1 << 14
+    FLAGS_COMPILE = 1 << 14,
+    FLAGS_PASSES = 1 << 15,
+    FLAGS_ASCEND = 1 << 16,
+    FLAGS_SIMULATE = 1 << 17
 };
 
 enum {
@@ -34,7 +37,7 @@ struct text_list {
 
 /* Every string belongs to argv, and is NULL if it was not given. */
 struct options {
-    const char *model;     /* the first operand; for `compile`, a file */
+    const char *model;     /* the first operand; for a kernel, its file */
     const char *operand;   /* what follows the model: a prompt, a text or a file */
     bool given[MAX_FLAGS]; /* by row of the table of flags */
 
@@ -52,7 +55,12 @@ struct options {
     uint64_t port, max_queue, max_body_bytes, idle_seconds, drain_seconds;
     isotile_kernel_options kernel;
     struct text_list disabled;
-    bool check_bounds, raw, show_text, no_special, resume_anyway, json, help;
+    bool check_bounds, reassociate, disjoint_tensors;
+    isotile_simulate_options simulation;
+    const char *grid, *trace_path, *report_path;
+    struct text_list arguments, saves;
+    uint64_t max_tensor_bytes;
+    bool timing_only, raw, show_text, no_special, resume_anyway, json, help;
 };
 
 struct command {
@@ -66,10 +74,12 @@ struct command {
     /* Optional: refuses what the table of flags cannot, as wrong usage. */
     isotile_status (*check)(const struct options *options, isotile_error *err);
     isotile_status (*run)(const struct options *options, isotile_error *err);
+    bool finds_wrong_usage; /* ISOTILE_ERR_INVALID from `run` is that too */
 };
 
 extern const struct command run_command, chat_command, serve_command, batch_command, score_command,
-    tokenize_command, bench_command, verify_command, pull_command, info_command, compile_command;
+    tokenize_command, bench_command, verify_command, pull_command, info_command, compile_command,
+    simulate_command;
 
 #define EXAMPLE_MODEL "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -3,6 +3,7 @@
 #include "cli/flags.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     NAME_COLUMNS = 26
@@ -16,7 +17,8 @@ static const struct {
     unsigned groups;
     const char *title;
 } sections[] = {
-    {~(unsigned)(FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE), "Options"},
+    {~(unsigned)(FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_ASCEND), "Options"},
+    {FLAGS_ASCEND, "Compiling for Ascend"},
     {FLAGS_FORM, "The form of the reply (at most one of these)"},
     {FLAGS_SAMPLING, "Sampling (what is not given keeps the model's own default)"},
     {FLAGS_ENGINE, "Engine"},
@@ -53,8 +55,10 @@ static void describe_flag(struct buf *out, const struct flag *flag) {
 }
 
 void help_command(struct buf *out, const struct command *command) {
-    buf_printf(out, "Usage: isotile %s %s [OPTIONS]\n\n%s\n%s", command->name, command->operands,
-               command->details, model_help);
+    buf_printf(out, "Usage: isotile %s %s [OPTIONS]\n\n%s", command->name, command->operands,
+               command->details);
+    if (strstr(command->operands, "MODEL"))
+        buf_printf(out, "\n%s", model_help);
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         unsigned groups = sections[i].groups & command->groups;
         if (groups)

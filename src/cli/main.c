@@ -21,7 +21,7 @@ enum {
 static const struct command *const commands[] = {
     &run_command,   &chat_command,     &serve_command,   &batch_command,
     &score_command, &tokenize_command, &bench_command,   &verify_command,
-    &pull_command,  &info_command,     &compile_command,
+    &pull_command,  &info_command,     &compile_command, &simulate_command,
 };
 
 static int finish(isotile_status status, const isotile_error *err) {
@@ -37,18 +37,25 @@ static int print_and_finish(struct buf *text) {
     return finish(print_buf(text, &err), &err);
 }
 
+static int refuse_usage(const struct command *command, const isotile_error *err) {
+    fprintf(stderr, "isotile: %s (see `isotile %s --help`)\n", err->message, command->name);
+    return EXIT_USAGE;
+}
+
 static int run_command_line(const struct command *command, char **arguments) {
     isotile_error err;
     struct options options;
-    int exit_status = EXIT_USAGE;
+    int exit_status;
     if (options_parse(command, arguments, &options, &err) != ISOTILE_OK) {
-        fprintf(stderr, "isotile: %s (see `isotile %s --help`)\n", err.message, command->name);
+        exit_status = refuse_usage(command, &err);
     } else if (options.help) {
         struct buf text = {0};
         help_command(&text, command);
         exit_status = print_and_finish(&text);
     } else {
-        exit_status = finish(command->run(&options, &err), &err);
+        isotile_status status = command->run(&options, &err);
+        bool is_usage = status == ISOTILE_ERR_INVALID && command->finds_wrong_usage;
+        exit_status = is_usage ? refuse_usage(command, &err) : finish(status, &err);
     }
     options_free(&options);
     return exit_status;

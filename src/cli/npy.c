@@ -1,6 +1,7 @@
 #include "cli/npy.h"
 
 #include "base/file.h"
+#include "cli/npy_header.h"
 #include "cli/print.h"
 
 #include <errno.h>
@@ -12,11 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    PREAMBLE_BYTES = 10,
-    HEADER_BYTES = 128 /* fixed, so that the count of rows can be filled in at the end */
-};
 
 static _Atomic(const char *) unfinished_path;
 
@@ -43,16 +39,16 @@ static isotile_status write_bytes(const struct npy *npy, const void *bytes, size
     return failure ? file_error(err, "write", npy->name, failure) : ISOTILE_OK;
 }
 
+/* Its length is fixed, so that the count of rows can be filled in at the end. */
 static isotile_status write_header(const struct npy *npy, isotile_error *err) {
-    char header[HEADER_BYTES + 1] = {
-        '\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, HEADER_BYTES - PREAMBLE_BYTES};
-    char fields[HEADER_BYTES - PREAMBLE_BYTES];
-    snprintf(fields, sizeof fields, "{'descr': '<f4', 'fortran_order': False, 'shape': (%zu, %zu)}",
-             npy->n_rows, npy->n_columns);
-    snprintf(header + PREAMBLE_BYTES, sizeof fields + 1, "%-*s\n", (int)sizeof fields - 1, fields);
+    struct buf header = {0};
     if (lseek(npy->fd, 0, SEEK_SET) != 0)
         return file_error(err, "write", npy->name, errno);
-    return write_bytes(npy, header, HEADER_BYTES, err);
+    npy_header_write(&(struct npy_header){"<f4", 2, {npy->n_rows, npy->n_columns}}, &header);
+    isotile_status status =
+        header.failed ? error_no_memory(err) : write_bytes(npy, header.data, header.size, err);
+    buf_free(&header);
+    return status;
 }
 
 isotile_status npy_create(const char *path, struct npy *npy, isotile_error *err) {

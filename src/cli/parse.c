@@ -213,8 +213,9 @@ static isotile_status add_operand(const struct command *command, const char *arg
 static isotile_status check_operands(const struct command *command, const struct options *options,
                                      isotile_error *err) {
     const char *second = strchr(command->operands, ' ');
-    if (!options->model && str_starts_with(command->operands, "FILE"))
-        return error_set(err, ISOTILE_ERR_INVALID, "%s needs a FILE", command->name);
+    if (!options->model && !strstr(command->operands, "MODEL"))
+        return error_set(err, ISOTILE_ERR_INVALID, "%s needs a %s", command->name,
+                         command->operands);
     if (!options->model && command->operands[0] != '[')
         return error_set(err, ISOTILE_ERR_INVALID, "%s needs a MODEL, such as " EXAMPLE_MODEL,
                          command->name);
@@ -254,6 +255,7 @@ isotile_status options_parse(const struct command *command, char **arguments,
         .max_body_bytes = 32 << 20,
         .idle_seconds = 75,
         .drain_seconds = 25,
+        .max_tensor_bytes = 1 << 30,
     };
     for (bool takes_flags = true; *arguments && !options->help; arguments++) {
         if (takes_flags && strcmp(*arguments, "--") == 0)
@@ -277,4 +279,6 @@ void options_free(struct options *options) {
     free(options->choices.items);
     free(options->origins.items);
     free(options->disabled.items);
+    free(options->arguments.items);
+    free(options->saves.items);
 }
