@@ -38,18 +38,6 @@ struct tile_builder builder_after_buffers(struct tile_program *program);
 struct tile_value *declare_buffer(struct tile_builder *b, struct tile_type type,
                                   enum tile_space space);
 
-static inline enum tile_space buffer_space(const struct tile_op *declaration) {
-    return (enum tile_space)declaration->attributes[BUFFER_SPACE];
-}
-
-static inline size_t buffer_slot_bytes(const struct tile_op *declaration) {
-    return slot_bytes(declaration->results[0]->type, buffer_space(declaration));
-}
-
-static inline size_t buffer_bytes(const struct tile_op *declaration) {
-    return buffer_slot_bytes(declaration) * (size_t)declaration->attributes[BUFFER_SLOTS];
-}
-
 struct touch {
     const struct tile_op *buffer;
     bool is_write, is_whole;

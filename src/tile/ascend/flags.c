@@ -129,8 +129,6 @@ static void emit_block(struct block_order *o) {
         const struct flag *flag = o->flags[i];
         struct tile_op *source = o->items[flag->need.source.item],
                        *sink = o->items[flag->need.sink.item];
-        struct tile_builder before = tile_builder_before(program, sink);
-        struct tile_builder behind = builder_behind(program, source);
         struct tile_value *turn =
             flag->n_ids > 1 && !is_barrier(o, flag) ? turn_of(program, o->block) : NULL;
         if (o->pipeline)
@@ -141,8 +139,10 @@ static void emit_block(struct block_order *o) {
             o->barriers[flag->need.sink.item] |= is_ordered ? 0 : lane_bit(flag->need.sink.lane);
             continue;
         }
-        emit_flag(&before, flag, TILE_WAIT_FLAG, turn, 0, sink->stage);
-        emit_flag(&behind, flag, TILE_SET_FLAG, turn, flag->need.distance, source->stage);
+        struct tile_builder b = tile_builder_before(program, sink);
+        emit_flag(&b, flag, TILE_WAIT_FLAG, turn, 0, sink->stage);
+        b = builder_behind(program, source);
+        emit_flag(&b, flag, TILE_SET_FLAG, turn, flag->need.distance, source->stage);
     }
     for (size_t i = 0; i < o->n_items; i++) {
         struct tile_builder b = tile_builder_before(program, o->items[i]);

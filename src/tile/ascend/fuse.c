@@ -37,10 +37,10 @@ static bool admits(const struct tile_program *program, const struct tile_op *op,
     enum {
         MOST_MEMBERS = 64
     };
-    size_t widest = 1, own = widest_bytes(op);
+    size_t widest = 1, own = pipe_widest_bytes(op);
     bool has_access = false, has_floats = false, has_reduction = false;
     for (size_t i = 0; i < n_members; i++) {
-        widest = max_size(widest, widest_bytes(members[i]));
+        widest = max_size(widest, pipe_widest_bytes(members[i]));
         has_access |= is_gather(members[i]);
         has_floats |= computes_floats(members[i]);
         has_reduction |= members[i]->opcode == TILE_REDUCE;

@@ -5,7 +5,7 @@
 #include "tile/ascend/liveness.h"
 #include "tile/ascend/usage.h"
 
-#include "base/buf.h"
+#include "tile/ir/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,12 +128,10 @@ static bool drop_slots(struct planner *p) {
 }
 
 static void describe(struct buf *text, const struct tile_op *buffer) {
-    struct tile_type type = buffer->results[0]->type;
     const char *file = buffer->location.file, *slash = file ? strrchr(file, '/') : NULL;
-    buf_printf(text, "%s%s", text->size ? ", " : "", tile_elements[type.element].name);
-    for (size_t axis = 0; axis < type.shape->rank; axis++)
-        buf_printf(text, "%c%lld", axis ? 'x' : '[', (long long)type.shape->dims[axis]);
-    buf_printf(text, "] of %zu bytes at %s:%zu", buffer_bytes(buffer),
+    buf_puts(text, text->size ? "; " : "");
+    tile_print_type(text, buffer->results[0]->type);
+    buf_printf(text, " of %zu bytes at %s:%zu", buffer_bytes(buffer),
                slash  ? slash + 1
                : file ? file
                       : "?",

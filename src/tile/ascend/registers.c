@@ -3,17 +3,6 @@
  * that all windows have in common are shorter, and then a mask covers one row. */
 #include "tile/ascend/registers.h"
 
-size_t widest_bytes(const struct tile_op *op) {
-    size_t widest = 1;
-    for (size_t i = 0; i < op->n_operands + op->n_results; i++) {
-        const struct tile_value *value =
-            i < op->n_operands ? op->operands[i] : op->results[i - op->n_operands];
-        if (!tile_is_scalar(value))
-            widest = max_size(widest, stored_element_bytes(value->type.element));
-    }
-    return widest;
-}
-
 /* How many elements in a row one load can take from a window: neighbours, or one repeated. */
 static size_t run_length(const struct tile_value *tile) {
     const struct tile_op *view = tile_defined_by(tile, TILE_VIEW);
@@ -53,7 +42,7 @@ static void make_loop(struct tile_program *program, struct tile_op *group) {
     group->core = last->core;
     for (struct tile_op *op = block->first; op != block->last; op = op->next) {
         struct tile_builder b = tile_builder_before(program, op);
-        widest = max_size(widest, widest_bytes(op));
+        widest = max_size(widest, pipe_widest_bytes(op));
         is_simt |= is_gather(op);
         op->pipe = op->core = PIPE_NONE;
         for (size_t i = 0; i < op->n_operands; i++) {

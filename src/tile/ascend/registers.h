@@ -15,6 +15,3 @@ static inline bool is_register_work(const struct tile_op *op) {
 static inline bool computes_floats(const struct tile_op *op) {
     return !is_gather(op) && tile_is_float(op->results[0]->type.element);
 }
-
-/* Of the elements of its tiles. */
-size_t widest_bytes(const struct tile_op *op);

@@ -20,14 +20,17 @@ static void put_string(struct buf *out, const char *text) {
     buf_putc(out, '"');
 }
 
+void tile_print_type(struct buf *out, struct tile_type type) {
+    buf_puts(out, tile_elements[type.element].name);
+    for (size_t axis = 0; axis < type.shape->rank; axis++)
+        buf_printf(out, "%s%" PRId64, axis ? ", " : "[", type.shape->dims[axis]);
+    buf_puts(out, type.shape->rank ? "]" : "");
+}
+
 static void put_definitions(struct buf *out, struct tile_value *const *values, size_t n) {
     for (size_t i = 0; i < n; i++) {
-        const struct tile_shape *shape = values[i]->type.shape;
-        buf_printf(out, "%s%%%zu: %s", i ? ", " : "", values[i]->id,
-                   tile_elements[values[i]->type.element].name);
-        for (size_t axis = 0; axis < shape->rank; axis++)
-            buf_printf(out, "%s%" PRId64, axis ? ", " : "[", shape->dims[axis]);
-        buf_puts(out, shape->rank ? "]" : "");
+        buf_printf(out, "%s%%%zu: ", i ? ", " : "", values[i]->id);
+        tile_print_type(out, values[i]->type);
         if (values[i]->space)
             buf_printf(out, " in %s", tile_space_names[values[i]->space]);
         if (values[i]->name) {

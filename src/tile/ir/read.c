@@ -18,6 +18,7 @@ struct reader {
     const char *file; /* of the last location */
     struct origin *origins;
     size_t n_origins, depth;
+    struct tile_builder *issuer; /* within an instruction, of the block that has it */
 };
 
 /* The position of a word among names, some of which may be NULL, or `n` if it is not there. */
@@ -120,14 +121,29 @@ static struct tile_value *read_named(struct reader *r, struct tile_builder *b) {
     return value;
 }
 
+/* An instruction that names one slot twice has one window. */
+static struct tile_value *slot_of(struct tile_builder *b, struct tile_value *buffer,
+                                  struct tile_value *turn) {
+    struct tile_op *op = b->block->last;
+    for (int64_t bits; op && (op->opcode == TILE_SLOT || op->opcode == TILE_CONSTANT);
+         op = op->previous)
+        if (op->opcode == TILE_SLOT && op->operands[0] == buffer &&
+            (op->operands[1] == turn ||
+             (tile_is_constant(turn, &bits) && tile_equals(op->operands[1], bits))))
+            return op->results[0];
+    op = tile_new_op(b, TILE_SLOT, 2, TILE_VALUES(buffer, turn));
+    tile_add_result(b->program, op, buffer->type);
+    return tile_insert(b, op);
+}
+
 static struct tile_value *read_use(struct reader *r, struct tile_builder *b) {
     struct tile_value *value = read_named(r, b);
     if (!continues_with(r, "[") || !scanner_take(r->s, "["))
         return value;
-    struct tile_op *slot = tile_new_op(b, TILE_SLOT, 2, TILE_VALUES(value, read_named(r, b)));
+    b = r->issuer ? r->issuer : b;
+    struct tile_value *turn = read_named(r, b);
     scanner_expect(r->s, "]");
-    tile_add_result(r->program, slot, value->type);
-    return tile_insert(b, slot);
+    return slot_of(b, value, turn);
 }
 
 static int64_t read_attribute(struct reader *r, const struct tile_op *op) {
@@ -212,8 +228,11 @@ static void read_op(struct reader *r, struct tile_builder *b) {
     if (op->opcode == TILE_OPCODE_COUNT)
         tile_malformed(r->program, "there is no operation `%.*s`", SLICE(name));
     read_inputs(r, b, op);
+    struct tile_builder *issuer = r->issuer;
+    r->issuer = op->pipe && !issuer ? b : issuer;
     while (op->n_blocks < 2 && (continues_with(r, "(") || continues_with(r, "{")))
         read_block(r, tile_add_block(b, op));
+    r->issuer = issuer;
     r->program->reading = place;
     tile_insert(b, op);
 }

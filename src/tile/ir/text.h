@@ -12,6 +12,9 @@ enum {
 /* Renumbers the program. */
 void tile_print(struct tile_program *program, struct buf *out);
 
+/* Such as "f16[64, 32]". */
+void tile_print_type(struct buf *out, struct tile_type type);
+
 bool tile_is_own_text(struct scanner *s);
 void tile_read(struct scanner *s);
 

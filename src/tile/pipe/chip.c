@@ -17,7 +17,7 @@
     .clock_ghz = 1.85, .launch_us = 6, .gm_bytes_per_ns = 1600, .l2_bytes_per_ns = 3200,           \
     .l2_bytes = 192000000, .gm_bytes_per_cycle = 200 / 1.85, .l0_bytes_per_cycle = 400 / 1.85,     \
     .cube_rate = {[TILE_I8] = 2, [TILE_F16] = 1, [TILE_BF16] = 1, [TILE_F32] = 0.5},               \
-    .startup_cycles = STARTUP_CYCLES
+    .division_cycles = 3, .startup_cycles = STARTUP_CYCLES
 
 const struct chip chips[] = {
     {"ascend-a2", 20, LIKE_A2},
@@ -39,7 +39,7 @@ const struct chip chips[] = {
                    [TILE_F16] = 1,
                    [TILE_BF16] = 1,
                    [TILE_F32] = 0.5},
-     .startup_cycles = STARTUP_CYCLES},
+     .division_cycles = 4, .startup_cycles = STARTUP_CYCLES},
 };
 const size_t n_chips = COUNT_OF(chips);
 

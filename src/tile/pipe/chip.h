@@ -31,6 +31,7 @@ struct chip {
     size_t l2_bytes;
     double gm_bytes_per_cycle, l0_bytes_per_cycle, direct_bytes_per_cycle; /* of one pipe */
     double cube_rate[TILE_ELEMENT_COUNT]; /* 16 x 16 x 16 products a cycle; 0: it lacks the type */
+    double division_cycles;               /* for a register */
     double startup_cycles[TILE_PIPE_COUNT];
 };
 

@@ -18,6 +18,17 @@ const struct tile_op *pipe_window_part(const struct tile_value *window, enum til
     return op;
 }
 
+size_t pipe_widest_bytes(const struct tile_op *op) {
+    size_t widest = 1;
+    for (size_t i = 0; i < op->n_operands + op->n_results; i++) {
+        const struct tile_value *value =
+            i < op->n_operands ? op->operands[i] : op->results[i - op->n_operands];
+        if (!tile_is_scalar(value))
+            widest = max_size(widest, stored_element_bytes(value->type.element));
+    }
+    return widest;
+}
+
 static bool is_window(const struct tile_value *value) {
     return !tile_is_scalar(value) && value->op && !value->op->pipe &&
            pipe_window_part(value, TILE_BUFFER);
@@ -87,9 +98,8 @@ static void verify_window(const struct subject *s, const struct tile_op *op) {
 static void verify_block(struct subject *s, struct tile_block *block);
 
 static void verify_scalar_work(struct subject *s, struct tile_op *op) {
-    DEMAND(!(tile_opcodes[op->opcode].traits & (TILE_READS | TILE_WRITES | TILE_SPEAKS)) &&
-               op->opcode != TILE_GROUP && op->opcode != TILE_REDUCE && op->opcode != TILE_SCAN &&
-               op->opcode != TILE_COPY && op->opcode != TILE_UNDEFINED,
+    DEMAND(op->opcode <= TILE_LAUNCH || op->opcode >= TILE_SUB_CORE || op->opcode == TILE_IF ||
+               op->opcode == TILE_FOR || op->opcode == TILE_WHILE || op->opcode == TILE_YIELD,
            "an instruction begins with its pipe");
     DEMAND(op->opcode != TILE_BUFFER && op->opcode != TILE_CORE && op->opcode != TILE_MEET,
            "it cannot stand in a core's block");

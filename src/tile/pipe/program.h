@@ -33,6 +33,26 @@ static inline enum tile_space pipe_space_of(const struct tile_value *window) {
     return (enum tile_space)pipe_window_part(window, TILE_BUFFER)->attributes[BUFFER_SPACE];
 }
 
+static inline enum tile_space buffer_space(const struct tile_op *declaration) {
+    return (enum tile_space)declaration->attributes[BUFFER_SPACE];
+}
+
+static inline size_t buffer_slot_bytes(const struct tile_op *declaration) {
+    return slot_bytes(declaration->results[0]->type, buffer_space(declaration));
+}
+
+static inline size_t buffer_bytes(const struct tile_op *declaration) {
+    return buffer_slot_bytes(declaration) * (size_t)declaration->attributes[BUFFER_SLOTS];
+}
+
+/* Which of so many slots or ids a turn picks. */
+static inline size_t pipe_turn(int64_t turn, int64_t n) {
+    return (size_t)((turn % n + n) % n);
+}
+
+/* Of the elements of an operation's tiles, as buffers hold them. */
+size_t pipe_widest_bytes(const struct tile_op *op);
+
 static inline bool pipe_is_flag(const struct tile_op *op) {
     return op->opcode >= TILE_SET_FLAG && op->opcode <= TILE_TEST_FLAG;
 }

@@ -122,9 +122,14 @@ static int64_t poll(const struct step *s, const char *address, size_t i) {
     int64_t timeout = operand(s, ATOMIC_TIMEOUT, i);
     for (;; sched_yield()) {
         int64_t seen = load_atomically(address, tile_elements[s->type.element].n_bytes);
+        double ns = s->run->reach ? s->run->polled_ns : (clock_seconds() - s->start_seconds) * 1e9;
         if (seen == operand(s, ACCESS_VALUE, i) || has_failed(s->run) ||
-            (timeout >= 0 && (clock_seconds() - s->start_seconds) * 1e9 >= (double)timeout))
+            (timeout >= 0 && ns >= (double)timeout))
             return seen;
+        if (s->run->reach) {
+            s->run->must_poll_again = true;
+            return seen;
+        }
     }
 }
 
@@ -143,12 +148,21 @@ static int64_t update_atomically(const struct step *s, char *address, size_t i) 
     return bits[0];
 }
 
+static char *reach_element(const struct step *s, int64_t address, enum tile_element element) {
+    struct tile_footprint bytes;
+    bytes.address = (uint64_t)address;
+    bytes.n_bytes = tile_elements[element].n_bytes;
+    bytes.rank = 0;
+    return s->run->reach(s->run, s->op, &bytes);
+}
+
 static void access_elements(const struct step *s) {
     enum tile_element element = s->op->operands[ACCESS_VALUE]->type.element;
     for (size_t i = 0; i < s->type.shape->count; i++) {
-        char *address = tile_address(operand(s, ACCESS_POINTER, i));
+        int64_t pointer = operand(s, ACCESS_POINTER, i), value = operand(s, ACCESS_VALUE, i);
         bool is_on = operand(s, ACCESS_MASK, i);
-        int64_t value = operand(s, ACCESS_VALUE, i);
+        char *address =
+            is_on && s->run->reach ? reach_element(s, pointer, element) : tile_address(pointer);
         if (s->op->opcode == TILE_LOAD)
             tile_set(element, s->out, i, is_on ? tile_get(element, address, 0) : value);
         else if (s->op->opcode == TILE_ATOMIC)
@@ -207,6 +221,43 @@ static int64_t clamp(int64_t value, int64_t lowest, int64_t highest) {
     return value < lowest ? lowest : value > highest ? highest : value;
 }
 
+static struct box_axis box_axis(const struct step *s, size_t axis) {
+    struct tile_type type = tile_accessed(s->op)->type;
+    int64_t extent = type.shape->dims[axis];
+    int64_t begin = clamp(operand(s, tile_block_operand(s->op, TILE_BEGIN, axis), 0), 0, extent);
+    return (struct box_axis){
+        extent, begin,
+        clamp(operand(s, tile_block_operand(s->op, TILE_END, axis), 0), begin, extent),
+        type.shape->strides[axis] * (ptrdiff_t)tile_elements[type.element].n_bytes,
+        operand(s, tile_block_operand(s->op, TILE_STRIDE, axis), 0)};
+}
+
+bool tile_block_footprint(const struct tile_op *op, void *const *operands,
+                          struct tile_footprint *bytes) {
+    const struct step s = {.op = op, .in = operands};
+    struct tile_type type = tile_accessed(op)->type;
+    bytes->address = (uint64_t)operand(&s, ACCESS_POINTER, 0);
+    bytes->n_bytes = tile_elements[type.element].n_bytes;
+    bytes->rank = type.shape->rank;
+    for (size_t i = 0; i < bytes->rank; i++) {
+        struct box_axis axis = box_axis(&s, i);
+        if (axis.begin == axis.end)
+            return false;
+        bytes->address += (uint64_t)axis.begin * (uint64_t)axis.in_memory;
+        bytes->axes[i] = (struct tile_stride){axis.end - axis.begin, axis.in_memory};
+    }
+    return true;
+}
+
+static uint64_t reach_block(const struct step *s) {
+    uint64_t base = (uint64_t)operand(s, ACCESS_POINTER, 0);
+    struct tile_footprint bytes;
+    if (!s->run->reach || !tile_block_footprint(s->op, s->in, &bytes))
+        return base;
+    base -= bytes.address;
+    return base + (uintptr_t)s->run->reach(s->run, s->op, &bytes);
+}
+
 static void access_block(const struct step *s) {
     struct tile_type type = tile_accessed(s->op)->type;
     struct box box;
@@ -215,18 +266,12 @@ static void access_block(const struct step *s) {
     box.copy = s->run->routines->copy;
     box.axes[0] = box.axes[1] = (struct box_axis){1, 0, 1, (ptrdiff_t)tile_bytes(type)};
     box.rank = 2;
-    for (size_t axis = 0; axis < type.shape->rank; axis++) {
-        int64_t extent = type.shape->dims[axis];
-        int64_t begin =
-            clamp(operand(s, tile_block_operand(s->op, TILE_BEGIN, axis), 0), 0, extent);
-        int64_t end =
-            clamp(operand(s, tile_block_operand(s->op, TILE_END, axis), 0), begin, extent);
-        if (begin == end)
+    for (size_t i = 0; i < type.shape->rank; i++) {
+        struct box_axis axis = box_axis(s, i);
+        if (axis.begin == axis.end)
             box.axes[0].end = box.axes[1].end = 0;
-        if (extent > 1)
-            box.axes[box.rank++] = (struct box_axis){
-                extent, begin, end, type.shape->strides[axis] * (ptrdiff_t)box.n_bytes,
-                operand(s, tile_block_operand(s->op, TILE_STRIDE, axis), 0)};
+        if (axis.extent > 1)
+            box.axes[box.rank++] = axis;
     }
     if (box.is_load) {
         uint64_t pattern = 0;
@@ -235,8 +280,7 @@ static void access_block(const struct step *s) {
         for (size_t at = 0; at < sizeof box.fill; at += sizeof pattern)
             memcpy(box.fill + at, &pattern, sizeof pattern);
     }
-    move_box(&box, box.rank > 2, box.is_load ? s->out : s->in[ACCESS_VALUE],
-             (uint64_t)operand(s, ACCESS_POINTER, 0));
+    move_box(&box, box.rank > 2, box.is_load ? s->out : s->in[ACCESS_VALUE], reach_block(s));
 }
 
 bool tile_execute(struct tile_run *run, const struct tile_op *op, void *const *operands,

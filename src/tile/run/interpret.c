@@ -223,3 +223,12 @@ bool tile_interpret(struct tile_run *run, const int64_t launch[TILE_LAUNCH_VALUE
             tile_wrap(body->arguments[i]->type.element, run->args->arguments[i]));
     return run_block(&m, body);
 }
+
+void *tile_place(const struct tile_value *value, char *memory) {
+    return place(&(struct machine){.memory = memory}, value->note);
+}
+
+bool tile_interpret_op(struct tile_run *run, const struct tile_op *op, char *memory) {
+    const int64_t launch[TILE_LAUNCH_VALUE_COUNT] = {0};
+    return run_op(&(struct machine){run, launch, memory}, op);
+}
