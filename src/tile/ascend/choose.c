@@ -31,12 +31,17 @@ static bool is_within_a_lane(const struct need *need) {
     return need->source.lane == need->sink.lane && !need->joins_vector_cores;
 }
 
+static bool is_within_a_stage(const struct tile_block *block) {
+    return block->owner && (block->owner->pipeline || is_within_a_stage(block->owner->parent));
+}
+
 void halt_for(struct block_order *o, const struct need *need) {
     size_t from = need->source.lane / LANES_PER_PART, to = need->sink.lane / LANES_PER_PART;
     bool is_done = need->source.known & lane_bit(from * LANES_PER_PART + PIPE_S);
-    if (o->pipeline)
+    bool is_local = from == to && !need->joins_vector_cores;
+    if (o->pipeline || (!is_local && is_within_a_stage(o->block)))
         give_up_pipelining(o->program);
-    if (from == to && !need->joins_vector_cores)
+    if (is_local)
         o->halts[need->sink.item] |= HALT_CUBE << from;
     else if (is_done) /* then the scalar units meet before they have anything to wait for */
         o->halts[need->source.item + 1] |= MEETING;

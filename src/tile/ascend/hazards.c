@@ -32,7 +32,7 @@ static bool is_same_resource(const struct access *a, const struct access *b) {
     return a->buffer == b->buffer && a->tensors == b->tensors && a->flag == b->flag &&
            a->is_write == b->is_write && a->is_on_both == b->is_on_both &&
            a->is_repeated == b->is_repeated && a->branch == b->branch &&
-           a->after.lane == b->after.lane;
+           a->after.lane == b->after.lane && a->before.lane == b->before.lane;
 }
 
 /* Its ends have the cores' lanes. */
@@ -91,11 +91,17 @@ void add_instruction(struct block_order *o, struct tile_op *op) {
     }
 }
 
-static struct access ids_of(const struct block_order *inner, struct flag *flag) {
-    struct access access = {.flag = flag, .is_write = true};
-    access.after.lane = physical_lane(inner, flag->need.sink.lane);
-    access.before.lane = physical_lane(inner, flag->need.source.lane);
-    return access;
+/* Ids between cores serve any pipe, so a wait that came early could take another flag's set. */
+static void add_ids(struct block_order *o, const struct block_order *inner, struct flag *flag,
+                    size_t branch) {
+    size_t from = flag->need.source.lane, to = flag->need.sink.lane;
+    struct access access = {.branch = branch, .flag = flag, .is_write = true};
+    access.after.lane = physical_lane(inner, to);
+    access.before.lane = physical_lane(inner, from);
+    add_access(o, access);
+    access.before.lane = access.after.lane;
+    if (lane_core(inner, from) != lane_core(inner, to))
+        add_access(o, access);
 }
 
 void add_inner_block(struct block_order *o, struct block_order *inner, size_t branch) {
@@ -123,12 +129,9 @@ void add_inner_block(struct block_order *o, struct block_order *inner, size_t br
         }
         add_access(o, access);
     }
-    for (size_t i = 0; i < inner->n_flags; i++) {
-        struct access access = ids_of(inner, inner->flags[i]);
-        access.branch = branch;
+    for (size_t i = 0; i < inner->n_flags; i++)
         if (!is_barrier(inner, inner->flags[i]))
-            add_access(o, access);
-    }
+            add_ids(o, inner, inner->flags[i], branch);
 }
 
 static bool overlap(size_t a, size_t a_size, size_t b, size_t b_size) {
@@ -203,7 +206,8 @@ void find_needs(struct block_order *o) {
         size_t first = o->n_needs;
         for (const struct access *source = o->accesses; source < o->accesses + o->n_accesses;
              source++) {
-            if (!conflict(source, sink) || is_settled_inside(o, source, sink))
+            if (!conflict(source, sink) || is_settled_inside(o, source, sink) ||
+                (source->flag && source->after.lane == sink->before.lane))
                 continue;
             struct need need = {source->after, sink->before, distance_of(o, source, sink)};
             need.joins_vector_cores = (source->is_on_both || sink->is_on_both) &&

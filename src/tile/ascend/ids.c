@@ -1,6 +1,6 @@
 /* Colours a block's flags with ids. Flags that rotate choose first. Those that are awaited in the
- * run that sets them can follow each other on one id. When the ids run out, a flag is merged with a
- * neighbour, or else replaced by a barrier on all pipes. */
+ * run that sets them, and on one lane, can follow each other on one id. When the ids run out, a
+ * flag is merged with a neighbour, or else replaced by a barrier on all pipes. */
 #include "tile/ascend/sync.h"
 
 static size_t pool_of(const struct block_order *o, const struct flag *flag, size_t *n_ids) {
@@ -31,8 +31,9 @@ static bool can_share(const struct block_order *o, struct flag *const *done, siz
     for (size_t i = 0; i < n_done; i++) {
         if (done[i]->pool != flag->pool || id < done[i]->id || id >= done[i]->id + done[i]->n_ids)
             continue;
-        if (!is_simple(done[i]) || done[i]->need.source.item == flag->need.source.item ||
-            !follows(o, done[i], flag) || !follows(o, flag, done[i]))
+        if (!is_simple(done[i]) || done[i]->need.sink.lane != flag->need.sink.lane ||
+            done[i]->need.source.item == flag->need.source.item || !follows(o, done[i], flag) ||
+            !follows(o, flag, done[i]))
             return false;
         has_any = true;
     }
