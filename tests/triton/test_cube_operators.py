@@ -9,8 +9,8 @@ from isotile import ArgumentTypeError, IndexRangeError, InvalidArgumentError, cu
 from isotile.cube import Plan
 from isotile.triton import settings
 
-ALGORITHMS = "scan_u", "scan_ul1", "mcscan", "multi_cube", "vector"
-LENGTHS = 0, 1, 15, 16, 17, 255, 256, 257, 767, 769, 2049, 5003
+ALGORITHMS = "scan_u", "scan_uc", "scan_ul1", "mcscan", "multi_cube", "vector"
+LENGTHS = 0, 1, 15, 16, 17, 255, 256, 257, 1023, 1025, 3072, 9001
 SMALL = Plan(tile=16, blocks=3, chunk=2000)
 
 
@@ -45,7 +45,7 @@ def test_scans_and_totals_of_small_integers_are_exact(algorithm, dtype):
     for n in LENGTHS:
         x = whole_numbers((n,), dtype)
         for blocks in 1, 3:
-            plan = Plan(algorithm=algorithm, tile=16, blocks=blocks, chunk=2000)
+            plan = Plan(algorithm=algorithm, tile=16, blocks=blocks, chunk=7000)
             wanted = x.double().numpy().cumsum() - 7
             assert_equal(cube.cumsum(x, start=-7, plan=plan), wanted, sum_dtype(dtype))
             assert cube.total(x, plan=plan).item() == x.double().sum().item()

@@ -50,7 +50,8 @@ def tri_inverse(x: Tensor, upper: bool = False) -> Tensor:
     m = square_shape(call, x)[-1]
     if m > TILES[-1]:
         raise call.invalid(
-            f"x holds matrices of side {m}, but the most is {TILES[-1]}; use isotile.ops.tri_inverse"
+            f"x holds matrices of side {m}, but the most is {TILES[-1]}; "
+            "use isotile.ops.tri_inverse"
         )
     out = values.new_empty(x.shape, dtype=torch.float32)
     if m:

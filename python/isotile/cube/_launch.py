@@ -34,7 +34,7 @@ def launch_strips(jitted: Any, length: int, *arguments: object, **constants: obj
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def strip(length, STRIP: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
+def strip(length, STRIP: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     """The indices and the mask of a program that launch_strips has started."""
     i = tl.program_id(0) * STRIP + tl.arange(0, STRIP)
     return i, i < length

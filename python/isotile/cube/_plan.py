@@ -8,7 +8,7 @@ from torch import Tensor
 from ..ops._call import Call
 from ._arguments import begin_call
 
-Algorithm: TypeAlias = Literal["scan_u", "scan_ul1", "mcscan", "multi_cube", "vector"]
+Algorithm: TypeAlias = Literal["scan_u", "scan_uc", "scan_ul1", "mcscan", "multi_cube", "vector"]
 
 TILES = (16, 32, 64, 128)
 MOST_BLOCKS = 512

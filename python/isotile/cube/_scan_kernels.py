@@ -1,11 +1,11 @@
-"""The kernels of the scans. A is a tile of S x S neighbouring elements, in row-major order.
+"""The kernels of the scans. A is a tile of R rows of S neighbouring elements.
 
 A copy is fast only if its mask is a box. So tiles hold whole rows, and the fewer than S elements
 that follow a block's last whole row are left to the vector unit.
 """
 
 # mypy: disable-error-code="no-untyped-def, untyped-decorator"
-# ruff: noqa: ANN001, ANN202, ANN201
+# ruff: noqa: ANN001, ANN202
 
 import triton
 import triton.language as tl
@@ -40,6 +40,12 @@ def last(tile):
 
 
 @triton.jit
+def vector_add(product, addend):
+    """Triton would make a plain addend the start of the cube's sums, and so send it to L0C."""
+    return product - (-addend)
+
+
+@triton.jit
 def own_block(n, block_length):
     """Where this program's block begins, and its length."""
     begin = tl.program_id(0).to(tl.int64) * block_length
@@ -47,9 +53,9 @@ def own_block(n, block_length):
 
 
 @triton.jit
-def rows_at(row, n_rows, S: tl.constexpr):
+def rows_at(row, n_rows, R: tl.constexpr, S: tl.constexpr):
     """The offsets and the mask of the tile that begins at a row."""
-    rows = tl.arange(0, S)[:, None]
+    rows = tl.arange(0, R)[:, None]
     return rows * S + tl.arange(0, S)[None, :], rows < n_rows - row
 
 
@@ -65,13 +71,14 @@ def first_carry(before, sums):
 
 @triton.jit
 def row_carries(totals, carry):
-    """From the rows' totals, [S, 1]: what each row adds, [S, 1], and the next tile's carry."""
-    S: tl.constexpr = totals.shape[0]
-    rows = tl.arange(0, S)
-    through = carry + tl.cumsum(tl.reshape(totals, (S,)))
+    """From the rows' totals, [R, 1]: what each row adds, [R, 1], and the next tile's carry."""
+    R: tl.constexpr = totals.shape[0]
+    rows = tl.arange(0, R)
+    through = carry + tl.cumsum(tl.reshape(totals, (R,)))
     # Subtracting a row's total instead would let it round away the rows before it.
-    before = tl.where(rows > 0, tl.gather(through, tl.maximum(rows - 1, 0), 0), carry)
-    return before[:, None], last(through)
+    shifted = tl.gather(through, (rows - 1) & (R - 1), 0)
+    is_first = rows.to(tl.float32) == 0  # A2 compares integers on its scalar unit
+    return tl.where(is_first, carry, shifted)[:, None], last(through)
 
 
 @triton.jit
@@ -79,7 +86,7 @@ def scan_tile(a, upper, lower, ones):
     """A U + L (A J)."""
     if a.dtype.is_int():  # a row's total needs 15 bits, and a tile's is exact in float32
         above = tl.dot(lower.to(tl.float32), tl.dot(a, ones).to(tl.float32))
-        return tl.dot(a, upper) + above.to(tl.int32)
+        return vector_add(tl.dot(a, upper), above.to(tl.int32))
     else:
         return tl.dot(lower, tl.dot(a, ones).to(a.dtype), tl.dot(a, upper))
 
@@ -93,16 +100,27 @@ def scan_tail(x, out, length, carry, S: tl.constexpr):
 
 
 @kernel
-def scan_u(x, out, matrices, before, sums, n, block_length, S: tl.constexpr):
-    """A U scans each row, and the vector unit adds the rows before it."""
+def scan_u(
+    x, out, matrices, spread, before, sums, n, block_length, R: tl.constexpr, S: tl.constexpr
+):
+    """A U scans each row, and the vector unit works out what precedes the row.
+
+    It also adds that, unless `spread` is a row of ones. Then the cube does, by one more product.
+    """
     begin, length = own_block(n, block_length)
     x, out, carry = x + begin, out + begin, first_carry(before, sums)
     upper, ones = matrix(matrices, U, S, S), matrix(matrices, J, S, NARROW)
-    for row in range(0, length // S, S):
-        at, inside = rows_at(row, length // S, S)
+    if spread is not None:
+        row_of_ones = tl.load(spread + tl.arange(0, S)[None, :])
+    for row in range(0, length // S, R):
+        at, inside = rows_at(row, length // S, R, S)
         a = tl.load(x + row * S + at, inside, 0)
         carries, carry = row_carries(last_column(tl.dot(a, ones)), carry)
-        tl.store(out + row * S + at, tl.dot(a, upper) + carries, inside)
+        if spread is None:
+            scanned = vector_add(tl.dot(a, upper), carries)
+        else:
+            scanned = tl.dot(carries, row_of_ones, tl.dot(a, upper))
+        tl.store(out + row * S + at, scanned, inside)
     scan_tail(x, out, length, carry, S)
 
 
@@ -114,22 +132,24 @@ def scan_ul1(x, out, matrices, before, sums, n, block_length, S: tl.constexpr):
     upper, lower = matrix(matrices, U, S, S), matrix(matrices, L, S, S)
     ones = matrix(matrices, J, S, S)
     for row in range(0, length // S, S):
-        at, inside = rows_at(row, length // S, S)
+        at, inside = rows_at(row, length // S, S, S)
         scanned = scan_tile(tl.load(x + row * S + at, inside, 0), upper, lower, ones)
-        tl.store(out + row * S + at, scanned + carry[:, None], inside)
+        tl.store(out + row * S + at, vector_add(scanned, carry[:, None]), inside)
         carry += last(scanned)
     scan_tail(x, out, length, carry, S)
 
 
 @kernel
-def scan_vector(x, out, before, sums, n, block_length, STEP: tl.constexpr):
+def scan_vector(x, out, before, sums, n, block_length, R: tl.constexpr, S: tl.constexpr):
+    """Scans short rows and then their totals, which takes fewer shuffles than one long cumsum."""
     begin, length = own_block(n, block_length)
     x, out, carry = x + begin, out + begin, first_carry(before, sums)
-    for first in range(0, length, STEP):
-        i = tl.arange(0, STEP)
-        scanned = tl.cumsum(tl.load(x + first + i, i < length - first, 0).to(carry.dtype))
-        tl.store(out + first + i, scanned + carry, i < length - first)
-        carry += last(scanned)
+    for first in range(0, length, R * S):
+        i = tl.arange(0, R * S)
+        values = tl.load(x + first + i, i < length - first, 0).to(carry.dtype)
+        scanned = tl.cumsum(tl.reshape(values, (R, S)), 1)
+        carries, carry = row_carries(last_column(scanned), carry)
+        tl.store(out + first + i, tl.reshape(scanned + carries, (R * S,)), i < length - first)
 
 
 @kernel
@@ -146,7 +166,7 @@ def scan_short_rows(x, out, matrices, n_rows, length, S: tl.constexpr):
         inside = (rows < n_rows - first_row) & (columns < length - column)
         a = tl.load(x + column + at, inside, 0)
         scanned = tl.cumsum(a.to(carries.dtype), 1) if matrices is None else tl.dot(a, upper)
-        tl.store(out + column + at, scanned + carries, inside)
+        tl.store(out + column + at, vector_add(scanned, carries), inside)
         carries += last_column(scanned)
 
 
@@ -163,25 +183,27 @@ def sum_by_vector(x, sums, n, block_length, STEP: tl.constexpr):
 @triton.jit
 def tail_sum(x, length, dtype: tl.constexpr, S: tl.constexpr):
     i = tl.arange(0, S)
-    return tl.load(x + (length - length % S) + i, i < length % S, 0).to(dtype)
+    return tl.sum(tl.load(x + (length - length % S) + i, i < length % S, 0).to(dtype))
 
 
 @kernel
-def sum_by_cube(x, sums, matrices, n, block_length, S: tl.constexpr):
+def sum_by_cube(x, sums, matrices, n, block_length, R: tl.constexpr, S: tl.constexpr):
     """Accumulates A J over the tiles, and sums one column of that."""
     begin, length = own_block(n, block_length)
     ones = matrix(matrices, J, S, NARROW)
-    totals = tl.zeros((S, NARROW), sums.dtype.element_ty)
-    for row in range(0, length // S, S):
-        at, inside = rows_at(row, length // S, S)
+    totals = tl.zeros((R, NARROW), sums.dtype.element_ty)
+    for row in range(0, length // S, R):
+        at, inside = rows_at(row, length // S, R, S)
         a = tl.load(x + begin + row * S + at, inside, 0)
         totals = tl.dot(a, ones, totals, out_dtype=totals.dtype)
-    column = tl.reshape(last_column(totals), (S,))
-    tl.store(sums + tl.program_id(0), tl.sum(column + tail_sum(x + begin, length, column.dtype, S)))
+    column = tl.reshape(last_column(totals), (R,))
+    tl.store(sums + tl.program_id(0), tl.sum(column) + tail_sum(x + begin, length, column.dtype, S))
 
 
 @kernel
-def scan_locally(x, local, sums, matrices, n, block_length, S: tl.constexpr, TILES: tl.constexpr):
+def scan_locally(
+    x, local, sums, matrices, n, block_length, R: tl.constexpr, S: tl.constexpr, TILES: tl.constexpr
+):
     """Phase 1 of MCScan, or with TILES of the multi-cube scan.
 
     The cube scans each row or tile by itself, while the vector unit sums the block's input.
@@ -190,28 +212,40 @@ def scan_locally(x, local, sums, matrices, n, block_length, S: tl.constexpr, TIL
     x, local = x + begin, local + begin
     upper, lower = matrix(matrices, U, S, S), matrix(matrices, L, S, S)
     ones = matrix(matrices, J, S, S)
-    lanes = tl.zeros((S, S), sums.dtype.element_ty)
-    for row in range(0, length // S, S):
-        at, inside = rows_at(row, length // S, S)
+    lanes = tl.zeros((R, S), sums.dtype.element_ty)
+    for row in range(0, length // S, R):
+        at, inside = rows_at(row, length // S, R, S)
         a = tl.load(x + row * S + at, inside, 0)
         scanned = scan_tile(a, upper, lower, ones) if TILES else tl.dot(a, upper)
         tl.store(local + row * S + at, scanned, inside)
         lanes += a.to(lanes.dtype)
-    column = tl.sum(lanes, 1) + tail_sum(x, length, lanes.dtype, S)
-    tl.store(sums + tl.program_id(0), tl.sum(column))
+    tl.store(
+        sums + tl.program_id(0), tl.sum(tl.sum(lanes, 1)) + tail_sum(x, length, lanes.dtype, S)
+    )
 
 
 @kernel
-def complete(x, local, out, before, sums, n, block_length, S: tl.constexpr, TILES: tl.constexpr):
+def complete(
+    x,
+    local,
+    out,
+    before,
+    sums,
+    n,
+    block_length,
+    R: tl.constexpr,
+    S: tl.constexpr,
+    TILES: tl.constexpr,
+):
     """Phase 2: adds to each row or tile all that precedes it."""
     begin, length = own_block(n, block_length)
     local, out, carry = local + begin, out + begin, first_carry(before, sums)
-    for row in range(0, length // S, S):
-        at, inside = rows_at(row, length // S, S)
+    for row in range(0, length // S, R):
+        at, inside = rows_at(row, length // S, R, S)
         scanned = tl.load(local + row * S + at, inside, 0)
         if TILES:
             carries = carry[:, None]
-            end = tl.minimum(S, length // S - row) * S
+            end = tl.minimum(R, length // S - row) * S
             carry += tl.load(local + row * S + end - 1 + tl.arange(0, 1))
         else:
             carries, carry = row_carries(last_column(scanned), carry)

@@ -1,5 +1,6 @@
 """Prefix sums and totals: which kernels a plan launches."""
 
+from math import prod
 from typing import SupportsFloat
 
 import torch
@@ -10,50 +11,62 @@ from ..ops._abi import F32, I32
 from . import _scan_kernels as kernels
 from ._arguments import SUMMANDS, begin_call, read, sum_dtype
 from ._launch import constant_matrices, launch
-from ._plan import Plan, read_plan
+from ._plan import MOST_BLOCKS, Plan, read_plan
 
-_PHASED = {"mcscan": False, "multi_cube": True}  # whether phase 1 scans whole tiles
-_LONGEST_STEP = 4096  # what a vector core can hold twice, with its sums
+_PHASED = "mcscan", "multi_cube"
+_BY_TILES = "scan_ul1", "multi_cube"  # the others scan rows, and so need no square tiles
+_CUBE_STEP = 16384  # the most elements that the cube's sums and their totals leave room for
+_VECTOR_STEP = 8192  # likewise for a vector core
 
 
-def _step(plan: Plan) -> int:
-    return min(plan.tile**2, _LONGEST_STEP)
+def _shape(plan: Plan) -> tuple[int, int]:
+    """The rows and columns that a program takes at a time. Each step has a fixed cost."""
+    if plan.algorithm in _BY_TILES:
+        return plan.tile, plan.tile
+    if plan.algorithm == "vector":
+        columns = plan.tile // 8
+        return min(4 * plan.tile**2, _VECTOR_STEP) // columns, columns
+    return min(4 * plan.tile**2, _CUBE_STEP) // plan.tile, plan.tile
 
 
 def _deal(n: int, plan: Plan) -> tuple[int, int]:
-    """The number of blocks and their length, which is a whole number of tiles or steps."""
-    unit = _step(plan) if plan.algorithm == "vector" else plan.tile**2
-    length = min(unit * cdiv(cdiv(n, unit), plan.blocks), n)
+    """The number of blocks and their length, which is a whole number of steps."""
+    step = prod(_shape(plan))
+    length = min(step * cdiv(cdiv(n, step), plan.blocks), n)
     return cdiv(n, length), length
+
+
+def _sum_by_vector(x: Tensor, sums: Tensor, length: int, plan: Plan) -> None:
+    step = min(4 * plan.tile**2, _VECTOR_STEP)
+    launch(kernels.sum_by_vector, len(sums), x, sums, len(x), length, STEP=step)
 
 
 def _scan_blocks(
     x: Tensor, out: Tensor, before: Tensor, sums: Tensor | None, length: int, plan: Plan
 ) -> None:
     """Scans each block of that length, from `before` plus the `sums` of the earlier blocks."""
-    n, n_blocks = len(x), cdiv(len(x), length)
+    n_blocks, blocks = cdiv(len(x), length), (before, sums, len(x), length)
+    (rows, columns), matrices = _shape(plan), constant_matrices(plan.tile, x.dtype)
     if plan.algorithm == "vector":
-        launch(kernels.scan_vector, n_blocks, x, out, before, sums, n, length, STEP=_step(plan))
+        launch(kernels.scan_vector, n_blocks, x, out, *blocks, R=rows, S=columns)
+    elif plan.algorithm in _BY_TILES:
+        launch(kernels.scan_ul1, n_blocks, x, out, matrices, *blocks, S=columns)
     else:
-        by_rows = plan.algorithm in ("scan_u", "mcscan")
-        kernel, matrices = (
-            kernels.scan_u if by_rows else kernels.scan_ul1,
-            constant_matrices(plan.tile, x.dtype),
-        )
-        launch(kernel, n_blocks, x, out, matrices, before, sums, n, length, S=plan.tile)
+        cube_adds = plan.algorithm == "scan_uc" and x.is_floating_point()
+        spread = out.new_ones(columns) if cube_adds else None
+        launch(kernels.scan_u, n_blocks, x, out, matrices, spread, *blocks, R=rows, S=columns)
 
 
 def _scan_chunk(x: Tensor, out: Tensor, before: Tensor, local: Tensor, plan: Plan) -> None:
     n, (n_blocks, length) = len(x), _deal(len(x), plan)
     sums = out.new_empty(n_blocks)
     if plan.algorithm in _PHASED:
-        constants = {"S": plan.tile, "TILES": _PHASED[plan.algorithm]}
-        matrices = constant_matrices(plan.tile, x.dtype)
+        (rows, columns), matrices = _shape(plan), constant_matrices(plan.tile, x.dtype)
+        constants = {"R": rows, "S": columns, "TILES": plan.algorithm in _BY_TILES}
         launch(kernels.scan_locally, n_blocks, x, local, sums, matrices, n, length, **constants)
         launch(kernels.complete, n_blocks, x, local, out, before, sums, n, length, **constants)
     else:
-        # No block needs the last one's sum.
-        launch(kernels.sum_by_vector, n_blocks - 1, x, sums, n, length, STEP=_step(plan))
+        _sum_by_vector(x, sums[:-1], length, plan)  # no block needs the last one's sum
         _scan_blocks(x, out, before, sums, length, plan)
 
 
@@ -124,12 +137,12 @@ def total(x: Tensor, *, plan: Plan | None = None) -> Tensor:
     n, (n_blocks, length) = len(values), _deal(len(values), plan)
     sums = values.new_empty(n_blocks, dtype=sum_dtype(values))
     if plan.algorithm == "vector":
-        launch(kernels.sum_by_vector, n_blocks, values, sums, n, length, STEP=_step(plan))
+        _sum_by_vector(values, sums, length, plan)
     else:
-        matrices = constant_matrices(plan.tile, values.dtype)
-        launch(kernels.sum_by_cube, n_blocks, values, sums, matrices, n, length, S=plan.tile)
+        (rows, columns), matrices = _shape(plan), constant_matrices(plan.tile, values.dtype)
+        launch(kernels.sum_by_cube, n_blocks, values, sums, matrices, n, length, R=rows, S=columns)
     if n_blocks == 1:
         return sums.view(())
     out = sums.new_empty(())
-    launch(kernels.sum_by_vector, 1, sums, out, n_blocks, n_blocks, STEP=kernels.BLOCKS)
+    launch(kernels.sum_by_vector, 1, sums, out, n_blocks, n_blocks, STEP=MOST_BLOCKS)
     return out

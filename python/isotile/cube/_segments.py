@@ -93,7 +93,8 @@ def spmv(
     if len(strays := torch.nonzero((places < 0) | (places >= len(vector)))):
         at = int(strays[0])
         raise IndexRangeError(
-            f"spmv: columns[{at}] is {columns.reshape(-1)[at].item()}, but x has {len(vector)} elements"
+            f"spmv: columns[{at}] is {columns.reshape(-1)[at].item()}, "
+            f"but x has {len(vector)} elements"
         )
     if entries.is_floating_point():
         terms = entries.new_empty(n, dtype=torch.float32)
