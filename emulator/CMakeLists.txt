@@ -18,7 +18,8 @@ function(emulator_library name folder)
                                            BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 endfunction()
 
-emulator_library(ascendcl runtime ${CMAKE_DL_LIBS})
+# Of the tile compiler it links only the reader of pipe programs and the simulator.
+emulator_library(ascendcl runtime isotile_tile ${CMAKE_DL_LIBS})
 
 emulator_library(nnopbase nnopbase ascendcl)
 

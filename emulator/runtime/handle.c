@@ -14,6 +14,7 @@ static const char *const kind_names[N_HANDLE_KINDS] = {
     [HANDLE_CONTEXT] = "context", [HANDLE_STREAM] = "stream",
     [HANDLE_EVENT] = "event",     [HANDLE_PHYSICAL] = "physical memory",
     [HANDLE_GRAPH] = "graph",     [HANDLE_GROUP] = "task group",
+    [HANDLE_BINARY] = "binary",   [HANDLE_FUNCTION] = "function",
 };
 
 static struct slot {

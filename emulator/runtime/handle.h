@@ -11,6 +11,8 @@ enum handle_kind {
     HANDLE_PHYSICAL,
     HANDLE_GRAPH,
     HANDLE_GROUP,
+    HANDLE_BINARY,
+    HANDLE_FUNCTION,
     N_HANDLE_KINDS
 };
 

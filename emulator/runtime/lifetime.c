@@ -4,6 +4,7 @@
  * aclFinalize destroys nothing, and looks for leaks only once it has matched every aclInit. */
 #include "acl/acl.h"
 #include "base/buf.h"
+#include "binary.h"
 #include "capture.h"
 #include "event.h"
 #include "handle.h"
@@ -36,15 +37,18 @@ static bool is_leaked_graph(const void *object) {
     return !device_was_reset(((const struct graph *)object)->origin);
 }
 
+static bool is_leaked_binary(const void *object) {
+    return !device_was_reset(((const struct binary *)object)->origin);
+}
+
 static const struct leak_kind {
     enum handle_kind kind;
     const char *noun;
     bool (*is_leaked)(const void *object);
 } leak_kinds[] = {
-    {HANDLE_CONTEXT, "context", is_leaked_context},
-    {HANDLE_STREAM, "stream", is_leaked_stream},
-    {HANDLE_EVENT, "event", is_leaked_event},
-    {HANDLE_GRAPH, "graph", is_leaked_graph},
+    {HANDLE_CONTEXT, "context", is_leaked_context},     {HANDLE_STREAM, "stream", is_leaked_stream},
+    {HANDLE_EVENT, "event", is_leaked_event},           {HANDLE_GRAPH, "graph", is_leaked_graph},
+    {HANDLE_BINARY, "loaded kernel", is_leaked_binary},
 };
 
 static void list_count(struct buf *list, size_t count, const char *noun) {

@@ -1,8 +1,8 @@
 /* lock: the one lock over the runtime's state.
  *
  * Each entry point holds it throughout, except while it waits or copies. After that, anything but a
- * stream may be gone, and must be looked up again. The streams' own threads never take it. A
- * module's functions need it unless its header says otherwise. */
+ * stream may be gone, and must be looked up again. A stream's own thread takes it only for a
+ * kernel's reach. A module's functions need it unless its header says otherwise. */
 #pragma once
 
 #include "finding.h"

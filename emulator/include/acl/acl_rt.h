@@ -1,4 +1,4 @@
-/* Ascend's runtime: devices, contexts, streams, events, memory and captured graphs.
+/* Ascend's runtime: devices, contexts, streams, events, memory, kernels and captured graphs.
  *
  * Any thread may make any call, and each thread has its own current context. A call that fails
  * returns a code from acl_base.h and leaves the reason for aclGetRecentErrMsg. */
@@ -170,6 +170,59 @@ ACL_FUNC_VISIBILITY aclError aclrtFreePhysical(aclrtDrvMemHandle handle);
 ACL_FUNC_VISIBILITY aclError aclrtMapMem(void *address, size_t size, size_t offset,
                                          aclrtDrvMemHandle handle, uint64_t flags);
 ACL_FUNC_VISIBILITY aclError aclrtUnmapMem(void *address);
+
+/* ---- Custom kernels. A binary is one of isotile's pipe programs, and has one kernel. ---- */
+
+typedef void *aclrtBinHandle;
+typedef void *aclrtFuncHandle;
+
+/* Options, attributes and placeholders are refused, so give NULL or none. */
+typedef struct aclrtBinaryLoadOptions {
+    struct aclrtBinaryLoadOption *options;
+    size_t numOpt;
+} aclrtBinaryLoadOptions;
+
+typedef struct aclrtLaunchKernelCfg {
+    struct aclrtLaunchKernelAttr *attrs;
+    size_t numAttrs;
+} aclrtLaunchKernelCfg;
+
+typedef struct aclrtPlaceHolderInfo aclrtPlaceHolderInfo;
+
+/* The binary belongs to the current device. */
+ACL_FUNC_VISIBILITY aclError aclrtBinaryLoadFromFile(const char *path,
+                                                     aclrtBinaryLoadOptions *options,
+                                                     aclrtBinHandle *binary);
+ACL_FUNC_VISIBILITY aclError aclrtBinaryLoadFromData(const void *data, size_t n_bytes,
+                                                     const aclrtBinaryLoadOptions *options,
+                                                     aclrtBinHandle *binary);
+
+/* Its function dies with it. Launches that are queued or captured still run. */
+ACL_FUNC_VISIBILITY aclError aclrtBinaryUnLoad(aclrtBinHandle binary);
+ACL_FUNC_VISIBILITY aclError aclrtBinaryGetFunction(aclrtBinHandle binary, const char *name,
+                                                    aclrtFuncHandle *function);
+
+/* Arguments are packed like the members of a C struct. These two say where each goes. */
+ACL_FUNC_VISIBILITY aclError aclrtFunctionGetParamCount(const void *function, size_t *count);
+ACL_FUNC_VISIBILITY aclError aclrtFunctionGetParamInfo(const void *function, size_t index,
+                                                       size_t *offset, size_t *n_bytes);
+
+/* The grid is (n_blocks, 1, 1), unless three int32_t follow the packed arguments. Then those are
+ * the grid, and at most `n_blocks` groups of cores share it. The call copies `args`. */
+ACL_FUNC_VISIBILITY aclError aclrtLaunchKernelWithHostArgs(
+    aclrtFuncHandle function, uint32_t n_blocks, aclrtStream stream, aclrtLaunchKernelCfg *config,
+    void *args, size_t n_bytes, aclrtPlaceHolderInfo *placeholders, size_t n_placeholders);
+
+/* The same with `args` in device memory, where they are read when the kernel runs. */
+ACL_FUNC_VISIBILITY aclError aclrtLaunchKernel(aclrtFuncHandle function, uint32_t n_blocks,
+                                               const void *args, size_t n_bytes,
+                                               aclrtStream stream);
+
+/* With the host address of each argument. The grid is (n_blocks, 1, 1). */
+ACL_FUNC_VISIBILITY aclError aclrtLaunchKernelWithArgsArray(void *function, uint32_t n_blocks,
+                                                            aclrtStream stream,
+                                                            aclrtLaunchKernelCfg *config,
+                                                            void **args);
 
 /* ---- Capture and replay ---- */
 

@@ -94,6 +94,7 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "kernel_describe": [None, c_void_p, POINTER(KernelInfo)],
     "kernel_launch": [c_int, c_void_p, c_void_p, c_void_p, c_void_p],
     "kernel_simulate": [c_int, *[c_void_p] * 2, POINTER(SimulateOptions), *[c_void_p] * 2],
+    "simulation_render": [c_int, c_void_p, c_char_p, POINTER(c_void_p), POINTER(Error)],
     "simulation_close": [None, c_void_p],
     "free": [None, c_void_p],
 }
@@ -124,12 +125,6 @@ def functions() -> SimpleNamespace:
     return SimpleNamespace(
         **{name: bind(ctypes.CFUNCTYPE, name, types) for name, types in _FUNCTIONS.items()}
     )
-
-
-@functools.cache
-def simulation_render() -> Any:
-    types = [c_int, c_void_p, c_char_p, POINTER(c_void_p), POINTER(Error)]
-    return bind(ctypes.CFUNCTYPE, "simulation_render", types)
 
 
 @functools.cache

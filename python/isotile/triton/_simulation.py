@@ -27,7 +27,8 @@ def format_of(blamed: str, path: str) -> str:
 
 @dataclass(frozen=True)
 class Finding:
-    """A fault in a pipe program, such as "race". The message names it and the places."""
+    """A fault in a pipe program, such as "race". Each place has a "file" and a "line" in the
+    kernel's source, and a "program_line"."""
 
     fault: str
     message: str
@@ -50,7 +51,7 @@ class Simulation:
     def render(self, format: str = "text") -> str:
         """As "text" or "json", or if it has a timeline as a Perfetto "trace" or as "html"."""
         name = _checks.c_string("render: format", format)
-        return _abi.call_for_text(_abi.simulation_render(), self._pointer, name)
+        return _abi.call_for_text(_abi.functions().simulation_render, self._pointer, name)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """By default a name that ends in .json gets the trace, .html the report, .txt the text."""
@@ -82,19 +83,19 @@ class Simulation:
         return dict(self._figures["utilisation"])
 
     @property
-    def bottleneck(self) -> Any:
-        """What bounds the time."""
-        return self._figures["bottleneck"]
+    def bottleneck(self) -> dict[str, Any]:
+        """What bounds the time: its "kind", its "pipe" if it is one, and a sentence as "text"."""
+        return dict(self._figures["bottleneck"])
 
     @property
-    def gm_bytes(self) -> float:
+    def gm_bytes(self) -> int:
         """Copied from or to global memory, having missed L2."""
-        return float(self._figures["gm_bytes"])
+        return int(self._figures["gm_bytes"])
 
     @property
-    def l2_bytes(self) -> float:
+    def l2_bytes(self) -> int:
         """The same for those that hit."""
-        return float(self._figures["l2_bytes"])
+        return int(self._figures["l2_bytes"])
 
     @property
     def findings(self) -> list[Finding]:
