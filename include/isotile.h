@@ -867,7 +867,8 @@ typedef struct isotile_simulate_options {
     uint64_t step_limit; /* by default ISOTILE_STEP_LIMIT, or else 200 million */
     size_t n_groups;     /* of cores; by default all that the chip has */
     /* Where these bytes of GM are in this process, or NULL, which makes the access a finding. By
-     * default an address is the process's own, and is not checked. */
+     * default an address is the process's own, and is checked only against the launch's `extents`:
+     * it must lie in one of them, unless a pointer's is not known. */
     void *(*reach)(void *context, uint64_t address, size_t n_bytes);
     void *reach_context;
 } isotile_simulate_options;

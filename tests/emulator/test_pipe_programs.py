@@ -20,13 +20,15 @@ chip ascend-a2
 kernel "scale" (%x: ptr "x", %factor: f32 "factor", %out: ptr "out") {
   %tile: f32[64] = buffer <ub, 0, 1>
   core <vector0> {
-    MTE2 %tile <- load_block %x, true, f32 0, i64 4, i64 0, i64 64
+    %from: i64 = bitcast %x
+    %to: i64 = bitcast %out
+    MTE2 %tile <- load_block %from, true, f32 0, i64 4, i64 0, i64 64
     set_flag <MTE2, V, 0>
     wait_flag <MTE2, V, 0>
     V %tile <- mul %tile, %factor
     set_flag <V, MTE3, 0>
     wait_flag <V, MTE3, 0>
-    MTE3 store_block %out, true, %tile, i64 4, i64 0, i64 64
+    MTE3 store_block %to, true, %tile, i64 4, i64 0, i64 64
   }
 }
 """
@@ -181,10 +183,10 @@ def test_stray_address_is_a_fault_with_its_line(npu, client):
     function, x, freed = client.function(), npu.tensor(X), npu.tensor(X)
     client.free(freed)
     for args, rule, line, reason in (
-        (scaling(freed, 2, x), "use-after-free", 6, "which aclrtFree has freed"),
-        (scaling(x, 2, x.address + 64), "out-of-range", 12, "bytes 64 to 319 of allocation"),
-        (scaling(X.ctypes.data, 2, x), "bad-address", 6, "not device memory"),
-        (scaling(x, 2, 0), "bad-address", 12, "not device memory"),
+        (scaling(freed, 2, x), "use-after-free", 8, "which aclrtFree has freed"),
+        (scaling(x, 2, x.address + 64), "out-of-range", 14, "bytes 64 to 319 of allocation"),
+        (scaling(X.ctypes.data, 2, x), "bad-address", 8, "not device memory"),
+        (scaling(x, 2, 0), "bad-address", 14, "not device memory"),
     ):
         client.launch(function, args)
         with fails(acl.DEVICE_FAULT, rf"\[{rule}\].*pipe program:{line}\b.*{reason}"):

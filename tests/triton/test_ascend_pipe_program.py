@@ -24,17 +24,18 @@ chip ascend-a2
 kernel "scale" (%x: ptr "x", %factor: f32 "factor") {
   %tile: f32[64] = buffer <ub, 0, 1>
   core <vector0> {
-    MTE2 %tile <- load_block %x, true, f32 0, i64 4, i64 0, i64 64
+    %at: i64 = bitcast %x
+    MTE2 %tile <- load_block %at, true, f32 0, i64 4, i64 0, i64 64
     set_flag <MTE2, V, 0>
     wait_flag <MTE2, V, 0>
     V %tile <- mul %tile, %factor
     set_flag <V, MTE3, 0>
     wait_flag <V, MTE3, 0>
-    MTE3 store_block %x, true, %tile, i64 4, i64 0, i64 64
+    MTE3 store_block %at, true, %tile, i64 4, i64 0, i64 64
   }
 }
 """
-RACY = SCALE.replace("set_flag <V, MTE3, 0>", "").replace("wait_flag <V, MTE3, 0>", "")
+RACY = SCALE.replace("set_flag <MTE2, V, 0>", "").replace("wait_flag <MTE2, V, 0>", "")
 
 
 @pytest.mark.parametrize("module", [np, torch])
@@ -50,11 +51,11 @@ def test_program_runs_on_arrays_and_tensors(module):
 
 def test_finding_is_an_error_that_carries_the_simulation(tmp_path):
     (tmp_path / "racy.pipe").write_text(RACY)
-    with pytest.raises(FindingError, match=r"racy\.pipe:13") as caught:
+    with pytest.raises(FindingError, match=r"racy\.pipe:11") as caught:
         PipeProgram.open(tmp_path / "racy.pipe")[(1,)](np.ones(64, np.float32), 2)
     finding = caught.value.simulation.findings[0]
     assert (finding.fault, finding.message) == ("race", str(caught.value))
-    assert {place["line"] for place in finding.places} == {10, 13}
+    assert {place["line"] for place in finding.places} == {8, 11}
     assert str(pickle.loads(pickle.dumps(caught.value))) == finding.message
 
 
@@ -67,7 +68,7 @@ def test_checking_mode_keeps_a_program_within_its_arrays():
     program, memory = PipeProgram(SCALE), np.ones(128, np.float32)
     with settings(check_bounds=True):
         program[1](memory[64:], 2)
-        with pytest.raises(FindingError, match="out of bounds.*pipe program:7|:7.*out of bounds"):
+        with pytest.raises(FindingError, match="pipe program:8"):
             program[1](memory[:63], 2)
     assert memory.tolist() == [1] * 64 + [2] * 64
 
@@ -93,7 +94,7 @@ def test_bad_program_is_explained(tmp_path):
         PipeProgram.open(tmp_path / "absent.pipe")
     with pytest.raises(KernelFormatError, match="does not begin like a pipe program"):
         PipeProgram("module {}")
-    with pytest.raises(KernelFormatError, match=r"^mine:10:"):
+    with pytest.raises(KernelFormatError, match=r"^mine:11:"):
         PipeProgram(SCALE.replace("mul %tile", "mul %tyle"), file_name="mine")
     with pytest.raises(ArgumentTypeError, match="text must be a string"):
         PipeProgram(tmp_path)

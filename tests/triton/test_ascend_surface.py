@@ -40,9 +40,12 @@ def add(x, y, out, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
-def permute(x, BLOCK: tl.constexpr):
-    i = tl.arange(0, BLOCK)
-    tl.store(x + i, tl.gather(tl.load(x + i), tl.load(x + BLOCK + i), 0))
+def reverse(x, BLOCK: tl.constexpr, N: tl.constexpr):
+    i, tiles = tl.arange(0, BLOCK), ()
+    for k in tl.static_range(N):
+        tiles += (tl.load(x + k * BLOCK + i),)
+    for k in tl.static_range(N):
+        tl.store(x + k * BLOCK + i, tiles[N - 1 - k])
 
 
 def launch(n=5000, block=1024):
@@ -225,14 +228,14 @@ def test_autotuner_takes_the_fastest_by_one_simulation_each():
 
 
 def test_kernel_that_does_not_fit_is_explained_and_skipped_by_the_autotuner():
-    x = torch.zeros(1 << 19, dtype=torch.int32)
+    x, large, small = torch.arange(128), {"BLOCK": 1 << 20, "N": 130}, {"BLOCK": 64, "N": 2}
     with pytest.raises(KernelResourcesError, match=r"test_ascend_surface\.py:\d+") as caught:
-        permute[(1,)](x, 1 << 18)
+        reverse.warmup(x, **large, grid=(1,))
     assert isinstance(caught.value, OutOfResources)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
-    tuned = triton.autotune([triton.Config({"BLOCK": b}) for b in (1 << 18, 64)], key=[])(permute)
+    tuned = triton.autotune([triton.Config(large), triton.Config(small)], key=[])(reverse)
     tuned[(1,)](x)
-    assert tuned.best_config.kwargs == {"BLOCK": 64}
+    assert tuned.best_config.kwargs == small
 
 
 def test_checking_mode_stops_a_stray_access():
