@@ -48,7 +48,7 @@ const struct flag flags[] = {
     {"groups", FLAGS_SIMULATE, FLAG_COUNT, AT(simulation.n_groups), "N",
      "groups of cores to use (default: all of the chip's)", .least = 1, .most = UINT16_MAX},
     {"timing-only", FLAGS_SIMULATE, FLAG_SWITCH, AT(timing_only), NULL,
-     "compute no tiles, and look only for deadlocks"},
+     "compute no tiles, and skip most checks"},
     {"step-limit", FLAGS_SIMULATE, FLAG_COUNT, AT(simulation.step_limit), "N",
      "give up after this many steps (default 200 million)", .least = 1},
     {"trace", FLAGS_SIMULATE, FLAG_TEXT, AT(trace_path), "FILE.json",

@@ -20,7 +20,7 @@ def test_the_overview_lists_the_commands(isotile):
     ]
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [*COMMANDS, "compile", "simulate"])
 def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
     text = isotile(command, "--help").stdout
     assert text == isotile("help", command).stdout == isotile(command, "./m", "-h").stdout
@@ -38,6 +38,7 @@ def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
         ("--json info", "a command must come before"),
         ("run", "needs a MODEL"),
         ("score ./m", "needs a FILE"),
+        ("simulate", "needs a PROGRAM"),
         ("run ./m two words", "put quotes"),
         ("pull ./m ./n", "too many"),
         ("run ./m --temprature 1", "did you mean --temperature?"),

@@ -23,7 +23,7 @@ def chromium(tmp_path_factory):
     try:
         browser = Browser(tmp_path_factory.mktemp("browser"))
     except BrowserError as error:
-        pytest.skip(f"the chat page's tests need Chromium and its chromedriver: {error}")
+        pytest.skip(f"the pages' tests need Chromium and its chromedriver: {error}")
     yield browser
     browser.close()
 

@@ -98,8 +98,9 @@ void report_summarise(const isotile_simulation *record, struct report_summary *s
     *summary = (struct report_summary){record, sim_microseconds(record)};
     for (size_t i = 0; i < record->n_cores; i++)
         summary->n_groups += i == 0 || record->cores[i].group != record->cores[i - 1].group;
-    double copying_ns =
-        record->gm_bytes / chip->gm_bytes_per_ns + record->l2_bytes / chip->l2_bytes_per_ns;
+    /* What misses L2 passes through it as well. */
+    double copying_ns = fmax(record->gm_bytes / chip->gm_bytes_per_ns,
+                             (record->gm_bytes + record->l2_bytes) / chip->l2_bytes_per_ns);
     summary->bandwidth = share(copying_ns * chip->clock_ghz, record->cycles);
     for (size_t i = 0; i < REPORT_PIPES; i++)
         summary->loads[i] = load_of(record, &report_pipes[i]);

@@ -5,6 +5,9 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 struct tracer {
     const isotile_simulation *record;
@@ -46,11 +49,6 @@ static void begin_event_at(struct tracer *tracer, char phase, const char *name,
     add_time(tracer->out, "ts", nanoseconds(tracer, point.time));
 }
 
-static void add_place(struct tracer *tracer, const char *key, struct sim_place place) {
-    report_place(&tracer->text, place);
-    json_out_move_text(tracer->out, key, &tracer->text);
-}
-
 /* Of a process or a thread, whose name is in the scratch text. */
 static void add_name(struct tracer *tracer, const char *event, size_t core, enum tile_pipe pipe) {
     begin_event(tracer, 'M', event);
@@ -79,23 +77,68 @@ static void add_span(struct tracer *tracer, const struct sim_span *span) {
     add_time(tracer->out, "dur",
              nanoseconds(tracer, span->end) - nanoseconds(tracer, span->start.time));
     json_out_begin(tracer->out, "args", '{');
-    add_place(tracer, "source", site->place);
+    report_place(&tracer->text, site->place);
+    json_out_move_text(tracer->out, "source", &tracer->text);
     json_out_count(tracer->out, "program_line", site->place.text_line);
     buf_printf(tracer->out, ",\"cycles\":%.1f}}", span->end - span->start.time);
 }
 
-/* A flow joins slices, and a flag may be set or pass on an idle pipe, so each end gets one. */
-static void add_arrow(struct tracer *tracer, const struct sim_arrow *arrow, size_t number) {
-    begin_event_at(tracer, 'X', "set", "flag", arrow->from);
-    buf_printf(tracer->out, ",\"dur\":0,\"args\":{\"id\":%" PRIu32 "}}", arrow->id);
-    begin_event_at(tracer, 's', "flag", "flag", arrow->from);
-    buf_printf(tracer->out, ",\"id\":%zu}", number);
-    begin_event_at(tracer, 'X', "passed", "flag", arrow->to);
-    buf_printf(tracer->out, ",\"dur\":0,\"args\":{\"id\":%" PRIu32, arrow->id);
-    add_place(tracer, "source", tracer->record->sites[arrow->site].place);
-    buf_puts(tracer->out, "}}");
-    begin_event_at(tracer, 'f', "flag", "flag", arrow->to);
-    buf_printf(tracer->out, ",\"id\":%zu,\"bp\":\"e\"}", number);
+/* A flag's set, or the end of its wait. */
+struct flow_end {
+    uint64_t key[4]; /* the nanosecond, whether it is the wait, the thread, and the arrow's index */
+};
+
+enum {
+    KEY_TIME,
+    KEY_IS_WAIT,
+    KEY_THREAD,
+    KEY_ARROW
+};
+
+static int compare_ends(const void *a, const void *b) {
+    const struct flow_end *x = a, *y = b;
+    for (size_t i = 0; i < COUNT_OF(x->key); i++)
+        if (x->key[i] != y->key[i])
+            return x->key[i] < y->key[i] ? -1 : 1;
+    return 0;
+}
+
+/* A flow joins slices, and a flag may be set or pass on an idle pipe, so its ends get slices of no
+ * length. Ends that coincide share one, since a viewer would stack them. */
+static void add_flow_end(struct tracer *tracer, const struct flow_end *end, bool is_first_there) {
+    const struct sim_arrow *arrow = &tracer->record->arrows[end->key[KEY_ARROW]];
+    bool is_wait = end->key[KEY_IS_WAIT];
+    struct sim_point point = is_wait ? arrow->to : arrow->from;
+    char name[32];
+    if (is_first_there) {
+        begin_event_at(tracer, 'X', is_wait ? "passed" : "set", "flag", point);
+        buf_puts(tracer->out, ",\"dur\":0}");
+    }
+    snprintf(name, sizeof name, "%s to %s, id %" PRIu32, tile_pipe_names[arrow->from.pipe],
+             tile_pipe_names[arrow->to.pipe], arrow->id);
+    begin_event_at(tracer, is_wait ? 'f' : 's', name, "flag", point);
+    json_out_count(tracer->out, "id", end->key[KEY_ARROW] + 1);
+    buf_puts(tracer->out, is_wait ? ",\"bp\":\"e\"}" : "}");
+}
+
+static void add_flows(struct tracer *tracer) {
+    size_t n_ends = 2 * tracer->record->n_arrows;
+    struct flow_end *ends = calloc(n_ends + 1, sizeof *ends);
+    tracer->out->failed |= !ends;
+    if (!ends)
+        return;
+    for (size_t i = 0; i < n_ends; i++) {
+        const struct sim_arrow *arrow = &tracer->record->arrows[i / 2];
+        struct sim_point point = i % 2 ? arrow->to : arrow->from;
+        ends[i] = (struct flow_end){{nanoseconds(tracer, point.time), i % 2,
+                                     (uint64_t)point.core * TILE_PIPE_COUNT + point.pipe, i / 2}};
+    }
+    qsort(ends, n_ends, sizeof *ends, compare_ends);
+    for (size_t i = 0; i < n_ends; i++)
+        add_flow_end(tracer, &ends[i],
+                     i == 0 ||
+                         memcmp(ends[i].key, ends[i - 1].key, KEY_ARROW * sizeof(uint64_t)) != 0);
+    free(ends);
 }
 
 static void add_finding(struct tracer *tracer, const char *name, const char *message, double time) {
@@ -126,8 +169,7 @@ void report_trace(const struct report_summary *summary, struct buf *out) {
         add_core(&tracer, i);
     for (size_t i = 0; i < record->n_spans; i++)
         add_span(&tracer, &record->spans[i]);
-    for (size_t i = 0; i < record->n_arrows; i++)
-        add_arrow(&tracer, &record->arrows[i], i + 1);
+    add_flows(&tracer);
     for (size_t i = 0; i < record->n_findings; i++) {
         const struct sim_finding *finding = &record->findings[i];
         add_finding(&tracer, sim_fault_names[finding->fault], finding->message, finding->time);

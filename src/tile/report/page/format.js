@@ -16,7 +16,11 @@ const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 const count = (n) => WHOLE.format(n);
 const counted = (n, noun) => `${count(n)} ${noun}${Math.round(n) === 1 ? "" : "s"}`;
 const percent = (share) => `${count(100 * share)}%`;
-const micros = (us) => (us < 1 ? `${SHORT.format(us * 1000)} ns` : `${SHORT.format(us)} µs`);
+
+function micros(us) {
+  if (us >= 10000) return `${SHORT.format(us / 1000)} ms`;
+  return us < 1 ? `${SHORT.format(us * 1000)} ns` : `${SHORT.format(us)} µs`;
+}
 
 function size(bytes) {
   const units = ["bytes", "KiB", "MiB", "GiB", "TiB"];

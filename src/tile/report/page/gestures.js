@@ -5,6 +5,7 @@ function listenForGestures(surface, actions) {
   const pressed = new Map(); // each pointer's last x
   let travel = 0;
   const on = (name, listener) => surface.addEventListener(name, listener, { passive: false });
+  const spread = (a, b) => Math.max(Math.abs(a - b), 10);
 
   function drag(event) {
     const [x, last] = [event.offsetX, pressed.get(event.pointerId)];
@@ -12,7 +13,7 @@ function listenForGestures(surface, actions) {
     pressed.set(event.pointerId, x);
     travel += Math.abs(x - last);
     if (other === undefined) actions.pan(last - x);
-    else actions.zoom(Math.max(Math.abs(x - other), 10) / Math.max(Math.abs(last - other), 10), other);
+    else actions.zoom(spread(x, other) / spread(last, other), other);
   }
 
   on("pointerdown", (event) => {

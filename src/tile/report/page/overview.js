@@ -20,9 +20,9 @@ function showOverview(report, timeline) {
 }
 
 function findingItem({ fault, message, places, cycle }, timeline) {
-  const group = Number(/\bgroup (\d+)/.exec(message)?.[1]);
+  const group = Number(/ of group (\d+)/.exec(message)?.[1]);
   const reveal = button("button", () => timeline.reveal(cycle, group), "Show on the timeline");
-  reveal.hidden = timeline.groups.size === 0;
+  reveal.hidden = !timeline.covers(cycle, group);
   const lines = places.map((place) => {
     const site = timeline.sites[timeline.siteOf(place)];
     const instruction = site ? [element("code.faint", site.instruction)] : [];
@@ -52,7 +52,7 @@ function figures(report, nFindings) {
     ),
     figure("Copied", size(bytes), `${hits}${percent(report.bandwidth)} of the bandwidth`),
     nFindings
-      ? figure("Findings", count(nFindings), "the kernel is faulty", "dd.value.bad")
+      ? figure("Findings", count(nFindings), "listed above", "dd.value.bad")
       : figure("Findings", "None", checked),
   ];
 }

@@ -60,7 +60,7 @@ class Painter {
     pen.rect(GUTTER, 0, this.width - GUTTER - MARGIN + 4, this.height);
     pen.clip();
     for (const track of view.group.tracks) this.track(track, sites);
-    const arrows = view.showsArrows ? this.arrowsInView() : [];
+    const arrows = view.flags === "none" ? [] : this.arrowsInView();
     pen.globalAlpha = view.hovered ? 0.2 : 0.55;
     this.arrows(arrows ?? [], 1);
     pen.globalAlpha = 1;
@@ -137,18 +137,18 @@ class Painter {
   }
 
   caption(text, x, y, width) {
-    const fitting = [text, text.split(" ").slice(0, 2).join(" "), text.split(/[ _]/)[0]].find(
-      (choice) => this.pen.measureText(choice).width < width - 6,
-    );
+    const choices = [text, text.replace(/ \w+\[.*\]/, ""), text.split(/[ _]/)[0]];
+    const fitting = choices.find((choice) => this.pen.measureText(choice).width < width - 6);
     if (fitting) this.write("on-colour", fitting, x + 4, y + ROW / 2 + 0.5);
   }
 
-  // Null if there are too many.
+  // Null if there are too many. A flag that held a pipe passes at the moment when it is set.
   arrowsInView() {
-    const { group, from, to } = this.view;
+    const { group, from, to, flags } = this.view;
     const found = [];
     for (const arrow of group.arrows) {
       if (arrow.end < from || arrow.start > to) continue;
+      if (flags === "holding" && arrow.end > arrow.start) continue;
       if (found.push(arrow) * PIXELS_PER_ARROW > this.width) return null;
     }
     return found;

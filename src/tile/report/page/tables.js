@@ -29,7 +29,7 @@ function showUtilisation(report) {
 function showCostliest(report, timeline) {
   const buttons = new Map();
   const rows = report.costliest.map(({ pipe, instruction, place, runs, cycles }, rank) => {
-    const site = timeline.siteOf(place);
+    const site = timeline.siteOf(place, instruction);
     const choose = () => {
       timeline.choose(site);
       timeline.scrollIntoView();
@@ -53,6 +53,7 @@ function showCostliest(report, timeline) {
     more.remove();
   };
   const more = button("button.link.faint.small", showRest, `Show all ${rows.length}`);
+  byId("costliest").parentElement.hidden = rows.length === 0;
   byId("costliest").tBodies[0].append(...rows);
   if (rows.length > FIRST_INSTRUCTIONS) byId("costliest").after(more);
 }

@@ -9,7 +9,7 @@ class Timeline {
     this.isCut = data.isCut;
     this.groups = readGroups(report, data);
     this.canvas = byId("canvas");
-    this.view = { from: 0, to: 1, site: null, hovered: null, showsArrows: true };
+    this.view = { from: 0, to: 1, site: null, hovered: null, flags: byId("flags").value };
     this.onChoice = () => {};
     byId("timeline").hidden = this.groups.size === 0;
     byId("cut").hidden = !data.isCut;
@@ -23,7 +23,7 @@ class Timeline {
   listen() {
     listenForGestures(this.canvas, this);
     byId("group").onchange = (event) => this.showGroup(Number(event.target.value));
-    byId("show-arrows").onchange = (event) => this.update({ showsArrows: event.target.checked });
+    byId("flags").onchange = (event) => this.update({ flags: event.target.value });
     byId("zoom-in").onclick = () => this.zoom(2);
     byId("zoom-out").onclick = () => this.zoom(0.5);
     byId("zoom-all").onclick = () => this.showAll();
@@ -129,7 +129,8 @@ class Timeline {
     return [
       element("strong", site.instruction),
       element("code", fullPlace(site.place)),
-      `${track.core} ${track.pipe} ${verb} ${counted(cycles, "cycle")} (${time}) from cycle ${count(start)}`,
+      `${track.core} ${track.pipe} ${verb} ${counted(cycles, "cycle")} (${time})`,
+      element("span.faint", `From cycle ${count(start)}`),
       ...arrows.slice(0, 4).map(({ from, to, id }) =>
         element(
           "span.faint",
@@ -155,8 +156,15 @@ class Timeline {
   }
 
   // The index of the site at a place of the program, or -1.
-  siteOf(place) {
-    return this.sites.findIndex((site) => site.place.program_line === place.program_line);
+  siteOf({ program_line: line }, text = "") {
+    const fits = (site) => site.place.program_line === line && site.instruction.startsWith(text);
+    return this.sites.findIndex(fits);
+  }
+
+  // Whether a cycle is on the timeline of the group with this number, or else of the one in view.
+  covers(cycle, number) {
+    const group = this.groups.get(number) ?? this.view.group;
+    return group !== undefined && (!this.isCut || cycle <= group.end);
   }
 
   // Shows the time around a cycle, in the group with this number if there is one.
@@ -173,6 +181,7 @@ class Timeline {
 }
 
 function describeSite({ pipe, instruction, place, runs, cycles }) {
-  const cost = `${counted(runs, "run")} of ${counted(cycles / (runs || 1), "cycle")} on average`;
-  return [swatch(pipe), element("code", instruction), " at ", element("code", fullPlace(place)), `: ${cost}`];
+  const cost = `: ${counted(runs, "run")} of ${counted(cycles / (runs || 1), "cycle")} on average`;
+  const [what, where] = [instruction, fullPlace(place)].map((text) => element("code", text));
+  return [swatch(pipe), what, " at ", where, cost];
 }
