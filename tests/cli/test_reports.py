@@ -146,7 +146,7 @@ def test_names_stay_text(isotile, simulate):
     report, events = simulate(program, status=1)
     assert report["kernel"] == report["buffers"][0]["place"]["file"] == HOSTILE
     report, events = simulate(with_hostile_names(EXP), "--arg=n_tiles=1")
-    assert f"{HOSTILE}:7" in [one["args"].get("source") for one in events["X"]]
+    assert f"{HOSTILE}:7" in [one.get("args", {}).get("source") for one in events["X"]]
     for line in isotile("simulate", "-", stdin=program, status=1).stdout.split("\n")[:-1]:
         assert line.isprintable() and re.match(r"[a-z ]{12}\S", line)
 

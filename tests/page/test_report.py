@@ -17,7 +17,8 @@ await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(do
 const copy = new OffscreenCanvas(width, height).getContext("2d");
 copy.drawImage(canvas, 0, 0);
 const pixels = new DataView(copy.getImageData(0, 0, width, height).data.buffer);
-const wanted = parseInt(getComputedStyle(canvas).getPropertyValue(arguments[0]).slice(1) + "ff", 16);
+const colour = getComputedStyle(canvas).getPropertyValue(arguments[0]);
+const wanted = parseInt(colour.slice(1) + "ff", 16);
 const box = canvas.getBoundingClientRect();
 for (let i = 0, run = 0; i < width * height; i++) {
   run = pixels.getUint32(4 * i) === wanted ? run + 1 : 0;
@@ -132,6 +133,12 @@ def test_buffers_lie_at_their_addresses_and_overlaps_below_each_other(page, show
     )
     mouse(page, "Moved", {"x": a["x"] + 20, "y": a["y"] + 5})
     page.wait("#tip", f"Shares bytes with standard input:{line_of(EXP, 'buffer')}")
+
+
+def test_a_buffer_that_overflows_is_drawn_past_the_limit(page, show):
+    show(EXP.replace("<ub, 0, 2>", f"<ub, {191 * 1024}, 2>"), status=1)
+    assert page.wait("#findings", "overflow") and page.wait(".memory", "193 KiB of 192 KiB")
+    assert page.texts(".limit") and page.texts("#findings button") == []
 
 
 def test_names_stay_text(page, show):
