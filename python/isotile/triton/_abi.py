@@ -116,7 +116,12 @@ class OutOfChipResources(KernelResourcesError, OutOfResources):  # type: ignore[
 
 
 # Elsewhere, a missing or damaged file is a model's.
-_BY_STATUS = BY_STATUS | {2: StorageError, 3: KernelFormatError, 17: OutOfChipResources}
+_BY_STATUS: dict[int, type[IsotileError]] = {
+    **BY_STATUS,
+    2: StorageError,
+    3: KernelFormatError,
+    17: OutOfChipResources,
+}
 
 
 @functools.cache
