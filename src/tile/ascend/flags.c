@@ -48,11 +48,12 @@ static struct block_order *order_block(struct orderer *r, struct tile_block *blo
     o->barriers = TILE_NEW(r->program, lane_set, o->n_items);
     find_needs(o);
     choose_flags(o);
-    for (size_t round = 0; !r->is_short_of_ids && !assign_ids(o, taken, round < MOST_MERGES);
-         round++) {
-        r->is_short_of_ids = !r->reuses_ids;
+    if (!r->reuses_ids)
+        r->is_short_of_ids |= !assign_ids(o, taken, NO_REMEDY);
+    for (size_t round = 0;
+         r->reuses_ids && !assign_ids(o, taken, round < MOST_MERGES ? MERGE_OR_HALT : ONLY_HALT);
+         round++)
         choose_flags(o);
-    }
     choose_barriers(o);
     return *TILE_APPEND(r->program, r->blocks, r->n_blocks) = o;
 }

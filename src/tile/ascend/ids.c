@@ -81,7 +81,7 @@ static bool merge(struct block_order *o, const struct flag *flag) {
     return least != SIZE_MAX;
 }
 
-bool assign_ids(struct block_order *o, struct id_set *taken, bool may_merge) {
+bool assign_ids(struct block_order *o, struct id_set *taken, enum remedy remedy) {
     struct id_set trial = *taken;
     struct flag **done = TILE_NEW(o->program, struct flag *, o->n_flags);
     size_t n_done = 0;
@@ -96,7 +96,7 @@ bool assign_ids(struct block_order *o, struct id_set *taken, bool may_merge) {
                 continue;
             }
             fits = false;
-            if (!may_merge || !merge(o, flag))
+            if (remedy == ONLY_HALT || (remedy == MERGE_OR_HALT && !merge(o, flag)))
                 halt_for(o, &flag->need);
         }
     }

@@ -20,6 +20,7 @@ struct search {
     struct ascend_plan plan;      /* of the last attempt */
     struct tile_program *program; /* likewise */
     struct buf *text;
+    bool has_seen_pipeline; /* in any attempt */
 };
 
 static isotile_status attempt(struct search *s, struct ascend_choices choices, isotile_error *err) {
@@ -47,6 +48,7 @@ static isotile_status fit(struct search *s, struct ascend_choices choices, isoti
     for (;;) {
         isotile_status status = attempt(s, choices, err);
         bool is_short = status == ISOTILE_ERR_RESOURCES;
+        s->has_seen_pipeline |= s->plan.n_pipelines > 0;
         if (is_short && s->plan.overflowed && shrink(&choices, s->plan.overflowed, s->plan.largest))
             continue;
         if (!is_short || !s->plan.n_pipelines)
@@ -88,7 +90,7 @@ static struct ascend_choices fastest(struct search *s, struct ascend_choices bes
             best = other;
             least = time;
         }
-        if (s->plan.choices.pipelining && !s->plan.n_pipelines) /* it has no such loop */
+        if (!s->has_seen_pipeline)
             break;
     }
     return best;

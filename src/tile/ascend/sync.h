@@ -139,7 +139,13 @@ struct id_set {
     uint16_t pools[POOL_COUNT];
 };
 
+enum remedy {
+    NO_REMEDY,
+    MERGE_OR_HALT,
+    ONLY_HALT
+};
+
 /* Gives the flags ids that are not in `taken`, and adds them there. If they run out, it returns
- * false and leaves `taken` alone, after adding needs or halts with which fewer flags will be
+ * false and leaves `taken` alone, after adding, as a remedy, needs or halts with which fewer flags will be
  * chosen. */
-bool assign_ids(struct block_order *o, struct id_set *taken, bool may_merge);
+bool assign_ids(struct block_order *o, struct id_set *taken, enum remedy remedy);
