@@ -69,7 +69,7 @@ def test_scans_of_random_floats_are_close(algorithm, tile, dtype, error):
 
 def test_the_largest_tile_of_the_most_negative_bytes_is_exact():
     x = torch.full((128 * 128 + 1,), -128, dtype=torch.int8)
-    found = cube.cumsum(x, plan=Plan(algorithm="scan_ul1"))
+    found = cube.cumsum(x, plan=Plan(algorithm="scan_ul1", tile=128))
     assert_equal(found, x.double().numpy().cumsum(), torch.int32)
 
 
@@ -85,6 +85,13 @@ def test_a_large_row_does_not_round_away_those_before_it():
     assert cube.cumsum(x, plan=SMALL)[30] == 31 * 2.0**-20
 
 
+def test_only_scan_ul1_rounds_the_totals_of_rows():
+    x = torch.zeros(32, dtype=torch.float16)
+    x[0], x[1] = 2048, 1
+    assert cube.cumsum(x, plan=Plan(tile=16))[-1] == 2049
+    assert cube.cumsum(x, plan=Plan(algorithm="scan_ul1", tile=16))[-1] == 2048
+
+
 def test_views_give_their_logical_result():
     x = whole_numbers((30, 40), torch.float16).requires_grad_()
     for view in x.T, x[3:, 1::2], x.view(-1)[1:], x[2, 3]:
@@ -98,7 +105,7 @@ def test_views_give_their_logical_result():
     ids=str,
 )
 def test_each_row_is_scanned_by_itself(algorithm, dtype):
-    for shape in (0, 5), (0, 300), (3, 0), (1,), (17, 1), (2, 9, 33), (16, 255), (3, 256), (2, 531):
+    for shape in (0, 5), (0, 2000), (3, 0), (1,), (17, 1), (2, 9, 33), (3, 1024), (2, 1301):
         x = whole_numbers(shape, dtype)
         found = cube.cumsum_rows(x, plan=Plan(algorithm=algorithm, tile=16))
         assert_equal(found, x.double().numpy().cumsum(-1), sum_dtype(dtype))

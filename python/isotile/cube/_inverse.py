@@ -11,7 +11,7 @@ from torch import Tensor
 from ..ops._primitives import square_shape
 from ..ops._types import FLOATS
 from ._arguments import begin_call, read
-from ._launch import kernel, launch
+from ._launch import comparable, kernel, launch
 from ._plan import TILES
 
 
@@ -20,9 +20,9 @@ def _invert(x, out, m, M: tl.constexpr, UPPER: tl.constexpr):
     """Each product works on all the blocks along the diagonal at once."""
     rows, columns = tl.arange(0, M)[:, None], tl.arange(0, M)[None, :]
     begin, at, inside = tl.program_id(0) * m * m, rows * m + columns, (rows < m) & (columns < m)
-    is_used = rows < columns if UPPER else rows > columns
+    is_used = comparable(columns - rows if UPPER else rows - columns) > 0
     minus_n = tl.where(is_used, -tl.load(x + begin + at, inside, 0), 0)
-    distance = rows ^ columns  # below a power of two, both lie in one block of that side
+    distance = comparable(rows ^ columns)  # below 2^k in the diagonal's blocks of side 2^k
 
     # In blocks of 16, (I + N)^-1 = (I - N)(I + N^2)(I + N^4)(I + N^8).
     power = tl.where(distance < 16, minus_n, 0)
@@ -34,7 +34,8 @@ def _invert(x, out, m, M: tl.constexpr, UPPER: tl.constexpr):
     # [[A, B], [0, D]]^-1 has -A^-1 B D^-1 beside A^-1 and D^-1, and so has its transpose.
     for bit in tl.static_range(4, 7):
         if 1 << bit < M:
-            blocks, beside = inverse.to(power.dtype), tl.where(distance >> bit == 1, minus_n, 0)
+            beside = tl.where((distance >= 1 << bit) & (distance < 2 << bit), minus_n, 0)
+            blocks = inverse.to(power.dtype)
             inverse = tl.dot(tl.dot(blocks, beside).to(power.dtype), blocks, inverse)
     tl.store(out + begin + at, inverse, inside)
 

@@ -1,5 +1,8 @@
 """Declaring and launching this package's kernels."""
 
+# mypy: disable-error-code="no-untyped-def, untyped-decorator"
+# ruff: noqa: ANN001, ANN202
+
 import functools
 import inspect
 from collections.abc import Callable
@@ -12,7 +15,7 @@ from torch import Tensor
 
 from ..triton import settings
 
-STRIP = 2048  # the elements that a program of an elementwise kernel takes
+STRIP = 1024  # the elements that a program of an elementwise kernel takes
 
 
 def kernel(function: Callable[..., None]) -> Any:
@@ -33,11 +36,17 @@ def launch_strips(jitted: Any, length: int, *arguments: object, **constants: obj
     launch(jitted, triton.cdiv(length, STRIP), *arguments, length, STRIP=STRIP, **constants)
 
 
-@triton.jit  # type: ignore[untyped-decorator]
-def strip(length, STRIP: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+@triton.jit
+def strip(length, STRIP: tl.constexpr):
     """The indices and the mask of a program that launch_strips has started."""
     i = tl.program_id(0) * STRIP + tl.arange(0, STRIP)
     return i, i < length
+
+
+@triton.jit
+def comparable(integers):
+    """Floats that compare with small numbers as these do. A2's vector unit compares only floats."""
+    return integers.to(tl.float32)
 
 
 @functools.cache

@@ -19,14 +19,14 @@ class Plan:
     """How a scan is carried out. It decides the order of float sums, and the target does not.
 
     The input is cut into chunks of `chunk` elements, which run one after the other. A chunk is
-    dealt to at most `blocks` programs, each of which takes `tile` x `tile` elements at a time.
-    One block makes a single-core scan, which is one launch and needs no chunks.
+    dealt to at most `blocks` programs, which multiply it by matrices of the side `tile`. One
+    block makes a single-core scan, which needs no chunks unless the algorithm has two phases.
     """
 
     algorithm: Algorithm = "scan_u"
-    tile: int = 128
+    tile: int = 64
     blocks: int = 160  # a multiple of 20 and of 32, so that no group of A2 or the 950 idles
-    chunk: int = 160 << 16
+    chunk: int | None = None  # by default what fits L2
 
     def __post_init__(self) -> None:
         call, algorithms = begin_call("Plan"), get_args(Algorithm)
@@ -36,7 +36,8 @@ class Plan:
             )
         object.__setattr__(self, "tile", call.integer("tile", self.tile))
         object.__setattr__(self, "blocks", call.integer("blocks", self.blocks, 1, MOST_BLOCKS))
-        object.__setattr__(self, "chunk", call.integer("chunk", self.chunk))
+        if self.chunk is not None:
+            object.__setattr__(self, "chunk", call.integer("chunk", self.chunk))
         if self.tile not in TILES:
             raise call.invalid(f"tile must be 16, 32, 64 or 128, not {self.tile}")
 

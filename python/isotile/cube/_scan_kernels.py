@@ -10,7 +10,7 @@ that follow a block's last whole row are left to the vector unit.
 import triton
 import triton.language as tl
 
-from ._launch import kernel
+from ._launch import comparable, kernel
 from ._plan import MOST_BLOCKS
 
 U, L, J = tl.constexpr(0), tl.constexpr(1), tl.constexpr(2)
@@ -77,16 +77,15 @@ def row_carries(totals, carry):
     through = carry + tl.cumsum(tl.reshape(totals, (R,)))
     # Subtracting a row's total instead would let it round away the rows before it.
     shifted = tl.gather(through, (rows - 1) & (R - 1), 0)
-    is_first = rows.to(tl.float32) == 0  # A2 compares integers on its scalar unit
-    return tl.where(is_first, carry, shifted)[:, None], last(through)
+    return tl.where(comparable(rows) == 0, carry, shifted)[:, None], last(through)
 
 
 @triton.jit
 def scan_tile(a, upper, lower, ones):
-    """A U + L (A J)."""
+    """A U + L (A J). For integers a narrow J will do, since the vector unit adds the two."""
     if a.dtype.is_int():  # a row's total needs 15 bits, and a tile's is exact in float32
         above = tl.dot(lower.to(tl.float32), tl.dot(a, ones).to(tl.float32))
-        return vector_add(tl.dot(a, upper), above.to(tl.int32))
+        return vector_add(tl.dot(a, upper), last_column(above).to(tl.int32))
     else:
         return tl.dot(lower, tl.dot(a, ones).to(a.dtype), tl.dot(a, upper))
 
@@ -130,7 +129,7 @@ def scan_ul1(x, out, matrices, before, sums, n, block_length, S: tl.constexpr):
     begin, length = own_block(n, block_length)
     x, out, carry = x + begin, out + begin, first_carry(before, sums)
     upper, lower = matrix(matrices, U, S, S), matrix(matrices, L, S, S)
-    ones = matrix(matrices, J, S, S)
+    ones = matrix(matrices, J, S, NARROW if upper.dtype.is_int() else S)
     for row in range(0, length // S, S):
         at, inside = rows_at(row, length // S, S, S)
         scanned = scan_tile(tl.load(x + row * S + at, inside, 0), upper, lower, ones)
@@ -211,7 +210,7 @@ def scan_locally(
     begin, length = own_block(n, block_length)
     x, local = x + begin, local + begin
     upper, lower = matrix(matrices, U, S, S), matrix(matrices, L, S, S)
-    ones = matrix(matrices, J, S, S)
+    ones = matrix(matrices, J, S, NARROW if upper.dtype.is_int() else S)
     lanes = tl.zeros((R, S), sums.dtype.element_ty)
     for row in range(0, length // S, R):
         at, inside = rows_at(row, length // S, R, S)

@@ -17,6 +17,7 @@ _PHASED = "mcscan", "multi_cube"
 _BY_TILES = "scan_ul1", "multi_cube"  # the others scan rows, and so need no square tiles
 _CUBE_STEP = 16384  # the most elements that the cube's sums and their totals leave room for
 _VECTOR_STEP = 8192  # likewise for a vector core
+_L2_BYTES = 128 << 20  # of the 950, which has the least
 
 
 def _shape(plan: Plan) -> tuple[int, int]:
@@ -70,13 +71,21 @@ def _scan_chunk(x: Tensor, out: Tensor, before: Tensor, local: Tensor, plan: Pla
         _scan_blocks(x, out, before, sums, length, plan)
 
 
+def _chunk_length(x: Tensor, plan: Plan) -> int:
+    """The second launch reads again what the first has touched, and should find it in L2."""
+    is_phased = plan.algorithm in _PHASED
+    if plan.blocks == 1 and not is_phased:
+        return max(len(x), 1)
+    touched_bytes = x.element_size() + sum_dtype(x).itemsize * (1 + is_phased)
+    return plan.chunk or _L2_BYTES // touched_bytes // _CUBE_STEP * _CUBE_STEP
+
+
 def scan(x: Tensor, plan: Plan, start: float = 0) -> Tensor:
     """cumsum of a vector that has been checked."""
     out = x.new_empty(len(x), dtype=sum_dtype(x))
     before = out.new_full((1,), start)
-    is_phased = plan.algorithm in _PHASED
-    chunk = plan.chunk if plan.blocks > 1 or is_phased else max(len(x), 1)
-    local = out.new_empty(min(chunk, len(x)) if is_phased else 0)
+    chunk = _chunk_length(x, plan)
+    local = out.new_empty(min(chunk, len(x)) if plan.algorithm in _PHASED else 0)
     for first in range(0, len(x), chunk):
         part = out[first : first + chunk]
         _scan_chunk(x[first : first + chunk], part, before, local, plan)
@@ -110,7 +119,7 @@ def cumsum_rows(x: Tensor, *, plan: Plan | None = None) -> Tensor:
     if not x.ndim:
         raise call.invalid("x must have an axis, but has the shape ()")
     out, length = values.new_empty(len(values), dtype=sum_dtype(values)), x.shape[-1]
-    if length >= plan.tile**2:
+    if length >= prod(_shape(plan)):
         _scan_blocks(values, out, out.new_zeros(1), None, length, plan)
     elif length:
         n_rows, side = len(values) // length, plan.tile

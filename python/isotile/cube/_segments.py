@@ -12,7 +12,7 @@ from .._errors import IndexRangeError
 from ..ops._call import Call
 from ..ops._types import ANY_INDICES
 from ._arguments import FACTORS, SUMMANDS, begin_call, check_equally_long, read
-from ._launch import kernel, launch_strips, strip
+from ._launch import comparable, kernel, launch_strips, strip
 from ._plan import Plan, read_plan
 from ._scans import scan
 
@@ -34,11 +34,12 @@ def _multiply(values, columns, x, terms, n, STRIP: tl.constexpr):
 def _subtract(sums, high_sums, indptr, out, n_rows, STRIP: tl.constexpr):
     rows, inside = strip(n_rows, STRIP)
     begin, end = tl.load(indptr + rows, inside, 0), tl.load(indptr + 1 + rows, inside, 0)
-    difference = tl.load(sums + end - 1, end > 0, 0) - tl.load(sums + begin - 1, begin > 0, 0)
+    difference = tl.load(sums + end - 1, comparable(end) > 0, 0)
+    difference -= tl.load(sums + begin - 1, comparable(begin) > 0, 0)
     if high_sums is not None:  # they begin with the last of `sums`, which cancels
         ahead = tl.load(high_sums + end, inside) - tl.load(high_sums + begin, inside)
         difference += ahead << 8
-    tl.store(out + rows, tl.where(begin == end, 0, difference), inside)
+    tl.store(out + rows, tl.where(comparable(end - begin) == 0, 0, difference), inside)
 
 
 def _read_indptr(call: Call[Tensor], indptr: Tensor, n: int) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..ops._abi import F16, I16
 from ..ops._types import KEYS, MASKS, types
 from ._arguments import begin_call, check_equally_long, read
-from ._launch import kernel, launch_strips, strip
+from ._launch import comparable, kernel, launch_strips, strip
 from ._plan import Plan, read_plan
 from ._scans import scan
 
@@ -20,7 +20,7 @@ _KEY_BITS = 16
 @kernel
 def _test_mask(mask, flags, n, STRIP: tl.constexpr):
     i, inside = strip(n, STRIP)
-    tl.store(flags + i, (tl.load(mask + i, inside) != 0).to(tl.int8), inside)
+    tl.store(flags + i, (comparable(tl.load(mask + i, inside)) != 0).to(tl.int8), inside)
 
 
 @kernel
@@ -36,15 +36,14 @@ def _test_bit(keys, flags, bit, flips, n, STRIP: tl.constexpr):
 def _place(x, out, flags, counts, sources, positions, n, STRIP: tl.constexpr, REST: tl.constexpr):
     """Flagged elements go to the front, and with REST the others follow them."""
     i, inside = strip(n, STRIP)
-    is_flagged = tl.load(flags + i, inside, 0) != 0
-    count = tl.load(counts + i, inside, 0)
-    if REST:
-        place, moves = tl.where(is_flagged, count - 1, tl.load(counts + n - 1) - count + i), inside
-    else:
-        place, moves = count - 1, is_flagged
-    tl.store(out + place, tl.load(x + i, inside), moves)
-    if positions is not None:
-        tl.store(positions + place, tl.load(sources + i, inside), moves)
+    is_flagged, count = comparable(tl.load(flags + i, inside, 0)) != 0, tl.load(counts + i, inside)
+    # Each part's places are consecutive, so two scatters are faster than one that alternates.
+    for part in tl.static_range(1 + REST):
+        place = tl.load(counts + n - 1) - count + i if part else count - 1
+        moves = inside & ~is_flagged if part else is_flagged
+        tl.store(out + place, tl.load(x + i, inside), moves)
+        if positions is not None:
+            tl.store(positions + place, tl.load(sources + i, inside), moves)
 
 
 def _select(
