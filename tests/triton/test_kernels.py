@@ -6,8 +6,9 @@ import json
 import pytest
 import torch
 
+from chips import CHIPS, launched_kernels, pipe_text, running_instead, variants
 from isotile import ops
-from isotile.triton import settings
+from isotile.triton import settings, simulations
 from kernel_cases import CASES
 
 pytestmark = pytest.mark.parametrize("name", CASES)
@@ -63,3 +64,18 @@ def test_bits_do_not_depend_on_threads_or_instruction_set(name, isas):
 def test_checking_mode_finds_nothing_and_changes_nothing(name):
     with settings(target="cpu", check_bounds=True):
         assert_gives_interpreted_bits(name, "with bounds checked")
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_a_chip_gives_the_same_bits_and_no_finding_with_any_pass_off(name, chip):
+    with settings(target=chip):
+        with launched_kernels() as kernels:
+            assert_gives_interpreted_bits(name, chip)
+        seen = set()
+        for variant in variants(chip):
+            texts = tuple(pipe_text(compiled, variant) for compiled in kernels)
+            if texts not in seen:
+                # With few cores, each runs several programs and so comes round to its slots again.
+                with running_instead(kernels, texts), simulations(n_groups=1 + len(seen) % 2):
+                    assert_gives_interpreted_bits(name, variant.as_arch())
+            seen.add(texts)

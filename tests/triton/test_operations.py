@@ -15,7 +15,9 @@ import torch
 import triton
 import triton.language as tl
 
+from chips import CHIPS, launched_kernels, pipe_text, running_instead
 from isotile.triton import settings
+from isotile.triton._settings import Settings
 
 N = 64
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
@@ -128,10 +130,17 @@ def check(tmp_path):
 
 
 def run_on_both_targets(launch, outputs):
-    copies = [out.clone() for out in outputs]
+    """The simulated chips must also agree with the interpreter."""
+    copies, *on_chips = ([out.clone() for out in outputs] for _ in range(1 + len(CHIPS)))
     launch(outputs)
     with settings(target="interpreter"):
-        launch(copies)
+        with launched_kernels() as kernels:
+            launch(copies)
+        for chip, results in zip(CHIPS, on_chips, strict=True):
+            with running_instead(kernels, [pipe_text(k, Settings(chip, "scalar")) for k in kernels]):
+                launch(results)
+            for i, (got, wanted) in enumerate(zip(results, copies, strict=True)):
+                assert torch.equal(bits(got), bits(wanted)), f"result {i} differs on {chip}"
     return outputs, copies
 
 

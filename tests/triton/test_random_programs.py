@@ -1,4 +1,4 @@
-"""Random programs give the reference interpreter's bits after each pass and as compiled code.
+"""Random programs give the interpreter's bits after each pass, as compiled code and on the chips.
 
 ISOTILE_TEST_ROUNDS=N runs N times as many seeds. They run in a child process, so that a crash also
 names its seed.
@@ -16,7 +16,7 @@ import pytest
 import random_kernels
 from random_kernels.compare import REFERENCE, Configuration, Trial
 
-N_INTERPRETED, N_COMPILED = 70, 28
+N_INTERPRETED, N_COMPILED, N_SIMULATED = 70, 28, 30
 
 each_round = pytest.mark.parametrize("turn", range(int(os.environ.get("ISOTILE_TEST_ROUNDS", 1))))
 
@@ -51,6 +51,12 @@ def test_no_pass_changes_the_bits_and_its_text_reads_back(tmp_path, turn):
 def test_compiled_code_gives_the_same_bits(tmp_path, isotile, turn):
     isas = json.loads(isotile("info", "--json").stdout)["isas"]
     compare(tmp_path, range(turn * N_COMPILED, (turn + 1) * N_COMPILED), "--isas", *isas)
+
+
+@each_round
+@pytest.mark.parametrize("kind", [[], ["--mixed"]], ids=["general", "mixed"])
+def test_the_chips_give_the_same_bits_and_no_finding(tmp_path, kind, turn):
+    compare(tmp_path, range(turn * N_SIMULATED, (turn + 1) * N_SIMULATED), "--chips=4", *kind)
 
 
 def test_a_seed_gives_the_same_program_in_every_process():

@@ -55,6 +55,7 @@ class Kernel:
         functions.kernel_describe(self.pointer, info)
         self.name: str = info.name.decode(errors="replace")
         self.target: str = info.target.decode()
+        self.is_for_chip = self.target in _abi.chips()
         self.parameter_types = [t.decode() for t in info.parameter_types[: info.n_parameters]]
         self.parameter_names = [
             name.decode(errors="replace") if name else f"argument {i}"

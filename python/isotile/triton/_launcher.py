@@ -64,7 +64,7 @@ class Launcher:
     ) -> None:
         """An arrangement is the positions of the arguments that a caller may give."""
         self._name, self._parameters, self._has_print = name, parameters, may_print
-        self._checks_bounds, self._simulates = settings.check_bounds, settings.is_for_chip
+        self._checks_bounds = settings.check_bounds
         self._launch = _abi.functions().kernel_launch
 
         self._arguments = struct.Struct("<" + "".join(p.kind.code for p in parameters))
@@ -112,7 +112,7 @@ class Launcher:
         error, simulation = address + self._error_at, None
         if enter_hook is not None:
             enter_hook(launch_metadata)
-        if self._simulates:
+        if kernel.is_for_chip:
             status, simulation = simulate(kernel, address, error)
         else:
             handle = _handle.current or _handle.get()

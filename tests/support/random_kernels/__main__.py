@@ -9,14 +9,16 @@ from pathlib import Path
 
 from isotile.triton import passes
 
-from .compare import Trial, compiled_configurations, interpreted_configurations
+from .compare import Trial, chip_configurations, compiled_configurations, interpreted_configurations
+from .mixed import generate_mixed
 from .program import generate
 
 SECONDS_A_STEP = 300
 
 
-def compare(seed, folder, isas):
-    program, path = generate(seed), folder / f"seed_{seed}.py"
+def compare(seed, options):
+    program = (generate_mixed if options.mixed else generate)(seed)
+    path, isas = options.folder / f"seed_{seed}.py", options.isas
     path.write_text(program.source)
 
     def announce(step):
@@ -29,9 +31,13 @@ def compare(seed, folder, isas):
     if isas:
         compiled = compiled_configurations(isas)
         configurations.append(compiled[seed % len(compiled)])
+    if options.chips:
+        configurations = chip_configurations(seed, options.chips, options.mixed and seed % 2 == 1)
     for configuration in configurations:
         announce(configuration.settings.as_arch())
         trial.check(configuration)
+    if options.chips:
+        return
     announce("Triton's usual text")
     trial.check_usual_form()
     for name, _ in passes():
@@ -44,10 +50,12 @@ def main():
     parser.add_argument("folder", type=Path, help="for the kernels' sources")
     parser.add_argument("seeds", type=int, nargs="+")
     parser.add_argument("--isas", nargs="+", help="also compile each kernel, for one of these")
+    parser.add_argument("--chips", type=int, metavar="N", help="simulate instead, in N more ways")
+    parser.add_argument("--mixed", action="store_true", help="kernels of dots and vector work")
     options = parser.parse_args()
     faulthandler.enable()
     for seed in options.seeds:
-        compare(seed, options.folder, options.isas)
+        compare(seed, options)
 
 
 main()

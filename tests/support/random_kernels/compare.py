@@ -8,8 +8,9 @@ import importlib.util
 import re
 from typing import NamedTuple
 
+from chips import CHIPS, variants
 from isotile import ops
-from isotile.triton import passes, settings
+from isotile.triton import passes, settings, simulations
 from isotile.triton._kernel import Kernel, translate
 from isotile.triton._settings import Settings
 
@@ -47,6 +48,16 @@ def compiled_configurations(isas):
     ]
 
 
+def chip_configurations(seed, n_variants, has_disjoint_tensors):
+    """Each chip as it is, and with so many of its variants, which change with the seed."""
+    found = []
+    for chip in CHIPS:
+        others = variants(chip)
+        chosen = [others[(seed * n_variants + i) % len(others)] for i in range(n_variants)]
+        found += [others[0]._replace(disable=""), *chosen[: len(others)]]
+    return [Configuration(one._replace(disjoint_tensors=has_disjoint_tensors)) for one in found]
+
+
 def _without_locations(text):
     return re.sub(r' @("[^"]*")?\d+:\d+', "", text)
 
@@ -78,7 +89,8 @@ class Trial:
 
     def results(self, kernel):
         arguments = self._fresh_arguments()
-        self.compiled.run(*self.grid, None, kernel, (), None, None, None, *arguments.values())
+        with simulations(n_groups=2):
+            self.compiled.run(*self.grid, None, kernel, (), None, None, None, *arguments.values())
         return {name: x for name, x in arguments.items() if isinstance(x, Tensor)}
 
     def check(self, configuration):
