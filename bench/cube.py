@@ -97,12 +97,12 @@ def compare_operators(chip: Chip) -> None:
     n, large = 1 << 20, torch.zeros(1 << 24, dtype=torch.float16)
     x, mask = torch.randn(n).half(), torch.rand(n) < 0.5
     indptr, columns = torch.arange(0, n + 1, 32), torch.randint(4096, (n,))
-    regular = {
+    regular: dict[str, Callable[..., object]] = {
         "cumsum_rows, 2^14 x 2^10": partial(cube.cumsum_rows, large.view(-1, 1 << 10)),
         "cumsum_rows, 2^8 x 2^16": partial(cube.cumsum_rows, large.view(-1, 1 << 16)),
         "total, 2^24": partial(cube.total, large),
     }
-    irregular = {
+    irregular: dict[str, Callable[..., object]] = {
         "compress, 2^20": partial(cube.compress, x, mask),
         "split, 2^20": partial(cube.split, x, mask),
         "sort, 2^20": partial(cube.sort, x),
