@@ -159,6 +159,13 @@ static int64_t read_attribute(struct reader *r, const struct tile_op *op) {
                    tile_opcodes[op->opcode].name);
 }
 
+static size_t read_position(struct reader *r) {
+    int64_t position = scanner_integer(r->s);
+    if (position < 0 || position > UINT32_MAX)
+        tile_malformed(r->program, "this line or column is out of range");
+    return (size_t)position;
+}
+
 static void read_inputs(struct reader *r, struct tile_builder *b, struct tile_op *op) {
     for (bool has_more = continues_with(r, "%") || continues_with_word(r); has_more;
          has_more = continues_with(r, ",") && scanner_take(r->s, ","))
@@ -174,9 +181,9 @@ static void read_inputs(struct reader *r, struct tile_builder *b, struct tile_op
     op->text = continues_with(r, "\"") ? scanner_string(r->s) : NULL;
     if (continues_with(r, "@") && scanner_take(r->s, "@")) {
         r->file = scanner_sees(r->s, "\"") ? scanner_string(r->s) : r->file;
-        struct origin origin = {op, {r->file, (size_t)scanner_integer(r->s)}};
+        struct origin origin = {op, {r->file, read_position(r)}};
         scanner_expect(r->s, ":");
-        origin.location.column = (size_t)scanner_integer(r->s);
+        origin.location.column = read_position(r);
         if (r->file)
             *TILE_APPEND(r->program, r->origins, r->n_origins) = origin;
     }
@@ -233,6 +240,10 @@ static void read_op(struct reader *r, struct tile_builder *b) {
     while (op->n_blocks < 2 && (continues_with(r, "(") || continues_with(r, "{")))
         read_block(r, tile_add_block(b, op));
     r->issuer = issuer;
+    if (!scanner_ends_line(r->s) && (uint8_t)scanner_peek(r->s) >= 0x80)
+        tile_malformed(r->program, "this character is not ASCII; it may be a no-break space");
+    if (!op->n_blocks && !scanner_ends_line(r->s) && !scanner_sees(r->s, "}"))
+        scanner_fail(r->s, "the end of the line");
     r->program->reading = place;
     tile_insert(b, op);
 }

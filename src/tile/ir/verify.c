@@ -197,7 +197,8 @@ static void verify_block_access(struct subject s) {
     struct tile_type type = tile_accessed(op)->type;
     DEMAND(op->n_operands == BLOCK_STRIDES + 3 * type.shape->rank, "wrong number of operands");
     DEMAND((uint64_t)op->attributes[0] <= TILE_BORROWS_FRONT, "wrong attribute");
-    for (size_t i = 0; i < op->n_operands; i++)
+    bool has_pointer = s.program->has_buffers && fits(op->operands[ACCESS_POINTER], TILE_PTR, NULL);
+    for (size_t i = has_pointer; i < op->n_operands; i++)
         DEMAND(i == ACCESS_VALUE
                    ? !op->n_results || fits(op->operands[i], type.element, NULL)
                    : fits(op->operands[i], i == ACCESS_MASK ? TILE_I1 : TILE_I64, NULL),
@@ -388,7 +389,10 @@ static void verify_block(struct tile_program *program, struct tile_block *block)
 
 void tile_verify(struct tile_program *program) {
     struct tile_block *body = program->body;
-    bool is_sound = body->last && body->last->n_operands == 0;
+    if (!body->last || body->last->opcode != TILE_YIELD)
+        tile_fail(program, (struct tile_location){0}, ISOTILE_ERR_FORMAT,
+                  "a kernel's block must end with `yield`");
+    bool is_sound = body->last->n_operands == 0;
     for (size_t i = 0; i < body->n_arguments; i++)
         is_sound &= tile_is_scalar(body->arguments[i]);
     if (!is_sound)

@@ -61,7 +61,8 @@ static void verify_flag(const struct subject *s, const struct tile_op *op) {
 static void verify_inner(struct tile_op *op, void *context) {
     const struct subject *s = context;
     DEMAND(!op->pipe && !(tile_opcodes[op->opcode].traits & (TILE_STEERS | TILE_SPEAKS)) &&
-               op->opcode != TILE_FOR && op->opcode != TILE_WHILE && op->opcode != TILE_DOT,
+               op->opcode != TILE_FOR && op->opcode != TILE_WHILE && op->opcode != TILE_DOT &&
+               op->opcode != TILE_LAUNCH,
            "it cannot be part of an instruction");
 }
 

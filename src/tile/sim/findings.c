@@ -104,24 +104,32 @@ void sim_check_buffers(struct machine *m) {
     }
 }
 
-/* The one whose wait was issued first, which is the likeliest cause. It then no longer counts. */
-static struct lane *take_waiter(struct group *group) {
-    struct lane *first = NULL;
-    for (struct core *core = group->cores; core < group->cores + GROUP_CORES; core++)
-        for (struct lane *lane = core->lanes; lane < core->lanes + TILE_PIPE_COUNT; lane++)
-            if (lane->is_waiting &&
-                (!first || lane->queue[lane->head].issued < first->queue[first->head].issued))
-                first = lane;
-    if (first)
-        first->is_waiting = false;
-    return first;
+static const struct entry *head_of(const struct lane *lane) {
+    return &lane->queue[lane->head];
+}
+
+/* In the order in which their waits were issued, since the first is the likeliest cause. */
+static size_t list_waiters(const struct group *group, const struct lane **waiters) {
+    size_t n = 0;
+    for (size_t i = 0; i < (size_t)GROUP_CORES * TILE_PIPE_COUNT; i++) {
+        const struct lane *lane = &group->cores[i / TILE_PIPE_COUNT].lanes[i % TILE_PIPE_COUNT];
+        if (!lane->is_waiting)
+            continue;
+        size_t at = n++;
+        for (; at && head_of(waiters[at - 1])->issued > head_of(lane)->issued; at--)
+            waiters[at] = waiters[at - 1];
+        waiters[at] = lane;
+    }
+    return n;
 }
 
 void sim_check_deadlock(struct machine *m, struct group *group) {
     const struct tile_op *stuck[GROUP_CORES * TILE_PIPE_COUNT] = {0};
+    const struct lane *waiters[GROUP_CORES * TILE_PIPE_COUNT];
     size_t n = 0;
-    for (struct lane *lane; (lane = take_waiter(group));) {
-        const struct entry *wait = &lane->queue[lane->head];
+    for (size_t n_waiters = list_waiters(group, waiters); n < n_waiters;) {
+        const struct lane *lane = waiters[n];
+        const struct entry *wait = head_of(lane);
         buf_printf(&m->text, "%s%s of %s waits for ", n ? "; " : "", tile_pipe_names[lane->pipe],
                    core_names[lane->core->kind]);
         say_flag(m, wait->own->op, wait->captured[0]);

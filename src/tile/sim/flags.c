@@ -90,11 +90,29 @@ void sim_set_flag(struct machine *m, struct lane *lane, const struct entry *entr
             wake(m, &core->group->cores[kind]);
 }
 
+/* Two pipes may wait for one flag from another core, but time must not decide which gets a set. */
+static void check_sole_waiter(struct machine *m, const struct lane *lane, const struct entry *entry,
+                              const struct flag_state *flag) {
+    if (!flag->waiter || flag->waiter == lane ||
+        is_behind(m, lane, flag->waiter, flag->waiters_count))
+        return;
+    const struct tile_op *op = entry->own->op;
+    say_work(m, lane, entry->own);
+    buf_puts(&m->text, " waits for ");
+    say_flag(m, op, entry->captured[0]);
+    buf_puts(&m->text, ", and nothing orders that with the ");
+    say_work(m, flag->waiter, flag->wait);
+    buf_puts(&m->text, ", so either can take the other's set; give each pipe an id of its own");
+    sim_fault(m, SIM_RACE, op, flag->wait->op);
+}
+
 bool sim_try_wait(struct machine *m, struct lane *lane, const struct entry *entry) {
     struct flag_state *flags[CHIP_VECTOR_CORES];
     size_t n = sim_find_flags(lane->core, entry->own->op, entry->captured[0], flags);
     if (!flags[0]->is_set || !flags[n - 1]->is_set)
         return false;
+    for (size_t i = 0; i < n && m->has_values; i++)
+        check_sole_waiter(m, lane, entry, flags[i]);
     lane->count++;
     for (size_t i = 0; i < n; i++) {
         clock_join(m, lane->clock, flags[i]->clock);

@@ -15,7 +15,7 @@ static bool is_in_a_tensor(const struct machine *m, uint64_t address, size_t n_b
     const struct tile_block *body = m->request->program->body;
     const isotile_extent *extents = m->request->args->extents;
     for (size_t i = 0; extents && i < body->n_arguments; i++) {
-        if (body->arguments[i]->type.element != TILE_PTR)
+        if (body->arguments[i]->type.element != TILE_PTR || !m->request->args->arguments[i])
             continue;
         if ((!extents[i].begin && !extents[i].end) ||
             (address >= extents[i].begin && address < extents[i].end &&
@@ -63,10 +63,20 @@ void sim_count_block(struct machine *m, struct tile_footprint *bytes) {
 
 static void synchronise(struct machine *m, uint64_t address, enum access_kind kind) {
     void **slot = table_slot(m, &m->atomic_clocks, address);
-    uint32_t *clock = *slot = *slot ? *slot : SIM_NEW(m, uint32_t, m->n_clocks);
+    uint32_t *clock = *slot = *slot ? *slot : sim_remember(m, m->n_clocks, sizeof(uint32_t));
     clock_join(m, m->lane->clock, clock);
     if (kind == UPDATES_ATOMICALLY)
         clock_follow(m, clock, m->lane);
+}
+
+static void check_alignment(struct machine *m, const struct tile_footprint *element) {
+    if (element->address % element->n_bytes == 0)
+        return;
+    say_work(m, m->lane, m->own);
+    buf_printf(&m->text, " has an atomic on %zu bytes at ", element->n_bytes);
+    say_address(m, element->address);
+    buf_printf(&m->text, ", whose address is no multiple of %zu", element->n_bytes);
+    sim_fault(m, SIM_MISALIGNMENT, m->own->op, NULL);
 }
 
 static enum access_kind kind_of(const struct tile_op *op) {
@@ -99,6 +109,8 @@ char *sim_reach(struct tile_run *run, const struct tile_op *op, struct tile_foot
         footprint_visit(bytes, touch_run, m);
         return lowest + (first - bytes->address);
     }
+    if (op->opcode == TILE_ATOMIC)
+        check_alignment(m, bytes);
     if (op->opcode == TILE_ATOMIC && op->results[0]->type.shape->count <= MOST_ORDERING_ELEMENTS)
         synchronise(m, first, kind);
     open->n_bytes += bytes->n_bytes;

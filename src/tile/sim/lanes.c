@@ -83,6 +83,12 @@ static void account(struct machine *m, const struct lane *lane, const struct sim
         sim_draw_span(m, lane, own);
 }
 
+void sim_account_unfinished(struct machine *m, struct core *core) {
+    for (const struct lane *lane = core->lanes; lane < core->lanes + TILE_PIPE_COUNT; lane++)
+        if (lane->is_working || lane->is_waiting)
+            account(m, lane, lane->queue[lane->head].own);
+}
+
 /* Whether the rest of the lane is behind it without a barrier. For S that is the whole core, which
  * waits for what the scalar unit reads, and not for what it only writes. */
 static bool holds_lane(const struct machine *m, const struct lane *lane, const struct sim_op *own) {

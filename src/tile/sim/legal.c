@@ -14,8 +14,8 @@ struct judge {
 static const char *no_path(const struct judge *j, enum tile_space from, enum tile_space to) {
     char text[96];
     enum tile_pipe pipe = j->own->pipe;
-    bool is_reachable =
-        j->is_on_cube ? to != TILE_UB || j->own->writes[0].far : to != TILE_L1 || pipe == PIPE_MTE3;
+    bool is_reachable = j->is_on_cube ? to != TILE_UB || (pipe == PIPE_FIX && j->own->writes[0].far)
+                                      : to != TILE_L1 || pipe == PIPE_MTE3;
     if (chip_can_move(j->program->chip, pipe, from, to) && is_reachable)
         return NULL;
     if (j->is_on_cube && to == TILE_UB && chip_can_move(j->program->chip, pipe, from, to))
@@ -83,7 +83,7 @@ static const char *judge_matrix_work(const struct judge *j) {
     if (pipe_space_of(op->operands[0]) != TILE_L0A || pipe_space_of(op->operands[1]) != TILE_L0B)
         return "a dot takes its left factor in L0A, and its right one in L0B";
     if (!tile_is_scalar(start) && pipe_window_part(start, TILE_BUFFER) != target->buffer)
-        return "a dot starts from a scalar, or from its own target";
+        return SIM_FOREIGN_START;
     enum tile_element sums = op->results[0]->type.element;
     for (size_t i = 0; i < 2; i++) {
         enum tile_element factor = op->operands[i]->type.element;
@@ -110,6 +110,8 @@ static const char *judge_vector_work(const struct judge *j) {
 const char *sim_find_illegality(struct tile_program *program, const struct sim_op *instruction,
                                 bool is_on_cube) {
     const struct judge j = {program, instruction, is_on_cube};
+    if (instruction->polls && instruction->n_writers > 1)
+        return "a poll repeats its whole instruction, so that may write nothing else in GM";
     switch (instruction->pipe) {
     case PIPE_S:
         return all_are_in(instruction, 1U << TILE_GM | (unsigned)!is_on_cube << TILE_UB)

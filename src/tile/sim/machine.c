@@ -12,6 +12,11 @@ void *sim_allocate(struct machine *m, size_t n_items, size_t item_bytes) {
     return items;
 }
 
+void *sim_remember(struct machine *m, size_t n_items, size_t item_bytes) {
+    sim_spend(m, m->lane->core, m->own->op, n_items * item_bytes / REMEMBERED_BYTES_PER_STEP);
+    return sim_allocate(m, n_items, item_bytes);
+}
+
 static struct table_row *find_row(const struct table *table, uint64_t key) {
     size_t at = (size_t)(key * 0x9e3779b97f4a7c15U >> 32);
     for (;; at++) {

@@ -16,6 +16,7 @@
 enum {
     QUEUE_DEPTH = 128,
     GM_SECTOR_BYTES = 32, /* the least that moves */
+    REMEMBERED_BYTES_PER_STEP = 64,
     GROUP_CORES = 1 + CHIP_VECTOR_CORES,
     PIPE_FLAG_COUNT = TILE_PIPE_COUNT * TILE_PIPE_COUNT * CHIP_PIPE_FLAGS,
     CORE_CLOCKS = 5,
@@ -160,6 +161,10 @@ struct machine {
 
 void *sim_allocate(struct machine *m, size_t n_items, size_t item_bytes);
 #define SIM_NEW(m, type, n) ((type *)sim_allocate(m, n, sizeof(type)))
+
+/* For what the current instruction leaves behind. It costs steps, so that their limit also bounds
+ * the memory. */
+void *sim_remember(struct machine *m, size_t n_items, size_t item_bytes);
 _Noreturn void sim_stop(struct machine *m, isotile_status status);
 
 /* Where the key's pointer is kept. The caller sets it if it is NULL. */
@@ -211,6 +216,9 @@ void sim_issue(struct machine *m, struct core *core);
 bool sim_enqueue(struct machine *m, struct core *core, const struct sim_op *own);
 void sim_advance(struct machine *m, struct lane *lane);
 
+/* After a fault: the work and the waits that were under way count up to now. */
+void sim_account_unfinished(struct machine *m, struct core *core);
+
 /* A barrier on all pipes. False if one still has work. */
 bool sim_drain(struct machine *m, struct core *core);
 
@@ -230,6 +238,10 @@ double sim_perform(struct machine *m, struct lane *lane, const struct entry *ent
 
 /* windows.c: between a window and a tile of the interpreter, or with NULL only the traffic. */
 void sim_move_window(struct machine *m, const struct sim_window *window, void *tile, bool writes);
+
+/* For two windows of one type on one buffer. */
+bool sim_is_same_window(const struct machine *m, const struct sim_window *a,
+                        const struct sim_window *b);
 
 /* footprint.c */
 

@@ -112,19 +112,36 @@ static void estimate(struct machine *m, const struct lane *lane, const struct si
     }
 }
 
+/* A guard within a group is not known beforehand, and is taken to fail. */
+static size_t count_steps(const struct machine *m, const struct sim_op *own) {
+    if (!m->has_values || !own->n_fallback_steps)
+        return m->has_values ? own->n_steps : 1;
+    const struct tile_op *access = own->access;
+    bool holds = access == own->op && scalar_of(m, access->operands[ACCESS_MASK]);
+    return own->n_steps + (holds ? 0 : own->n_fallback_steps);
+}
+
+static void check_legal(struct machine *m, const struct lane *lane, const struct sim_op *own) {
+    const char *illegality = own->illegality;
+    if (!illegality && own->op->opcode == TILE_DOT && !tile_is_scalar(own->op->operands[2]) &&
+        !sim_is_same_window(m, &own->reads[own->n_reads - 1], own->writes))
+        illegality = SIM_FOREIGN_START;
+    if (!illegality)
+        return;
+    say_work(m, lane, own);
+    buf_printf(&m->text, ": %s", illegality);
+    sim_fault(m, SIM_ILLEGAL_INSTRUCTION, own->op, NULL);
+}
+
 double sim_perform(struct machine *m, struct lane *lane, const struct entry *entry) {
     const struct sim_op *own = m->own = entry->own;
     m->lane = lane;
     m->n_runs = 0;
-    if (own->illegality) {
-        say_work(m, lane, own);
-        buf_printf(&m->text, ": %s", own->illegality);
-        sim_fault(m, SIM_ILLEGAL_INSTRUCTION, own->op, NULL);
-    }
-    sim_spend(m, lane->core, own->op, m->has_values ? own->n_steps : 1);
     for (size_t i = 0; i < own->n_captures; i++)
         tile_set(own->captures[i]->type.element, place_of(m, own->captures[i]), 0,
                  entry->captured[i]);
+    check_legal(m, lane, own);
+    sim_spend(m, lane->core, own->op, count_steps(m, own));
     if (m->has_values)
         compute(m, lane, own);
     else

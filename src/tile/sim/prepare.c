@@ -5,7 +5,8 @@
 #include "tile/run/execute.h"
 
 enum {
-    ELEMENTS_PER_STEP = 8
+    ELEMENTS_PER_STEP = 8,
+    PRODUCTS_PER_STEP = 4096
 };
 
 struct preparer {
@@ -45,14 +46,30 @@ static bool is_from_outside(const struct tile_value *value, const struct tile_op
     return !owner;
 }
 
+static size_t steps_of(const struct tile_op *op) {
+    const struct tile_op *owner = op->parent->owner;
+    if (owner->opcode == TILE_REDUCE || owner->opcode == TILE_SCAN)
+        return op->next ? steps_of(owner) : 0;
+    size_t count = op->n_results ? op->results[0]->type.shape->count : 1, n_products = 0;
+    if (op->opcode == TILE_DOT)
+        n_products = count * (size_t)op->operands[0]->type.shape->dims[1];
+    for (size_t i = 0; i < op->n_operands; i++)
+        count = max_size(count, op->operands[i]->type.shape->count);
+    return max_size(div_up(count, ELEMENTS_PER_STEP), n_products / PRODUCTS_PER_STEP);
+}
+
+static bool is_in_fallback(const struct tile_op *op) {
+    while (!op->pipe && !tile_is_block_access(op->parent->owner))
+        op = op->parent->owner;
+    return !op->pipe;
+}
+
 static void take_inputs(struct tile_op *op, void *context) {
     struct preparer *p = context;
     struct sim_op *own = p->current;
-    size_t count = 1;
     for (size_t i = 0; i < op->n_operands; i++) {
         const struct tile_value *value = op->operands[i];
         bool is_new = is_from_outside(value, own->op);
-        count = max_size(count, value->type.shape->count);
         for (size_t r = 0; r < own->n_reads; r++)
             is_new &= own->reads[r].value != value;
         if (is_new && tile_is_scalar(value)) {
@@ -62,12 +79,15 @@ static void take_inputs(struct tile_op *op, void *context) {
             *TILE_APPEND(p->program, own->reads, own->n_reads) = window;
         }
     }
-    if (tile_is_block_access(op->parent->owner))
-        return;
-    count = op->n_results ? max_size(count, op->results[0]->type.shape->count) : count;
-    own->n_steps += div_up(count, ELEMENTS_PER_STEP);
-    own->access = tile_opcodes[op->opcode].traits & (TILE_READS | TILE_WRITES) ? op : own->access;
     p->prepared->has_atomics |= op->opcode == TILE_ATOMIC;
+    own->polls |= op->opcode == TILE_ATOMIC && op->attributes[0] == TILE_ATOMIC_POLL;
+    own->n_writers += (tile_opcodes[op->opcode].traits & TILE_WRITES) != 0;
+    if (is_in_fallback(op)) {
+        own->n_fallback_steps += steps_of(op);
+        return;
+    }
+    own->n_steps += steps_of(op);
+    own->access = tile_opcodes[op->opcode].traits & (TILE_READS | TILE_WRITES) ? op : own->access;
     p->prepared->has_threads |=
         op->opcode == TILE_GROUP && op->n_attributes && op->attributes[GROUP_MODE] == TILE_SIMT;
 }

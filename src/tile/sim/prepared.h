@@ -20,10 +20,12 @@ struct sim_op {
     const struct tile_value **captures; /* the scalars that it takes with it */
     struct sim_window *reads, *writes;
     size_t n_captures, n_reads;
-    const struct tile_op *access; /* the last of GM within it, or NULL */
-    const char *illegality;       /* NULL if the chip has such an instruction */
-    double cycles;                /* apart from those that depend on what it finds in GM */
-    size_t n_steps;
+    const struct tile_op *access;     /* the last of GM within it, or NULL */
+    const char *illegality;           /* NULL if the chip has such an instruction */
+    double cycles;                    /* apart from those that depend on what it finds in GM */
+    size_t n_steps, n_fallback_steps; /* the second in the block of an access whose guard fails */
+    size_t n_writers;                 /* of GM within it, with all atomics */
+    bool polls;
 };
 
 struct sim_program {
@@ -37,6 +39,7 @@ struct sim_program {
 };
 
 /* legal.c */
+#define SIM_FOREIGN_START "a dot starts from a scalar, or from its own target"
 const char *sim_find_illegality(struct tile_program *program, const struct sim_op *instruction,
                                 bool is_on_cube);
 

@@ -13,8 +13,10 @@ struct history {
     struct history *older;
     size_t n_holders;
     const struct lane *lane;
-    const struct sim_op *own;
-    uint32_t count;
+    struct access {
+        const struct sim_op *own; /* NULL: none */
+        uint32_t count;
+    } last, before; /* which the last instruction itself may race with */
     enum access_kind kind;
 };
 
@@ -75,17 +77,17 @@ static void say_access(const struct toucher *t, uint64_t address) {
 }
 
 _Noreturn static void report_race(const struct toucher *t, uint64_t address,
-                                  const struct history *other) {
+                                  const struct history *other, const struct sim_op *others_op) {
     static const char *const nouns[] = {"read", "write", "atomic read", "atomic update"};
     struct machine *m = t->m;
     const struct core *own = m->lane->core, *others = other->lane->core;
     say_access(t, address);
     buf_printf(&m->text, ", and nothing orders that with the %s by ", nouns[other->kind]);
-    say_work(m, other->lane, other->own);
+    say_work(m, other->lane, others_op);
     buf_puts(&m->text, own->share != others->share ? "; only atomics order different programs"
                        : other->lane == m->lane    ? "; one pipe needs a barrier for that"
                                                    : "; two pipes need a flag for that");
-    sim_fault(m, SIM_RACE, m->own->op, other->own->op);
+    sim_fault(m, SIM_RACE, m->own->op, others_op->op);
 }
 
 static bool conflict(enum access_kind a, enum access_kind b) {
@@ -98,12 +100,16 @@ static struct history *next_history(const struct toucher *t, uint64_t address,
     struct machine *m = t->m;
     const struct lane *lane = m->lane;
     struct history *superseded = NULL;
+    struct history access = {NULL, 0, lane, {m->own, lane->count}, .kind = t->kind};
     bool is_written = false;
     for (struct history *h = old; h; h = h->older) {
-        bool is_own = h->lane == lane && h->count == lane->count;
-        if (conflict(h->kind, t->kind) && !is_own && !is_behind(m, lane, h->lane, h->count))
-            report_race(t, address, h);
-        superseded = h->lane == lane && h->kind == t->kind ? h : superseded;
+        struct access other = h->lane == lane && h->last.count == lane->count ? h->before : h->last;
+        if (conflict(h->kind, t->kind) && other.own && !is_behind(m, lane, h->lane, other.count))
+            report_race(t, address, h, other.own);
+        if (h->lane == lane && h->kind == t->kind) {
+            superseded = h;
+            access.before = other;
+        }
         is_written |= h->kind == WRITES;
     }
     if (t->kind == READS && !is_written && t->memory.owner) {
@@ -111,13 +117,12 @@ static struct history *next_history(const struct toucher *t, uint64_t address,
         buf_puts(&m->text, ", which nothing has written yet; a write or its flag is missing");
         sim_fault(m, SIM_UNWRITTEN_READ, m->own->op, NULL);
     }
-    struct history access = {NULL, 0, lane, m->own, lane->count, t->kind};
     return put_before(m, access, t->kind == WRITES ? NULL : without(m, old, superseded));
 }
 
 static void divide(struct machine *m, struct page *page, unsigned cell_bits) {
     size_t n_parts = (size_t)1 << (page->cell_bits - cell_bits), n_cells = PAGE_BYTES >> cell_bits;
-    struct history **cells = SIM_NEW(m, struct history *, n_cells);
+    struct history **cells = sim_remember(m, n_cells, sizeof(struct history *));
     for (size_t i = 0; page->cells && i < n_cells; i++)
         cells[i] = hold(page->cells[i / n_parts], i % n_parts != 0);
     *page = (struct page){cell_bits, cells};

@@ -69,8 +69,11 @@ static void start(struct machine *m) {
 }
 
 static void simulate(struct machine *m) {
-    if (setjmp(m->escape))
+    if (setjmp(m->escape)) {
+        for (size_t i = 0; m->status != ISOTILE_ERR_MEMORY && i < m->n_groups * GROUP_CORES; i++)
+            sim_account_unfinished(m, &m->groups[i / GROUP_CORES].cores[i % GROUP_CORES]);
         return;
+    }
     sim_describe_program(m);
     sim_check_buffers(m);
     if (m->record->n_findings)

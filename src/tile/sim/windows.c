@@ -66,6 +66,18 @@ static struct tile_footprint elements_of(const struct machine *m, const struct s
     return f;
 }
 
+static size_t slot_of(const struct machine *m, const struct sim_window *window) {
+    int64_t n_slots = window->buffer->attributes[BUFFER_SLOTS];
+    return window->turn ? pipe_turn(scalar_of(m, window->turn), n_slots) : 0;
+}
+
+bool sim_is_same_window(const struct machine *m, const struct sim_window *a,
+                        const struct sim_window *b) {
+    struct tile_footprint x = elements_of(m, a), y = elements_of(m, b);
+    return slot_of(m, a) == slot_of(m, b) && x.address == y.address && x.n_bytes == y.n_bytes &&
+           x.rank == y.rank && memcmp(x.axes, y.axes, x.rank * sizeof *x.axes) == 0;
+}
+
 static void check_inside(struct machine *m, const struct sim_window *window,
                          const struct tile_footprint *f) {
     size_t count = window->buffer->results[0]->type.shape->count, span = footprint_span(f);
@@ -104,9 +116,7 @@ void sim_move_window(struct machine *m, const struct sim_window *window, void *t
                                          round_up(runs.n_bytes * v.size, GM_SECTOR_BYTES));
     if (!tile)
         return;
-    if (window->turn)
-        v.address += pipe_turn(scalar_of(m, window->turn), buffer->attributes[BUFFER_SLOTS]) *
-                     buffer_slot_bytes(buffer);
+    v.address += slot_of(m, window) * buffer_slot_bytes(buffer);
     if (space_is_fractal(window->space)) {
         v.n_rows = (size_t)type.shape->dims[0];
         v.n_columns = (size_t)type.shape->dims[1];
