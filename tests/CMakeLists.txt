@@ -27,6 +27,17 @@ endforeach()
 add_library(test_rig STATIC backends/rig.c)
 target_link_libraries(test_rig PUBLIC test_support isotile_backends)
 
+# Pipe programs are tested as their users meet them, through the public functions.
+add_library(test_pipes STATIC tile/pipes.c tile/mutate.c)
+target_link_libraries(test_pipes PUBLIC test_support)
+target_compile_definitions(test_pipes PRIVATE PIPES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/tile/data")
+target_link_libraries(tile_test_malformed PRIVATE test_pipes)
+foreach(program ${programs})
+  if(program MATCHES "^tile/(test_(sim|pipe)_.*)\\.c$")
+    target_link_libraries(tile_${CMAKE_MATCH_1} PRIVATE test_pipes isotile_api)
+  endif()
+endforeach()
+
 # The AVX-512 kernels once more, over SIMDe, so that a processor with only AVX2 tests them too.
 if(ISOTILE_X86)
   isotile_kernel_set(simde ISOTILE_KERNEL_SOURCES ${ISOTILE_AVX2_FLAGS} -O1 -fwrapv -Wno-psabi)

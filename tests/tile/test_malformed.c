@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "tile/kernel.h"
+#include "tile/mutate.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -137,6 +138,7 @@ TEST(every_truncation_is_refused_with_a_place) {
 
 TEST(a_fault_in_our_own_text_is_blamed_on_that_and_not_on_its_python) {
     static const char *const cases[][2] = {
+        {"{\n %0: i32 = abs i32 1\n}", "in:2:1: a kernel's block must end with `yield`"},
         {"(%0: i32[4]) {\n yield\n}", "in:2:1: a kernel takes only scalars"},
         {"{\n yield @\"k.py\"8:8\n yield\n}", "in:3:2: yield: a block ends with its one yield"},
         {"{\n group {\n %0: i32 = launch <0>\n yield\n }\n %1: i32 = abs %0 @9:9\n yield\n}",
@@ -149,62 +151,6 @@ TEST(a_fault_in_our_own_text_is_blamed_on_that_and_not_on_its_python) {
         require(!is_accepted(whole(text), 0, &err));
         require_error(err.status, ISOTILE_ERR_FORMAT, cases[i][1]);
     }
-}
-
-static int kind_of(char c) {
-    return isdigit((uint8_t)c) ? 1 : isalpha((uint8_t)c) || c == '_' ? 2 : 0;
-}
-
-enum unit {
-    NUMBER,
-    NAME,
-    VALUE,
-    TOKEN,
-    LINE,
-    UNIT_COUNT
-};
-
-/* The first such piece from a random place on. At the text's end it is empty. */
-static struct slice pick(const struct buf *text, enum unit unit, uint64_t *seed) {
-    const char *first = text->data + random_below(seed, text->size + 1), *end;
-    while (*first && (unit == NUMBER  ? kind_of(*first) != 1
-                      : unit == NAME  ? kind_of(*first) != 2
-                      : unit == VALUE ? *first != '%'
-                                      : unit == LINE && *first != '\n'))
-        first++;
-    while (first > text->data && kind_of(*first) && kind_of(first[-1]) == kind_of(*first))
-        first--;
-    for (end = first + (*first != 0); *end; end++)
-        if (unit == LINE    ? *end == '\n'
-            : unit == VALUE ? !kind_of(*end)
-                            : !kind_of(*first) || kind_of(*end) != kind_of(*first))
-            break;
-    return (struct slice){first, (size_t)(end - first)};
-}
-
-/* Mostly puts like for like, so that many texts get past the parser. */
-static void mutate(struct buf *text, uint64_t *seed) {
-    static const char *const numbers[] = {
-        "0", "1", "2", "8", "16", "64", "-1", "16777216", "2147483648", "9223372036854775808"};
-    enum unit unit = (enum unit)random_below(seed, UNIT_COUNT);
-    struct slice old = pick(text, unit, seed), new = pick(text, unit, seed);
-    size_t way = random_below(seed, 8);
-    char byte = (char)random_u64(seed);
-    if (way == 0)
-        new.size = 0;
-    else if (way == 1)
-        old.size = 0;
-    else if (unit == TOKEN && way < 4)
-        new = (struct slice){&byte, 1};
-    else if (unit == NUMBER && way < 6)
-        new = whole(numbers[random_below(seed, COUNT_OF(numbers))]);
-    struct buf made = {0};
-    size_t before = (size_t)(old.data - text->data);
-    buf_append(&made, text->data, before);
-    buf_append(&made, new.data, new.size);
-    buf_append(&made, old.data + old.size, text->size - before - old.size);
-    buf_free(text);
-    *text = made;
 }
 
 /* A mutant that is accepted is the parent of the next few. */
