@@ -44,6 +44,10 @@ static struct block_order *order_block(struct orderer *r, struct tile_block *blo
             add_inner_block(o, order_block(r, op->blocks[i], &inner), i);
         unite(taken, &inner);
     }
+    for (size_t i = 0; o->pipeline && i < o->n_items; i++)
+        for (size_t later = o->items[i]->stage + 1; o->items[i]->stage && later <= MOST_STAGES + 1;
+             later++)
+            o->stage_gaps[later] = i + 1;
     o->halts = TILE_NEW(r->program, uint8_t, o->n_items + 1);
     o->barriers = TILE_NEW(r->program, lane_set, o->n_items);
     find_needs(o);

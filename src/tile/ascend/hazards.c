@@ -11,23 +11,6 @@ static struct end local_end(const struct block_order *o, size_t lane, lane_set k
                         known << (stage - 1) * LANES_PER_PART};
 }
 
-static size_t physical_lane(const struct block_order *o, size_t lane) {
-    return (lane_core(o, lane) == CORE_CUBE ? CUBE_PART : VECTOR_PART) * LANES_PER_PART +
-           lane_pipe(lane);
-}
-
-static lane_set physical_lanes(const struct block_order *o, lane_set lanes) {
-    lane_set physical = 0;
-    for (; lanes; lanes &= lanes - 1)
-        physical |= lane_bit(physical_lane(o, (size_t)__builtin_ctzll(lanes)));
-    return physical;
-}
-
-/* A pipelined loop that has scalar loads writes no tensor, so they take no part in its order. */
-static bool stands_aside(const struct block_order *o, const struct access *access) {
-    return o->pipeline && access->is_repeated;
-}
-
 static bool is_same_resource(const struct access *a, const struct access *b) {
     return a->buffer == b->buffer && a->tensors == b->tensors && a->flag == b->flag &&
            a->is_write == b->is_write && a->is_on_both == b->is_on_both &&
@@ -35,8 +18,16 @@ static bool is_same_resource(const struct access *a, const struct access *b) {
            a->after.lane == b->after.lane && a->before.lane == b->before.lane;
 }
 
-/* Its ends have the cores' lanes. */
-static void add_access(struct block_order *o, struct access access) {
+static void keep_common(struct flag_list *kept, struct flag_list other) {
+    size_t n = kept->count;
+    kept->count = 0;
+    for (size_t i = 0; i < n; i++)
+        for (size_t j = 0; j < other.count; j++)
+            if (kept->items[i] == other.items[j])
+                kept->items[kept->count++] = other.items[j];
+}
+
+void add_access(struct block_order *o, struct access access) {
     if (!stands_aside(o, &access)) {
         access.after = local_end(o, access.after.lane, access.after.known);
         access.before = local_end(o, access.before.lane, access.before.known);
@@ -46,6 +37,8 @@ static void add_access(struct block_order *o, struct access access) {
         if (is_same_resource(&o->accesses[i], &access)) {
             o->accesses[i].after.known &= access.after.known;
             o->accesses[i].before.known &= access.before.known;
+            keep_common(&o->accesses[i].later, access.later);
+            keep_common(&o->accesses[i].earlier, access.earlier);
             return;
         }
     }
@@ -89,49 +82,6 @@ void add_instruction(struct block_order *o, struct tile_op *op) {
                                     .is_write = gm.written,
                                     .is_repeated = !op->core});
     }
-}
-
-/* Ids between cores serve any pipe, so a wait that came early could take another flag's set. */
-static void add_ids(struct block_order *o, const struct block_order *inner, struct flag *flag,
-                    size_t branch) {
-    size_t from = flag->need.source.lane, to = flag->need.sink.lane;
-    struct access access = {.branch = branch, .flag = flag, .is_write = true};
-    access.after.lane = physical_lane(inner, to);
-    access.before.lane = physical_lane(inner, from);
-    add_access(o, access);
-    access.before.lane = access.after.lane;
-    if (lane_core(inner, from) != lane_core(inner, to))
-        add_access(o, access);
-}
-
-void add_inner_block(struct block_order *o, struct block_order *inner, size_t branch) {
-    size_t n_lanes = (inner->pipeline ? inner->pipeline->n_stages : 2) * LANES_PER_PART;
-    struct arrivals *from_start = TILE_NEW(o->program, struct arrivals, n_lanes), from_source;
-    for (size_t lane = 0; lane < n_lanes; lane++)
-        reach_from_start(inner, lane, &from_start[lane]);
-    for (size_t i = 0; i < inner->n_accesses; i++) {
-        struct access access = inner->accesses[i];
-        lane_set earlier = access.before.known;
-        access.branch = branch;
-        /* Ids that are primed outside the block are in use before its first access and after its
-         * last. */
-        if (access.flag) {
-            access.after = (struct end){0, physical_lane(inner, access.after.lane)};
-            access.before = (struct end){0, physical_lane(inner, access.before.lane)};
-        } else if (!stands_aside(inner, &access)) {
-            for (size_t lane = 0; lane < n_lanes; lane++)
-                earlier |= (lane_set)has_reached(inner, &from_start[lane], access.before, 0)
-                           << lane;
-            reach_from(inner, access.after, &from_source);
-            access.after = (struct end){0, physical_lane(inner, access.after.lane),
-                                        physical_lanes(inner, reached_by_end(inner, &from_source))};
-            access.before = (struct end){0, access.after.lane, physical_lanes(inner, earlier)};
-        }
-        add_access(o, access);
-    }
-    for (size_t i = 0; i < inner->n_flags; i++)
-        if (!is_barrier(inner, inner->flags[i]))
-            add_ids(o, inner, inner->flags[i], branch);
 }
 
 static bool overlap(size_t a, size_t a_size, size_t b, size_t b_size) {
@@ -202,11 +152,12 @@ static void find_scopes(struct block_order *o) {
 
 void find_needs(struct block_order *o) {
     find_scopes(o);
+    learn_from_scopes(o);
     for (const struct access *sink = o->accesses; sink < o->accesses + o->n_accesses; sink++) {
         size_t first = o->n_needs;
         for (const struct access *source = o->accesses; source < o->accesses + o->n_accesses;
              source++) {
-            if (!conflict(source, sink) || is_settled_inside(o, source, sink) ||
+            if (source->is_wait || !conflict(source, sink) || is_settled_inside(o, source, sink) ||
                 (source->flag && source->after.lane == sink->before.lane))
                 continue;
             struct need need = {source->after, sink->before, distance_of(o, source, sink)};

@@ -68,11 +68,58 @@ static bool follow_halts(const struct block_order *o, struct arrivals *a, size_t
     return is_news;
 }
 
+/* Iteration t of one stage is issued before iteration t + lead of another on its core. A smaller
+ * lead than 0 is of no use, since the iterations in between may not exist. */
+static bool find_lead(const struct block_order *o, size_t from, size_t to, int64_t *lead) {
+    const struct ascend_pipeline *p = o->pipeline;
+    enum ascend_pipelining mode = o->program->plan->choices.pipelining;
+    int64_t levels = (int64_t)p->levels[from] - (int64_t)p->levels[to];
+    *lead = mode == PIPELINING_SKEW ? levels + (p->ranks[from] > p->ranks[to])
+            : levels > 0            ? UNROLL_DEPTH
+                                    : from > to;
+    *lead = *lead < (from > to) ? from > to : *lead;
+    return mode != PIPELINING_DYNAMIC && from != to && p->cores[from] == p->cores[to];
+}
+
+/* The start of the sink's first run that is issued after what the source's stage did by `time`. */
+static bool hand_over(const struct block_order *o, int64_t time, size_t from, size_t to,
+                      int64_t lead, int64_t *sinks_time) {
+    int64_t period = period_of(o), run = time / period;
+    if (time == NEVER)
+        return false;
+    run += time % period > time_of(o->stage_gaps[from + 1], MEETINGS);
+    time = (run + lead) * period + time_of(o->stage_gaps[to], WAITS);
+    bool is_news = time < *sinks_time;
+    *sinks_time = is_news ? time : *sinks_time;
+    return is_news;
+}
+
+/* Stages of one core share its pipes, which keep the order of a fixed schedule. */
+static bool follow_schedule(const struct block_order *o, struct arrivals *a) {
+    bool is_news = false;
+    for (size_t from = 1; from <= o->pipeline->n_stages; from++) {
+        for (size_t to = 1; to <= o->pipeline->n_stages; to++) {
+            int64_t lead;
+            for (size_t pipe = PIPE_S; find_lead(o, from, to, &lead) && pipe < TILE_PIPE_COUNT;
+                 pipe++) {
+                size_t source = (from - 1) * LANES_PER_PART + pipe,
+                       sink = (to - 1) * LANES_PER_PART + pipe;
+                is_news |= hand_over(o, a->behind[source], from, to, lead, &a->behind[sink]);
+                is_news |= hand_over(o, a->carries[source], from, to, lead, &a->carries[sink]);
+            }
+        }
+    }
+    return is_news;
+}
+
 static void spread(const struct block_order *o, struct arrivals *a) {
     for (bool is_news = true; is_news;) {
-        is_news = false;
+        is_news = o->pipeline && follow_schedule(o, a);
         for (size_t i = 0; i < o->n_flags; i++)
             is_news |= !o->flags[i]->is_dropped && follow_flag(o, a, &o->flags[i]->need);
+        for (const struct need *p = o->passages; p < o->passages + o->n_passages; p++)
+            is_news |= follow(o, a, lane_bit(p->source.lane), time_of(p->source.item, WAITS),
+                              lane_bit(p->sink.lane), time_of(p->sink.item + 1, SETS));
         for (size_t gap = 0; gap <= o->n_items; gap++)
             is_news |= o->halts[gap] && follow_halts(o, a, gap);
     }
@@ -95,10 +142,19 @@ void reach_from_start(const struct block_order *o, size_t lane, struct arrivals 
     leave(o, a, (struct end){0, lane}, 0);
 }
 
+void reach_from_wait(const struct block_order *o, const struct need *flag, struct arrivals *a) {
+    struct end wait = {0, flag->sink.lane, lane_bit(flag->sink.lane)};
+    leave(o, a, wait, time_of(flag->sink.item, WAITS));
+}
+
 bool has_reached(const struct block_order *o, const struct arrivals *a, struct end sink,
                  size_t distance) {
     int64_t time = time_of(sink.item, WAITS) + (int64_t)distance * period_of(o);
     return a->behind[sink.lane] <= time || earliest(a, sink.known) <= time;
+}
+
+bool is_carried_by(const struct arrivals *a, const struct need *flag) {
+    return a->carries[flag->source.lane] <= time_of(flag->source.item + 1, SETS);
 }
 
 lane_set reached_by_end(const struct block_order *o, const struct arrivals *a) {

@@ -4,9 +4,9 @@
  * control flow that has any, and flags stand only in the gaps between them, so a set and its wait
  * run equally often on every path. Two accesses are ordered in the innermost block that has both.
  *
- * A lane is a pipe of a core. In a pipelined loop it is a pipe of a stage, so that nothing relies
- * on the order of two stages unless a flag says so, and any schedule that obeys the flags is
- * correct. */
+ * A lane is a pipe of a core. In a pipelined loop it is a pipe of a stage, and two stages are
+ * in order only by a flag, or as far as a fixed schedule has them so from its first step to its
+ * last. */
 #pragma once
 
 #include "tile/ascend/buffers.h"
@@ -49,6 +49,11 @@ struct flag {
     struct block_order *owner;
 };
 
+struct flag_list {
+    const struct flag **items;
+    size_t count;
+};
+
 /* To a buffer, to tensors, or to ids, which are a resource too. */
 struct access {
     struct end after, before; /* as a source and as a sink */
@@ -56,7 +61,11 @@ struct access {
     const struct tile_op *buffer;
     uint64_t tensors;
     struct flag *flag;
+    /* Backward flags within its item: whose last sets are behind it, and whose waits it is behind.
+     */
+    struct flag_list later, earlier;
     bool is_write;
+    bool is_wait;     /* for ids between cores: only a sink, which knows nothing as it arrives */
     bool is_on_both;  /* vector cores, in memory that they share */
     bool is_repeated; /* a scalar load, which each core does for itself */
 };
@@ -74,10 +83,12 @@ struct block_order {
     struct tile_op **items;
     struct access *accesses;
     struct need *needs;
+    struct need *passages; /* from an item's start to its end, by a flag that is primed there */
     struct flag **flags;
-    size_t n_items, n_accesses, n_needs, n_flags;
-    uint8_t *halts;     /* by gap; gap i is before item i */
-    lane_set *barriers; /* by item */
+    size_t n_items, n_accesses, n_needs, n_passages, n_flags;
+    size_t stage_gaps[MOST_STAGES + 2]; /* where each stage begins, and where the last ends */
+    uint8_t *halts;                     /* by gap; gap i is before item i */
+    lane_set *barriers;                 /* by item */
 };
 
 static inline lane_set lane_bit(size_t lane) {
@@ -102,15 +113,28 @@ static inline bool is_barrier(const struct block_order *o, const struct flag *fl
     return lane_pipe(from) == lane_pipe(to) && lane_core(o, from) == lane_core(o, to);
 }
 
+/* A pipelined loop that has scalar loads writes no tensor, so they take no part in its order. */
+static inline bool stands_aside(const struct block_order *o, const struct access *access) {
+    return o->pipeline && access->is_repeated;
+}
+
 /* hazards.c */
 
 /* Adds the accesses of the instruction that is the block's last item. */
 void add_instruction(struct block_order *o, struct tile_op *op);
 
-/* Adds those of a finished block within that item, with what its flags make known. */
-void add_inner_block(struct block_order *o, struct block_order *inner, size_t branch);
+/* Its ends have the cores' lanes. */
+void add_access(struct block_order *o, struct access access);
 
 void find_needs(struct block_order *o);
+
+/* summary.c */
+
+/* Adds the accesses of a finished block within the last item, with what its flags make known. */
+void add_inner_block(struct block_order *o, struct block_order *inner, size_t branch);
+
+/* Adds what is known from the flags that are primed and drained around the block's items. */
+void learn_from_scopes(struct block_order *o);
 
 /* reach.c */
 
@@ -121,8 +145,10 @@ struct arrivals {
 
 void reach_from(const struct block_order *o, struct end source, struct arrivals *a);
 void reach_from_start(const struct block_order *o, size_t lane, struct arrivals *a);
+void reach_from_wait(const struct block_order *o, const struct need *flag, struct arrivals *a);
 bool has_reached(const struct block_order *o, const struct arrivals *a, struct end sink,
                  size_t distance);
+bool is_carried_by(const struct arrivals *a, const struct need *flag); /* its set in the same run */
 lane_set reached_by_end(const struct block_order *o, const struct arrivals *a);
 bool is_met(const struct block_order *o, const struct need *need);
 
@@ -146,6 +172,6 @@ enum remedy {
 };
 
 /* Gives the flags ids that are not in `taken`, and adds them there. If they run out, it returns
- * false and leaves `taken` alone, after adding, as a remedy, needs or halts with which fewer flags will be
- * chosen. */
+ * false and leaves `taken` alone, after adding, as a remedy, needs or halts with which fewer flags
+ * will be chosen. */
 bool assign_ids(struct block_order *o, struct id_set *taken, enum remedy remedy);
