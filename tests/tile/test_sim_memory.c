@@ -195,10 +195,10 @@ TEST(a_product_goes_from_the_cube_to_the_vector_cores_and_needs_each_flag) {
             check_product((struct slice){text.data, text.size}, n_steps);
         for (char *at = text.data; (at = strstr(at, "_flag")); at++) {
             char *line = at - strlen("  wait");
-            memcpy(line, "//", 2);
+            memset(line, '/', 2);
             require(run_text((struct trial){.n = 3}, (struct slice){text.data, text.size}) ==
                     ISOTILE_ERR_FINDING);
-            memcpy(line, "  ", 2);
+            memset(line, ' ', 2);
         }
         buf_free(&text);
     }

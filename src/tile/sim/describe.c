@@ -15,7 +15,7 @@ void *sim_keep(struct machine *m, size_t n_items, size_t item_bytes) {
     return items;
 }
 
-const char *sim_keep_text(struct machine *m, const char *text) {
+char *sim_keep_text(struct machine *m, const char *text) {
     return text ? memcpy(sim_keep(m, strlen(text) + 1, 1), text, strlen(text)) : NULL;
 }
 
@@ -28,8 +28,11 @@ static const char *keep_what_was_said(struct machine *m) {
 }
 
 struct sim_place sim_place_of(struct machine *m, const struct tile_op *op) {
-    return (struct sim_place){sim_keep_text(m, op->location.file), op->location.line,
-                              op->text_line};
+    const char *file = op->location.file;
+    void **kept = file ? table_slot(m, &m->file_names, (uintptr_t)file) : NULL;
+    if (kept && !*kept)
+        *kept = sim_keep_text(m, file);
+    return (struct sim_place){kept ? *kept : NULL, op->location.line, op->text_line};
 }
 
 static void say_instruction(struct machine *m, const struct sim_op *own) {

@@ -109,8 +109,9 @@ static void check_sole_waiter(struct machine *m, const struct lane *lane, const 
 bool sim_try_wait(struct machine *m, struct lane *lane, const struct entry *entry) {
     struct flag_state *flags[CHIP_VECTOR_CORES];
     size_t n = sim_find_flags(lane->core, entry->own->op, entry->captured[0], flags);
-    if (!flags[0]->is_set || !flags[n - 1]->is_set)
-        return false;
+    for (size_t i = 0; i < n; i++)
+        if (!flags[i]->is_set)
+            return false;
     for (size_t i = 0; i < n && m->has_values; i++)
         check_sole_waiter(m, lane, entry, flags[i]);
     lane->count++;

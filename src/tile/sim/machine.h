@@ -142,6 +142,7 @@ struct machine {
     struct agenda agenda;
     struct snapshot *free_snapshots;
     size_t spans_capacity, arrows_capacity;
+    struct table file_names; /* the record's, by the program's */
     /* The instruction that is being performed. */
     struct lane *lane;
     const struct sim_op *own;
@@ -308,7 +309,7 @@ void sim_spend(struct machine *m, const struct core *core, const struct tile_op 
 /* describe.c */
 
 void *sim_keep(struct machine *m, size_t n_items, size_t item_bytes);
-const char *sim_keep_text(struct machine *m, const char *text);
+char *sim_keep_text(struct machine *m, const char *text);
 void sim_describe_program(struct machine *m);
 void sim_draw_span(struct machine *m, const struct lane *lane, const struct sim_op *own);
 void sim_draw_arrow(struct machine *m, const struct lane *lane, struct sim_point from,

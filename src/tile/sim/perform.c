@@ -76,9 +76,10 @@ static void estimate_access(struct machine *m, const struct tile_op *access) {
         (is_block ? tile_accessed(access) : access->operands[ACCESS_POINTER])->type.shape;
     size_t length = shape->rank > 1 ? (size_t)shape->dims[shape->rank - 1] : 1;
     size_t size = tile_elements[access->operands[ACCESS_VALUE]->type.element].n_bytes;
-    m->n_runs += shape->count / length;
+    size_t n_runs = shape->count / length;
+    m->n_runs += n_runs;
     m->lane->bytes[m->request->is_rehearsal ? HITS : MISSES] +=
-        (double)(shape->count / length * round_up(length * size, GM_SECTOR_BYTES));
+        (double)(n_runs * round_up(length * size, GM_SECTOR_BYTES));
 }
 
 /* Scalars from GM are real, since they steer the kernel. Those from a buffer are 0. */
