@@ -60,6 +60,12 @@ def gemm_kernel(
     tl.store(out + rows * N + cols, sums, (rows < M) & (cols < N))
 
 
+@triton.jit
+def exp_kernel(x, out, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + at, tl.exp(tl.load(x + at)))
+
+
 def gemm(dtype: torch.dtype, m: int, n: int, k: int, blocks: tuple[int, ...]) -> None:
     a, b = torch.empty(m, k, dtype=dtype), torch.empty(n, k, dtype=dtype)
     out = torch.empty(m, n, dtype=torch.bfloat16)
@@ -73,6 +79,7 @@ def attention(n_heads: int, length: int, blocks: tuple[int, int]) -> None:
 
 
 SUBJECTS: dict[str, Callable[[], object]] = {
+    "Exp": lambda: exp_kernel[(4096,)](*torch.empty(2, 1 << 24), 4096),
     "SwiGLU": lambda: kernels.swiglu(*torch.empty(2, 1 << 24, dtype=HALF)),
     "Softmax": lambda: kernels.softmax(torch.empty(4096, 4096, dtype=HALF)),
     "Matmul": lambda: kernels.matmul(*torch.empty(2, 2048, 2048, dtype=HALF), (128, 256, 128)),
@@ -80,8 +87,13 @@ SUBJECTS: dict[str, Callable[[], object]] = {
 }
 
 
-def model(launch: Callable[[], object], chip: str, **options: Any) -> Simulation:
-    with settings(target=chip, **options), simulations(timing_only=True, step_limit=2**40) as runs:
+def model(
+    launch: Callable[[], object], chip: str, n_groups: int | None = None, **options: Any
+) -> Simulation:
+    with (
+        settings(target=chip, **options),
+        simulations(timing_only=True, n_groups=n_groups, step_limit=2**40) as runs,
+    ):
         launch()
     return runs[0]
 
@@ -98,16 +110,34 @@ def table(*rows: list[str]) -> None:
     print(flush=True)
 
 
+def quoted(names: str) -> str:
+    return " and ".join(f"`{name}`" for name in names.split(","))
+
+
 def gains() -> None:
     """The time without each pass, as a multiple of the time with all."""
-    columns = list(itertools.product(SUBJECTS, CHIPS))
+    columns = list(itertools.product(list(SUBJECTS)[1:], CHIPS))
     optional = [name for name, is_optional in passes(CHIPS[0]) if is_optional]
     rows = [["All passes, µs", *(f"{microseconds(*column):.0f}" for column in columns)]]
-    for off in *optional, "pipeline,split":
+    for off in optional:
         ratios = (microseconds(*column, disable=off) / microseconds(*column) for column in columns)
-        label = " and ".join(f"`{name}`" for name in off.split(","))
-        rows.append([f"Without {label}", *(f"{ratio:.2f}" for ratio in ratios)])
+        rows.append([f"Without {quoted(off)}", *(f"{ratio:.2f}" for ratio in ratios)])
     table(["", *(f"{subject}, {chip[7:].upper()}" for subject, chip in columns)], *rows)
+
+
+def overlap() -> None:
+    """The whole of A2 is bound by its bandwidth on these, so one group is shown as well."""
+    rows = []
+    for subject, off in (
+        ("Exp", "multibuffer"),
+        ("SwiGLU", "multibuffer"),
+        ("Attention", "pipeline,split"),
+    ):
+        for where, n_groups in ("whole chip", None), ("one group", 1):
+            times = [partial(microseconds, subject, chip, n_groups=n_groups) for chip in CHIPS]
+            ratios = (f"{time(disable=off) / time():.2f}" for time in times)
+            rows.append([f"{subject} with {quoted(off)}, {where}", *ratios])
+    table(["Gain", *CHIPS], *rows)
 
 
 def modes() -> None:
@@ -139,9 +169,9 @@ def fastest_gemm(chip: str, dtype: torch.dtype, m: int, n: int, k: int) -> tuple
 def cube() -> None:
     rows = []
     for chip in CHIPS:
-        run, blocks = fastest_gemm(chip, HALF, 5120, 5120, 8192)
+        run, blocks = fastest_gemm(chip, HALF, 5120, 5120, 16384)
         rows.append([chip, blocks, f"{run.microseconds:.0f}", f"{run.utilisation['cube.M']:.0%}"])
-    table(["f16 5120 × 5120 × 8192", "Tile", "µs", "Cube busy"], *rows)
+    table(["f16 5120 × 5120 × 16384", "Tile", "µs", "Cube busy"], *rows)
 
 
 def calibration() -> None:
@@ -163,7 +193,7 @@ def calibration() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (gains, modes, cube, calibration)}
+    parts = {part.__name__: part for part in (gains, overlap, modes, cube, calibration)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -3,18 +3,9 @@
  * that all windows have in common are shorter, and then a mask covers one row. */
 #include "tile/ascend/registers.h"
 
-/* How many elements in a row one load can take from a window: neighbours, or one repeated. */
-static size_t run_length(const struct tile_value *tile) {
-    const struct tile_op *view = tile_defined_by(tile, TILE_VIEW);
-    const struct tile_shape *shape = tile->type.shape;
-    int64_t length = 1, step = 0;
-    for (size_t axis = shape->rank; view && axis-- > 0; length *= shape->dims[axis]) {
-        step = length == 1 ? view->attributes[1 + axis] : step;
-        if (shape->dims[axis] > 1 && view->attributes[1 + axis] != step * length)
-            return (size_t)length;
-    }
-    return shape->count;
-}
+enum {
+    LEAST_FILLING = 4 /* a window whose rows fill less than this part of a register is gathered */
+};
 
 static struct tile_value *loaded(struct tile_builder *b, struct tile_map *registers,
                                  struct tile_value *tile) {
@@ -38,21 +29,24 @@ static void make_loop(struct tile_program *program, struct tile_op *group) {
         run =
             (size_t)(domain->strides[last->attributes[0]] > 1 ? domain->strides[last->attributes[0]]
                                                               : domain->dims[last->attributes[0]]);
+    TILE_EACH_OP (op, block)
+        widest = max_size(widest, pipe_widest_bytes(op));
+    size_t lanes = CHIP_REGISTER_BYTES / widest;
     group->pipe = PIPE_V;
     group->core = last->core;
     for (struct tile_op *op = block->first; op != block->last; op = op->next) {
         struct tile_builder b = tile_builder_before(program, op);
-        widest = max_size(widest, pipe_widest_bytes(op));
         is_simt |= is_gather(op);
         op->pipe = op->core = PIPE_NONE;
         for (size_t i = 0; i < op->n_operands; i++) {
             if (tile_is_scalar(op->operands[i]) || tile_home(op->operands[i]) == block)
                 continue;
-            run = min_size(run, run_length(op->operands[i]));
+            size_t length = tile_run_length(op->operands[i]);
+            run = length * LEAST_FILLING < lanes ? run : min_size(run, length);
             op->operands[i] = loaded(&b, &registers, op->operands[i]);
         }
     }
-    size_t lanes = CHIP_REGISTER_BYTES / widest, active = min_size(lanes, run);
+    size_t active = min_size(lanes, run);
     size_t simd[] = {TILE_SIMD, lanes, domain->count / active, active};
     size_t simt[] = {TILE_SIMT, div_up(domain->count, CHIP_WARP)};
     for (size_t i = 0; i < (is_simt ? COUNT_OF(simt) : COUNT_OF(simd)); i++)

@@ -200,3 +200,15 @@ size_t tile_transposed_axis(const struct tile_op *view) {
             return axis;
     return SIZE_MAX;
 }
+
+size_t tile_run_length(const struct tile_value *tile) {
+    const struct tile_op *view = tile_defined_by(tile, TILE_VIEW);
+    const struct tile_shape *shape = tile->type.shape;
+    int64_t length = 1, step = 0;
+    for (size_t axis = shape->rank; view && axis-- > 0; length *= shape->dims[axis]) {
+        step = length == 1 ? view->attributes[1 + axis] : step;
+        if (shape->dims[axis] > 1 && view->attributes[1 + axis] != step * length)
+            return (size_t)length;
+    }
+    return shape->count;
+}

@@ -63,3 +63,6 @@ bool tile_project(const struct tile_op *view, struct tile_projection *projection
 /* An axis along which the source is contiguous while it is not along the view's last, if both are
  * long enough to be worth a transposition in registers. Otherwise SIZE_MAX. */
 size_t tile_transposed_axis(const struct tile_op *view);
+
+/* How many elements in a row a view takes from its source in even steps. Another tile has all. */
+size_t tile_run_length(const struct tile_value *tile);

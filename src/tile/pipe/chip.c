@@ -4,6 +4,9 @@
 
 #define KIB ((size_t)1024)
 
+/* Fitted on the smallest published GEMM of the 950, and taken for all. */
+#define LAUNCH_US 5.4
+
 /* Those of the 950 are not published, and taken to be the same. */
 #define STARTUP_CYCLES                                                                             \
     {                                                                                              \
@@ -14,7 +17,7 @@
 #define LIKE_A2                                                                                    \
     .capacity_bytes = {[TILE_GM] = KIB << 20, [TILE_L1] = 512 * KIB,  [TILE_L0A] = 64 * KIB,       \
                        [TILE_L0B] = 64 * KIB, [TILE_L0C] = 128 * KIB, [TILE_UB] = 192 * KIB},      \
-    .clock_ghz = 1.85, .launch_us = 6, .gm_bytes_per_ns = 1600, .l2_bytes_per_ns = 3200,           \
+    .clock_ghz = 1.85, .launch_us = LAUNCH_US, .gm_bytes_per_ns = 1600, .l2_bytes_per_ns = 3200,   \
     .l2_bytes = 192000000, .gm_bytes_per_cycle = 200 / 1.85, .l0_bytes_per_cycle = 400 / 1.85,     \
     .cube_rate = {[TILE_I8] = 2, [TILE_F16] = 1, [TILE_BF16] = 1, [TILE_F32] = 0.5},               \
     .division_cycles = 3, .startup_cycles = STARTUP_CYCLES
@@ -30,7 +33,7 @@ const struct chip chips[] = {
                         [TILE_L0C] = 256 * KIB,
                         [TILE_UB] = 248 * KIB},
      .simt_ub_bytes = 216 * KIB, .has_registers = true, .has_direct_copies = true,
-     .clock_ghz = 1.65, .launch_us = 6, .gm_bytes_per_ns = 3500, .l2_bytes_per_ns = 4500,
+     .clock_ghz = 1.65, .launch_us = LAUNCH_US, .gm_bytes_per_ns = 3500, .l2_bytes_per_ns = 4500,
      .l2_bytes = 128 * KIB * KIB, .gm_bytes_per_cycle = 256, .l0_bytes_per_cycle = 256,
      .direct_bytes_per_cycle = 128,
      .cube_rate = {[TILE_I8] = 2,

@@ -3,6 +3,7 @@
 #include "tile/sim/prepared.h"
 
 #include "ops/fmath.h"
+#include "tile/ir/view.h"
 #include "tile/ir/walk.h"
 
 #include <math.h>
@@ -111,6 +112,8 @@ static double group_cycles(const struct chip *chip, const struct tile_op *group)
     TILE_EACH_OP (op, group->blocks[0]) {
         work += register_cycles(chip, op, lanes);
         n_loads += op->opcode == TILE_VLOAD;
+        if (op->opcode == TILE_VLOAD && is_simd && tile_run_length(op->operands[0]) < lanes)
+            work += SHUFFLE;
     }
     return (double)group->attributes[is_simd ? SIMD_TRIPS : SIMT_WARPS] *
            fmax(work, fmax(n_loads / 2, (double)group->n_results));

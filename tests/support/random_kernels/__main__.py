@@ -7,6 +7,7 @@ import argparse
 import faulthandler
 from pathlib import Path
 
+from chips import CHIPS
 from isotile.triton import passes
 
 from .compare import Trial, chip_configurations, compiled_configurations, interpreted_configurations
@@ -14,6 +15,7 @@ from .mixed import generate_mixed
 from .program import generate
 
 SECONDS_A_STEP = 300
+ONE_CORE_PASSES = "legalise", "dots", "place", "fold", "route", "feed", "retile"
 
 
 def compare(seed, options):
@@ -37,6 +39,9 @@ def compare(seed, options):
         announce(configuration.settings.as_arch())
         trial.check(configuration)
     if options.chips:
+        for name in ONE_CORE_PASSES:
+            announce(f"the text after {name}")
+            trial.check_on_the_way_to(CHIPS[seed // 2 % 2], name)
         return
     announce("Triton's usual text")
     trial.check_usual_form()

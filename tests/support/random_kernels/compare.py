@@ -96,18 +96,25 @@ class Trial:
     def check(self, configuration):
         kernel = Kernel("kernel", self.ttir, configuration.settings)
         for n_threads in configuration.thread_counts:
-            ops.set_num_threads(n_threads)
-            try:
-                results = self.results(kernel)
-            finally:
-                ops.set_num_threads(None)
-            for name, got in results.items():
-                wanted = self.wanted[name]
-                at = got.differences(wanted)
-                assert not len(at), (
-                    f"on {n_threads} threads, {len(at)} elements of {name} differ; number "
-                    f"{at[0] - GUARD} is {got.bits[at[0]]:#x}, not {wanted.bits[at[0]]:#x}"
-                )
+            self._compare(kernel, n_threads)
+
+    def _compare(self, kernel, n_threads):
+        ops.set_num_threads(n_threads)
+        try:
+            results = self.results(kernel)
+        finally:
+            ops.set_num_threads(None)
+        for name, got in results.items():
+            wanted = self.wanted[name]
+            at = got.differences(wanted)
+            assert not len(at), (
+                f"on {n_threads} threads, {len(at)} elements of {name} differ; number "
+                f"{at[0] - GUARD} is {got.bits[at[0]]:#x}, not {wanted.bits[at[0]]:#x}"
+            )
+
+    def check_on_the_way_to(self, chip, last_pass):
+        text = translate("kernel", self.ttir, Settings(chip, "scalar", last_pass=last_pass))
+        self._compare(Kernel("kernel", text.encode(), REFERENCE), 1)
 
     def _ir(self, text, last_pass):
         return translate("kernel", text, REFERENCE._replace(last_pass=last_pass))
