@@ -64,7 +64,8 @@ def prepare(name, chip):
         compile_it()
     text = compiled[0].asm["pipe"]
     assert not mode or f"pipelining {mode}" in text
-    lines, launches = text.splitlines()[:-1], list(make_launches())
+    lines = [line for line in text.splitlines() if not line.startswith("checksum")]
+    launches = list(make_launches())
 
     def finding_without(deleted):
         program = PipeProgram("\n".join("" if i in deleted else x for i, x in enumerate(lines)))

@@ -29,6 +29,7 @@ struct ascend_choices {
     enum ascend_pipelining pipelining;
     enum ascend_vector_mode vector_mode;
     size_t n_slots;
+    size_t most_sums; /* that one loop carries in L0C */
     bool splits, reassociates, has_disjoint_tensors, is_rehearsal;
     /* By memory, the largest tile: in elements for UB and L0C, and otherwise in bytes. */
     size_t limits[TILE_SPACE_COUNT];
@@ -37,7 +38,7 @@ struct ascend_choices {
 struct ascend_plan {
     struct ascend_choices choices;
     bool is_split, is_mixed, has_cube, has_flags;
-    size_t n_pipelines;
+    size_t n_pipelines, most_sums;
     struct tile_block **homes; /* of each buffer */
     struct tile_map turns;     /* by block */
     /* After a failure for lack of room. */
@@ -45,8 +46,8 @@ struct ascend_plan {
     size_t largest; /* tile in there, in the unit of its limit */
 };
 
-tile_pass_fn ascend_rehearse, ascend_legalise, ascend_tile_dots, ascend_place, ascend_fold,
-    ascend_route, ascend_feed, ascend_retile, ascend_split, ascend_promote, ascend_map, ascend_fuse,
-    ascend_use_registers, ascend_make_buffers, ascend_coalesce, ascend_find_stages,
+tile_pass_fn ascend_rehearse, ascend_legalise, ascend_narrow, ascend_tile_dots, ascend_place,
+    ascend_fold, ascend_route, ascend_feed, ascend_retile, ascend_split, ascend_promote, ascend_map,
+    ascend_fuse, ascend_use_registers, ascend_make_buffers, ascend_coalesce, ascend_find_stages,
     ascend_multibuffer, ascend_plan_memory, ascend_insert_flags, ascend_insert_barriers,
     ascend_share, ascend_part_cores, ascend_schedule;

@@ -41,17 +41,37 @@ static void tie_all(struct analysis *a, struct tile_value *x, struct tile_value 
         tie(a, x, axis, y, axis);
 }
 
-static void keep_whole(struct analysis *a, struct tile_value *tile) {
-    for (size_t axis = 0; is_in_ub(tile) && axis < tile->type.shape->rank; axis++)
+static void keep_whole_from(struct analysis *a, struct tile_value *tile, size_t axis) {
+    for (; is_in_ub(tile) && axis < tile->type.shape->rank; axis++)
         class_of(a, tile, axis)->is_whole = true;
+}
+
+static void keep_whole(struct analysis *a, struct tile_value *tile) {
+    keep_whole_from(a, tile, 0);
+}
+
+/* Whether each row of the view is made of that row of its source, as when later axes are merged.
+ * Its layout then also holds for half of the rows. */
+static bool keeps_rows(const struct tile_op *view) {
+    const struct tile_shape *from = view->operands[0]->type.shape;
+    const struct tile_shape *to = view->results[0]->type.shape;
+    int64_t ends[2] = {view->attributes[0], view->attributes[0]};
+    for (size_t axis = 1; axis < to->rank; axis++)
+        ends[view->attributes[1 + axis] > 0] += view->attributes[1 + axis] * (to->dims[axis] - 1);
+    return view->n_operands == 1 && to->dims[0] == from->dims[0] &&
+           to->dims[0] > CHIP_VECTOR_CORES && view->attributes[1] == from->strides[0] &&
+           ends[0] >= 0 && ends[1] < from->strides[0];
 }
 
 static void tie_view(struct analysis *a, struct tile_op *op) {
     struct tile_value *source = op->operands[0], *result = op->results[0];
     struct tile_projection *p = TILE_NEW(a->program, struct tile_projection, 1);
     if (!tile_project(op, p)) {
-        keep_whole(a, source);
-        keep_whole(a, result);
+        size_t n_tied = keeps_rows(op);
+        if (n_tied)
+            tie(a, source, 0, result, 0);
+        keep_whole_from(a, source, n_tied);
+        keep_whole_from(a, result, n_tied);
         return;
     }
     op->note = p;

@@ -4,6 +4,7 @@
 #include "tile/ascend/tiles.h"
 
 struct inference {
+    struct ascend_plan *plan;
     const struct tile_uses *uses;
     bool has_changed;
 };
@@ -36,7 +37,20 @@ static bool accumulates(const struct inference *in, const struct tile_value *arg
     return false;
 }
 
+/* Where L0C is short, a loop's later sums go round through UB. */
+static void ration(struct inference *in, struct tile_op *loop) {
+    size_t n_sums = 0;
+    for (size_t i = 0; i < loop->blocks[0]->n_arguments; i++) {
+        struct tile_value *argument = loop->blocks[0]->arguments[i];
+        if (argument->space && ++n_sums > in->plan->choices.most_sums)
+            put(in, argument, TILE_UNPLACED);
+    }
+    in->plan->most_sums = max_size(in->plan->most_sums, n_sums);
+}
+
 static void withdraw(struct tile_op *op, void *inference) {
+    if (is_control(op))
+        ration(inference, op);
     for (size_t i = 0; op->opcode == TILE_YIELD && i < op->n_operands; i++) {
         struct tile_value *target = edge_target(op, i), *value = op->operands[i];
         bool is_vector_work = !value->space && tile_unsplat(value) == value;
@@ -47,7 +61,7 @@ static void withdraw(struct tile_op *op, void *inference) {
 }
 
 void ascend_place(struct tile_program *program) {
-    struct inference inference = {tile_find_uses(program)};
+    struct inference inference = {program->plan, tile_find_uses(program)};
     tile_visit_fn *const rules[] = {spread, withdraw};
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         do {

@@ -33,14 +33,19 @@ static isotile_status attempt(struct search *s, struct ascend_choices choices, i
     return tile_try(s->program, tile_compile, &s->request, err);
 }
 
-/* False if that memory's tiles are as small as they can be. */
-static bool shrink(struct ascend_choices *choices, enum tile_space space, size_t largest) {
+/* False if the memory that overflowed has as little in it as it can. */
+static bool shrink(struct ascend_choices *choices, const struct ascend_plan *plan) {
     static const size_t least[TILE_SPACE_COUNT] = {
         [TILE_GM] = SIZE_MAX, [TILE_L1] = 1024, [TILE_L0A] = 1024,
         [TILE_L0B] = 1024,    [TILE_L0C] = 256, [TILE_UB] = 64};
-    size_t *limit = &choices->limits[space];
+    enum tile_space space = plan->overflowed;
+    size_t *limit = &choices->limits[space], n_sums = min_size(choices->most_sums, plan->most_sums);
+    if (space == TILE_L0C && n_sums > 1) {
+        choices->most_sums = n_sums - 1;
+        return true;
+    }
     bool can_shrink = *limit > least[space];
-    *limit = max_size(least[space], min_size(*limit, largest) / 2);
+    *limit = max_size(least[space], min_size(*limit, plan->largest) / 2);
     return can_shrink;
 }
 
@@ -49,7 +54,7 @@ static isotile_status fit(struct search *s, struct ascend_choices choices, isoti
         isotile_status status = attempt(s, choices, err);
         bool is_short = status == ISOTILE_ERR_RESOURCES;
         s->has_seen_pipeline |= s->plan.n_pipelines > 0;
-        if (is_short && s->plan.overflowed && shrink(&choices, s->plan.overflowed, s->plan.largest))
+        if (is_short && s->plan.overflowed && shrink(&choices, &s->plan))
             continue;
         if (!is_short || !s->plan.n_pipelines)
             return status;
@@ -124,6 +129,7 @@ static isotile_status first_choices(const struct chip *chip, const isotile_kerne
         (struct ascend_choices){pipelining,
                                 vector_mode,
                                 options->n_slots ? options->n_slots : 2,
+                                .most_sums = SIZE_MAX,
                                 .splits = true,
                                 .reassociates = options->flags & ISOTILE_REASSOCIATE,
                                 .has_disjoint_tensors = options->flags & ISOTILE_DISJOINT_TENSORS,

@@ -23,6 +23,7 @@ static const struct tile_pass passes[] = {
     {"group", FOR_CPU, tile_group},
     {"borrow", FOR_CPU, tile_borrow, true},
     {"legalise", FOR_ASCEND, ascend_legalise},
+    {"narrow", FOR_ASCEND, ascend_narrow, true},
     {"dots", FOR_ASCEND, ascend_tile_dots},
     {"place", FOR_ASCEND, ascend_place},
     {"fold", FOR_ASCEND, ascend_fold, true},

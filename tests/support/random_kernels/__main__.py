@@ -15,7 +15,7 @@ from .mixed import generate_mixed
 from .program import generate
 
 SECONDS_A_STEP = 300
-ONE_CORE_PASSES = "legalise", "dots", "place", "fold", "route", "feed", "retile"
+ONE_CORE_PASSES = "legalise", "narrow", "dots", "place", "fold", "route", "feed", "retile"
 
 
 def compare(seed, options):
