@@ -61,8 +61,9 @@ def test_bits_do_not_depend_on_threads_or_instruction_set(name, isas):
                 assert_gives_interpreted_bits(name, f"{isa} on {n_threads} threads")
 
 
-def test_checking_mode_finds_nothing_and_changes_nothing(name):
-    with settings(target="cpu", check_bounds=True):
+@pytest.mark.parametrize("target", ["cpu", CHIPS[0]])
+def test_checking_mode_finds_nothing_and_changes_nothing(name, target):
+    with settings(target=target, check_bounds=True):
         assert_gives_interpreted_bits(name, "with bounds checked")
 
 

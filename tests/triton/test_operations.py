@@ -137,7 +137,9 @@ def run_on_both_targets(launch, outputs):
         with launched_kernels() as kernels:
             launch(copies)
         for chip, results in zip(CHIPS, on_chips, strict=True):
-            with running_instead(kernels, [pipe_text(k, Settings(chip, "scalar")) for k in kernels]):
+            with running_instead(
+                kernels, [pipe_text(k, Settings(chip, "scalar")) for k in kernels]
+            ):
                 launch(results)
             for i, (got, wanted) in enumerate(zip(results, copies, strict=True)):
                 assert torch.equal(bits(got), bits(wanted)), f"result {i} differs on {chip}"

@@ -209,12 +209,14 @@ static void move_box(const struct box *box, size_t level, char *tile, uint64_t m
                                        (uint64_t)next->begin * (uint64_t)next->in_memory));
     size_t n_rows = (size_t)(axis->end - axis->begin),
            n_columns = (size_t)(next->end - next->begin);
+    /* A stride that is never taken may be anything, and must not form a pointer. */
+    ptrdiff_t down = n_rows > 1 ? axis->in_memory : 0, across = n_columns > 1 ? next->in_memory : 0;
     if (box->is_load)
-        box->copy(near, axis->in_tile, next->in_tile, far, axis->in_memory, next->in_memory, n_rows,
-                  n_columns, box->n_bytes);
+        box->copy(near, axis->in_tile, next->in_tile, far, down, across, n_rows, n_columns,
+                  box->n_bytes);
     else
-        box->copy(far, axis->in_memory, next->in_memory, near, axis->in_tile, next->in_tile, n_rows,
-                  n_columns, box->n_bytes);
+        box->copy(far, down, across, near, axis->in_tile, next->in_tile, n_rows, n_columns,
+                  box->n_bytes);
 }
 
 static int64_t clamp(int64_t value, int64_t lowest, int64_t highest) {

@@ -13,7 +13,7 @@ static const struct memory_name tensors = {NULL, TILE_GM};
 
 static bool is_in_a_tensor(const struct machine *m, uint64_t address, size_t n_bytes) {
     const struct tile_block *body = m->request->program->body;
-    const isotile_extent *extents = m->request->args->extents;
+    const isotile_extent *extents = m->prepared->checks_bounds ? NULL : m->request->args->extents;
     for (size_t i = 0; extents && i < body->n_arguments; i++) {
         if (body->arguments[i]->type.element != TILE_PTR || !m->request->args->arguments[i])
             continue;

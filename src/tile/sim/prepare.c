@@ -79,6 +79,7 @@ static void take_inputs(struct tile_op *op, void *context) {
             *TILE_APPEND(p->program, own->reads, own->n_reads) = window;
         }
     }
+    p->prepared->checks_bounds |= op->opcode == TILE_CHECK;
     p->prepared->has_atomics |= op->opcode == TILE_ATOMIC;
     own->polls |= op->opcode == TILE_ATOMIC && op->attributes[0] == TILE_ATOMIC_POLL;
     own->n_writers += (tile_opcodes[op->opcode].traits & TILE_WRITES) != 0;

@@ -35,6 +35,7 @@ struct sim_program {
     size_t n_sites, most_captures, interpreter_bytes;
     size_t used_bytes[TILE_SPACE_COUNT];
     bool has_atomics, has_threads;
+    bool checks_bounds;  /* by itself, and knows which pointers come from which tensor */
     bool is_vector_only; /* then each vector core has a share of the grid to itself */
 };
 

@@ -8,11 +8,15 @@
 
 #include <math.h>
 
+enum {
+    BLOCK_RECORD_BYTES = 32 /* more than its number, to pay for its row of the table too */
+};
+
 void traffic_count(struct machine *m, uint64_t address, size_t n_bytes) {
     void **slot = table_slot(m, &m->cached, address);
     bool hits = m->request->is_rehearsal ||
                 (*slot && m->cached_bytes - *(double *)*slot < (double)m->chip->l2_bytes);
-    *slot = *slot ? *slot : SIM_NEW(m, double, 1);
+    *slot = *slot ? *slot : sim_remember(m, 1, BLOCK_RECORD_BYTES);
     *(double *)*slot = m->cached_bytes;
     m->cached_bytes += hits ? 0 : (double)n_bytes;
     m->lane->bytes[hits ? HITS : MISSES] += (double)n_bytes;

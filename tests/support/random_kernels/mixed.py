@@ -100,7 +100,11 @@ class _Writer:
         self.line(depth, f"{scores} = tl.dot({', '.join(loads)})")
         self.line(depth, f"{weights} = tl.exp(-tl.abs({scores}))")
         product = f"tl.dot({weights}.to(tl.float16), {self.load('float16', self.n, self.n)}"
-        ways = f"{product}, {target})", f"{target} * 0.5 + {product})", f"{product}, {target} * 0.5)"
+        ways = (
+            f"{product}, {target})",
+            f"{target} * 0.5 + {product})",
+            f"{product}, {target} * 0.5)",
+        )
         self.line(depth, f"{target} = {self.choice(ways)}")
         self.tiles += [scores, weights]
 

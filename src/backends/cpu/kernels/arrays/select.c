@@ -148,7 +148,8 @@ ALWAYS_INLINE void keep(enum dtype type, const struct select_job *job, size_t pa
             keep_one(type, a, at + (size_t)__builtin_ctzll(run), to++);
     for (; to + RUN <= to_end && at + RUN <= end; at += RUN) {
         UNROLL
-        for (size_t i = at; i < at + RUN; i += VEC_LANES) {
+        for (size_t turn = 0; turn < RUN / VEC_LANES; turn++) {
+            size_t i = at + turn * VEC_LANES;
             unsigned lanes = (uint16_t)(passing_lanes(type, test, a.x, i, VEC_LANES) ^ flip);
             to += keep_lanes(type, a, i, VEC_LANES, to, VEC_LANES, lanes);
         }
