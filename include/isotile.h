@@ -857,7 +857,7 @@ ISOTILE_API isotile_status isotile_kernel_launch(isotile_ops *ops, const isotile
 typedef struct isotile_simulation isotile_simulation;
 
 enum {
-    ISOTILE_TIMING_ONLY = 1, /* compute only scalars, write nothing, and look for no races */
+    ISOTILE_TIMING_ONLY = 1,  /* compute only scalars, write nothing, and look for no races */
     ISOTILE_KEEP_TIMELINE = 2 /* for the formats "trace" and "html" */
 };
 
