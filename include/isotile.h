@@ -230,6 +230,10 @@ typedef struct isotile_engine_options {
     uint64_t kv_bytes;      /* the KV cache's budget; memory is touched only as it fills */
     bool no_prefix_cache;   /* requests share no computed tokens with each other */
     const char *trace_path; /* write a timeline of the engine's work here, for ui.perfetto.dev */
+    /* Speculation changes the speed, and no token or logprob. */
+    const char *draft; /* "none", the default, "ngram", a smaller model or a DSpark drafter */
+    uint64_t max_draft_tokens; /* for each sequence and step: up to 16; default 5 */
+    uint64_t draft_tokens; /* always verify so many; by default the confidence scheduler decides */
 } isotile_engine_options;
 
 ISOTILE_API isotile_status isotile_engine_open(const char *model,
@@ -249,7 +253,8 @@ typedef struct isotile_engine_info {
     uint64_t context;
     uint64_t n_vocab; /* the length of a row of logits */
     uint64_t max_streams;
-    uint64_t kv_bytes; /* the KV cache's budget */
+    uint64_t kv_bytes;   /* the KV cache's budget */
+    const char *drafter; /* "ngram", "model" or "dspark"; NULL if there is none */
 } isotile_engine_info;
 
 ISOTILE_API void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info);
@@ -263,6 +268,7 @@ typedef struct isotile_engine_stats {
     uint64_t n_prompt_tokens, n_cached_tokens; /* of the requests that have begun */
     uint64_t n_generated_tokens;
     uint64_t n_late_masks; /* so hard to work out that their sequences sat out some steps */
+    uint64_t n_decode_steps, n_drafted, n_verified, n_accepted; /* see isotile_speculation */
 } isotile_engine_stats;
 
 ISOTILE_API void isotile_engine_get_stats(const isotile_engine *engine,
@@ -397,6 +403,19 @@ ISOTILE_API uint64_t isotile_request_seed(const isotile_request *request);
 
 /* How many prompt tokens came from the prefix cache. Known once the first token is out. */
 ISOTILE_API size_t isotile_request_cached_tokens(const isotile_request *request);
+
+/* A sequence yields 1 + n_accepted / n_steps tokens a step. Without a drafter all are zero. */
+typedef struct isotile_speculation {
+    size_t size;
+    uint64_t n_steps;    /* of each sequence, after the one that gave its first token */
+    uint64_t n_drafted;  /* tokens that a drafter or the grammar proposed */
+    uint64_t n_verified; /* of those, the ones that got a row in a step */
+    uint64_t n_accepted; /* of those, the ones that the model picked too */
+} isotile_speculation;
+
+/* Of all choices so far. It is final once the last token is out. */
+ISOTILE_API void isotile_request_get_speculation(const isotile_request *request,
+                                                 isotile_speculation *speculation);
 
 /* How long the request waited for a place in the engine. Known once the first token is out. */
 ISOTILE_API double isotile_request_queue_seconds(const isotile_request *request);

@@ -104,7 +104,8 @@ isotile_status isotile_describe_model(const char *model, const isotile_engine_op
     struct budget budget;
     isotile_status status = api_open_parts(model, options, &parts, err);
     if (status == ISOTILE_OK)
-        status = budget_plan(parts.model, parts.device, &parts.options, &budget, err);
+        status =
+            budget_plan(parts.model, parts.drafter, parts.device, &parts.options, &budget, err);
     uint32_t fallbacks = 0;
     if (status == ISOTILE_OK)
         status = runner_find_fallbacks(parts.model, budget.kv_type, parts.device, &fallbacks, err);

@@ -36,11 +36,13 @@ isotile_status api_open_parts(const char *model, const isotile_engine_options *g
     isotile_status status = model_open(path, options->weights, &parts->model, err);
     free(path);
     TRY(status);
-    return api_load_tokenizer(checkpoint_gguf(parts->model->checkpoint), parts->model->path,
-                              &parts->tokenizer, err);
+    TRY(api_load_tokenizer(checkpoint_gguf(parts->model->checkpoint), parts->model->path,
+                           &parts->tokenizer, err));
+    return api_open_drafter(parts, err);
 }
 
 void api_close_parts(struct engine_parts *parts) {
+    drafter_destroy(parts->drafter);
     isotile_tokenizer_close(parts->tokenizer);
     model_close(parts->model);
     device_close(parts->device);
@@ -58,8 +60,8 @@ isotile_status isotile_engine_open(const char *model, const isotile_engine_optio
     isotile_status status = api_open_parts(model, options, &parts, err);
     if (status == ISOTILE_OK) {
         engine->tokenizer = parts.tokenizer;
-        status = engine_create(parts.model, parts.device, parts.tokenizer->text, &parts.options,
-                               &engine->core, err);
+        status = engine_create(parts.model, parts.drafter, parts.device, parts.tokenizer->text,
+                               &parts.options, &engine->core, err);
     } else {
         api_close_parts(&parts);
     }
@@ -91,7 +93,8 @@ void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *
                                 .context = core->budget.context,
                                 .n_vocab = core->model->config.n_vocab,
                                 .max_streams = core->budget.max_streams,
-                                .kv_bytes = core->budget.n_pages * core->budget.page_bytes};
+                                .kv_bytes = core->budget.n_pages * core->budget.page_bytes,
+                                .drafter = core->drafter ? core->drafter->kind : NULL};
     api_write_struct(info, &ours, sizeof ours);
 }
 

@@ -49,7 +49,11 @@ struct engine_parts {
     struct device *device;
     struct model *model;
     isotile_tokenizer *tokenizer;
+    struct drafter *drafter; /* NULL if none is asked for */
 };
+
+/* Adds the drafter that the options name to the other parts. */
+isotile_status api_open_drafter(struct engine_parts *parts, isotile_error *err);
 
 /* Close the parts whether or not this succeeds. */
 isotile_status api_open_parts(const char *model, const isotile_engine_options *options,

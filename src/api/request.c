@@ -62,6 +62,12 @@ size_t isotile_request_cached_tokens(const isotile_request *request) {
     return request_cached_tokens((const struct request *)request);
 }
 
+void isotile_request_get_speculation(const isotile_request *request,
+                                     isotile_speculation *speculation) {
+    isotile_speculation ours = request_speculation((const struct request *)request);
+    api_write_struct(speculation, &ours, sizeof ours);
+}
+
 double isotile_request_queue_seconds(const isotile_request *request) {
     return request_queue_seconds((const struct request *)request);
 }

@@ -1,5 +1,6 @@
 #include "engine/budget.h"
 
+#include "engine/draft/drafter.h"
 #include "engine/kv_layout.h"
 #include "engine/scheduler.h"
 #include "ops/attention.h"
@@ -11,6 +12,7 @@ enum {
     DEFAULT_PREFILL_CHUNK = 512,
     DEFAULT_STREAMS = 64,
     MAX_STREAMS = 4096,
+    USUAL_DRAFT_ROWS = 64, /* beyond so many, no step gains by a row that may be dropped */
     MAX_PAGES = 1 << 24,
     SHORTEST_USEFUL_CONTEXT = 512, /* memory shortens the default context no further than this */
     SPARE_BYTES = 48 << 20,
@@ -29,9 +31,10 @@ static isotile_status choose_kv_type(const isotile_engine_options *options, enum
 static size_t estimate_working_bytes(const struct model_config *config, const struct budget *budget,
                                      struct device *device) {
     size_t n_queries = config->n_heads * config->head_size;
-    struct step_limits most = {.n_rows = budget->prefill_chunk + budget->max_streams,
+    size_t n_picks = budget->max_streams + budget->max_draft_rows;
+    struct step_limits most = {.n_rows = budget->prefill_chunk + n_picks,
                                .n_streams = budget->max_streams,
-                               .n_logit_rows = budget->max_streams + MAX_PROMPT_OUTPUTS,
+                               .n_logit_rows = n_picks + MAX_PROMPT_OUTPUTS,
                                .row_width =
                                    max_size(config->mlp_width, max_size(config->width, n_queries)),
                                .n_vocab = config->n_vocab,
@@ -40,6 +43,28 @@ static size_t estimate_working_bytes(const struct model_config *config, const st
     size_t n_vocab_rows = most.n_logit_rows + 6 * device->n_threads;
     return SPARE_BYTES + sizeof(float) * (most.n_rows * row_floats + n_vocab_rows * most.n_vocab) +
            (device->host ? device->calls->own_bytes(device, &most) : 0);
+}
+
+static isotile_status plan_drafts(const struct drafter *drafter,
+                                  const isotile_engine_options *options, struct budget *budget,
+                                  isotile_error *err) {
+    uint64_t n_asked = options->draft_tokens ? options->draft_tokens : options->max_draft_tokens;
+    const char *flag = options->draft_tokens ? "--draft-tokens" : "--max-draft-tokens";
+    if (n_asked && !drafter)
+        return error_set(err, ISOTILE_ERR_INVALID, "%s needs a drafter; name one with --draft",
+                         flag);
+    if (!drafter)
+        return ISOTILE_OK;
+    if (n_asked > drafter->most_drafts)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "%s is %" PRIu64 ", but this drafter makes at most %zu drafts", flag,
+                         n_asked, drafter->most_drafts);
+    budget->verifies_all = options->draft_tokens;
+    budget->n_drafts = n_asked ? n_asked : min_size(DEFAULT_DRAFTS, drafter->most_drafts);
+    budget->max_draft_rows = budget->max_streams * budget->n_drafts;
+    if (!budget->verifies_all)
+        budget->max_draft_rows = min_size(budget->max_draft_rows, USUAL_DRAFT_ROWS);
+    return ISOTILE_OK;
 }
 
 static size_t context_pages(const struct budget *budget) {
@@ -60,9 +85,9 @@ static isotile_status apply_kv_bytes(struct budget *budget, const isotile_engine
     return ISOTILE_OK;
 }
 
-isotile_status budget_plan(const struct model *model, struct device *device,
-                           const isotile_engine_options *options, struct budget *budget,
-                           isotile_error *err) {
+isotile_status budget_plan(const struct model *model, const struct drafter *drafter,
+                           struct device *device, const isotile_engine_options *options,
+                           struct budget *budget, isotile_error *err) {
     const struct model_config *config = &model->config;
     if (options->context > config->longest_context)
         return error_set(err, ISOTILE_ERR_INVALID,
@@ -77,7 +102,13 @@ isotile_status budget_plan(const struct model *model, struct device *device,
                                   options->max_streams ? options->max_streams : DEFAULT_STREAMS,
                               .weight_bytes = model_device_bytes(model, device)};
     TRY(choose_kv_type(options, &budget->kv_type, err));
+    TRY(plan_drafts(drafter, options, budget, err));
+    const struct model *network = drafter ? drafter->network : NULL;
     budget->page_bytes = kv_page_bytes(config, budget->kv_type);
+    if (network) {
+        budget->weight_bytes += budget->drafter_bytes = model_device_bytes(network, device);
+        budget->page_bytes += kv_page_bytes(&network->config, budget->kv_type);
+    }
     budget->n_pages = min_size(MAX_PAGES, budget->max_streams * context_pages(budget));
     if (options->kv_bytes)
         TRY(apply_kv_bytes(budget, options, err));
@@ -90,6 +121,9 @@ isotile_status budget_plan(const struct model *model, struct device *device,
         min_size(options->prefill_chunk ? options->prefill_chunk : DEFAULT_PREFILL_CHUNK,
                  max_size(budget->context, DEFAULT_PREFILL_CHUNK));
     budget->working_bytes = estimate_working_bytes(config, budget, device);
+    if (network)
+        budget->working_bytes +=
+            estimate_working_bytes(&network->config, budget, device) - SPARE_BYTES;
     budget->is_kv_on_host = kv_layout_for(config, budget->kv_type, 1, device).place == KV_ON_HOST;
     return ISOTILE_OK;
 }

@@ -103,5 +103,12 @@ isotile_engine_stats driver_stats(struct driver *driver) {
     stats.n_prompt_tokens = driver->n_prompt_tokens;
     stats.n_cached_tokens = driver->n_cached_tokens;
     stats.n_generated_tokens = driver->n_generated_tokens;
+    const struct draft_counts *counts = speculator_counts(driver->pipeline->speculator);
+    if (counts) {
+        stats.n_decode_steps = counts->n_steps;
+        stats.n_drafted = counts->n_drafted;
+        stats.n_verified = counts->n_verified;
+        stats.n_accepted = counts->n_accepted;
+    }
     return stats;
 }

@@ -12,7 +12,7 @@ static isotile_status start(struct engine *engine, const isotile_engine_options 
                             isotile_error *err) {
     struct device *device = engine->device;
     struct budget *budget = &engine->budget;
-    TRY(budget_plan(engine->model, device, options, budget, err));
+    TRY(budget_plan(engine->model, engine->drafter, device, options, budget, err));
     if (options->trace_path)
         TRY(trace_open(options->trace_path, &engine->trace, err));
     TRY(device->calls->stream_create(device, &engine->stream, err));
@@ -20,28 +20,30 @@ static isotile_status start(struct engine *engine, const isotile_engine_options 
     TRY(budget_fit(budget, options, device, 0, err));
     TRY(model_load(engine->model, engine->allocator, engine->stream, err));
     /* Loading has threads and buffers of its own, and other programs have moved on meanwhile. */
-    TRY(budget_fit(budget, options, device, budget->weight_bytes, err));
+    TRY(budget_fit(budget, options, device, budget->weight_bytes - budget->drafter_bytes, err));
 
     engine->has_prefix_cache = !options->no_prefix_cache;
-    TRY(pipeline_init(&engine->pipeline, engine->model, budget, engine->allocator, engine->stream,
-                      engine->trace, err));
+    TRY(pipeline_init(&engine->pipeline, engine->model, engine->drafter, budget, engine->allocator,
+                      engine->stream, engine->trace, err));
     TRY(engine_list_ends(engine, &(isotile_sampling){0}, &engine->ends, err));
     guide_crew_init(&engine->guides, wake_driver, &engine->driver);
     return driver_start(&engine->driver, &engine->pipeline, err);
 }
 
-isotile_status engine_create(struct model *model, struct device *device,
+isotile_status engine_create(struct model *model, struct drafter *drafter, struct device *device,
                              const struct tokenizer *tokenizer,
                              const isotile_engine_options *options, struct engine **out,
                              isotile_error *err) {
     *out = NULL;
     struct engine *engine = calloc(1, sizeof *engine);
     if (!engine) {
+        drafter_destroy(drafter);
         model_close(model);
         device_close(device);
         return error_no_memory(err);
     }
     engine->model = model;
+    engine->drafter = drafter;
     engine->device = device;
     engine->tokenizer = tokenizer;
     isotile_status status = start(engine, options, err);
@@ -61,6 +63,7 @@ void engine_destroy(struct engine *engine) {
     free(engine->ends.ids);
     pipeline_free(&engine->pipeline);
     trace_close(engine->trace);
+    drafter_destroy(engine->drafter);
     model_close(engine->model);
     allocator_destroy(engine->allocator);
     if (engine->stream)

@@ -14,6 +14,7 @@ enum {
 
 struct engine {
     struct model *model;
+    struct drafter *drafter; /* may be NULL */
     const struct tokenizer *tokenizer;
     struct device *device;
     struct stream *stream;
@@ -28,9 +29,9 @@ struct engine {
     atomic_bool is_interrupted;
 };
 
-/* Loads the weights. The engine takes over the model and the device, also if it fails, and borrows
- * the tokenizer. */
-isotile_status engine_create(struct model *model, struct device *device,
+/* Loads the weights. The engine takes over the model, the drafter and the device, also if it fails,
+ * and borrows the tokenizer. */
+isotile_status engine_create(struct model *model, struct drafter *drafter, struct device *device,
                              const struct tokenizer *tokenizer,
                              const isotile_engine_options *options, struct engine **engine,
                              isotile_error *err);

@@ -219,6 +219,43 @@ isotile_status guide_mask(struct guide *guide, bool must_go_on, uint32_t *mask, 
     return settle_ends(guide, must_go_on, mask, err);
 }
 
+static bool can_guess(const struct guide *guide) {
+    return !guide->is_busy && !guide->is_hard && !guide->has_result;
+}
+
+/* The caller rolls the cursor back. */
+static size_t step_ahead(struct guide *guide, const int32_t *drafts, size_t n_drafts) {
+    size_t n = 0;
+    while (can_guess(guide) && n < n_drafts && !token_list_has(guide->ends.own, drafts[n]) &&
+           !token_list_has(guide->ends.models, drafts[n]) && cursor_try(guide->cursor, drafts[n]))
+        n++;
+    return n;
+}
+
+size_t guide_count_allowed(struct guide *guide, const int32_t *drafts, size_t n_drafts) {
+    size_t n = step_ahead(guide, drafts, n_drafts);
+    if (n > 0)
+        cursor_rollback(guide->cursor, n);
+    return n;
+}
+
+size_t guide_forced_tokens(struct guide *guide, int32_t *tokens, size_t most) {
+    return can_guess(guide) ? cursor_forced_tokens(guide->cursor, tokens, most) : 0;
+}
+
+bool guide_mask_ahead(struct guide *guide, const int32_t *drafts, size_t n_drafts, bool must_go_on,
+                      uint32_t *mask) {
+    struct mask_effort effort = {guide->allowance, .is_urgent = true};
+    size_t n = step_ahead(guide, drafts, n_drafts);
+    bool is_written =
+        n == n_drafts &&
+        cursor_mask(guide->cursor, &effort, mask, guide->n_vocab, NULL) == ISOTILE_OK &&
+        effort.is_done && settle_ends(guide, must_go_on, mask, NULL) == ISOTILE_OK;
+    if (n > 0)
+        cursor_rollback(guide->cursor, n);
+    return is_written;
+}
+
 isotile_status guide_accept(struct guide *guide, int32_t token, bool *has_ended,
                             isotile_error *err) {
     *has_ended =

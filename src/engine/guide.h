@@ -50,6 +50,18 @@ isotile_status guide_mask(struct guide *guide, bool must_go_on, uint32_t *mask, 
                           isotile_error *err);
 bool guide_is_busy(const struct guide *guide);
 
+/* For drafts. A guide that is hard or busy allows none, and none of these changes a later mask. */
+
+/* How many of these tokens can come next. */
+size_t guide_count_allowed(struct guide *guide, const int32_t *drafts, size_t n_drafts);
+
+/* See cursor_forced_tokens. */
+size_t guide_forced_tokens(struct guide *guide, int32_t *tokens, size_t most);
+
+/* Writes the mask that would follow these tokens, or returns false. */
+bool guide_mask_ahead(struct guide *guide, const int32_t *drafts, size_t n_drafts, bool must_go_on,
+                      uint32_t *mask);
+
 /* Takes a token that the mask allowed. Tells whether the grammar has come to its end. */
 isotile_status guide_accept(struct guide *guide, int32_t token, bool *has_ended,
                             isotile_error *err);

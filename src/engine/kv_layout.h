@@ -8,7 +8,7 @@
  * one array of [pages][tokens][heads][head size]. It has one more page, for rows of padding. */
 #pragma once
 
-#include "model/decoder.h"
+#include "model/blocks.h"
 
 struct kv_layout {
     const struct model_config *config;

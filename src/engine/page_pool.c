@@ -9,7 +9,7 @@ struct page {
     struct page *same_bucket;
     struct page *older, *newer; /* in the ring of idle pages */
     uint32_t n_references;
-    bool is_indexed, is_kept;
+    bool is_indexed, is_kept, is_drafted;
 };
 
 struct page_pool {
@@ -88,7 +88,12 @@ int32_t page_pool_take(struct page_pool *pool) {
     if (page == &pool->idle)
         return NO_PAGE;
     forget(pool, page);
+    page->is_drafted = false;
     return reference(pool, page);
+}
+
+bool *page_pool_draft_mark(struct page_pool *pool, int32_t page) {
+    return &pool->pages[page].is_drafted;
 }
 
 void page_pool_release(struct page_pool *pool, int32_t index) {

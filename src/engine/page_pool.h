@@ -30,6 +30,10 @@ size_t page_pool_available(const struct page_pool *pool);
 int32_t page_pool_take(struct page_pool *pool);
 void page_pool_release(struct page_pool *pool, int32_t page);
 
+/* Whether a draft model, too, has its keys and values for the whole page. A page is taken without.
+ */
+bool *page_pool_draft_mark(struct page_pool *pool, int32_t page);
+
 /* The key of a page with these tokens, after the page with the key `before`. */
 struct digest page_key(const struct digest *before, const int32_t *tokens, size_t n_tokens);
 

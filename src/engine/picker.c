@@ -38,10 +38,15 @@ isotile_status picker_check(const isotile_sampling *sampling, size_t n_vocab, is
                                err);
 }
 
-static struct sample_adjustment *adjustment(struct picker *picker, int32_t token) {
+static size_t slot_of(const struct picker *picker, int32_t token) {
     size_t slot = (uint32_t)token * 0x9e3779b1u % picker->n_slots;
     while (picker->slots[slot] && picker->adjustments[picker->slots[slot] - 1].token != token)
         slot = (slot + 1) % picker->n_slots;
+    return slot;
+}
+
+static struct sample_adjustment *adjustment(struct picker *picker, int32_t token) {
+    size_t slot = slot_of(picker, token);
     if (!picker->slots[slot]) {
         picker->adjustments[picker->settings.n_adjustments] = (struct sample_adjustment){token};
         picker->slots[slot] = ++picker->settings.n_adjustments;
@@ -101,13 +106,28 @@ size_t picker_most_adjustments(const struct picker *picker) {
     return picker->settings.n_adjustments + picker->has_penalties + (n_barred_ends(picker));
 }
 
-struct sample_settings picker_write(const struct picker *picker,
-                                    struct sample_adjustment *adjustments, size_t *n_adjustments) {
+/* Counts a draft in a copy of the adjustments. */
+static void count_draft(const struct picker *picker, int32_t token, struct sample_adjustment *copy,
+                        uint32_t *n_copied) {
+    size_t entry = picker->slots[slot_of(picker, token)];
+    size_t i = entry ? entry - 1 : picker->settings.n_adjustments;
+    while (i < *n_copied && copy[i].token != token)
+        i++;
+    if (i == *n_copied)
+        copy[(*n_copied)++] = (struct sample_adjustment){token};
+    copy[i].n_in_reply++;
+}
+
+struct sample_settings picker_write(const struct picker *picker, const int32_t *drafts,
+                                    size_t n_drafts, struct sample_adjustment *adjustments,
+                                    size_t *n_adjustments) {
     struct sample_settings settings = picker->settings;
     struct sample_adjustment *own = adjustments + *n_adjustments;
     if (settings.n_adjustments > 0)
         memcpy(own, picker->adjustments, settings.n_adjustments * sizeof *own);
-    for (size_t i = 0; i < n_barred_ends(picker); i++)
+    for (size_t i = 0; picker->has_penalties && i < n_drafts; i++)
+        count_draft(picker, drafts[i], own, &settings.n_adjustments);
+    for (size_t i = 0; picker->n_forced > n_drafts && i < n_barred_ends(picker); i++)
         own[settings.n_adjustments++] = (struct sample_adjustment){picker->ends->ids[i], -INFINITY};
     settings.first_adjustment = (uint32_t)*n_adjustments;
     *n_adjustments += settings.n_adjustments;

@@ -34,6 +34,8 @@ void picker_count(struct picker *picker, int32_t token);
 /* The most adjustments that picker_write can write, even after one more token. */
 size_t picker_most_adjustments(const struct picker *picker);
 
-/* Gives the settings for the next token, and appends their adjustments to a step's. */
-struct sample_settings picker_write(const struct picker *picker,
-                                    struct sample_adjustment *adjustments, size_t *n_adjustments);
+/* Gives the settings for the token that would follow these drafts, and appends their adjustments to
+ * a step's. Each draft may add one. */
+struct sample_settings picker_write(const struct picker *picker, const int32_t *drafts,
+                                    size_t n_drafts, struct sample_adjustment *adjustments,
+                                    size_t *n_adjustments);

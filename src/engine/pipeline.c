@@ -6,17 +6,28 @@
 #include <stdlib.h>
 
 isotile_status pipeline_init(struct pipeline *pipeline, const struct model *model,
-                             const struct budget *budget, struct allocator *allocator,
-                             struct stream *stream, struct trace *trace, isotile_error *err) {
+                             struct drafter *drafter, const struct budget *budget,
+                             struct allocator *allocator, struct stream *stream,
+                             struct trace *trace, isotile_error *err) {
     struct scheduler *scheduler = &pipeline->scheduler;
     pipeline->trace = trace;
     pipeline->n_vocab = model->config.n_vocab;
     scheduler->max_streams = budget->max_streams;
     scheduler->prefill_chunk = budget->prefill_chunk;
+    scheduler->max_draft_rows = budget->max_draft_rows;
     scheduler_size_steps(scheduler, budget->context, pipeline->n_vocab);
     TRY(page_pool_create(budget->n_pages, budget->n_kept_pages, &scheduler->pool, err));
     struct runner_options sizes = {.kv_type = budget->kv_type, .n_pages = budget->n_pages};
     memcpy(sizes.most, scheduler->most, sizeof sizes.most);
+    if (drafter) {
+        struct drafter_setting setting = {budget, scheduler->most, scheduler->pool, allocator,
+                                          stream};
+        if (drafter->calls->start)
+            TRY(drafter->calls->start(drafter, &setting, err));
+        TRY(speculator_create(drafter, scheduler, budget, pipeline->n_vocab, &pipeline->speculator,
+                              err));
+        sizes.tap = drafter->tap;
+    }
     TRY(runner_create(model, &sizes, allocator, stream, &pipeline->runner, err));
     for (size_t i = 0; i < RUNNER_STEPS; i++) {
         struct flight *flight = &pipeline->flights[i];
@@ -46,6 +57,7 @@ void pipeline_free(struct pipeline *pipeline) {
     for (size_t i = 0; i < RUNNER_STEPS; i++)
         free(pipeline->flights[i].tickets);
     runner_destroy(pipeline->runner);
+    speculator_destroy(pipeline->speculator);
     page_pool_destroy(pipeline->scheduler.pool);
     free(pipeline->scheduler.chosen);
 }
@@ -58,9 +70,16 @@ void pipeline_remove(struct pipeline *pipeline, struct sequence *sequence) {
                 f->tickets[i].sequence = NULL;
 }
 
-static isotile_status queue_forward(struct pipeline *pipeline, struct flight *flight) {
+static isotile_status queue_forward(struct pipeline *pipeline, struct flight *flight,
+                                    bool may_draft) {
     double start = clock_seconds();
-    scheduler_plan(&pipeline->scheduler, flight->step, flight->tickets);
+    scheduler_choose(&pipeline->scheduler);
+    if (may_draft && pipeline->speculator) {
+        TRY(speculator_propose(pipeline->speculator, &pipeline->failure));
+        trace_add(pipeline->trace, TRACK_THREAD, "draft", start, clock_seconds(), NULL);
+        start = clock_seconds();
+    }
+    scheduler_fill(&pipeline->scheduler, flight->step, flight->tickets);
     flight->is_under_way = flight->step->count[STEP_ROWS] > 0;
     if (!flight->is_under_way)
         return ISOTILE_OK;
@@ -69,14 +88,28 @@ static isotile_status queue_forward(struct pipeline *pipeline, struct flight *fl
     return ISOTILE_OK;
 }
 
+/* A draft whose mask is not quickly had is dropped, and so are those after it. */
+static void add_mask_ahead(struct ticket *ticket, uint32_t *mask) {
+    struct proposal *proposal = &ticket->sequence->proposal;
+    if (ticket->n_drafts <= proposal->n_verified &&
+        guide_mask_ahead(ticket->sequence->guide, proposal->tokens, ticket->n_drafts,
+                         ticket->sequence->picker.n_forced > ticket->n_drafts, mask))
+        return;
+    proposal->n_verified = min_size(proposal->n_verified, ticket->n_drafts - 1);
+    ticket->sequence = NULL;
+}
+
 /* Returns whether the output is still wanted. */
 static bool add_mask(struct pipeline *pipeline, struct step *step, struct ticket *ticket) {
     struct sequence *sequence = ticket->sequence;
     double start = clock_seconds();
     isotile_error err;
     bool is_written = false;
-    if (guide_mask(sequence->guide, sequence->picker.n_forced > 0,
-                   step->masks + step->count[STEP_MASK_WORDS], &is_written, &err) != ISOTILE_OK)
+    uint32_t *mask = step->masks + step->count[STEP_MASK_WORDS];
+    if (ticket->n_drafts)
+        add_mask_ahead(ticket, mask);
+    else if (guide_mask(sequence->guide, sequence->picker.n_forced > 0, mask, &is_written, &err) !=
+             ISOTILE_OK)
         sequence->calls->fail(sequence, &err);
     else if (!is_written)
         scheduler_take_back(&pipeline->scheduler, ticket);
@@ -99,8 +132,9 @@ static isotile_status queue_sampling(struct pipeline *pipeline, struct flight *f
             *settings = (struct sample_settings){.forced_token = sequence->tokens[next],
                                                  .n_top = sequence->picker.settings.n_top};
         else
-            *settings =
-                picker_write(&sequence->picker, step->adjustments, &step->count[STEP_ADJUSTMENTS]);
+            *settings = picker_write(&sequence->picker, sequence->proposal.tokens,
+                                     flight->tickets[i].n_drafts, step->adjustments,
+                                     &step->count[STEP_ADJUSTMENTS]);
         settings->position = (uint32_t)next;
         settings->has_mask = has_mask;
         settings->first_mask_word = (uint32_t)step->count[STEP_MASK_WORDS];
@@ -125,16 +159,19 @@ static isotile_status deliver(struct pipeline *pipeline, struct flight *flight) 
     struct step *step = flight->step;
     TRY(runner_wait(pipeline->runner, step, &pipeline->failure));
     double start = clock_seconds();
+    speculator_time(pipeline->speculator, step, flight->tickets);
     for (size_t i = 0; i < step->count[STEP_OUTPUTS]; i++) {
-        struct sequence *sequence = flight->tickets[i].sequence;
+        const struct ticket *ticket = &flight->tickets[i];
+        struct sequence *sequence = ticket->sequence;
         float *logits = step->logits[i];
         step->logits[i] = NULL;
-        if (!sequence) {
+        if (!sequence || (ticket->n_drafts && !scheduler_accept(ticket))) {
             free(logits);
             continue;
         }
-        bool goes_on = sequence->calls->deliver(sequence, flight->tickets[i].position,
-                                                &step->results[i], logits);
+        speculator_see(pipeline->speculator, ticket, step->results[i].token);
+        bool goes_on =
+            sequence->calls->deliver(sequence, ticket->position, &step->results[i], logits);
         scheduler_publish(&pipeline->scheduler, sequence);
         if (!goes_on)
             pipeline_remove(pipeline, sequence);
@@ -154,8 +191,10 @@ static isotile_status advance(struct pipeline *pipeline, bool *has_worked) {
     /* Behind a long step the host's share is too small to hide, and a request that arrives or is
      * cancelled meanwhile should not have to wait for a second one. */
     size_t usual_rows = scheduler->max_streams + scheduler_busy_chunk(scheduler);
-    if (!last->is_under_way || last->step->count[STEP_ROWS] <= usual_rows)
-        TRY(queue_forward(pipeline, next));
+    if (!last->is_under_way ||
+        (last->step->count[STEP_ROWS] <= usual_rows &&
+         !speculator_wants_results(pipeline->speculator, last->step, last->tickets)))
+        TRY(queue_forward(pipeline, next, !last->is_under_way));
     *has_worked = last->is_under_way || next->is_under_way;
     if (last->is_under_way)
         TRY(deliver(pipeline, last));

@@ -4,12 +4,12 @@
  *     host       plan 2                 deliver 1, masks 2, plan 3          deliver 2, ...
  *
  * A step is planned before the picks of the last are known, so a sequence that stops has one more
- * row computed, whose result is dropped. One thread at a time. */
+ * row computed, whose result is dropped. Steps with drafts take turns with the host instead. One
+ * thread at a time. */
 #pragma once
 
 #include "base/trace.h"
-#include "engine/budget.h"
-#include "engine/scheduler.h"
+#include "engine/draft/speculator.h"
 
 struct flight {
     struct step *step;
@@ -20,6 +20,7 @@ struct flight {
 struct pipeline {
     struct scheduler scheduler;
     struct runner *runner;
+    struct speculator *speculator; /* NULL without a drafter */
     struct trace *trace;
     size_t n_vocab;
     struct flight flights[RUNNER_STEPS];
@@ -27,10 +28,12 @@ struct pipeline {
     isotile_error failure; /* of the device. After one, the cache cannot be trusted. */
 };
 
-/* Takes a zeroed struct. Free it whether or not this succeeds, with no sequence left in it. */
+/* Takes a zeroed struct, and starts the drafter, which may be NULL. Free it whether or not this
+ * succeeds, with no sequence left in it. */
 isotile_status pipeline_init(struct pipeline *pipeline, const struct model *model,
-                             const struct budget *budget, struct allocator *allocator,
-                             struct stream *stream, struct trace *trace, isotile_error *err);
+                             struct drafter *drafter, const struct budget *budget,
+                             struct allocator *allocator, struct stream *stream,
+                             struct trace *trace, isotile_error *err);
 void pipeline_free(struct pipeline *pipeline);
 
 /* Takes a sequence out of the scheduler and drops the results that it still has coming. */

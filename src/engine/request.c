@@ -29,6 +29,7 @@ struct request {
     struct mailbox mailbox;
     _Atomic size_t hold_at, n_cached, n_unread_logits;
     _Atomic double queue_seconds;
+    struct draft_counts counts;
 
     /* The engine's thread has these to itself. */
     struct buf text;
@@ -219,6 +220,7 @@ static isotile_status prepare_choice(struct choice *choice, const int32_t *promp
     TRY(sequence_init(sequence, prompt, n_prompt, most_tokens, err));
     sequence->calls = &calls;
     sequence->hold_at = &request->hold_at;
+    sequence->counts = &request->counts;
     sequence->wants_logits = sampling->keep_logits;
     if (sampling->score_prompt && index == 0)
         sequence->next_output = 0;
@@ -325,4 +327,10 @@ size_t request_cached_tokens(const struct request *request) {
 
 double request_queue_seconds(const struct request *request) {
     return request->queue_seconds;
+}
+
+isotile_speculation request_speculation(const struct request *request) {
+    const struct draft_counts *counts = &request->counts;
+    return (isotile_speculation){0, counts->n_steps, counts->n_drafted, counts->n_verified,
+                                 counts->n_accepted};
 }

@@ -1,8 +1,7 @@
 #include "engine/runner.h"
 
 #include "base/arena.h"
-#include "base/system.h"
-#include "engine/kv_layout.h"
+#include "engine/kv_memory.h"
 #include "graph/plan.h"
 
 #include <stdlib.h>
@@ -48,9 +47,9 @@ struct runner {
     void *host_inputs[RUNNER_STEPS][N_INPUTS];
     value_id inputs[N_INPUTS], logits, results;
     size_t n_vocab;
-    struct kv_layout kv;
-    struct block *kv_memory, *last_results;
-    void *host_kv_memory;
+    struct kv_memory kv;
+    struct decoder_tap tap;
+    struct block *last_results;
     uint32_t fallbacks;
     struct graph graph;
     struct plan *plan;
@@ -82,20 +81,19 @@ static isotile_status prepare_step(struct runner *runner, const size_t *most, si
 }
 
 static void build_graph(struct runner *runner, const struct model *model,
-                        const struct tensor *last_results, const struct layer_cache *caches) {
+                        const struct tensor *last_results) {
     struct graph *graph = &runner->graph;
     value_id *in = runner->inputs;
     for (size_t i = 0; i < N_INPUTS; i++)
         in[i] = inputs[i].item_bytes == sizeof(int32_t)
                     ? graph_control(graph, DTYPE_I32, inputs[i].part, 1)
                     : graph_control(graph, DTYPE_U8, inputs[i].part, inputs[i].item_bytes);
-    struct decoder_inputs decoder = {.tokens = graph_binary(graph, OP_FEED, in[INPUT_TOKENS],
-                                                            graph_external(graph, last_results)),
-                                     .positions = in[INPUT_POSITIONS],
-                                     .page_starts = in[INPUT_PAGE_STARTS],
-                                     .pages = in[INPUT_PAGES],
-                                     .output_rows = in[INPUT_OUTPUT_ROWS],
-                                     .caches = caches};
+    struct decoder_inputs decoder = {
+        .tokens =
+            graph_binary(graph, OP_FEED, in[INPUT_TOKENS], graph_external(graph, last_results)),
+        .places = {in[INPUT_POSITIONS], in[INPUT_PAGE_STARTS], in[INPUT_PAGES], runner->kv.caches},
+        .output_rows = in[INPUT_OUTPUT_ROWS],
+        .tap = runner->tap};
     runner->logits = decoder_build(model, &decoder, graph);
     graph->stage = STAGE_SAMPLING;
     runner->results = graph_apply(
@@ -107,17 +105,10 @@ static void build_graph(struct runner *runner, const struct model *model,
     graph_mark_output(graph, runner->results);
 }
 
-/* Without memory, the graph can be placed but not run. */
 static isotile_status compile(struct runner *runner, const struct model *model,
-                              struct device *device, void *kv_memory,
-                              const struct tensor *last_results, isotile_error *err) {
-    struct layer_cache *caches =
-        arena_array(&runner->arena, model->config.n_layers, sizeof *caches);
-    if (!caches)
-        return error_no_memory(err);
-    for (size_t layer = 0; layer < model->config.n_layers; layer++)
-        caches[layer] = kv_layer_cache(&runner->kv, kv_memory, layer);
-    build_graph(runner, model, last_results, caches);
+                              struct device *device, const struct tensor *last_results,
+                              isotile_error *err) {
+    build_graph(runner, model, last_results);
     TRY(graph_fuse(&runner->graph, err));
     return graph_place(&runner->graph, device, &runner->fallbacks, err);
 }
@@ -125,25 +116,16 @@ static isotile_status compile(struct runner *runner, const struct model *model,
 isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_type,
                                      struct device *device, uint32_t *fallbacks,
                                      isotile_error *err) {
-    struct runner runner = {.kv = kv_layout_for(&model->config, kv_type, 1, device)};
+    struct runner runner = {0};
     struct tensor last_results = tensor_matrix(NULL, DTYPE_U8, 1, sizeof(struct sample_result));
-    isotile_status status = compile(&runner, model, device, NULL, &last_results, err);
+    isotile_status status =
+        kv_memory_describe(&runner.kv, kv_layout_for(&model->config, kv_type, 1, device), err);
+    if (status == ISOTILE_OK)
+        status = compile(&runner, model, device, &last_results, err);
     *fallbacks = runner.fallbacks;
     graph_free(&runner.graph);
-    arena_free(&runner.arena);
+    kv_memory_free(&runner.kv);
     return status;
-}
-
-static isotile_status allocate_kv(struct runner *runner, struct allocator *allocator, void **memory,
-                                  isotile_error *err) {
-    size_t n_bytes = kv_layout_bytes(&runner->kv);
-    if (runner->kv.place == KV_ON_HOST)
-        return (*memory = runner->host_kv_memory = system_map_pages(n_bytes))
-                   ? ISOTILE_OK
-                   : error_no_memory(err);
-    TRY(allocator_acquire(allocator, runner->stream, n_bytes, &runner->kv_memory, err));
-    *memory = block_data(runner->kv_memory);
-    return ISOTILE_OK;
 }
 
 static isotile_status prepare(struct runner *runner, const struct model *model,
@@ -153,14 +135,15 @@ static isotile_status prepare(struct runner *runner, const struct model *model,
     size_t most_outputs = options->most[STEP_OUTPUTS];
     for (size_t i = 0; i < RUNNER_STEPS; i++)
         TRY(prepare_step(runner, options->most, i, err));
-    runner->kv = kv_layout_for(&model->config, options->kv_type, options->n_pages, device);
-    void *kv_memory;
-    TRY(allocate_kv(runner, allocator, &kv_memory, err));
+    runner->tap = options->tap;
+    TRY(kv_memory_init(&runner->kv,
+                       kv_layout_for(&model->config, options->kv_type, options->n_pages, device),
+                       allocator, runner->stream, err));
     TRY(allocator_acquire(allocator, runner->stream, most_outputs * sizeof(struct sample_result),
                           &runner->last_results, err));
     struct tensor last_results = tensor_matrix(block_data(runner->last_results), DTYPE_U8,
                                                most_outputs, sizeof(struct sample_result));
-    TRY(compile(runner, model, device, kv_memory, &last_results, err));
+    TRY(compile(runner, model, device, &last_results, err));
     size_t most_rows[GRAPH_MAX_SYMBOLS] = {0};
     memcpy(most_rows, options->most, sizeof options->most);
     return plan_create(&runner->graph, most_rows, allocator, runner->stream, &runner->plan, err);
@@ -196,9 +179,7 @@ void runner_destroy(struct runner *runner) {
         if (runner->steps[i].done)
             runner->calls->event_destroy(runner->steps[i].done);
     plan_destroy(runner->plan);
-    block_release(runner->kv_memory);
-    if (runner->host_kv_memory)
-        system_unmap_pages(runner->host_kv_memory, kv_layout_bytes(&runner->kv));
+    kv_memory_free(&runner->kv);
     block_release(runner->last_results);
     graph_free(&runner->graph);
     arena_free(&runner->arena);

@@ -7,7 +7,7 @@
  * its sampling needs what the host makes of those picks. */
 #pragma once
 
-#include "model/model.h"
+#include "model/decoder.h"
 #include "ops/sample.h"
 
 /* What a step has some number of. */
@@ -44,10 +44,31 @@ struct step {
     struct event *done;
 };
 
+/* Returns where the list begins. */
+static inline size_t step_add_pages(struct step *step, const int32_t *pages, size_t n_pages) {
+    memcpy(step->pages + step->count[STEP_PAGES], pages, n_pages * sizeof *pages);
+    return (step->count[STEP_PAGES] += n_pages) - n_pages;
+}
+
+static inline void step_add_row(struct step *step, int32_t token, size_t position,
+                                size_t first_page) {
+    size_t row = step->count[STEP_ROWS]++;
+    step->tokens[row] = token;
+    step->positions[row] = (int32_t)position;
+    step->page_starts[row] = (int32_t)first_page;
+}
+
+/* For the last row. Returns its number. */
+static inline size_t step_add_output(struct step *step) {
+    step->output_rows[step->count[STEP_OUTPUTS]] = (int32_t)step->count[STEP_ROWS] - 1;
+    return step->count[STEP_OUTPUTS]++;
+}
+
 struct runner_options {
     size_t most[STEP_PART_COUNT];
     enum dtype kv_type;
     size_t n_pages;
+    struct decoder_tap tap;
 };
 
 struct runner;

@@ -9,12 +9,13 @@ enum {
 
 void scheduler_size_steps(struct scheduler *scheduler, size_t context, size_t n_vocab) {
     size_t n_streams = scheduler->max_streams, most_for_one = n_vocab + MAX_REQUEST_ENDS + 1;
-    scheduler->most[STEP_ROWS] = scheduler->prefill_chunk + n_streams;
-    scheduler->most[STEP_PAGES] = n_streams * div_up(context, KV_PAGE_TOKENS);
-    scheduler->most[STEP_OUTPUTS] = n_streams + MAX_PROMPT_OUTPUTS;
+    size_t n_picks = n_streams + scheduler->max_draft_rows;
+    scheduler->most[STEP_ROWS] = scheduler->prefill_chunk + n_picks;
+    scheduler->most[STEP_PAGES] = n_streams * div_up(context + MAX_LOOKAHEAD, KV_PAGE_TOKENS);
+    scheduler->most[STEP_OUTPUTS] = n_picks + MAX_PROMPT_OUTPUTS;
     scheduler->most[STEP_ADJUSTMENTS] =
-        most_for_one + (n_streams - 1) * min_size(most_for_one, USUAL_ADJUSTMENTS);
-    scheduler->most[STEP_MASK_WORDS] = n_streams * mask_words(n_vocab);
+        most_for_one + (n_picks - 1) * min_size(most_for_one, USUAL_ADJUSTMENTS);
+    scheduler->most[STEP_MASK_WORDS] = n_picks * mask_words(n_vocab);
 }
 
 size_t scheduler_busy_chunk(const struct scheduler *scheduler) {
@@ -40,7 +41,7 @@ void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_
 static void release_pages(struct scheduler *scheduler, struct sequence *sequence) {
     while (sequence->n_pages > 0)
         page_pool_release(scheduler->pool, sequence->pages[--sequence->n_pages]);
-    sequence->n_computed = sequence->n_keyed_pages = 0;
+    sequence->n_computed = sequence->n_keyed_pages = sequence->n_draft_computed = 0;
 }
 
 static void stop_running(struct scheduler *scheduler, struct sequence *sequence) {
@@ -62,6 +63,7 @@ void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence) {
 
 void scheduler_take_back(struct scheduler *scheduler, struct ticket *ticket) {
     scheduler->n_taken_back++;
+    ticket->sequence->proposal.n_verified = 0;
     ticket->sequence->n_computed = ticket->sequence->next_output = ticket->position;
     ticket->sequence = NULL;
 }
@@ -116,7 +118,8 @@ static bool preempt(struct scheduler *scheduler, const struct sequence *needy) {
 /* Gives the sequence pages for all its tokens, if `n_spare` are left after that. */
 static bool take_pages(struct scheduler *scheduler, struct sequence *sequence, bool is_running,
                        size_t n_spare) {
-    size_t n_needed = div_up(sequence_length(sequence), KV_PAGE_TOKENS) - sequence->n_pages;
+    size_t n_needed = div_up(sequence_length(sequence), KV_PAGE_TOKENS);
+    n_needed -= min_size(n_needed, sequence->n_pages);
     while (page_pool_available(scheduler->pool) < n_needed)
         if (!preempt(scheduler, is_running ? sequence : NULL))
             return false;
@@ -125,6 +128,13 @@ static bool take_pages(struct scheduler *scheduler, struct sequence *sequence, b
     for (; n_needed > 0; n_needed--)
         sequence->pages[sequence->n_pages++] = page_pool_take(scheduler->pool);
     return true;
+}
+
+size_t scheduler_reserve(struct scheduler *scheduler, struct sequence *sequence, size_t n_ahead) {
+    while (sequence->n_pages * KV_PAGE_TOKENS < sequence->n_tokens + n_ahead &&
+           page_pool_available(scheduler->pool) >= scheduler->n_running)
+        sequence->pages[sequence->n_pages++] = page_pool_take(scheduler->pool);
+    return min_size(n_ahead, sequence->n_pages * KV_PAGE_TOKENS - sequence->n_tokens);
 }
 
 /* ---- Choosing the sequences ---- */
@@ -158,7 +168,7 @@ static bool start(struct scheduler *scheduler, struct sequence *sequence) {
     return true;
 }
 
-static void choose(struct scheduler *scheduler) {
+void scheduler_choose(struct scheduler *scheduler) {
     for (struct sequence *sequence = scheduler->first; sequence; sequence = sequence->next) {
         size_t length = sequence_length(sequence), end = min_size(length, *sequence->hold_at);
         end = sequence->guide && guide_is_busy(sequence->guide) ? 0 : end;
@@ -185,6 +195,7 @@ static void choose(struct scheduler *scheduler) {
         stop_running(scheduler, sequence);
         has_room = false;
     }
+    scheduler->n_spare_adjustments = n_adjustments;
 }
 
 /* ---- Filling the step ---- */
@@ -195,25 +206,45 @@ static size_t rows_left(const struct sequence *sequence) {
 
 static void add_rows(struct scheduler *scheduler, struct sequence *sequence, size_t n_rows,
                      struct step *step, struct ticket *tickets) {
-    size_t *count = step->count, first_page = count[STEP_PAGES];
-    memcpy(step->pages + first_page, sequence->pages, sequence->n_pages * sizeof *step->pages);
-    count[STEP_PAGES] += sequence->n_pages;
+    size_t first_page = step_add_pages(step, sequence->pages, sequence->n_pages);
     for (; n_rows > 0; n_rows--) {
-        size_t position = sequence->n_computed++, row = count[STEP_ROWS]++;
-        step->tokens[row] = position < sequence->n_tokens
-                                ? sequence->tokens[position]
-                                : sample_feed_token(sequence->last_output);
-        step->positions[row] = (int32_t)position;
-        step->page_starts[row] = (int32_t)first_page;
+        size_t position = sequence->n_computed++;
+        step_add_row(step,
+                     position < sequence->n_tokens ? sequence->tokens[position]
+                                                   : sample_feed_token(sequence->last_output),
+                     position, first_page);
         if (position < sequence->next_output)
             continue;
         sequence->next_output++;
-        sequence->last_output = count[STEP_OUTPUTS]++;
-        step->output_rows[sequence->last_output] = (int32_t)row;
-        tickets[sequence->last_output] = (struct ticket){sequence, position};
+        tickets[sequence->last_output = step_add_output(step)] =
+            (struct ticket){sequence, position};
     }
     sequence->end = sequence->n_computed;
     scheduler_publish(scheduler, sequence);
+}
+
+static void add_drafts(struct scheduler *scheduler, struct sequence *sequence, struct step *step,
+                       struct ticket *tickets) {
+    struct proposal *proposal = &sequence->proposal;
+    size_t first_page = step->count[STEP_PAGES] - sequence->n_pages, k = 0;
+    for (; proposal->first == sequence->n_computed && k < proposal->n_verified; k++) {
+        size_t n_adjustments = picker_most_adjustments(&sequence->picker) + k;
+        if (n_adjustments > scheduler->n_spare_adjustments)
+            break;
+        scheduler->n_spare_adjustments -= n_adjustments;
+        step_add_row(step, proposal->tokens[k], proposal->first + k, first_page);
+        tickets[step_add_output(step)] = (struct ticket){sequence, proposal->first + k, k + 1};
+    }
+    proposal->n_verified = k;
+}
+
+bool scheduler_accept(const struct ticket *ticket) {
+    struct sequence *sequence = ticket->sequence;
+    if (sequence->n_computed != ticket->position || sequence->n_tokens != ticket->position + 1 ||
+        sequence->tokens[ticket->position] != sequence->proposal.tokens[ticket->n_drafts - 1])
+        return false;
+    sequence->next_output = ++sequence->n_computed;
+    return true;
 }
 
 static struct sequence *next_prompt(const struct scheduler *scheduler) {
@@ -228,9 +259,8 @@ static struct sequence *next_prompt(const struct scheduler *scheduler) {
     return best;
 }
 
-void scheduler_plan(struct scheduler *scheduler, struct step *step, struct ticket *tickets) {
+void scheduler_fill(struct scheduler *scheduler, struct step *step, struct ticket *tickets) {
     memset(step->count, 0, sizeof step->count);
-    choose(scheduler);
     size_t n_rows_left = scheduler->prefill_chunk, n_outputs_left = MAX_PROMPT_OUTPUTS;
     for (size_t i = 0; i < scheduler->n_chosen; i++) {
         struct sequence *sequence = scheduler->chosen[i];
@@ -239,6 +269,7 @@ void scheduler_plan(struct scheduler *scheduler, struct step *step, struct ticke
         if (sequence->n_computed >= sequence->n_prompt)
             n_rows_left = scheduler_busy_chunk(scheduler);
         add_rows(scheduler, sequence, 1, step, tickets);
+        add_drafts(scheduler, sequence, step, tickets);
     }
     for (struct sequence *sequence; n_rows_left > 0 && (sequence = next_prompt(scheduler));) {
         /* Each sequence has one output of its own. */

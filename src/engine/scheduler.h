@@ -10,6 +10,9 @@
  * which is small while others generate. It goes by turns to the first in line and to the one with
  * the least left, so a long prompt neither stalls short ones nor starves.
  *
+ * A sequence's drafts follow its row. They take only pages that are to spare, and count as computed
+ * only once they are accepted, so no rejected row reaches the prefix cache.
+ *
  * The scheduler borrows its sequences and its pool. One thread at a time. */
 #pragma once
 
@@ -26,15 +29,16 @@ enum {
 struct ticket {
     struct sequence *sequence; /* NULL if it has been removed since */
     size_t position;
+    size_t n_drafts; /* up to this row, whose token is the last of them */
 };
 
 struct scheduler {
     struct page_pool *pool; /* holds at least one whole context */
-    size_t max_streams, prefill_chunk;
+    size_t max_streams, prefill_chunk, max_draft_rows;
     size_t most[STEP_PART_COUNT];
     struct sequence *first;
     struct sequence **chosen; /* room for max_streams */
-    size_t n_chosen;
+    size_t n_chosen, n_spare_adjustments;
     uint64_t turn; /* the latest that has begun */
     size_t n_queued, n_running;
     uint64_t n_steps, n_preemptions, n_taken_back;
@@ -60,6 +64,17 @@ void scheduler_take_back(struct scheduler *scheduler, struct ticket *ticket);
 /* Offers the cache the pages that the sequence's newest tokens have filled. */
 void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence);
 
-/* Fills in a step for its forward pass, which must then be queued, and a ticket for each output.
- * The results of all steps but the last must have been delivered. A step may have no rows. */
-void scheduler_plan(struct scheduler *scheduler, struct step *step, struct ticket *tickets);
+/* Chooses the next step's sequences. The results of all steps but the last must have been
+ * delivered. */
+void scheduler_choose(struct scheduler *scheduler);
+
+/* Gives a chosen sequence pages for so many positions after its newest token, as far as they are to
+ * spare. Returns for how many it has them. */
+size_t scheduler_reserve(struct scheduler *scheduler, struct sequence *sequence, size_t n_ahead);
+
+/* Takes a draft's row as computed if all drafts up to it were accepted, and returns that. */
+bool scheduler_accept(const struct ticket *ticket);
+
+/* Fills in a step of the chosen for its forward pass, which must then be queued, and a ticket for
+ * each output. It may lower a proposal's n_verified. A step may have no rows. */
+void scheduler_fill(struct scheduler *scheduler, struct step *step, struct ticket *tickets);

@@ -11,7 +11,8 @@ isotile_status sequence_init(struct sequence *sequence, const int32_t *tokens, s
                                   .most_tokens = most_tokens,
                                   .next_output = n_tokens - 1};
     sequence->tokens = malloc(most_tokens * sizeof *tokens);
-    sequence->pages = malloc(div_up(most_tokens, KV_PAGE_TOKENS) * sizeof *sequence->pages);
+    sequence->pages =
+        malloc(div_up(most_tokens + MAX_LOOKAHEAD, KV_PAGE_TOKENS) * sizeof *sequence->pages);
     if (!sequence->tokens || !sequence->pages)
         return error_no_memory(err);
     memcpy(sequence->tokens, tokens, n_tokens * sizeof *tokens);
@@ -21,6 +22,7 @@ isotile_status sequence_init(struct sequence *sequence, const int32_t *tokens, s
 void sequence_free(struct sequence *sequence) {
     free(sequence->tokens);
     free(sequence->pages);
+    free(sequence->drafter_memory);
     picker_free(&sequence->picker);
     guide_destroy(sequence->guide);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "engine/draft/proposal.h"
 #include "engine/guide.h"
 #include "engine/picker.h"
 
@@ -45,6 +46,12 @@ struct sequence {
     int32_t *pages;
     size_t n_pages, n_keyed_pages, n_computed;
     struct digest last_key;
+
+    /* The speculator's. */
+    struct proposal proposal;
+    struct draft_counts *counts; /* of its request */
+    void *drafter_memory;        /* freed with the sequence */
+    size_t n_draft_computed;     /* by a draft model, in the same pages */
 };
 
 /* Copies the tokens. The sequence wants the result of its last token only. Free it whether or not

@@ -9,6 +9,8 @@
 enum {
     N_KEPT_MASKS = 16,
     WORK_WORTH_KEEPING = 1000,
+    GUESS_WORK = 1 << 16,
+    MOST_FORCED_BYTES = 128,
     FIRST_COLLECTION_BYTES = 2 << 20,
     URGENT_BYTES = 8 << 20 /* a larger automaton takes milliseconds to grow or collect */
 };
@@ -168,6 +170,61 @@ isotile_status cursor_accept(struct cursor *cursor, int32_t token, isotile_error
 
 void cursor_rollback(struct cursor *cursor, size_t n_tokens) {
     cursor->n_states -= min_size(n_tokens, cursor->n_states - 1);
+}
+
+static bool begin_guess(struct cursor *cursor) {
+    struct automaton *automaton = &cursor->automaton;
+    if (automaton->has_failed || automaton_bytes(automaton) > URGENT_BYTES)
+        return false;
+    automaton->work = 0;
+    automaton->most_step_work = GUESS_WORK;
+    return true;
+}
+
+bool cursor_try(struct cursor *cursor, int32_t token) {
+    bool is_taken = begin_guess(cursor) && cursor_accept(cursor, token, NULL) == ISOTILE_OK;
+    cursor->automaton.most_step_work = SIZE_MAX;
+    return is_taken;
+}
+
+/* The only byte that may follow, or -1. */
+static int forced_byte(struct automaton *automaton, uint32_t state) {
+    int found = -1;
+    if (automaton->infos[state].is_accepting || automaton->infos[state].reads_tokens)
+        return -1;
+    for (int byte = 0; byte <= UINT8_MAX; byte++) {
+        if (automaton->work > GUESS_WORK)
+            return -1;
+        if (automaton_step(automaton, state, automaton->program->class_of[byte]) == STATE_DEAD)
+            continue;
+        if (found >= 0)
+            return -1;
+        found = byte;
+    }
+    return found;
+}
+
+size_t cursor_forced_tokens(struct cursor *cursor, int32_t *tokens, size_t most) {
+    struct automaton *automaton = &cursor->automaton;
+    char text[MOST_FORCED_BYTES];
+    size_t n_bytes = 0, n_tokens = 0;
+    uint32_t state = present_state(cursor);
+    if (!begin_guess(cursor))
+        return 0;
+    for (int byte; n_bytes < sizeof text && (byte = forced_byte(automaton, state)) >= 0;) {
+        text[n_bytes++] = (char)byte;
+        state = automaton_step(automaton, state, automaton->program->class_of[byte]);
+    }
+    automaton->most_step_work = SIZE_MAX;
+    for (size_t at = 0, length = n_bytes; length > 0 && n_tokens < most;) {
+        int32_t token = trie_find(cursor->grammar->trie, (struct span){text + at, length});
+        if (token >= 0) {
+            tokens[n_tokens++] = token;
+            at += length;
+        }
+        length = token >= 0 ? n_bytes - at : length - 1;
+    }
+    return n_tokens;
 }
 
 isotile_match cursor_match(const struct cursor *cursor) {

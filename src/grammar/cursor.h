@@ -27,4 +27,13 @@ isotile_status cursor_mask(struct cursor *cursor, struct mask_effort *effort, ui
 isotile_status cursor_accept(struct cursor *cursor, int32_t token, isotile_error *err);
 void cursor_rollback(struct cursor *cursor, size_t n_tokens);
 
+/* For guesses. These two spend little work and memory, so they may give up, and never fail. */
+
+/* Takes the token, or returns false. */
+bool cursor_try(struct cursor *cursor, int32_t token);
+
+/* Writes the tokens that spell the text which must come next, and returns their number. They are
+ * the longest that fit, which a model need not pick. */
+size_t cursor_forced_tokens(struct cursor *cursor, int32_t *tokens, size_t most);
+
 isotile_match cursor_match(const struct cursor *cursor);

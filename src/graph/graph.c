@@ -66,6 +66,8 @@ static struct tensor infer_result(const struct graph *graph, const struct graph_
                              graph->values[node->in[MATMUL_WEIGHT]].tensor.shape[0]);
     case OP_ROPE_TABLE:
         return tensor_matrix(NULL, DTYPE_F32, 0, 2 * second->shape[1]);
+    case OP_JOIN:
+        return tensor_matrix(NULL, DTYPE_F32, 0, first->shape[1] + second->shape[1]);
     case OP_FEED:
         return tensor_matrix(NULL, DTYPE_I32, 0, 1);
     case OP_KV_APPEND:

@@ -17,6 +17,8 @@ struct binder {
     const struct stored_tensor *tensors;
     size_t n_tensors;
     bool *is_used;
+    const struct named_weight *others; /* NULL unless it is a backbone */
+    size_t n_others;
     isotile_error *err;
 };
 
@@ -253,28 +255,54 @@ static isotile_status refuse_unused(const struct binder *binder) {
     return ISOTILE_OK;
 }
 
+static isotile_status bind_other(struct binder *binder, const struct named_weight *other) {
+    const struct stored_tensor *stored = checkpoint_find(binder->model->checkpoint, other->name);
+    if (other->presence == ABSENT || !stored)
+        return other->presence == REQUIRED ? missing(binder, other->name) : ISOTILE_OK;
+    struct binder own = *binder;
+    own.type = other->keeps_type ? DTYPE_COUNT : binder->type;
+    binder->is_used[stored - binder->tensors] = true;
+    return add_weight(&own, stored, ROLE_HEAD, other->n_outputs, other->n_inputs, other->weight);
+}
+
 static isotile_status bind_all(struct binder *binder) {
-    TRY(bind_role(binder, ROLE_EMBEDDING, 0));
+    for (size_t i = 0; i < binder->n_others; i++)
+        TRY(bind_other(binder, &binder->others[i]));
+    if (!binder->others)
+        TRY(bind_role(binder, ROLE_EMBEDDING, 0));
     TRY(bind_role(binder, ROLE_POSITIONS, 0));
     for (size_t layer = 0; layer < binder->model->config.n_layers; layer++)
         for (enum weight_role role = FIRST_LAYER_ROLE; role < ROLE_COUNT; role++)
             TRY(bind_role(binder, role, layer));
     TRY(bind_role(binder, ROLE_FINAL_NORM, 0));
-    TRY(bind_head(binder));
+    if (!binder->others)
+        TRY(bind_head(binder));
     TRY(bind_frequencies(binder));
     return refuse_unused(binder);
 }
 
-isotile_status model_bind(struct model *model, enum dtype type, isotile_error *err) {
+isotile_status model_bind_backbone(struct model *model, enum dtype type,
+                                   const struct named_weight *others, size_t n_others,
+                                   isotile_error *err) {
     bool is_gguf = checkpoint_gguf(model->checkpoint) != NULL;
-    struct binder binder = {model, is_gguf ? &gguf_tensor_names : model->config.arch->hf_names,
-                            is_gguf, type, .err = err};
+    struct binder binder = {model,
+                            is_gguf ? &gguf_tensor_names : model->config.arch->hf_names,
+                            is_gguf,
+                            type,
+                            .others = others,
+                            .n_others = n_others,
+                            .err = err};
     binder.tensors = checkpoint_tensors(model->checkpoint, &binder.n_tensors);
     binder.is_used = calloc(binder.n_tensors + 1, sizeof *binder.is_used);
     model->roles = calloc(model->config.n_layers, sizeof *model->roles);
-    model->weights = calloc(model->config.n_layers * ROLE_COUNT * 2, sizeof *model->weights);
+    model->weights =
+        calloc(model->config.n_layers * ROLE_COUNT * 2 + n_others + 1, sizeof *model->weights);
     isotile_status status =
         binder.is_used && model->roles && model->weights ? bind_all(&binder) : error_no_memory(err);
     free(binder.is_used);
     return status;
+}
+
+isotile_status model_bind(struct model *model, enum dtype type, isotile_error *err) {
+    return model_bind_backbone(model, type, NULL, 0, err);
 }

@@ -203,7 +203,7 @@ static void read_rope_layers(struct fields *fields, const json_t *json,
     }
 }
 
-static void read_llama(struct fields *fields, const json_t *json, struct model_config *config) {
+void config_read_llama(struct fields *fields, const json_t *json, struct model_config *config) {
     const struct arch_spec *arch = config->arch;
     config->n_layers =
         fields_size(fields, json, "num_hidden_layers", FIELD_REQUIRED, 1, MAX_LAYERS);
@@ -283,7 +283,7 @@ static void read_model(struct fields *fields, const json_t *json, struct model_c
                           fields_bool(fields, json, "is_causal", true) &&
                               !fields_bool(fields, json, "use_bidirectional_attention", false));
     config->is_tied = fields_bool(fields, json, "tie_word_embeddings", config->arch->is_tied);
-    (config->arch->is_gpt2 ? read_gpt2 : read_llama)(fields, json, config);
+    (config->arch->is_gpt2 ? read_gpt2 : config_read_llama)(fields, json, config);
     read_end_tokens(fields, json, config);
 }
 

@@ -1,19 +1,19 @@
 /* decoder: builds the forward pass of a loaded model: one step over a ragged batch of rows. */
 #pragma once
 
-#include "graph/graph.h"
-#include "model/model.h"
+#include "model/blocks.h"
 
-struct layer_cache {
-    struct tensor keys, values; /* as ops/attention.h describes them */
+/* Is shown the residual stream of all rows before each layer. A zeroed struct is none. */
+struct decoder_tap {
+    void (*see)(void *context, const struct builder *builder, value_id x);
+    void *context;
 };
 
-/* All values are I32 columns. */
 struct decoder_inputs {
-    value_id tokens, positions, page_starts; /* for each row */
-    value_id pages;
-    value_id output_rows;             /* the rows whose logits are wanted, ascending */
-    const struct layer_cache *caches; /* for each layer */
+    value_id tokens; /* I32, for each row */
+    struct row_places places;
+    value_id output_rows; /* I32: the rows whose logits are wanted, ascending */
+    struct decoder_tap tap;
 };
 
 /* Returns the logits, with a row for each output row. */

@@ -36,3 +36,6 @@ void config_require_causal(struct fields *fields, bool is_causal);
 
 /* Checks that the sizes agree, and gives each layer the architecture's defaults. */
 void config_finish_shape(struct fields *fields, struct model_config *config);
+
+/* All of a Llama-like config.json but its architecture, which `config` has already. */
+void config_read_llama(struct fields *fields, const json_t *json, struct model_config *config);

@@ -53,6 +53,8 @@ static void *resize(struct buf *buf, size_t n_bytes) {
 
 /* Where output `index` of a weight lies in its stored tensor. */
 static size_t stored_index(const struct weight *weight, size_t index) {
+    if (weight->picked_outputs)
+        return (size_t)weight->picked_outputs[index];
     size_t head = weight->paired_head, i = head ? index % head : 0;
     return weight->first_output + (head ? index - i + i % (head / 2) * 2 + i / (head / 2) : index);
 }
@@ -60,7 +62,7 @@ static size_t stored_index(const struct weight *weight, size_t index) {
 static isotile_status read_rows(const struct run *run, char *rows, isotile_error *err) {
     const struct weight *weight = run->weight;
     size_t row_bytes = dtype_row_bytes(weight->stored->type, weight->tensor.shape[1]);
-    size_t step = weight->paired_head ? 1 : run->n_rows;
+    size_t step = weight->paired_head || weight->picked_outputs ? 1 : run->n_rows;
     for (size_t i = 0; i < run->n_rows; i += step)
         TRY(file_read_at(weight->stored->file,
                          weight->stored->offset +

@@ -17,6 +17,7 @@ struct weight {
     const struct stored_tensor *stored;
     size_t first_output; /* within a tensor that holds several weights */
     bool is_transposed;
+    const int32_t *picked_outputs; /* if not NULL, the stored output of each of its own */
     size_t paired_head; /* if not 0, the size of heads whose RoPE pairs lie side by side */
 };
 

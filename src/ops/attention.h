@@ -55,7 +55,9 @@ struct attention_span {
 
 static inline struct attention_span attention_row_span(const struct op *op, size_t row) {
     size_t end = tensor_index(&op->in[KV_POSITIONS], row) + 1, window = op->params.window;
-    return (struct attention_span){window && end > window ? end - window : 0, end};
+    size_t block = op->params.block_rows, window_end = block ? end - 1 - row % block : end;
+    return (struct attention_span){window && window_end > window ? window_end - window : 0,
+                                   op->params.is_two_way ? window_end + block : end};
 }
 
 /* The part of a span within a segment. It is empty if `first >= end`. */

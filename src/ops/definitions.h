@@ -5,7 +5,7 @@
 
 op_range_fn define_embed, define_gather, define_add, define_multiply, define_activate, define_norm,
     define_matmul, define_rope_table, define_rope, define_kv_append, define_attention,
-    define_sample, define_feed;
+    define_sample, define_feed, define_join;
 op_range_fn define_scan, define_block_sum, define_add_carry, define_segment_scan,
     define_segment_dot, define_take, define_select, define_order, define_histogram, define_search,
     define_tri_inverse, define_pairwise;

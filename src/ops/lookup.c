@@ -1,4 +1,4 @@
-/* The operators that pick rows by index. */
+/* The operators that only move rows. */
 #include "ops/convert.h"
 #include "ops/definitions.h"
 #include "ops/sample.h"
@@ -26,5 +26,13 @@ void define_feed(const struct op *op, size_t first, size_t end, void *scratch UN
             token = ((const struct sample_result *)tensor_row(&op->in[1], ~(uint32_t)token))->token;
         /* The row after a failed one is dropped, but must still be a row of the embedding. */
         *(int32_t *)tensor_row(&op->out[0], row) = token == SAMPLE_FAILED ? 0 : token;
+    }
+}
+
+void define_join(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    for (size_t row = first; row < end; row++) {
+        float *out = tensor_floats(&op->out[0], row);
+        for (const struct tensor *part = op->in; part < op->in + 2; out += part++->shape[1])
+            memcpy(out, tensor_floats(part, row), part->shape[1] * sizeof *out);
     }
 }

@@ -30,6 +30,7 @@ const struct op_info op_table[OP_KIND_COUNT] = {
     [OP_SEARCH] = {"search", define_search},
     [OP_TRI_INVERSE] = {"tri_inverse", define_tri_inverse, tri_inverse_scratch_bytes},
     [OP_PAIRWISE] = {"pairwise", define_pairwise, .can_run_in_place = true},
+    [OP_JOIN] = {"join", define_join},
 };
 
 size_t op_item_count(const struct op *op) {

@@ -38,6 +38,7 @@ enum op_kind {
     OP_SEARCH,
     OP_TRI_INVERSE,
     OP_PAIRWISE,
+    OP_JOIN, /* a, b -> each row of a, followed by that of b */
     OP_KIND_COUNT
 };
 
@@ -78,6 +79,10 @@ struct op_params {
     float scale;                /* rope table: of both functions; attention: of the scores */
     uint32_t head_size;         /* rope */
     uint32_t window;            /* attention: how many positions a row sees; 0 for all */
+    /* Attention, for a drafter: rows come in blocks of so many. The window then counts back from a
+     * block's first row, and if it is two-way, each row sees its whole block. */
+    uint32_t block_rows;
+    bool is_two_way;
     struct array_params array;
 };
 

@@ -93,6 +93,7 @@ void sample_report(const struct op *op, size_t row, int32_t token, float highest
         find_top(logits, op->in[SAMPLE_LOGITS].shape[1], settings->n_top, tools, result);
     for (size_t i = 0; i < result->n_top; i++)
         result->top[i].logprob = to_logprob(result->top[i].logprob, highest, log_total);
+    result->token = (int32_t)sample_token_id(op->in[SAMPLE_TOKEN_IDS].data, (size_t)token);
 }
 
 size_t sample_cut(const struct sample_settings *settings, size_t n_vocab, float row_total,
@@ -175,7 +176,8 @@ static int32_t pick(const struct op *op, const struct sample_settings *settings,
         size_t t = (size_t)tools->ranked[i];
         if (fmath_exp(scores[t]) < settings->min_p)
             continue;
-        float value = scores[t] + sample_noise(key, t);
+        float value =
+            scores[t] + sample_noise(key, sample_token_id(op->in[SAMPLE_TOKEN_IDS].data, t));
         if (value > best_value || (value == best_value && t < best)) {
             best = t;
             best_value = value;

@@ -13,7 +13,10 @@ enum {
     SAMPLE_LOGITS,
     SAMPLE_SETTINGS,    /* U8: a struct sample_settings for each row */
     SAMPLE_ADJUSTMENTS, /* U8: a struct sample_adjustment a row, in the runs that settings name */
-    SAMPLE_MASKS        /* I32: a word a row. Bit t % 32 of a mask's word t / 32 allows token t. */
+    SAMPLE_MASKS,       /* I32: a word a row. Bit t % 32 of a mask's word t / 32 allows token t. */
+    /* I32 [n][1], ascending and padded to whole vectors; may be absent. For a drafter with a
+     * vocabulary of its own: the id of each logit's token, which its noise and the pick go by. */
+    SAMPLE_TOKEN_IDS
 };
 /* The output is U8, with a struct sample_result for each row. */
 
@@ -99,3 +102,7 @@ uint64_t sample_choice_seed(uint64_t seed, size_t choice);
 #define SAMPLE_MIX_2 0xc2b2ae35u
 
 float sample_noise(struct sample_key key, size_t token);
+
+static inline size_t sample_token_id(const int32_t *ids, size_t index) {
+    return ids ? (size_t)ids[index] : index;
+}

@@ -57,7 +57,8 @@ static struct sequence *add(size_t n_prompt, int32_t token, size_t n_before) {
 
 /* Returns the step's number of rows. */
 static size_t run_step(void) {
-    scheduler_plan(&world.scheduler, &world.step, world.tickets);
+    scheduler_choose(&world.scheduler);
+    scheduler_fill(&world.scheduler, &world.step, world.tickets);
     for (size_t i = 0; i < world.step.count[STEP_OUTPUTS]; i++)
         sequence_append(world.tickets[i].sequence, 99);
     return world.step.count[STEP_ROWS];

@@ -63,6 +63,8 @@ static bool has_fitting_operands(const struct op *op) {
     if (op->kind == OP_KV_APPEND || op->kind == OP_ATTENTION)
         return keys->type == DTYPE_F16 && keys->shape[2] % HEAD_ALIGNMENT == 0 &&
                keys->shape[2] <= LARGEST_HEAD;
+    if (op->kind == OP_SAMPLE)
+        return !tensor_exists(&op->in[SAMPLE_TOKEN_IDS]);
     return op->kind != OP_ROPE || op->in[1].shape[1] == op->params.head_size;
 }
 

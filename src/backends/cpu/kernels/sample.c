@@ -113,8 +113,9 @@ ALWAYS_INLINE vec_i32 mix(vec_i32 x) {
 
 /* More than the noise of 16 tokens. The noise is below -log(v), and the bits of a float, read as an
  * integer, never overstate its logarithm. */
-ALWAYS_INLINE vec_f32 noise_bound(struct sample_key key, size_t first_token) {
-    vec_i32 tokens = vec_i32_add(vec_lane_numbers(), vec_i32_splat((int32_t)first_token));
+ALWAYS_INLINE vec_f32 noise_bound(struct sample_key key, const int32_t *ids, size_t first) {
+    vec_i32 tokens = ids ? vec_i32_load(ids + first)
+                         : vec_i32_add(vec_lane_numbers(), vec_i32_splat((int32_t)first));
     vec_i32 hash = mix(vec_xor(tokens, vec_i32_splat((int32_t)key.words[0])));
     hash = mix(vec_i32_add(hash, vec_i32_splat((int32_t)key.words[1])));
     vec_f32 scaled_v = vec_add(vec_from_i32(vec_shift_right(hash, 1)), vec_splat(0.25f));
@@ -124,21 +125,21 @@ ALWAYS_INLINE vec_f32 noise_bound(struct sample_key key, size_t first_token) {
 }
 
 static size_t draw(const struct sample_settings *settings, const float *scores, size_t n,
-                   struct last_kept last) {
+                   const int32_t *ids, struct last_kept last) {
     struct sample_key key = sample_key(settings);
     size_t best = first_at_least(scores, n, 0.0f); /* a strong start lets the bound skip more */
-    float best_value = sample_noise(key, best);
+    float best_value = sample_noise(key, sample_token_id(ids, best));
     for (size_t i = 0; i < n; i += VEC_LANES) {
         vec_f32 some = load_scores(scores + i, n - i);
         unsigned lanes = lanes_at_least(some, last.score);
         if (lanes)
-            lanes &= lanes_at_least(vec_add(some, noise_bound(key, i)), best_value);
+            lanes &= lanes_at_least(vec_add(some, noise_bound(key, ids, i)), best_value);
         for (; lanes; lanes &= lanes - 1) {
             size_t t = i + (size_t)__builtin_ctz(lanes);
             if ((scores[t] == last.score && t > last.token) ||
                 fmath_exp(scores[t]) < settings->min_p)
                 continue;
-            float value = scores[t] + sample_noise(key, t);
+            float value = scores[t] + sample_noise(key, sample_token_id(ids, t));
             if (value > best_value || (value == best_value && t < best)) {
                 best = t;
                 best_value = value;
@@ -166,7 +167,8 @@ static int32_t pick(const struct op *op, const struct sample_settings *settings,
                         vec_add(vec_div(below, vec_splat(settings->temperature)), vec_zero()),
                         n - i);
     }
-    return (int32_t)draw(settings, tools->scores, n, find_last_kept(settings, tools, n));
+    return (int32_t)draw(settings, tools->scores, n, op->in[SAMPLE_TOKEN_IDS].data,
+                         find_last_kept(settings, tools, n));
 }
 
 void kernel_sample(const struct op *op, size_t first, size_t end, void *memory) {
