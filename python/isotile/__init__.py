@@ -60,6 +60,7 @@ __all__ = [
     "OutOfMemoryError",
     "RequestOutput",
     "SamplingParams",
+    "Speculation",
     "StorageError",
     "StructuredOutputsParams",
     "UnsupportedError",
@@ -68,7 +69,9 @@ __all__ = [
 # Every `import triton` imports this package, so the engine's modules wait until they are wanted.
 _ENGINE_NAMES = {
     "LLM": "._llm",
-    **dict.fromkeys(["CompletionOutput", "Delta", "Logprob", "RequestOutput"], "._outputs"),
+    **dict.fromkeys(
+        ["CompletionOutput", "Delta", "Logprob", "RequestOutput", "Speculation"], "._outputs"
+    ),
     "SamplingParams": "._sampling",
     "StructuredOutputsParams": "._structured",
 }
@@ -80,7 +83,7 @@ for _name in set(__all__) - set(_ENGINE_NAMES):
 if TYPE_CHECKING:
     from . import ops as ops
     from ._llm import LLM
-    from ._outputs import CompletionOutput, Delta, Logprob, RequestOutput
+    from ._outputs import CompletionOutput, Delta, Logprob, RequestOutput, Speculation
     from ._sampling import SamplingParams
     from ._structured import StructuredOutputsParams
 

@@ -94,6 +94,9 @@ class EngineOptions(Sized):
         ("kv_bytes", c_uint64),
         ("no_prefix_cache", c_bool),
         ("trace_path", c_char_p),
+        ("draft", c_char_p),
+        ("max_draft_tokens", c_uint64),
+        ("draft_tokens", c_uint64),
     ]
 
 
@@ -106,6 +109,7 @@ class EngineInfo(Sized):
         ("n_vocab", c_uint64),
         ("max_streams", c_uint64),
         ("kv_bytes", c_uint64),
+        ("drafter", c_char_p),
     ]
 
 
@@ -122,6 +126,20 @@ class EngineStats(Sized):
         ("n_cached_tokens", c_uint64),
         ("n_generated_tokens", c_uint64),
         ("n_late_masks", c_uint64),
+        ("n_decode_steps", c_uint64),
+        ("n_drafted", c_uint64),
+        ("n_verified", c_uint64),
+        ("n_accepted", c_uint64),
+    ]
+
+
+class Speculation(Sized):
+    _fields_ = [
+        ("size", c_size_t),
+        ("n_steps", c_uint64),
+        ("n_drafted", c_uint64),
+        ("n_verified", c_uint64),
+        ("n_accepted", c_uint64),
     ]
 
 
@@ -213,6 +231,7 @@ _QUICK: dict[str, list[Any]] = {
     "request_next": [c_int, _HANDLE, POINTER(Output), _ERROR],  # called only when it is ready
     "request_seed": [c_uint64, _HANDLE],
     "request_cached_tokens": [c_size_t, _HANDLE],
+    "request_get_speculation": [None, _HANDLE, POINTER(Speculation)],
     "request_close": [None, _HANDLE],
 }
 

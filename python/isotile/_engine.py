@@ -32,6 +32,7 @@ class Engine:
         self.tokenizer = Tokenizer(self.handle)
         self.info, self.defaults = _abi.EngineInfo(), _abi.Sampling()
         self._functions.engine_get_info(pointer, self.info)
+        self.has_drafter = self.info.drafter is not None
         self._functions.sampling_init(pointer, self.defaults, self.defaults.size)
 
     def close(self) -> None:

@@ -117,7 +117,10 @@ BY_STATUS: dict[int, type[IsotileError]] = {
 }
 
 # The library's advice names the command's flags.
-_FLAGS = r"(?<![^ (])--(context|isa|kv-memory|kv-type|max-streams|prefill-chunk|threads|weights)\b"
+_FLAGS = (
+    r"(?<![^ (])--(context|draft-tokens|draft|isa|kv-memory|kv-type|max-draft-tokens|max-streams"
+    r"|prefill-chunk|threads|weights)\b"
+)
 
 
 def from_status(status: int, message: str) -> IsotileError:

@@ -48,7 +48,8 @@ class LLM:
     `model` is a Hugging Face name, a folder in Hugging Face layout, or a .gguf file. The options
     are the command's engine flags, with `kv_memory` in bytes. vLLM's `dtype`, `max_model_len`,
     `max_num_seqs`, `kv_cache_memory_bytes` and `enable_prefix_caching` work too. `seed` decides the
-    seeds of the requests that have none.
+    seeds of the requests that have none. `draft` is "none", "ngram", a smaller model or a DSpark
+    drafter, and changes only the speed.
     """
 
     def __init__(
@@ -68,6 +69,9 @@ class LLM:
         kv_type: str | None = None,
         no_prefix_cache: bool | None = None,
         trace: str | os.PathLike[str] | None = None,
+        draft: str | os.PathLike[str] | None = None,
+        draft_tokens: int | None = None,
+        max_draft_tokens: int | None = None,
         **vllm_options: object,
     ) -> None:
         options = _options.engine_options(
@@ -83,6 +87,9 @@ class LLM:
                 "kv_type": kv_type,
                 "no_prefix_cache": no_prefix_cache,
                 "trace": trace,
+                "draft": draft,
+                "draft_tokens": draft_tokens,
+                "max_draft_tokens": max_draft_tokens,
                 **vllm_options,
             }
         )

@@ -42,6 +42,9 @@ _OPTIONS: dict[str, tuple[str, _Check]] = {
     "kv_type": ("kv_type", _checks.c_string),
     "no_prefix_cache": ("no_prefix_cache", _checks.boolean),
     "trace": ("trace_path", _checks.path),
+    "draft": ("draft", _checks.path),
+    "draft_tokens": ("draft_tokens", _count),
+    "max_draft_tokens": ("max_draft_tokens", _count),
     # vLLM's names
     "dtype": ("weights", _dtype),
     "max_model_len": ("context", _count),

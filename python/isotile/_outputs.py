@@ -1,7 +1,7 @@
 """What generation gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 FinishReason = Literal["stop", "length"]
@@ -28,6 +28,16 @@ class CompletionOutput:
     finish_reason: FinishReason
 
 
+@dataclass(slots=True)
+class Speculation:
+    """What drafts did for all choices of a request: 1 + accepted / steps tokens a step."""
+
+    steps: int  # of each choice, after the one that gave its first token
+    drafted: int  # tokens that the drafter or the grammar proposed
+    verified: int  # of those, the ones that got a row in a step
+    accepted: int  # of those, the ones that the model picked too
+
+
 @dataclass
 class RequestOutput:
     """The answer to one prompt."""
@@ -40,6 +50,8 @@ class RequestOutput:
     num_cached_tokens: int
     seed: int
     finished: bool = True
+    # None without a drafter. It depends on timings, so it has no part in comparisons.
+    speculation: Speculation | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         # Not a field, so that comparing, printing and dataclasses.asdict leave the weights alone.

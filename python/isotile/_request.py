@@ -8,7 +8,7 @@ from typing import cast
 from . import _abi
 from ._engine import Engine
 from ._grammars import Grammars
-from ._outputs import CompletionOutput, Delta, FinishReason, Logprob, RequestOutput
+from ._outputs import CompletionOutput, Delta, FinishReason, Logprob, RequestOutput, Speculation
 from ._prompts import Prompt
 from ._sampling import SamplingParams, to_struct
 from ._structured import StructuredOutputsParams
@@ -29,6 +29,7 @@ class Request:
         self._functions = _abi.functions()
         self._pointer = c_void_p()
         self._seed = self._n_cached = 0
+        self._speculation: Speculation | None = None
         self._prompt_logprobs: list[dict[int, Logprob] | None] = [None]
 
     def check(self) -> None:
@@ -79,7 +80,14 @@ class Request:
                 self._prompt_logprobs.append(self._logprobs(output, self.params.prompt_logprobs))
             self.is_done = state == _abi.REQUEST_DONE
             self._n_cached = functions.request_cached_tokens(self._pointer)
+            if self.is_done and self._engine.has_drafter:
+                self._speculation = self._read_speculation()
         return None
+
+    def _read_speculation(self) -> Speculation:
+        counts = _abi.Speculation()
+        self._functions.request_get_speculation(self._pointer, counts)
+        return Speculation(counts.n_steps, counts.n_drafted, counts.n_verified, counts.n_accepted)
 
     def stream(self, seed: int | None) -> Generator[Delta, None, None]:
         """Opens the request, yields its tokens, and closes it and its grammars in any case."""
@@ -126,6 +134,7 @@ class Request:
             outputs=[self._to_completion(*choice) for choice in enumerate(choices)],
             num_cached_tokens=self._n_cached,
             seed=self._seed,
+            speculation=self._speculation,
         )
         self._engine.fingerprint.attach(output)
         return output

@@ -16,6 +16,7 @@ STRUCTS = {
     "isotile_engine_options": _abi.EngineOptions,
     "isotile_engine_info": _abi.EngineInfo,
     "isotile_engine_stats": _abi.EngineStats,
+    "isotile_speculation": _abi.Speculation,
     "isotile_sampling": _abi.Sampling,
     "isotile_output": _abi.Output,
 }
