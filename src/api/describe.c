@@ -67,6 +67,12 @@ static json_t *describe_sampling(const struct sampling_defaults *sampling) {
                      sampling->frequency_penalty);
 }
 
+static json_t *describe_drafter(const struct drafter *drafter, const struct budget *budget) {
+    return json_pack("{s:s, s:I, s:I}", "kind", drafter->kind, "tokens",
+                     (json_int_t)budget->n_drafts, "weight_bytes",
+                     (json_int_t)budget->drafter_bytes);
+}
+
 static json_t *describe_model(const struct engine_parts *parts, const struct budget *budget,
                               uint32_t fallbacks) {
     const struct model_config *config = &parts->model->config;
@@ -93,6 +99,8 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                              "sampling", describe_sampling(&config->sampling));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         json_object_set_new(json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
+    if (parts->drafter)
+        json_object_set_new(json, "drafter", describe_drafter(parts->drafter, budget));
     json_object_set_new(json, "cpu_fallbacks", list_operators(fallbacks));
     return json;
 }

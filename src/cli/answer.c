@@ -67,6 +67,7 @@ isotile_status answer_generate(const struct options *options, const struct cli_m
     answer->seed = isotile_request_seed(request);
     answer->n_prompt = prompt->n_tokens;
     answer->n_cached = isotile_request_cached_tokens(request);
+    answer->drafts = draft_figures_of_request(model, request);
     answer->fills_context =
         answer->finish == ISOTILE_FINISH_LENGTH && answer->n_tokens != sampling.max_tokens;
     isotile_request_close(request);
@@ -92,9 +93,10 @@ double answer_decode_speed(const struct answer *answer) {
 }
 
 void answer_print_statistics(const struct answer *answer) {
-    print_note("[prompt %zu tokens, %.1f/s; reply %zu tokens, %.1f/s; seed %" PRIu64 "]",
+    print_note("[prompt %zu tokens, %.1f/s; reply %zu tokens, %.1f/s%s; seed %" PRIu64 "]",
                answer->n_prompt, answer_prefill_speed(answer), answer->n_tokens,
-               answer_decode_speed(answer), answer->seed);
+               answer_decode_speed(answer), draft_figures_summary(&answer->drafts, "; ").text,
+               answer->seed);
 }
 
 void answer_free(struct answer *answer) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli_model.h"
+#include "cli/draft_figures.h"
 #include "cli/npy.h"
 
 /* A zeroed struct is empty. */
@@ -14,6 +15,7 @@ struct answer {
     bool fills_context;
     uint64_t seed;
     size_t n_prompt, n_cached;
+    struct draft_figures drafts;
     double prefill_seconds, decode_seconds; /* in the engine, so a slow reader does not count */
 };
 

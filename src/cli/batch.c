@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/json_out.h"
 #include "cli/cli_service.h"
+#include "cli/draft_figures.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 
@@ -44,11 +45,13 @@ static struct digest hash_settings(const struct options *options,
 }
 
 static isotile_status print_counts(const struct options *options, const struct batch_counts *counts,
-                                   double seconds, isotile_error *err) {
+                                   struct draft_figures drafts, double seconds,
+                                   isotile_error *err) {
     progress_clear();
-    print_note("[%zu requests, %zu of them done before, %zu failed; %zu tokens generated, %.1f/s]",
-               counts->n_lines, counts->n_resumed, counts->n_failed, counts->n_generated,
-               (double)counts->n_generated / seconds);
+    print_note(
+        "[%zu requests, %zu of them done before, %zu failed; %zu tokens generated, %.1f/s%s]",
+        counts->n_lines, counts->n_resumed, counts->n_failed, counts->n_generated,
+        (double)counts->n_generated / seconds, draft_figures_summary(&drafts, "; ").text);
     if (!options->json)
         return ISOTILE_OK;
     struct buf out = {0};
@@ -57,6 +60,7 @@ static isotile_status print_counts(const struct options *options, const struct b
     json_out_count(&out, "resumed", counts->n_resumed);
     json_out_count(&out, "failed", counts->n_failed);
     json_out_count(&out, "generated_tokens", counts->n_generated);
+    draft_figures_write_json(&drafts, &out);
     return print_object(&out, err);
 }
 
@@ -70,7 +74,8 @@ static isotile_status do_job(const struct options *options, struct job *job, iso
     struct batch_counts counts;
     double start = clock_seconds();
     TRY(batch_run(service, &job->input, &job->output, &settings, &counts, err));
-    TRY(print_counts(options, &counts, clock_seconds() - start, err));
+    TRY(print_counts(options, &counts, draft_figures_of_engine(&job->service.model, NULL),
+                     clock_seconds() - start, err));
     if (counts.n_lines > 0 && counts.n_failed == counts.n_lines)
         return error_set(err, ISOTILE_ERR_FORMAT,
                          "every line failed, and the records in %s say why; the input needs one "

@@ -1,6 +1,6 @@
 /* isotile bench: the speed of prefill and decode. */
 #include "base/json_out.h"
-#include "cli/cli_model.h"
+#include "cli/draft_figures.h"
 #include "cli/print.h"
 
 #include <inttypes.h>
@@ -21,7 +21,8 @@ static double speed(uint64_t n_tokens, double seconds) {
 }
 
 static isotile_status print_result(const struct options *options, const isotile_engine_info *info,
-                                   double prefill_speed, double decode_speed, isotile_error *err) {
+                                   double prefill_speed, double decode_speed,
+                                   struct draft_figures drafts, isotile_error *err) {
     struct buf out = {0};
     if (options->json) {
         buf_putc(&out, '{');
@@ -29,12 +30,15 @@ static isotile_status print_result(const struct options *options, const isotile_
         json_out_real(&out, "decode_tokens_per_second", decode_speed);
         json_out_string(&out, "isa", info->isa);
         json_out_count(&out, "threads", info->n_threads);
+        draft_figures_write_json(&drafts, &out);
         return print_object(&out, err);
     }
     if (options->round.n_prefill)
         buf_printf(&out, "prefill  %.1f tokens/s\n", prefill_speed);
     if (options->round.n_decode)
         buf_printf(&out, "decode   %.1f tokens/s\n", decode_speed);
+    if (drafts.has_drafter)
+        buf_printf(&out, "drafts   %s\n", draft_figures_summary(&drafts, "").text);
     buf_printf(&out, "isa      %s\nthreads  %" PRIu64 "\n", info->isa, info->n_threads);
     return print_buf(&out, err);
 }
@@ -46,6 +50,7 @@ static isotile_status measure(const struct options *options, const struct cli_mo
     double *prefill = speeds, *decode = speeds + n_repeats;
     isotile_bench_round round = options->round;
     TRY(isotile_bench(model->engine, &round, err)); /* to warm up */
+    struct draft_figures warm_up = draft_figures_of_engine(model, NULL);
     for (size_t i = 0; i < n_repeats; i++) {
         round = options->round;
         TRY(isotile_bench(model->engine, &round, err));
@@ -55,12 +60,13 @@ static isotile_status measure(const struct options *options, const struct cli_mo
                    n_repeats, prefill[i], decode[i]);
     }
     return print_result(options, &model->info, median(prefill, n_repeats),
-                        median(decode, n_repeats), err);
+                        median(decode, n_repeats), draft_figures_of_engine(model, &warm_up), err);
 }
 
 static isotile_status run(const struct options *given, isotile_error *err) {
     struct options options = *given;
     options.engine.max_streams = max_size(options.engine.max_streams, options.round.n_streams);
+    options.engine.draft = options.engine.draft ? options.engine.draft : "none";
     struct cli_model model = {0};
     double *speeds = calloc(2 * options.n_repeats, sizeof *speeds);
     isotile_status status = speeds ? cli_model_open(&options, &model, err) : error_no_memory(err);
@@ -83,7 +89,7 @@ const struct command bench_command = {
     .summary = "measure the speed of prefill and decode",
     .details = "Each stream has --depth tokens cached, then prefills, then decodes, through the\n"
                "real engine and without cache hits. Prints the median speeds of all streams\n"
-               "together.\n",
+               "together. It makes no drafts unless --draft is given.\n",
     .examples = "  isotile bench " EXAMPLE_MODEL " --weights q8_0\n"
                 "  isotile bench ./model.gguf --prefill 0 --depth 2048 --streams 8 --json\n",
     .groups = FLAGS_BENCH | FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE,

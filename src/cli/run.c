@@ -78,6 +78,7 @@ static isotile_status print_json(const struct job *job, isotile_error *err) {
     json_out_count(&out, "cached_tokens", answer->n_cached);
     json_out_real(&out, "prefill_tokens_per_second", answer_prefill_speed(answer));
     json_out_real(&out, "decode_tokens_per_second", answer_decode_speed(answer));
+    draft_figures_write_json(&answer->drafts, &out);
     return print_object(&out, err);
 }
 
@@ -141,7 +142,8 @@ const struct command run_command = {
                 "  isotile run openai-community/gpt2 \"The harbour was\" -n 40 --seed 7\n"
                 "  git diff | isotile run ./model.gguf --system \"Write a commit message.\"\n"
                 "  isotile run ./model.gguf \"Describe Lisbon as JSON.\" --json-schema city.json\n"
-                "  isotile run ./model.gguf \"Is 91 prime?\" --choice yes --choice no\n",
+                "  isotile run ./model.gguf \"Is 91 prime?\" --choice yes --choice no\n"
+                "  isotile run ./model.gguf --draft ngram < code-and-what-to-change.txt\n",
     .groups = FLAGS_RUN | FLAGS_SYSTEM | FLAGS_TEMPLATE | FLAGS_LOGITS | FLAGS_JSON | FLAGS_HELP |
               FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE,
     .check = check,

@@ -1,8 +1,9 @@
 /* isotile verify: checks the same-bits promise on a model, along each axis that this machine has.
  */
 #include "base/json_out.h"
-#include "cli/cli_model.h"
+#include "cli/draft_figures.h"
 #include "cli/print.h"
+#include "cli/progress.h"
 #include "cli/verify_job.h"
 
 #include <inttypes.h>
@@ -12,15 +13,25 @@
 enum {
     SHOWN_BYTES = 16,
     PAGE_TOKENS = 32,
+    ECHO = N_VERIFY_JOBS, /* its digest comes after the others */
+    N_DIGESTS,
     TIGHT_PAGES = 9 /* a job's five choices fit as they start, and do not as they grow */
 };
 
-/* Options that are left zero stay as the command line gave them. */
+/* Where an axis takes its drafts from. */
+enum drafting {
+    OWN_DRAFTS,      /* its own options; without a drafter there, it has none */
+    GIVEN_DRAFTS,    /* the command line */
+    ALL_GIVEN_DRAFTS /* the same, without a scheduler that might verify none */
+};
+
+/* Other options that are left zero stay as the command line gave them. */
 static const struct axis {
     const char *name, *setting;
     enum verify_manner manner;
     bool is_tight;
     isotile_engine_options options;
+    enum drafting drafting;
 } axes[] = {
     {"reference", "each request alone", ONE_BY_ONE},
     {"isa", "scalar, the shortest request", FIRST_ONLY, .options = {.isa = "scalar"}},
@@ -35,28 +46,64 @@ static const struct axis {
     {"prefix cache", "a second time", TWICE},
     {"preemption", "a tiny KV cache", ONE_BY_ONE, .options = {.prefill_chunk = 512},
      .is_tight = true},
+    {"speculation", "ngram, scheduled", ONE_BY_ONE, .options = {.draft = "ngram"}},
+    {"speculation", "ngram, fixed", IN_A_CROWD, .options = {.draft = "ngram", .draft_tokens = 4}},
+    {"speculation", "--draft, as given", ONE_BY_ONE, .drafting = GIVEN_DRAFTS},
+    {"speculation", "--draft, fixed", IN_A_CROWD, .drafting = ALL_GIVEN_DRAFTS},
 };
 
 struct verdict {
     const struct options *options;
-    json_t *system, *model;
+    json_t *system, *model;  /* the model is described without a drafter */
+    uint64_t n_given_drafts; /* in a step; 0 if the command line names no drafter */
     char fingerprint[80];
-    struct digest reference[N_VERIFY_JOBS];
+    struct digest reference[N_DIGESTS];
     size_t n_different;
     struct buf rows; /* of the JSON */
 };
+
+static void set_drafts(isotile_engine_options *options, const char *drafter, uint64_t n_drafts) {
+    options->draft = drafter ? drafter : "none";
+    options->draft_tokens = n_drafts;
+    options->max_draft_tokens = 0;
+}
+
+static isotile_status describe_model(const char *model, isotile_engine_options options,
+                                     json_t **description, isotile_error *err) {
+    char *json;
+    options.context = options.kv_bytes = 0;
+    options.hub = &progress_hub_options;
+    TRY(isotile_describe_model(model, &options, &json, err));
+    progress_clear();
+    *description = json_loads(json, 0, NULL);
+    isotile_free(json);
+    return *description ? ISOTILE_OK : error_no_memory(err);
+}
+
+/* So that a drafter that does not suit is refused before the first run, and not after the last. */
+static isotile_status describe_drafter(struct verdict *verdict, isotile_error *err) {
+    const isotile_engine_options *given = &verdict->options->engine;
+    json_t *description;
+    if (!given->draft && !given->draft_tokens && !given->max_draft_tokens)
+        return ISOTILE_OK;
+    TRY(describe_model(verdict->options->model, *given, &description, err));
+    const json_t *drafter = json_object_get(description, "drafter");
+    verdict->n_given_drafts = (uint64_t)json_integer_value(json_object_get(drafter, "tokens"));
+    json_decref(description);
+    return ISOTILE_OK;
+}
 
 static isotile_status describe(struct verdict *verdict, isotile_error *err) {
     char *json;
     TRY(isotile_describe_system(&json, err));
     verdict->system = json_loads(json, 0, NULL);
     isotile_free(json);
-    isotile_engine_options unlimited = verdict->options->engine;
-    unlimited.context = unlimited.kv_bytes = 0;
-    TRY(isotile_describe_model(verdict->options->model, &unlimited, &json, err));
-    verdict->model = json_loads(json, 0, NULL);
-    isotile_free(json);
-    return verdict->system && verdict->model ? ISOTILE_OK : error_no_memory(err);
+    if (!verdict->system)
+        return error_no_memory(err);
+    isotile_engine_options plain = verdict->options->engine;
+    set_drafts(&plain, NULL, 0);
+    TRY(describe_model(verdict->options->model, plain, &verdict->model, err));
+    return describe_drafter(verdict, err);
 }
 
 static bool has_isa(const struct verdict *verdict, const char *isa) {
@@ -70,6 +117,12 @@ static bool has_isa(const struct verdict *verdict, const char *isa) {
 static struct options axis_options(const struct verdict *verdict, const struct axis *axis) {
     struct options options = *verdict->options;
     isotile_engine_options *engine = &options.engine;
+    if (axis->drafting == OWN_DRAFTS)
+        set_drafts(engine, axis->options.draft, axis->options.draft_tokens);
+    else if (axis->drafting == ALL_GIVEN_DRAFTS)
+        set_drafts(engine, engine->draft, verdict->n_given_drafts);
+    if (axis == axes)
+        return options;
     engine->isa = axis->options.isa ? axis->options.isa : engine->isa;
     engine->n_threads = axis->options.n_threads ? axis->options.n_threads : engine->n_threads;
     engine->prefill_chunk =
@@ -85,35 +138,46 @@ static struct options axis_options(const struct verdict *verdict, const struct a
     return options;
 }
 
-static void spell(const struct digest digests[N_VERIFY_JOBS], char text[2 * SHOWN_BYTES + 1]) {
+/* The digest that machines compare is without the echo, which shows only where it went wrong. */
+static void spell(const struct verdict *verdict, const struct digest digests[N_DIGESTS],
+                  char text[2 * SHOWN_BYTES + 1]) {
+    bool shows_echo = memcmp(&digests[ECHO], &verdict->reference[ECHO], sizeof *digests) != 0;
     struct hasher hasher;
     hasher_init(&hasher);
-    hasher_add(&hasher, digests, N_VERIFY_JOBS * sizeof *digests);
+    hasher_add(&hasher, digests, (N_VERIFY_JOBS + shows_echo) * sizeof *digests);
     hex_encode(hasher_finish(&hasher).bytes, SHOWN_BYTES, text);
 }
 
 static isotile_status report(struct verdict *verdict, const struct axis *axis,
-                             const isotile_engine_stats *stats, const struct digest *digests,
+                             const struct cli_model *model, const struct digest *digests,
                              isotile_error *err) {
     char setting[80], text[2 * SHOWN_BYTES + 1];
     bool is_same = memcmp(digests, verdict->reference, sizeof verdict->reference) == 0;
+    struct draft_figures drafts = draft_figures_of_engine(model, NULL);
+    isotile_engine_stats stats = {.size = sizeof stats};
+    isotile_engine_get_stats(model->engine, &stats);
     bool counts = axis->is_tight || axis->manner == TWICE;
-    snprintf(setting, sizeof setting, counts ? "%s (%" PRIu64 " %s)" : "%s", axis->setting,
-             axis->is_tight ? stats->n_preemptions : stats->n_cached_tokens,
-             axis->is_tight ? "preempted" : "tokens found");
-    spell(digests, text);
+    if (drafts.has_drafter)
+        snprintf(setting, sizeof setting, "%s (%" PRIu64 " of %" PRIu64 " accepted)", axis->setting,
+                 stats.n_accepted, stats.n_verified);
+    else
+        snprintf(setting, sizeof setting, counts ? "%s (%" PRIu64 " %s)" : "%s", axis->setting,
+                 axis->is_tight ? stats.n_preemptions : stats.n_cached_tokens,
+                 axis->is_tight ? "preempted" : "tokens found");
+    spell(verdict, digests, text);
     verdict->n_different += !is_same;
     struct buf *rows = &verdict->rows, line = {0};
     json_out_begin(rows, NULL, '{');
     json_out_string(rows, "axis", axis->name);
     json_out_string(rows, "setting", setting);
     json_out_string(rows, "digest", text);
-    json_out_count(rows, "cached_tokens", stats->n_cached_tokens);
-    json_out_count(rows, "preemptions", stats->n_preemptions);
+    json_out_count(rows, "cached_tokens", stats.n_cached_tokens);
+    json_out_count(rows, "preemptions", stats.n_preemptions);
+    draft_figures_write_json(&drafts, rows);
     json_out_raw(rows, "same", is_same ? "true" : "false");
     buf_putc(rows, '}');
     if (!verdict->options->json)
-        buf_printf(&line, "%-14s %-34s %.16s  %s\n", axis->name, setting, text,
+        buf_printf(&line, "%-14s %-40s %.16s  %s\n", axis->name, setting, text,
                    is_same ? "same" : "DIFFERENT");
     return print_buf(&line, err);
 }
@@ -134,28 +198,28 @@ static isotile_status check_context(const struct verdict *verdict, const struct 
 
 static isotile_status check_axis(struct verdict *verdict, const struct axis *axis,
                                  struct cli_model *model, isotile_error *err) {
-    struct options options = axis == axes ? *verdict->options : axis_options(verdict, axis);
-    struct digest digests[N_VERIFY_JOBS];
+    struct options options = axis_options(verdict, axis);
+    struct digest digests[N_DIGESTS];
     memcpy(digests, verdict->reference, sizeof digests);
     TRY(cli_model_open(&options, model, err));
     if (axis == axes)
         TRY(describe(verdict, err));
     TRY(check_context(verdict, model, err));
     TRY(verify_run_jobs(model->engine, axis->manner, digests, err));
+    if (axis == axes || model->info.drafter)
+        TRY(verify_run_echo(model->engine, &digests[ECHO], err));
     if (axis == axes) {
         const char *fingerprint;
         TRY(isotile_engine_fingerprint(model->engine, &fingerprint, err));
         snprintf(verdict->fingerprint, sizeof verdict->fingerprint, "%s", fingerprint);
         memcpy(verdict->reference, digests, sizeof digests);
     }
-    isotile_engine_stats stats = {.size = sizeof stats};
-    isotile_engine_get_stats(model->engine, &stats);
-    return report(verdict, axis, &stats, digests, err);
+    return report(verdict, axis, model, digests, err);
 }
 
 static isotile_status conclude(struct verdict *verdict, isotile_error *err) {
     char text[2 * SHOWN_BYTES + 1];
-    spell(verdict->reference, text);
+    spell(verdict, verdict->reference, text);
     struct buf out = {0};
     if (verdict->options->json) {
         buf_putc(&out, '{');
@@ -185,6 +249,8 @@ static isotile_status run(const struct options *options, isotile_error *err) {
          axis++) {
         if (axis->options.isa && !has_isa(&verdict, axis->options.isa))
             continue;
+        if (axis->drafting != OWN_DRAFTS && !verdict.n_given_drafts)
+            continue;
         struct cli_model model = {0};
         status = check_axis(&verdict, axis, &model, err);
         cli_model_close(&model);
@@ -203,9 +269,9 @@ const struct command verify_command = {
     .summary = "check that every path gives the same bits",
     .details =
         "Runs a few seeded requests, some held to a JSON Schema or a regex: alone, and again\n"
-        "with each instruction set, with other threads and chunks, in batches, from the cache\n"
-        "and under preemption. It compares all tokens, logprobs and logits, and prints a\n"
-        "digest to compare between machines.\n",
+        "with each instruction set, with other threads and chunks, in batches, from the cache,\n"
+        "under preemption, and with n-gram drafts and those of --draft. It compares all tokens,\n"
+        "logprobs and logits, and prints a digest to compare between machines.\n",
     .examples = "  isotile verify " EXAMPLE_MODEL "\n"
                 "  isotile verify ./model.gguf --json\n",
     .groups = FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE,

@@ -17,6 +17,7 @@ static const struct job {
     float temperature, top_p, repetition_penalty;
     int32_t top_k;
     const char *json_schema, *regex;
+    bool has_favourites;
 } jobs[N_VERIFY_JOBS] = {
     {5, 3, 1, 0.75f, 0.875f, 1.125f, 0},
     {250, 14, 1, 0, 1, 1, 0},
@@ -26,10 +27,15 @@ static const struct job {
     {9, 10, 1, 1, 0.875f, 1, 20, .regex = "[A-Z][a-z]{2,5} [0-9]{2}"},
 };
 
+/* The biases leave two tokens, and at this temperature the model hardly shifts their odds of 7:1.
+ */
+static const int32_t favourite_tokens[] = {0, 1};
+static const float favourite_biases[] = {100, 80};
+static const struct job echo_job = {12, 48, 2, 10, 1, 1, 2, .has_favourites = true};
+
 /* Prompts are made of token ids, so that they are the same length with any tokenizer. */
-static isotile_status open_job(isotile_engine *engine, size_t index, isotile_request **request,
-                               isotile_error *err) {
-    const struct job *job = &jobs[index % N_VERIFY_JOBS];
+static isotile_status open_request(isotile_engine *engine, const struct job *job, size_t index,
+                                   isotile_request **request, isotile_error *err) {
     isotile_engine_info info = {.size = sizeof info};
     isotile_engine_get_info(engine, &info);
     int32_t prompt[VERIFY_MAX_TOKENS];
@@ -48,6 +54,11 @@ static isotile_status open_job(isotile_engine *engine, size_t index, isotile_req
                                  .top_p = job->top_p,
                                  .repetition_penalty = job->repetition_penalty,
                                  .n_choices = job->n_choices};
+    if (job->has_favourites) {
+        sampling.bias_tokens = favourite_tokens;
+        sampling.bias_values = favourite_biases;
+        sampling.n_bias = min_size(COUNT_OF(favourite_tokens), info.n_vocab);
+    }
     isotile_grammar_options form = {sizeof form, .json_schema = job->json_schema,
                                     .regex = job->regex};
     isotile_grammar *grammar = NULL;
@@ -57,6 +68,11 @@ static isotile_status open_job(isotile_engine *engine, size_t index, isotile_req
     isotile_status status = isotile_request_open(engine, prompt, n_prompt, &sampling, request, err);
     isotile_grammar_close(grammar);
     return status;
+}
+
+static isotile_status open_job(isotile_engine *engine, size_t index, isotile_request **request,
+                               isotile_error *err) {
+    return open_request(engine, &jobs[index % N_VERIFY_JOBS], index, request, err);
 }
 
 /* Choices come mixed, so each output is hashed with its place, and the hashes are combined in a way
@@ -111,5 +127,13 @@ isotile_status verify_run_jobs(isotile_engine *engine, enum verify_manner manner
         for (size_t i = 0; i < COUNT_OF(requests); i++)
             isotile_request_close(requests[i]);
     }
+    return status;
+}
+
+isotile_status verify_run_echo(isotile_engine *engine, struct digest *digest, isotile_error *err) {
+    isotile_request *request;
+    TRY(open_request(engine, &echo_job, 0, &request, err));
+    isotile_status status = read_job(engine, request, digest, err);
+    isotile_request_close(request);
     return status;
 }

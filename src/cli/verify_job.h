@@ -21,3 +21,7 @@ enum verify_manner {
 /* Writes a digest for each job that it runs. */
 isotile_status verify_run_jobs(isotile_engine *engine, enum verify_manner manner,
                                struct digest digests[N_VERIFY_JOBS], isotile_error *err);
+
+/* One more job, whose reply repeats itself with some surprises, whatever the model. N-gram drafts
+ * are therefore both accepted and rejected. */
+isotile_status verify_run_echo(isotile_engine *engine, struct digest *digest, isotile_error *err);

@@ -127,6 +127,12 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
          (double)stats.n_prompt_tokens, "gpu_prefix_cache_queries_total"},
         {"prefix_cache_hits_total", "Tokens found there.", (double)stats.n_cached_tokens,
          "gpu_prefix_cache_hits_total"},
+        {"spec_decode_num_drafts_total", "Steps of sequences that decode with a drafter.",
+         (double)stats.n_decode_steps},
+        {"spec_decode_num_draft_tokens_total", "Drafts that were verified.",
+         (double)stats.n_verified},
+        {"spec_decode_num_accepted_tokens_total", "Drafts that were accepted.",
+         (double)stats.n_accepted},
     };
     for (size_t i = 0; i < 2 * COUNT_OF(values); i++) {
         const char *name = i % 2 ? values[i / 2].alias : values[i / 2].name;
@@ -141,6 +147,9 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
     describe(page, "isotile_", "late_masks_total", "counter",
              "Masks of grammars for which a sequence sat out steps.");
     sample(page, "isotile_", "late_masks_total", "", NULL, NULL, (double)stats.n_late_masks);
+    describe(page, "isotile_", "drafted_tokens_total", "counter",
+             "Drafts that were proposed, whether verified or not.");
+    sample(page, "isotile_", "drafted_tokens_total", "", NULL, NULL, (double)stats.n_drafted);
 }
 
 static void write_requests(struct page *page, const struct metrics *metrics) {

@@ -28,12 +28,15 @@ def assert_exercises_the_cache(verdict):
     rows = {row["axis"]: row for row in verdict["axes"]}
     assert rows["reference"]["preemptions"] == rows["reference"]["cached_tokens"] == 0
     assert rows["preemption"]["preemptions"] > 0 and rows["prefix cache"]["cached_tokens"] > 0
+    drafts = rows["speculation"]["speculation"]  # of the last such row, which has no scheduler
+    assert 0 < drafts["accepted"] < drafts["verified"] and "speculation" not in rows["reference"]
 
 
 def test_every_axis_of_this_machine_gives_one_digest(isotile, model, verdict):
     assert verdict["same"] is True and re.fullmatch("[0-9a-f]{32}", verdict["digest"])
     assert {(row["same"], row["digest"]) for row in verdict["axes"]} == {(True, verdict["digest"])}
     axes = {"reference", "isa", "threads", "prefill chunk", "batch", "prefix cache", "preemption"}
+    axes.add("speculation")
     assert {row["axis"] for row in verdict["axes"]} == axes
     isas = [row["setting"].split(",")[0] for row in verdict["axes"] if row["axis"] == "isa"]
     assert sorted(isas) == sorted(json.loads(isotile("info", "--json").stdout)["isas"])
