@@ -85,10 +85,14 @@ static bool can_run(struct device *device, const struct op *op) {
     return lower_is_possible(op, as_npu(device)->cann.operators);
 }
 
-/* For the values between an operator's calls. What those calls ask for is the player's affair. */
+/* For the values between an operator's calls. What those calls ask for is the player's affair.
+ * The rows have no real positions yet, so they do not form a drafter's blocks. */
 static size_t workspace_bytes(struct device *device UNUSED, const struct op *op) {
     struct script script = {0};
-    lower(&script, op);
+    struct op unblocked = *op;
+    unblocked.params.block_rows = 0;
+    unblocked.params.is_two_way = false;
+    lower(&script, &unblocked);
     script_free(&script);
     return script.most_scratch_bytes;
 }

@@ -39,6 +39,7 @@ static const struct {
     [OP_ATTENTION] = {lower_attention, ATTENDING},
     [OP_SAMPLE] = {lower_sample, SAMPLING},
     [OP_FEED] = {lower_feed, NEEDS(GatherV2) | NEEDS(ClampMin) | NEEDS(SWhere)},
+    [OP_JOIN] = {lower_join, COPYING},
 };
 
 static uint64_t needs_of_operands(const struct op *op) {

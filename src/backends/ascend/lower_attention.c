@@ -63,11 +63,12 @@ static bool is_member(const struct group *group, size_t i) {
     return length_of(group->op, group->first_row + i) == group->length;
 }
 
-/* All layers share what is staged, as far as they have the same window. */
+/* All layers share what is staged, as far as they have the same window and look the same way. */
 static struct stage_key key_of(const struct group *group, uint32_t purpose, uint32_t window) {
     return (struct stage_key){group->op->in[KV_POSITIONS].data,
                               purpose,
-                              {(uint32_t)group->first_row, (uint32_t)group->length, window}};
+                              {(uint32_t)group->first_row, (uint32_t)group->length, window,
+                               group->op->params.is_two_way}};
 }
 
 /* A table is padded with the row's own first page. Another's might hold an infinity, which a

@@ -7,6 +7,13 @@ void lower_gather(struct script *script, const struct op *op) {
          view_select(script_rows(script, &op->in[0]), 1, 0), script_rows(script, &op->out[0]));
 }
 
+void lower_join(struct script *script, const struct op *op) {
+    view joined = script_rows(script, &op->out[0]);
+    for (size_t i = 0, first = 0; i < 2; first += op->in[i++].shape[1])
+        CALL(script, InplaceCopy, view_slice(joined, 1, first, op->in[i].shape[1]),
+             script_rows(script, &op->in[i]));
+}
+
 static view second_operand(struct script *script, const struct op *op) {
     return op->in[1].shape[0] == 1 ? view_of_vector(&op->in[1]) : script_rows(script, &op->in[1]);
 }

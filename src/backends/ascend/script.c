@@ -4,7 +4,7 @@
 #include <string.h>
 
 _Static_assert(sizeof(struct argument) == 24 + 8 * VIEW_RANK, "an argument has no padding");
-_Static_assert(sizeof(struct stage_key) == 24, "a key has no padding");
+_Static_assert(sizeof(struct stage_key) == 32, "a key has no padding");
 
 void script_begin(struct script *script, void *scratch) {
     script->n_arguments = script->n_calls = script->scratch_bytes = script->most_scratch_bytes = 0;

@@ -129,7 +129,7 @@ view script_stage(struct script *script, aclDataType type, const size_t *shape, 
 /* The same, but only once for one key in a script: `*content` is NULL if it is there already. */
 struct stage_key {
     const void *source; /* a control value */
-    uint32_t purpose, details[3];
+    uint32_t purpose, details[5];
 };
 view script_stage_once(struct script *script, struct stage_key key, aclDataType type,
                        const size_t *shape, size_t rank, void *content);
