@@ -62,6 +62,11 @@ static isotile_status open_dspark(struct engine_parts *parts, const char *path,
 isotile_status api_open_drafter(struct engine_parts *parts, isotile_error *err) {
     const char *name = parts->options.draft;
     char *path = NULL;
+    if (dspark_is_in(parts->model->path)) /* DeepSpec's layout passes for a model */
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "%s is a drafter, which cannot run alone; name its target as the model, "
+                         "and give it to --draft",
+                         parts->model->path);
     if (!name || strcmp(name, "none") == 0)
         return ISOTILE_OK;
     if (strcmp(name, "ngram") == 0)

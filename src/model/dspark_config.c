@@ -164,6 +164,8 @@ static void read_all(struct fields *fields, json_t *json, const struct model *ta
     json_t *layers = is_nested ? json_member(json, "transformer_layer_config") : json;
     const char *kind =
         is_nested ? fields_string(fields, json, "speculators_model_type", "") : class_of(json);
+    if (!is_nested && json_member(json, "transformer_layer_config"))
+        fields_fail(fields, ISOTILE_ERR_FORMAT, "it lacks \"speculators_model_type\"");
     if (strcmp(kind, is_nested ? "dspark" : "Qwen3DSparkModel") != 0)
         fields_fail(
             fields, ISOTILE_ERR_UNSUPPORTED,
