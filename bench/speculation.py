@@ -85,7 +85,7 @@ def race(
 ) -> None:
     """Each side gets a new engine, which knows nothing of earlier timings or drafts."""
     engines = [
-        LLM(args.model, weights=args.weights, enable_prefix_caching=False, **side.options)
+        LLM(args.model, weights=args.weights, no_prefix_cache=True, **side.options)
         for side in sides
     ]
     params = SamplingParams(temperature=temperature, seed=1, max_tokens=args.tokens)
