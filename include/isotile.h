@@ -288,7 +288,8 @@ ISOTILE_API isotile_status isotile_engine_fingerprint(isotile_engine *engine,
 /* Describes a model as a JSON object (free) without loading its weights: architecture, parameters,
  * layers, width, heads, kv_heads, head_size, vocabulary, context, weight_types (name to bytes),
  * weight_bytes, kv_bytes_per_token, memory_bytes (with one full context), chat_template, sampling
- * (the default settings), path, cpu_fallbacks (the operators that the device lacks). */
+ * (the default settings), path, cpu_fallbacks (the operators that the device lacks), and with a
+ * drafter also drafter (kind, tokens, weight_bytes). */
 ISOTILE_API isotile_status isotile_describe_model(const char *model,
                                                   const isotile_engine_options *options,
                                                   char **json, isotile_error *err);

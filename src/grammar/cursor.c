@@ -184,7 +184,10 @@ static bool begin_guess(struct cursor *cursor) {
 bool cursor_try(struct cursor *cursor, int32_t token) {
     bool is_taken = begin_guess(cursor) && cursor_accept(cursor, token, NULL) == ISOTILE_OK;
     cursor->automaton.most_step_work = SIZE_MAX;
-    return is_taken;
+    /* A step that was given up may have lost one of the token's two readings. */
+    bool is_sure = cursor->automaton.work <= GUESS_WORK;
+    cursor_rollback(cursor, is_taken && !is_sure);
+    return is_taken && is_sure;
 }
 
 /* The only byte that may follow, or -1. */
