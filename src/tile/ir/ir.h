@@ -15,7 +15,8 @@
 enum {
     TILE_MAX_RANK = 24,
     TILE_MAX_ELEMENTS = 1 << 24,
-    TILE_MAX_DEPTH = 100 /* of blocks within blocks */
+    TILE_MAX_DEPTH = 100,            /* of blocks within blocks */
+    TILE_MOST_ORDERING_ELEMENTS = 32 /* on a chip, a larger atomic only accumulates */
 };
 
 enum tile_element {

@@ -5,8 +5,7 @@
 #include <inttypes.h>
 
 enum {
-    LOWEST_ADDRESS = 4096,
-    MOST_ORDERING_ELEMENTS = CHIP_WARP /* a larger atomic only accumulates */
+    LOWEST_ADDRESS = 4096
 };
 
 static const struct memory_name tensors = {NULL, TILE_GM};
@@ -111,7 +110,8 @@ char *sim_reach(struct tile_run *run, const struct tile_op *op, struct tile_foot
     }
     if (op->opcode == TILE_ATOMIC)
         check_alignment(m, bytes);
-    if (op->opcode == TILE_ATOMIC && op->results[0]->type.shape->count <= MOST_ORDERING_ELEMENTS)
+    if (op->opcode == TILE_ATOMIC &&
+        op->results[0]->type.shape->count <= TILE_MOST_ORDERING_ELEMENTS)
         synchronise(m, first, kind);
     open->n_bytes += bytes->n_bytes;
     return sim_locate(m, first, bytes->n_bytes);

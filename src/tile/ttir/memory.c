@@ -42,12 +42,6 @@ static struct tile_value *insert_with_result(struct import *i, struct tile_op *o
     return pointee(i) == TILE_I1 ? tile_immediate(i->b, TILE_NE, result, 0) : result;
 }
 
-static void load(struct import *i) {
-    if (ttir_is_set(i->op, "isVolatile"))
-        tile_insert(i->b, tile_new_op(i->b, TILE_FENCE, 0, NULL));
-    import_give(i, insert_with_result(i, new_access(i, TILE_LOAD, 1, 2)));
-}
-
 static void store(struct import *i) {
     tile_insert(i->b, new_access(i, TILE_STORE, 2, 1));
 }
@@ -61,6 +55,21 @@ static struct tile_value *atomic(struct import *i, int64_t kind, size_t mask, si
                                                  : op->operands[ACCESS_VALUE]);
     tile_add_attribute(i->program, op, kind);
     return insert_with_result(i, op);
+}
+
+/* A volatile load of a few elements watches a flag, so what follows must see what was stored before
+ * that flag was raised. */
+static void load(struct import *i) {
+    bool is_volatile = ttir_is_set(i->op, "isVolatile");
+    if (is_volatile && i->in[0]->type.shape->count <= TILE_MOST_ORDERING_ELEMENTS) {
+        struct tile_value *seen = atomic(i, TILE_ATOMIC_LOAD, 1, SIZE_MAX);
+        import_give(
+            i, tile_select(i->b, optional(i, 1, TILE_I1, 1), seen, optional(i, 2, pointee(i), 0)));
+        return;
+    }
+    if (is_volatile)
+        tile_insert(i->b, tile_new_op(i->b, TILE_FENCE, 0, NULL));
+    import_give(i, insert_with_result(i, new_access(i, TILE_LOAD, 1, 2)));
 }
 
 static void atomic_update(struct import *i) {
