@@ -57,7 +57,8 @@ static void meet(struct block_order *o, const struct need *need) {
         return;
     }
     struct flag *flag = TILE_NEW(o->program, struct flag, 1);
-    *flag = (struct flag){*need, .owner = o};
+    *flag = (struct flag){*need, .owner = o, .next_in_gap = o->sets[need->source.item + 1]};
+    o->sets[need->source.item + 1] = flag;
     *TILE_APPEND(o->program, o->flags, o->n_flags) = flag;
 }
 
@@ -123,6 +124,7 @@ static void drop_implied(struct block_order *o) {
 
 void choose_flags(struct block_order *o) {
     o->n_flags = 0;
+    o->sets = TILE_NEW(o->program, const struct flag *, o->n_items + 1);
     if (o->n_needs)
         qsort(o->needs, o->n_needs, sizeof *o->needs, by_length);
     for (size_t i = 0; i < o->n_needs; i++)

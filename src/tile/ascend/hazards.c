@@ -75,6 +75,7 @@ void add_instruction(struct block_order *o, struct tile_op *op) {
         for (size_t i = 0; i < touches.count; i++)
             add_own(o, op, part,
                     (struct access){.buffer = touches.items[i].buffer,
+                                    .n_bytes = buffer_bytes(touches.items[i].buffer),
                                     .is_write = touches.items[i].is_write});
         if (gm.read | gm.written)
             add_own(o, op, part,
@@ -98,8 +99,8 @@ static bool conflict(const struct access *a, const struct access *b) {
         return a->tensors & b->tensors;
     return a->buffer == b->buffer ||
            (buffer_space(a->buffer) == buffer_space(b->buffer) &&
-            overlap((size_t)a->buffer->attributes[BUFFER_ADDRESS], buffer_bytes(a->buffer),
-                    (size_t)b->buffer->attributes[BUFFER_ADDRESS], buffer_bytes(b->buffer)));
+            overlap((size_t)a->buffer->attributes[BUFFER_ADDRESS], a->n_bytes,
+                    (size_t)b->buffer->attributes[BUFFER_ADDRESS], b->n_bytes));
 }
 
 static int64_t start_of(const struct block_order *o, const struct need *need) {

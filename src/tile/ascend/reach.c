@@ -112,26 +112,46 @@ static bool follow_schedule(const struct block_order *o, struct arrivals *a) {
     return is_news;
 }
 
-static void spread(const struct block_order *o, struct arrivals *a) {
+/* The gaps that matter, in the order of time, which goes round to the block's next run. */
+struct stretch {
+    size_t first, n_gaps;
+    const struct need *goal; /* ends the search when it is met; may be NULL */
+};
+
+static bool follow_gap(const struct block_order *o, struct arrivals *a, size_t gap) {
+    bool is_news = false;
+    for (const struct flag *flag = o->sets[gap]; flag; flag = flag->next_in_gap)
+        is_news |= !flag->is_dropped && follow_flag(o, a, &flag->need);
+    return (o->halts[gap] && follow_halts(o, a, gap)) || is_news;
+}
+
+static void spread(const struct block_order *o, struct arrivals *a, struct stretch s) {
     for (bool is_news = true; is_news;) {
         is_news = o->pipeline && follow_schedule(o, a);
-        for (size_t i = 0; i < o->n_flags; i++)
-            is_news |= !o->flags[i]->is_dropped && follow_flag(o, a, &o->flags[i]->need);
+        for (size_t i = 0, gap = s.first; i < s.n_gaps; i++, gap = gap < o->n_items ? gap + 1 : 0) {
+            if (!follow_gap(o, a, gap))
+                continue;
+            if (s.goal && has_reached(o, a, s.goal->sink, s.goal->distance))
+                return;
+            is_news = true;
+        }
         for (const struct need *p = o->passages; p < o->passages + o->n_passages; p++)
             is_news |= follow(o, a, lane_bit(p->source.lane), time_of(p->source.item, WAITS),
                               lane_bit(p->sink.lane), time_of(p->sink.item + 1, SETS));
-        for (size_t gap = 0; gap <= o->n_items; gap++)
-            is_news |= o->halts[gap] && follow_halts(o, a, gap);
     }
 }
 
-static void leave(const struct block_order *o, struct arrivals *a, struct end source,
-                  int64_t time) {
+static void start(struct arrivals *a, struct end source, int64_t time) {
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         a->behind[lane] = a->carries[lane] = NEVER;
     a->carries[source.lane] = time;
     arrive(a, source.known, time);
-    spread(o, a);
+}
+
+static void leave(const struct block_order *o, struct arrivals *a, struct end source,
+                  int64_t time) {
+    start(a, source, time);
+    spread(o, a, (struct stretch){(size_t)time / PHASE_COUNT, o->n_items + 1});
 }
 
 void reach_from(const struct block_order *o, struct end source, struct arrivals *a) {
@@ -166,13 +186,18 @@ lane_set reached_by_end(const struct block_order *o, const struct arrivals *a) {
 
 bool is_met(const struct block_order *o, const struct need *need) {
     struct arrivals a;
-    reach_from(o, need->source, &a);
+    size_t all = o->n_items + 1, first = need->source.item + 1;
+    size_t end = need->sink.item + need->distance * all + 1;
+    struct stretch s = {first, o->pipeline ? all : min_size(all, max_size(end, first) - first)};
+    start(&a, need->source, time_of(first, SETS));
     if (need->joins_vector_cores) {
         size_t n_parts = o->pipeline ? o->pipeline->n_stages : 2;
+        spread(o, &a, s);
         for (size_t lane = 0; lane < n_parts * LANES_PER_PART; lane++)
             if (lane_core(o, lane) != CORE_CUBE)
                 a.behind[lane] = a.carries[lane] = NEVER;
-        spread(o, &a);
     }
+    s.goal = need;
+    spread(o, &a, s);
     return has_reached(o, &a, need->sink, need->distance);
 }

@@ -47,6 +47,7 @@ struct flag {
     /* With a distance, it is set beforehand and awaited afterwards, around this operation. */
     struct tile_op *scope;
     struct block_order *owner;
+    const struct flag *next_in_gap;
 };
 
 struct flag_list {
@@ -59,6 +60,7 @@ struct access {
     struct end after, before; /* as a source and as a sink */
     size_t branch;            /* of its item */
     const struct tile_op *buffer;
+    size_t n_bytes; /* of that */
     uint64_t tensors;
     struct flag *flag;
     /* Backward flags within its item: whose last sets are behind it, and whose waits it is behind.
@@ -88,6 +90,7 @@ struct block_order {
     size_t n_items, n_accesses, n_needs, n_passages, n_flags;
     size_t stage_gaps[MOST_STAGES + 2]; /* where each stage begins, and where the last ends */
     uint8_t *halts;                     /* by gap; gap i is before item i */
+    const struct flag **sets;           /* by gap, a list */
     lane_set *barriers;                 /* by item */
 };
 
