@@ -9,6 +9,7 @@ import triton
 import triton.language as tl
 
 from chips import CHIPS
+from isotile import KernelResourcesError
 from isotile.triton import settings, simulations
 from kernel_cases import kernels
 
@@ -253,3 +254,65 @@ def test_without_the_flags_pass_barriers_keep_the_order(chip):
     text = run(chip, add, (2,), x, x, x, 70, 64, disable="flags")
     assert "_flag" not in text
     assert "barrier <ALL>" in text
+
+
+@triton.jit
+def strided_store(a, out, row_stride, column_stride, n_rows, SUMS_COLUMNS: tl.constexpr):
+    sums = 2 * tl.dot(tl.load(square(a, 32)), tl.load(square(a, 32)))
+    if SUMS_COLUMNS:  # which leaves only the inner axis to be split
+        sums = tl.cumsum(sums, 0)
+    at = tl.arange(0, 32)
+    tl.store(out + (at % n_rows)[:, None] * row_stride + at[None, :] * column_stride, sums)
+
+
+@each_chip
+@pytest.mark.parametrize("sums_columns", [False, True])
+def test_the_last_element_wins_where_the_halves_of_a_store_overlap(chip, sums_columns):
+    for layout in (32, 2, 32), (0, 2, 32), (32, 0, 32), (2, 3, 32), (64, 2, 5), (64, 2, 32):
+        args = strided_store, (1,), normal(32, 32), normal(64, 32), *layout, sums_columns
+        assert "1:2" in run(chip, *args, pipeline="skew")
+
+
+@triton.jit
+def stream_k(a, partial, is_ready, out):
+    sums = tl.dot(tl.load(square(a, 16)), tl.load(square(a, 16)))
+    if tl.program_id(0) == 0:
+        tl.store(square(partial, 16), sums)
+        tl.atomic_xchg(is_ready, 1)
+    else:
+        while tl.load(is_ready, volatile=True) == 0:
+            pass
+        tl.store(square(out, 16), sums + tl.load(square(partial, 16)))
+
+
+@each_chip
+def test_a_volatile_load_of_a_flag_orders_what_follows(chip):
+    run(chip, stream_k, (2,), *normal(2, 16, 16), torch.zeros(1, dtype=torch.int32), normal(16, 16))
+
+
+@triton.jit
+def inner_product(a, b, out, K: tl.constexpr):
+    at = tl.arange(0, K)
+    sums = tl.dot(tl.load(a + at[None, :]), tl.load(b + at[:, None]), out_dtype=tl.float64)
+    tl.store(out + tl.zeros((1, 1), tl.int32), sums)
+
+
+def test_a_large_tile_goes_to_the_workspace_once_for_a_loop_that_reads_it():
+    a, b = normal(2, 32768, dtype=torch.float64)
+    with simulations(step_limit=5_000_000):
+        run(A2, inner_product, (1,), a, b, normal(1, dtype=torch.float64), 32768)
+
+
+@triton.jit
+def reverse_rows(x, N_ROWS: tl.constexpr):
+    rows = ()
+    for i in tl.static_range(N_ROWS):
+        rows += (tl.load(x + i * 64 + tl.arange(0, 64)),)
+    for i in tl.static_range(N_ROWS):
+        tl.store(x + i * 64 + tl.arange(0, 64), rows[N_ROWS - 1 - i])
+
+
+def test_a_refusal_counts_the_like_buffers_of_one_line():
+    listed = r": 400 x f64\[64\] of 512 bytes at test_chip_passes\.py:\d+$"
+    with settings(target=A2), pytest.raises(KernelResourcesError, match=listed):
+        reverse_rows.warmup(torch.empty(1, dtype=torch.float64), 400, grid=(1,))

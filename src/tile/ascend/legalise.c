@@ -100,17 +100,6 @@ static bool stands_alone(const struct tile_op *access) {
     return true;
 }
 
-static void lift_scalars(struct tile_op *access) {
-    for (struct tile_op *op = access->blocks[0]->first, *next; op; op = next) {
-        bool is_free = tile_is_pure(op) && tile_is_scalar(op->results[0]);
-        next = op->next;
-        for (size_t i = 0; i < op->n_operands; i++)
-            is_free &= tile_home(op->operands[i]) != op->parent;
-        if (is_free)
-            tile_move(op, access->parent, access);
-    }
-}
-
 static void unfold(struct tile_builder *b, struct tile_op *access) {
     struct tile_builder branches[2];
     struct tile_op *choice = tile_new_if(b, access->operands[ACCESS_MASK], branches);

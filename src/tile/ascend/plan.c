@@ -127,9 +127,29 @@ static bool drop_slots(struct planner *p) {
     return n_dropped > 0;
 }
 
-static void describe(struct buf *text, const struct tile_op *buffer) {
+static bool is_at_peak(const struct planner *p, const struct range *range) {
+    return set_has(p->l.peaks[p->space], range->buffer->id);
+}
+
+/* How many of the first `n` ranges are at the peak with this one's line, type and size. */
+static size_t count_alike(const struct planner *p, const struct range *own, size_t n) {
+    struct tile_location at = own->buffer->location;
+    size_t count = 0;
+    for (const struct range *other = p->ranges; other < p->ranges + n; other++) {
+        struct tile_location others = other->buffer->location;
+        count +=
+            is_at_peak(p, other) && other->n_bytes == own->n_bytes && others.line == at.line &&
+            (at.file && others.file ? strcmp(at.file, others.file) == 0 : at.file == others.file) &&
+            tile_same_type(other->buffer->results[0]->type, own->buffer->results[0]->type);
+    }
+    return count;
+}
+
+static void describe(struct buf *text, const struct tile_op *buffer, size_t count) {
     const char *file = buffer->location.file, *slash = file ? strrchr(file, '/') : NULL;
     buf_puts(text, text->size ? "; " : "");
+    if (count > 1)
+        buf_printf(text, "%zu x ", count);
     tile_print_type(text, buffer->results[0]->type);
     buf_printf(text, " of %zu bytes at %s:%zu", buffer_bytes(buffer),
                slash  ? slash + 1
@@ -140,25 +160,30 @@ static void describe(struct buf *text, const struct tile_op *buffer) {
 
 _Noreturn static void overflow(struct planner *p) {
     enum {
-        MOST_LISTED = 12
+        LONGEST_LIST = 640 /* bytes, after which no entry begins */
     };
     struct ascend_plan *plan = p->program->plan;
     struct buf list = {0};
-    size_t n_live = 0, n_bytes = 0;
+    size_t n_live = 0, n_listed = 0, n_bytes = 0;
     plan->overflowed = p->space;
     for (size_t i = 0; i < p->n_ranges; i++) {
-        struct tile_type type = p->ranges[i].buffer->results[0]->type;
+        const struct range *range = &p->ranges[i];
+        struct tile_type type = range->buffer->results[0]->type;
         bool counts_elements = p->space == TILE_UB || p->space == TILE_L0C;
         plan->largest =
             max_size(plan->largest, counts_elements ? type.shape->count : tile_bytes(type));
-        if (!set_has(p->l.peaks[p->space], p->ranges[i].buffer->id))
+        if (!is_at_peak(p, range))
             continue;
-        n_bytes += p->ranges[i].n_bytes;
-        if (n_live++ < MOST_LISTED)
-            describe(&list, p->ranges[i].buffer);
+        n_bytes += range->n_bytes;
+        n_live++;
+        if (list.size > LONGEST_LIST || count_alike(p, range, i))
+            continue;
+        size_t count = count_alike(p, range, p->n_ranges);
+        describe(&list, range->buffer, count);
+        n_listed += count;
     }
-    if (n_live > MOST_LISTED)
-        buf_printf(&list, " and %zu more", n_live - MOST_LISTED);
+    if (n_live > n_listed)
+        buf_printf(&list, " and %zu more", n_live - n_listed);
     char listed[sizeof p->program->error.message];
     snprintf(listed, sizeof listed, "%s", list.failed || !list.size ? "" : list.data);
     buf_free(&list);

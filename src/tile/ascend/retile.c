@@ -91,9 +91,16 @@ static struct tile_value *stored_in(struct retiler *r, struct tile_builder *b,
                 tile_constant(b, TILE_I32, 0));
 }
 
+/* In the workspace, if it is lazy. It gets there before any loop in which it does not change. */
 static struct tile_value *settled(struct retiler *r, struct tile_builder *b,
                                   struct tile_value *value) {
-    return value->note ? stored_in(r, b, value, TILE_GM) : value;
+    if (!value->note)
+        return value;
+    struct tile_builder place = *b;
+    for (const struct tile_block *in = b->block; in != tile_home(value); in = in->owner->parent)
+        if (in->owner->opcode != TILE_IF)
+            place = tile_builder_before(r->program, in->owner);
+    return stored_in(r, &place, value, TILE_GM);
 }
 
 static void store_in_pieces(struct retiler *r, struct tile_builder *b,
@@ -156,7 +163,7 @@ static void retile_store(struct retiler *r, struct tile_builder *b, struct tile_
     if (choice || !known) {
         for (size_t i = 0; i <= ACCESS_VALUE; i++)
             if (!tile_equals(conditions[i], -1))
-                op->operands[i] = settled(r, &branches[1], op->operands[i]);
+                op->operands[i] = stored_in(r, &branches[1], op->operands[i], TILE_GM);
         store_in_pieces(r, &branches[1], op);
     }
     for (size_t i = 0; choice && i < 2; i++)

@@ -4,6 +4,7 @@
  * Where all stores of a split tile end at one extent that is known only at run time, the halves
  * meet in the middle of that, and not of the tile. */
 #include "tile/ascend/axes.h"
+#include "tile/ascend/overlap.h"
 #include "tile/ascend/piece.h"
 
 #include "ops/fmath.h"
@@ -192,10 +193,14 @@ static void split_op(struct tile_builder *b, struct tile_op *op, void *context) 
     struct tile_value *start = tile_binary(b, TILE_MUL, s->core, middle);
     if (op->opcode == TILE_IOTA) {
         split_iota(s, b, op);
-    } else if (tile_is_block_access(op)) {
+    } else if (op->opcode == TILE_LOAD_BLOCK) {
         move_access(b, op, axis, start);
-        if (s->middle && op->opcode == TILE_STORE_BLOCK)
+    } else if (op->opcode == TILE_STORE_BLOCK) {
+        struct tile_value *lie_apart = halves_lie_apart(b, op, axis);
+        move_access(b, op, axis, start);
+        if (s->middle)
             stop_at_middle(s, b, op, axis);
+        take_turns(b, op, axis, lie_apart, s->core);
     } else if (op->opcode == TILE_COPY && is_in_ub(op->results[0])) {
         split_copy_in(s, b, op);
     } else if (op->opcode == TILE_COPY) {

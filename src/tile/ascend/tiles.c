@@ -108,6 +108,17 @@ struct tile_value *transposed_source(const struct tile_value *value) {
     return transposes ? view->operands[0] : NULL;
 }
 
+void lift_scalars(struct tile_op *access) {
+    for (struct tile_op *op = access->blocks[0]->first, *next; op; op = next) {
+        bool is_free = tile_is_pure(op) && tile_is_scalar(op->results[0]);
+        next = op->next;
+        for (size_t i = 0; i < op->n_operands; i++)
+            is_free &= tile_home(op->operands[i]) != op->parent;
+        if (is_free)
+            tile_move(op, access->parent, access);
+    }
+}
+
 bool writes_between(const struct tile_op *first, const struct tile_op *last) {
     for (struct tile_op *op = first->next; first != last && op != last; op = op->next)
         if (tile_traits(op) & TILE_WRITES)

@@ -52,6 +52,9 @@ struct tile_value *end_loop(struct tile_builder *b, struct tile_op *loop, struct
 /* The matrix that this value is the transpose of, or NULL. */
 struct tile_value *transposed_source(const struct tile_value *value);
 
+/* Moves the arithmetic on scalars out of a block access's block. */
+void lift_scalars(struct tile_op *access);
+
 /* Whether it may write GM, between `first` and `last`, which are in one block and do not count. */
 bool writes_between(const struct tile_op *first, const struct tile_op *last);
 
