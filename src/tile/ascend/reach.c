@@ -1,6 +1,8 @@
 /* Follows flags and halts through the runs of a block. Time counts the phases of its gaps. */
 #include "tile/ascend/sync.h"
 
+#include <assert.h>
+
 enum phase {
     SETS,
     HALTS,
@@ -42,6 +44,7 @@ static int64_t earliest(const struct arrivals *a, lane_set lanes) {
 static bool follow(const struct block_order *o, struct arrivals *a, lane_set from, int64_t leaves,
                    lane_set to, int64_t arrives) {
     int64_t ready = earliest(a, from), period = period_of(o);
+    assert(period > 0);
     if (ready == NEVER)
         return false;
     return arrive(

@@ -289,8 +289,9 @@ static void retile(struct tile_builder *b, struct tile_op *op, void *context) {
     struct retiler *r = context;
     if (is_inner(op) || !has_large_tile(r, op))
         return;
-    struct tile_value *result = op->n_results ? op->results[0] : NULL;
-    const struct tile_shape *shape = op->n_operands ? op->operands[0]->type.shape : NULL;
+    struct tile_value *result = op->n_results ? op->results[0] : op->operands[0];
+    const struct tile_shape *shape =
+        op->n_operands ? op->operands[0]->type.shape : r->program->scalar;
     bool is_scan = op->opcode == TILE_SCAN || op->opcode == TILE_PREFIX_SUM;
     if (op->opcode == TILE_VIEW && (tile_is_scalar(result) || !is_cuttable(op)))
         op->operands[0] = settled(r, b, op->operands[0]);
