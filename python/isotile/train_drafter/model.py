@@ -13,6 +13,8 @@ from torch.nn import functional
 
 from .config import Config
 
+_ALL = slice(None)
+
 
 class Norm(nn.Module):
     def __init__(self, size: int, epsilon: float) -> None:
@@ -21,7 +23,7 @@ class Norm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.float()
-        return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + self.epsilon) * self.weight
+        return x * torch.rsqrt((x * x).mean(-1, keepdim=True) + self.epsilon) * self.weight
 
 
 def _rotate(x: Tensor, positions: Tensor, theta: float) -> Tensor:
@@ -48,7 +50,7 @@ class Attention(nn.Module):
         self.k_norm = Norm(config.head_size, config.norm_epsilon)
 
     def _heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(-1, (-1, self.config.head_size))
+        return torch.unflatten(x, -1, (-1, self.config.head_size))
 
     def _keys_and_values(self, x: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Each is [query heads, rows, size]."""
@@ -60,11 +62,12 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, context: Tensor, anchors: Tensor) -> Tensor:
         """x[A * B, width] attends to context[T, width] before its anchor and to its own block."""
-        block, past = torch.arange(self.config.block_size), torch.arange(len(context))
+        block, past = torch.arange(len(x) // len(anchors)), torch.arange(len(context))
         blocks = len(anchors), len(block)
         positions = (anchors[:, None] + block).flatten()
         past_keys, past_values = self._keys_and_values(context, past)
-        keys, values = (each.unflatten(1, blocks) for each in self._keys_and_values(x, positions))
+        keys, values = self._keys_and_values(x, positions)
+        keys, values = torch.unflatten(keys, 1, blocks), torch.unflatten(values, 1, blocks)
         queries = self.q_norm(self._heads(self.q_proj(x)))
         queries = _rotate(queries, positions, self.config.rope_theta) * self.config.head_size**-0.5
         queries = queries.to(values.dtype).transpose(0, 1).contiguous()
@@ -78,7 +81,7 @@ class Attention(nn.Module):
         on_block = queries.unflatten(1, blocks) @ keys.mT
         scores = torch.cat([on_past, on_block], -1)
         weights = (scores + torch.where(mask, -torch.inf, 0).to(scores.dtype)).softmax(-1)
-        on_past, on_block = weights.split([len(past), len(block)], -1)
+        on_past, on_block = torch.split(weights, [len(past), len(block)], -1)
         mixed = on_past.flatten(1, 2) @ past_values + (on_block @ values).flatten(1, 2)
         output: Tensor = self.o_proj(mixed.transpose(0, 1).flatten(1))
         return output
@@ -106,8 +109,8 @@ class Layer(nn.Module):
 
     def forward(self, x: Tensor, context: Tensor, anchors: Tensor) -> Tensor:
         x = x + self.self_attn(self.input_layernorm(x), context, anchors)
-        x = x + self.mlp(self.post_attention_layernorm(x))
-        return x
+        output: Tensor = x + self.mlp(self.post_attention_layernorm(x))
+        return output
 
 
 class MarkovHead(nn.Module):
@@ -152,19 +155,27 @@ class Drafter(nn.Module):
         self.markov_head = MarkovHead(config) if config.markov_rank else None
         self.confidence_head = ConfidenceHead(config) if config.has_confidence else None
 
-    def forward(self, taps: Tensor, anchors: Tensor, anchor_tokens: Tensor) -> Tensor:
+    def forward(
+        self, taps: Tensor, anchors: Tensor, anchor_tokens: Tensor, n_rows: int | None = None
+    ) -> Tensor:
         """The states [A, G, width] from which the drafts after each anchor are predicted.
 
-        `taps` is [T, taps * width], and `anchors` holds positions, none beyond T.
+        `taps` is [T, taps * width], and `anchors` holds positions, none beyond T. Causal
+        blocks can be cut to their first `n_rows` without changing those.
         """
-        tokens = torch.full((len(anchors), self.config.block_size), self.config.mask_token)
+        shape = len(anchors), n_rows or self.config.block_size
+        tokens = torch.full(shape, self.config.mask_token)
         tokens[:, 0] = anchor_tokens
         x = self.embedding[tokens.flatten()].float()
         context = self.hidden_norm(self.fc(taps))
         for layer in self.layers:
             x = layer(x, context, anchors)
         states: Tensor = self.norm(x).unflatten(0, tokens.shape)
-        return states[:, -self.config.n_drafts :]
+        return states if self.config.sample_from_anchor else states[:, 1:]
+
+    def embedding_spread(self) -> float:
+        """The scale of the residual stream."""
+        return float(self.embedding[self.draft_tokens].float().std(0).mean())
 
     def markov_states(self, previous: Tensor) -> Tensor:
         if self.markov_head is None:
@@ -172,11 +183,12 @@ class Drafter(nn.Module):
         states: Tensor = self.markov_head.markov_w1(previous)
         return states
 
-    def logits(self, states: Tensor, markov_states: Tensor) -> Tensor:
-        logits = functional.linear(states, self.head)
-        if self.markov_head is not None:
-            logits = logits + self.markov_head.markov_w2(markov_states)
-        return logits
+    def logits(self, states: Tensor, markov_states: Tensor, among: Tensor | slice = _ALL) -> Tensor:
+        """`among` picks a part of the draft vocabulary."""
+        logits = functional.linear(states, self.head[among])
+        if self.markov_head is None:
+            return logits
+        return logits + functional.linear(markov_states, self.markov_head.markov_w2.weight[among])
 
     def confidence(self, states: Tensor, markov_states: Tensor) -> Tensor:
         assert self.confidence_head is not None

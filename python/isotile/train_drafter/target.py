@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -15,8 +16,7 @@ class Target:
         transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         transformers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         try:
-            # "auto" first, so that these three keep the numbers that the file has.
-            model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="auto")
+            model: Any = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="auto")
         except (OSError, ValueError) as error:
             raise ModelFormatError(f"transformers cannot load {folder}: {error}") from None
         self._body = body = model.base_model
@@ -26,13 +26,15 @@ class Target:
             body.norm if hasattr(body, "norm") else body.ln_f
         ).weight.detach()
         self.n_layers: int = model.config.num_hidden_layers
-        # Buffers stay as they are, because RoPE's frequencies need all their bits.
+        self.context: int = model.config.max_position_embeddings
+        # The tensors above keep the file's numbers, and RoPE's frequencies all their bits.
         for parameter in body.parameters():
             parameter.data = parameter.data.to(dtype)
 
     @torch.no_grad()
     def taps(self, tokens: Sequence[int] | Tensor, layers: Sequence[int]) -> Tensor:
-        """The residual stream after each of `layers`, as [tokens, layers * width]."""
-        ids = torch.as_tensor(tokens, dtype=torch.long)[None]
-        states = self._body(ids, output_hidden_states=True, use_cache=False).hidden_states
-        return torch.cat([states[layer + 1][0] for layer in layers], -1)
+        """The residual stream after each of `layers`: [T, layers * width], or a batch of these."""
+        ids = torch.as_tensor(tokens, dtype=torch.long)
+        output = self._body(ids.view(-1, ids.shape[-1]), output_hidden_states=True, use_cache=False)
+        states = torch.cat([output.hidden_states[layer + 1] for layer in layers], -1)
+        return states.view(*ids.shape, -1)
