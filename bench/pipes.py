@@ -82,7 +82,9 @@ SUBJECTS: dict[str, Callable[[], object]] = {
     "Exp": lambda: exp_kernel[(4096,)](*torch.empty(2, 1 << 24), 4096),
     "SwiGLU": lambda: kernels.swiglu(*torch.empty(2, 1 << 24, dtype=HALF)),
     "Softmax": lambda: kernels.softmax(torch.empty(4096, 4096, dtype=HALF)),
-    "Matmul": lambda: kernels.matmul(*torch.empty(2, 2048, 2048, dtype=HALF), (128, 256, 128)),
+    "Matmul": lambda: kernels.matmul(
+        torch.empty(2048, 2048, dtype=HALF), torch.empty(2048, 2048, dtype=HALF), (128, 256, 128)
+    ),
     "Attention": partial(attention, 10, 2048, (128, 128)),
 }
 

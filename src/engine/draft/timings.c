@@ -37,10 +37,11 @@ void timings_add(struct timings *timings, size_t n_sequences, size_t n_rows, dou
 bool timings_estimate(const struct timings *timings, size_t n_sequences, size_t n_drafts,
                       double *seconds) {
     struct timing known[TIMING_CLASSES + 1];
-    size_t n_known = 0, base = class_of(n_sequences);
+    size_t n_known = 1, base = class_of(n_sequences);
     if (!is_valid(timings, &timings->classes[base], n_sequences))
         return false;
-    for (size_t i = base; i < TIMING_CLASSES; i++)
+    known[0] = timings->classes[base];
+    for (size_t i = base + 1; i < TIMING_CLASSES; i++)
         if (is_valid(timings, &timings->classes[i], n_sequences))
             known[n_known++] = timings->classes[i];
     /* More rows take no less time, which also corrects a lone slow step. */
