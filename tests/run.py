@@ -12,11 +12,12 @@ from xml.etree import ElementTree
 
 TESTS = Path(__file__).resolve().parent
 
-# For each build: its C tests, and its Python tests, which reach the code through programs.
-PLAN = {
-    "gcc": (["*/test_*.c"], ["."]),
-    "clang": (["*/test_*.c"], ["model/test_golden.py"]),
-    "sanitized": (
+# A build, its C tests, and its Python tests, which reach the code through programs. The longest
+# jobs come first, so that the cores end together.
+PLAN = [
+    ("gcc", ["*/test_*.c"], [".", "--ignore=triton"]),
+    (
+        "sanitized",
         ["*/test_*.c"],
         [
             *["formats", "jinja", "chat", "serve", "--ignore=serve/test_lm_eval.py"],
@@ -24,11 +25,14 @@ PLAN = {
             *["model/test_ascend.py", "-k", "not (ascend and (real_model or is_enough))"],
         ],
     ),
-    "threads": (
+    ("gcc", [], ["triton"]),
+    (
+        "threads",
         ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"],
         ["serve/test_clients.py", "serve/test_process.py"],
     ),
-}
+    ("clang", ["*/test_*.c"], ["model/test_golden.py"]),
+]
 
 
 def launcher(build):
@@ -103,17 +107,18 @@ def run_python_tests(build, paths):
     return counts
 
 
-def run_build(name):
-    patterns, paths = PLAN[name]
+def run_job(job):
+    name, patterns, paths = job
     build = Path(sys.argv[1], name).resolve()
     counts = run_c_tests(build, patterns)
-    print(f"C tests of the {name} build: {dict(counts)}", flush=True)
+    if patterns:
+        print(f"C tests of the {name} build: {dict(counts)}", flush=True)
     return counts + run_python_tests(build, paths)
 
 
 def main():
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        total = sum(pool.map(run_build, PLAN), Counter())
+        total = sum(pool.map(run_job, PLAN), Counter())
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
     print(f"{total['passed']} passed, {total['failed']} failed{skipped}")
     return 1 if total["failed"] else 0
