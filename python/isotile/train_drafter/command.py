@@ -15,13 +15,14 @@ from .recipe import Recipe
 _PACKAGES = "numpy", "safetensors", "torch", "transformers"
 
 
-def _integer(least: int, step: int = 1) -> Callable[[str], int]:
+def _integer(values: range) -> Callable[[str], int]:
     def integer(text: str) -> int:
-        value = int(text)
-        if not least <= value < 2**31 or value % step:
-            kind = f"a multiple of {step}" if step > 1 else "an integer"
-            raise argparse.ArgumentTypeError(f"needs {kind} from {least} to 2^31, not {text}")
-        return value
+        if int(text) not in values:
+            kind = f"a multiple of {values.step}" if values.step > 1 else "an integer"
+            raise argparse.ArgumentTypeError(
+                f"needs {kind} from {values[0]} to {values[-1]}, not {text}"
+            )
+        return int(text)
 
     return integer
 
@@ -47,14 +48,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, default="drafter", metavar="FOLDER", help="where to save (./drafter)")
     add("--minutes", type=_minutes, default=50, metavar="N", help="CPU time of all threads (50)")
     add("--prompts", type=Path, metavar="FILE", help="your own: JSON lines, JSON or one on a line")
-    add("--threads", type=_integer(1), metavar="N", help="how many to use (all cores)")
+    add("--threads", type=_integer(range(1, 257)), metavar="N", help="how many (all cores)")
     add("--restart", action="store_true", help="replace the run or drafter that is in the folder")
     add("--keep-work", action="store_true", help="keep the replies and hidden states at the end")
     group = parser.add_argument_group("the recipe")
     for field in dataclasses.fields(Recipe):
         group.add_argument(
             f"--{field.name.replace('_', '-')}",
-            type=_integer(field.metadata["least"], field.metadata["step"]),
+            type=_integer(field.metadata["values"]),
             default=field.default,
             metavar="N",
             help=f"{field.metadata['help']} ({field.default})",
@@ -89,6 +90,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say(f"error: {error}")
         return 1
     except KeyboardInterrupt:
-        say("\nstopped; the same command resumes the run")
+        say("\nstopped; the same command resumes the run" + ", without --restart" * options.restart)
         return 130
     return 0
