@@ -23,7 +23,9 @@ class Server:
 @contextlib.contextmanager
 def serve(isotile: Path, model: object, *flags: str) -> Iterator[Server]:
     with tempfile.NamedTemporaryFile() as log:
-        process = subprocess.Popen([isotile, "serve", str(model), "--port=0", *flags], stderr=log)
+        process = subprocess.Popen(
+            [isotile, "serve", str(model), "--port=0", "--draft=none", *flags], stderr=log
+        )
         try:
             while not (found := re.search(r"127\.0\.0\.1:(\d+) \(", Path(log.name).read_text())):
                 if process.poll() is not None:

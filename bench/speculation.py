@@ -23,6 +23,7 @@ from programs import ROOT
 sys.path.append(str(ROOT / "python"))
 from isotile import LLM, RequestOutput, SamplingParams
 
+WARM_UP = ["Here are some notes on my garden. " * 20 + "What should I plant next, and why?"]
 EDITS = [
     ("code", "Repeat this code exactly:\n\n```python\n{}```"),
     ("problem", "Copy this text word for word:\n\n{}"),
@@ -83,13 +84,15 @@ def race(
     n_streams: int,
     temperature: float,
 ) -> None:
-    """Each side gets a new engine, which knows nothing of earlier timings or drafts."""
+    """Each side gets a new engine, which has seen only one other prompt before."""
     engines = [
         LLM(args.model, weights=args.weights, no_prefix_cache=True, **side.options)
         for side in sides
     ]
     params = SamplingParams(temperature=temperature, seed=1, max_tokens=args.tokens)
     batches = [prompts[i : i + n_streams] for i in range(0, len(prompts), n_streams)]
+    for engine in engines:  # the first touch of its memory is slow
+        Side({}).run(engine, WARM_UP * n_streams, params, not args.no_chat)
     for turn, batch in enumerate(batches * (args.turns if n_streams > 1 else 1)):
         order = np.roll(range(len(sides)), turn)
         first, *others = (sides[i].run(engines[i], batch, params, not args.no_chat) for i in order)
@@ -137,7 +140,7 @@ def scheduling(args: argparse.Namespace, prompts: dict[str, list[str]]) -> Itera
         "Against fixed",
     ]
     for draft, temperature in (
-        (d, t) for d in ["ngram", *args.drafters] for t in (0, args.temperature)
+        (d, t) for d in args.scheduled or ["ngram", *args.drafters] for t in (0, args.temperature)
     ):
         fixed = [Side({"draft": draft, "draft_tokens": n}) for n in range(1, 6)]
         plain, scheduled = Side({"draft": "none"}), Side({"draft": draft})
@@ -159,7 +162,7 @@ def scheduling(args: argparse.Namespace, prompts: dict[str, list[str]]) -> Itera
                     f"{accepted / yields[-1]:.0%}",
                 ),
                 f"{plain.seconds / side.seconds:.2f}",
-                f"{accepted / np.interp(verified, rows, yields):.2f}",
+                f"{accepted / max(1, np.interp(verified, rows, yields)):.2f}",
             ]
 
 
@@ -171,6 +174,7 @@ def main() -> None:
     parser.add_argument("--weights", default="q8_0")
     parser.add_argument("--no-chat", action="store_true", help="for a model without a template")
     parser.add_argument("--drafters", nargs="*", default=[], help="beside ngram")
+    parser.add_argument("--scheduled", nargs="+", help="for that part; by default all drafters")
     parser.add_argument("--prompts", type=Path, required=True, help="the folder of the three sets")
     parser.add_argument("--count", type=int, default=16, help="prompts of each kind")
     parser.add_argument("--tokens", type=int, default=128)

@@ -231,7 +231,8 @@ typedef struct isotile_engine_options {
     bool no_prefix_cache;   /* requests share no computed tokens with each other */
     const char *trace_path; /* write a timeline of the engine's work here, for ui.perfetto.dev */
     /* Speculation changes the speed, and no token or logprob. */
-    const char *draft; /* "none", the default, "ngram", a smaller model or a DSpark drafter */
+    const char *draft; /* "none", "ngram", a smaller model or a DSpark drafter; default: "ngram" on
+                          the CPU, else "none" */
     uint64_t max_draft_tokens; /* for each sequence and step: up to 16; default 5 */
     uint64_t draft_tokens; /* always verify so many; by default the confidence scheduler decides */
 } isotile_engine_options;

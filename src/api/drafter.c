@@ -60,14 +60,17 @@ static isotile_status open_dspark(struct engine_parts *parts, const char *path,
 }
 
 isotile_status api_open_drafter(struct engine_parts *parts, isotile_error *err) {
-    const char *name = parts->options.draft;
+    /* Only on the CPU has the n-gram drafter been measured never to lose. */
+    const char *name = parts->options.draft  ? parts->options.draft
+                       : parts->device->host ? "none"
+                                             : "ngram";
     char *path = NULL;
     if (dspark_is_in(parts->model->path)) /* DeepSpec's layout passes for a model */
         return error_set(err, ISOTILE_ERR_INVALID,
                          "%s is a drafter, which cannot run alone; name its target as the model, "
                          "and give it to --draft",
                          parts->model->path);
-    if (!name || strcmp(name, "none") == 0)
+    if (strcmp(name, "none") == 0)
         return ISOTILE_OK;
     if (strcmp(name, "ngram") == 0)
         return ngram_drafter_create(&parts->drafter, err);

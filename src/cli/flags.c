@@ -150,7 +150,7 @@ const struct flag flags[] = {
     {"kv-memory", FLAGS_ENGINE, FLAG_BYTES, AT(engine.kv_bytes), "SIZE",
      "the KV cache's budget, such as 512M or 2G"},
     {"draft", FLAGS_ENGINE, FLAG_TEXT, AT(engine.draft), "DRAFTER",
-     "none, ngram, a smaller model or a DSpark drafter"},
+     "none, ngram (default), a smaller model or a DSpark drafter"},
     {"max-draft-tokens", FLAGS_ENGINE, FLAG_COUNT, AT(engine.max_draft_tokens), "N",
      "most drafts for a sequence in one step (default 5)", .least = 1, .most = 16},
     {"draft-tokens", FLAGS_ENGINE, FLAG_COUNT, AT(engine.draft_tokens), "N",

@@ -74,8 +74,9 @@ static isotile_status queue_forward(struct pipeline *pipeline, struct flight *fl
                                     bool may_draft) {
     double start = clock_seconds();
     scheduler_choose(&pipeline->scheduler);
+    flight->step->is_alone = false;
     if (may_draft && pipeline->speculator) {
-        TRY(speculator_propose(pipeline->speculator, &pipeline->failure));
+        TRY(speculator_propose(pipeline->speculator, &flight->step->is_alone, &pipeline->failure));
         trace_add(pipeline->trace, TRACK_THREAD, "draft", start, clock_seconds(), NULL);
         start = clock_seconds();
     }
@@ -106,6 +107,8 @@ static bool add_mask(struct pipeline *pipeline, struct step *step, struct ticket
     isotile_error err;
     bool is_written = false;
     uint32_t *mask = step->masks + step->count[STEP_MASK_WORDS];
+    if (step->is_alone)
+        runner_flush(pipeline->runner);
     if (ticket->n_drafts)
         add_mask_ahead(ticket, mask);
     else if (guide_mask(sequence->guide, sequence->picker.n_forced > 0, mask, &is_written, &err) !=
@@ -192,7 +195,7 @@ static isotile_status advance(struct pipeline *pipeline, bool *has_worked) {
      * cancelled meanwhile should not have to wait for a second one. */
     size_t usual_rows = scheduler->max_streams + scheduler_busy_chunk(scheduler);
     if (!last->is_under_way ||
-        (last->step->count[STEP_ROWS] <= usual_rows &&
+        (!last->step->is_alone && last->step->count[STEP_ROWS] <= usual_rows &&
          !speculator_wants_results(pipeline->speculator, last->step, last->tickets)))
         TRY(queue_forward(pipeline, next, !last->is_under_way));
     *has_worked = last->is_under_way || next->is_under_way;

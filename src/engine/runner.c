@@ -204,9 +204,14 @@ static isotile_status queue_stage(struct runner *runner, struct step *step, enum
     return runner->calls->stamp(runner->stream, &times[1], err);
 }
 
+void runner_flush(struct runner *runner) {
+    runner->calls->stream_flush(runner->stream);
+}
+
 isotile_status runner_queue_forward(struct runner *runner, struct step *step, isotile_error *err) {
     TRY(queue_stage(runner, step, STAGE_FORWARD, step->forward_times, err));
-    runner->calls->stream_flush(runner->stream);
+    if (!step->is_alone)
+        runner_flush(runner);
     return ISOTILE_OK;
 }
 
@@ -223,9 +228,10 @@ isotile_status runner_queue_sampling(struct runner *runner, struct step *step, i
         if (step->logits[i])
             TRY(stream_copy(stream, step->logits[i], logits + i * runner->n_vocab,
                             runner->n_vocab * sizeof *logits, COPY_TO_HOST, err));
-    return runner->calls->event_record(step->done, stream, err);
+    return step->is_alone ? ISOTILE_OK : runner->calls->event_record(step->done, stream, err);
 }
 
 isotile_status runner_wait(struct runner *runner, struct step *step, isotile_error *err) {
-    return runner->calls->event_synchronize(step->done, err);
+    return step->is_alone ? stream_synchronize(runner->stream, err)
+                          : runner->calls->event_synchronize(step->done, err);
 }

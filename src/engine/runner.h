@@ -26,6 +26,9 @@ enum {
 
 struct step {
     size_t count[STEP_PART_COUNT];
+    /* Nothing else is queued before it has been waited for. Then it need not start any earlier, and
+     * the CPU runs it on the waiting thread, which saves waking two. */
+    bool is_alone;
 
     /* For the forward pass. A token may be a sample_feed_token of the step before. */
     int32_t *tokens, *positions, *page_starts; /* for each row */
@@ -91,6 +94,9 @@ struct step *runner_step(struct runner *runner, size_t index);
 isotile_status runner_queue_forward(struct runner *runner, struct step *step, isotile_error *err);
 isotile_status runner_queue_sampling(struct runner *runner, struct step *step, isotile_error *err);
 isotile_status runner_wait(struct runner *runner, struct step *step, isotile_error *err);
+
+/* Starts what has been queued of a step that is alone, while the host has other work. */
+void runner_flush(struct runner *runner);
 
 /* After a failure: returns once the device has let go of all steps. */
 void runner_drain(struct runner *runner);

@@ -56,9 +56,12 @@ struct dspark_context {
 
 void dspark_see(void *context, const struct builder *target, value_id x);
 
+/* How many rows of a block its first drafts depend on: all, unless every layer is causal. */
+size_t dspark_rows_for(const struct dspark *dspark, size_t n_drafts);
+
 /* From blocks of rows, each an anchor and then masks, to the normalised hidden states of some. It
  * overwrites the cache at the blocks' positions. */
-value_id dspark_build_backbone(const struct dspark *dspark, value_id tokens,
+value_id dspark_build_backbone(const struct dspark *dspark, size_t block_rows, value_id tokens,
                                struct row_places places, value_id kept_rows, struct graph *graph);
 
 /* Without what the Markov head adds. */

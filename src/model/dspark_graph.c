@@ -21,15 +21,26 @@ void dspark_see(void *context, const struct builder *target, value_id x) {
         block_store_kv(&b, x);
 }
 
-value_id dspark_build_backbone(const struct dspark *dspark, value_id tokens,
+static bool is_two_way(const struct dspark *dspark, size_t layer) {
+    return !dspark->backbone->config.layers[layer].window || dspark->is_sliding_two_way;
+}
+
+size_t dspark_rows_for(const struct dspark *dspark, size_t n_drafts) {
+    for (size_t layer = 0; layer < dspark->backbone->config.n_layers; layer++)
+        if (is_two_way(dspark, layer))
+            return dspark->block_rows;
+    return dspark->first_draft_row + n_drafts;
+}
+
+value_id dspark_build_backbone(const struct dspark *dspark, size_t block_rows, value_id tokens,
                                struct row_places places, value_id kept_rows, struct graph *graph) {
     const struct model_config *config = &dspark->backbone->config;
     struct builder b = {graph, dspark->backbone, places,
-                        .attention.block_rows = (uint32_t)dspark->block_rows};
+                        .attention.block_rows = (uint32_t)block_rows};
     value_id x = block_embed(&b, dspark->embedding, tokens);
     block_prepare_rope(&b);
     for (; b.layer < config->n_layers; b.layer++) {
-        b.attention.is_two_way = !config->layers[b.layer].window || dspark->is_sliding_two_way;
+        b.attention.is_two_way = is_two_way(dspark, b.layer);
         x = block_layer(&b, x);
     }
     x = graph_binary(graph, OP_GATHER, kept_rows, x);

@@ -59,6 +59,8 @@ TEST(timings_interpolate_outlast_a_slow_step_and_expire) {
     double seconds[9];
     assert_false(timings_estimate(&timings, 1, 8, seconds));
     timings_add(&timings, 1, 1, 10);
+    timings_add(&timings, 1, 1, 90);
+    timings_add(&timings, 1, 5, 70);
     timings_add(&timings, 1, 5, 14);
     timings_add(&timings, 1, 5, 500);
     assert_true(timings_estimate(&timings, 1, 8, seconds));

@@ -23,6 +23,7 @@ VARIANTS = {
     "deepspec": ("deepspec", {}),
     "speculators": ("speculators", {}),
     "sliding": ("speculators", {"sliding": (True, False), "window": 6}),
+    "causal": ("speculators", {"sliding": (True, True), "window": 6}),
     "sliding_two_way": (
         "speculators",
         {"sliding": (True, True), "window": 6, "sliding_is_causal": False},

@@ -12,7 +12,7 @@ static int likeliest_first(const void *left, const void *right) {
 }
 
 struct admission admit_drafts(struct proposal *const *proposals, size_t n_proposals,
-                              size_t n_sequences, const double *seconds, size_t most_drafts,
+                              double n_own_tokens, const double *seconds, size_t most_drafts,
                               struct candidate *scratch) {
     size_t n_candidates = 0;
     for (uint32_t i = 0; i < n_proposals; i++) {
@@ -23,7 +23,7 @@ struct admission admit_drafts(struct proposal *const *proposals, size_t n_propos
                 (struct candidate){survival *= proposals[i]->confidences[k], k, i};
     }
     qsort(scratch, n_candidates, sizeof *scratch, likeliest_first);
-    struct admission best = {0, (double)n_sequences, seconds[0]};
+    struct admission best = {0, n_own_tokens, seconds[0]};
     double n_tokens = best.n_tokens;
     for (size_t n = 1; n <= min_size(n_candidates, most_drafts); n++) {
         n_tokens += scratch[n - 1].survival;

@@ -17,8 +17,8 @@ struct admission {
 };
 
 /* Sets each proposal's n_verified. `seconds` has the time of the step, drafting included, for 0 to
- * `most_drafts` drafts. `n_sequences` also counts those without a proposal. `scratch` has room for
+ * `most_drafts` drafts. `n_own_tokens` is what the step yields without any. `scratch` has room for
  * all drafts. */
 struct admission admit_drafts(struct proposal *const *proposals, size_t n_proposals,
-                              size_t n_sequences, const double *seconds, size_t most_drafts,
+                              double n_own_tokens, const double *seconds, size_t most_drafts,
                               struct candidate *scratch);

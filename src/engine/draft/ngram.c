@@ -15,6 +15,7 @@ enum {
 struct ngram_drafter {
     struct drafter base;
     struct tally tallies[2][N_LENGTH_CLASSES][MAX_DRAFTS];
+    double sudden_yield; /* of the matches that nothing announced, for each token of text */
 };
 
 /* Links count the tokens up to the end of a pair, so 0 is none. */
@@ -82,6 +83,8 @@ static void follow_match(struct ngram_drafter *ngram, struct sequence *sequence,
                      &ngram->tallies[is_greedy(sequence)][class_of(match.length)][k],
                      (float)(length / (length + 3)));
     }
+    double yield = match.length == SHORTEST_MATCH ? proposal_yield(proposal, limit) : 0;
+    ngram->sudden_yield += (yield - ngram->sudden_yield) / 128;
 }
 
 static isotile_status propose(struct drafter *drafter, struct draft_round *round,
@@ -97,7 +100,8 @@ static double foresee(struct drafter *drafter, struct sequence *sequence, size_t
     struct proposal ahead = {0};
     follow_match((struct ngram_drafter *)drafter, sequence, min_size(limit + 1, MAX_DRAFTS),
                  &ahead);
-    return proposal_yield(&ahead, ahead.n_drafts) - ahead.confidences[0];
+    return proposal_yield(&ahead, ahead.n_drafts) - ahead.confidences[0] +
+           ((struct ngram_drafter *)drafter)->sudden_yield;
 }
 
 static void destroy(struct drafter *drafter) {
@@ -110,6 +114,7 @@ isotile_status ngram_drafter_create(struct drafter **out, isotile_error *err) {
     if (!ngram)
         return error_no_memory(err);
     ngram->base = (struct drafter){&calls, "ngram", MAX_DRAFTS};
+    ngram->sudden_yield = 0.125;
     *out = &ngram->base;
     return ISOTILE_OK;
 }

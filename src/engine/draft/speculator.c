@@ -25,7 +25,7 @@ struct speculator {
 
     /* Of the last step that was drafted for. */
     struct admission admitted;
-    double draft_seconds, catch_up_seconds;
+    double n_own_tokens, draft_seconds, earlier_draft_seconds[2], catch_up_seconds;
     bool is_unsettled;
 
     /* Scratch. */
@@ -79,10 +79,25 @@ static bool is_decoding(const struct sequence *sequence, size_t position) {
     return position >= sequence->n_prompt;
 }
 
+/* Of a step that is drafted for. Up to two slow draftings are taken for noise, as the first are. */
+static double overhead(const struct speculator *s) {
+    double usual = fmin(s->earlier_draft_seconds[0], s->earlier_draft_seconds[1]);
+    return fmin(s->draft_seconds, 1.5 * usual) + s->gap_seconds;
+}
+
 /* What a row of drafts takes from a step, in tokens. */
 static double row_price(const struct speculator *s, size_t n_sequences) {
     size_t n = min_size(n_sequences, s->scheduler->max_draft_rows);
     return (s->seconds[n] - s->seconds[0]) / (double)n * (double)n_sequences / s->seconds[0];
+}
+
+/* A plain step's tokens, counted in accepted drafts. Drafts help some sequences more than others,
+ * and unless another is waiting to take its place, one that ends early saves only its rows. */
+static double own_tokens(const struct speculator *s, size_t n_sequences) {
+    double n = (double)n_sequences, uneven = 0.5 * (1 - 1 / n);
+    if (s->scheduler->n_queued > s->scheduler->max_streams)
+        return n;
+    return n / (1 - uneven * (1 - fmin(1, row_price(s, n_sequences))));
 }
 
 bool speculator_wants_results(struct speculator *s, const struct step *step,
@@ -90,7 +105,7 @@ bool speculator_wants_results(struct speculator *s, const struct step *step,
     size_t n = step->count[STEP_OUTPUTS];
     if (!s || n == 0)
         return false;
-    if (s->verifies_all || (s->is_unsettled && s->admitted.n_drafts))
+    if (s->verifies_all)
         return true;
     if (s->governor.is_resting ||
         !timings_estimate(&s->timings, n, min_size(n, s->scheduler->max_draft_rows), s->seconds))
@@ -101,12 +116,11 @@ bool speculator_wants_results(struct speculator *s, const struct step *step,
     for (size_t i = 0; i < n; i++) {
         struct sequence *sequence = tickets[i].sequence;
         if (sequence)
-            gain += sequence->guide
-                        ? 1
-                        : fmax(0, s->drafter->calls->foresee(s->drafter, sequence, s->n_drafts) -
-                                      price / 2);
+            gain +=
+                sequence->guide ? 1 : s->drafter->calls->foresee(s->drafter, sequence, s->n_drafts);
     }
-    return gain > s->gap_seconds * (double)n / s->seconds[0];
+    /* Half of the gap is work that takes its time from the step when the two overlap. */
+    return gain * (1 - price) > s->gap_seconds / 2 * (double)n / s->seconds[0];
 }
 
 /* How many drafts the sequence has use and pages for. */
@@ -156,7 +170,7 @@ static bool should_draft(struct speculator *s) {
                             s->seconds);
 }
 
-isotile_status speculator_propose(struct speculator *s, isotile_error *err) {
+isotile_status speculator_propose(struct speculator *s, bool *is_alone, isotile_error *err) {
     if (!s || !should_draft(s))
         return ISOTILE_OK;
     const struct scheduler *scheduler = s->scheduler;
@@ -172,21 +186,26 @@ isotile_status speculator_propose(struct speculator *s, isotile_error *err) {
     if (round.n_sequences == 0)
         return ISOTILE_OK;
     if (!s->verifies_all) {
-        round.tokens_per_second = (double)scheduler->n_chosen / s->seconds[0];
-        round.cutoff = row_price(s, scheduler->n_chosen);
+        s->n_own_tokens = own_tokens(s, scheduler->n_chosen);
+        round.tokens_per_second = s->n_own_tokens / s->seconds[0];
+        round.cutoff =
+            row_price(s, scheduler->n_chosen) * s->n_own_tokens / (double)scheduler->n_chosen;
     }
     TRY(s->drafter->calls->propose(s->drafter, &round, err));
     for (size_t i = 0; i < round.n_sequences; i++)
         vet(s, s->sequences[i], s->limits[i]);
-    if (s->verifies_all)
+    if ((*is_alone = s->verifies_all))
         return ISOTILE_OK;
+    s->earlier_draft_seconds[1] = s->earlier_draft_seconds[0];
+    s->earlier_draft_seconds[0] = s->draft_seconds;
     s->catch_up_seconds = round.catch_up_seconds;
     s->draft_seconds = clock_seconds() - began - s->catch_up_seconds;
     for (size_t n = 0; n <= scheduler->max_draft_rows; n++)
-        s->seconds[n] += s->draft_seconds + s->gap_seconds;
-    s->admitted = admit_drafts(s->proposals, round.n_sequences, scheduler->n_chosen, s->seconds,
+        s->seconds[n] += overhead(s);
+    s->admitted = admit_drafts(s->proposals, round.n_sequences, s->n_own_tokens, s->seconds,
                                scheduler->max_draft_rows, s->candidates);
     s->is_unsettled = true;
+    *is_alone = s->admitted.n_drafts > 0 || !s->drafter->calls->foresee;
     return ISOTILE_OK;
 }
 
@@ -194,13 +213,12 @@ isotile_status speculator_propose(struct speculator *s, isotile_error *err) {
 
 /* By the tokens that were expected, which vary far less than those that come. */
 static void settle(struct speculator *s, size_t n_sequences, size_t n_drafts, double gap) {
-    s->gap_seconds +=
-        0.125 * (fmin(fmax(0, gap - s->draft_seconds - s->catch_up_seconds), longest_gap_seconds) -
-                 s->gap_seconds);
+    gap = fmin(fmax(0, gap - s->draft_seconds - s->catch_up_seconds), longest_gap_seconds);
+    s->gap_seconds = s->gap_seconds > 0 ? timings_blend(s->gap_seconds, gap) : gap;
     if (!timings_estimate(&s->timings, n_sequences, n_drafts, s->seconds))
         return;
-    double spent = s->seconds[n_drafts] + s->draft_seconds + s->gap_seconds, plain = s->seconds[0];
-    governor_settle(&s->governor, s->admitted.n_tokens / (double)n_sequences - spent / plain,
+    double spent = s->seconds[n_drafts] + overhead(s), plain = s->seconds[0];
+    governor_settle(&s->governor, s->admitted.n_tokens / s->n_own_tokens - spent / plain,
                     s->catch_up_seconds / plain);
 }
 

@@ -20,8 +20,10 @@ void speculator_destroy(struct speculator *speculator);
 bool speculator_wants_results(struct speculator *speculator, const struct step *step,
                               const struct ticket *tickets);
 
-/* Gives proposals to the scheduler's chosen sequences. No step may be under way. */
-isotile_status speculator_propose(struct speculator *speculator, isotile_error *err);
+/* Gives proposals to the scheduler's chosen sequences. No step may be under way. Sets
+ * `is_alone` if the next step must then wait for the results of this one. */
+isotile_status speculator_propose(struct speculator *speculator, bool *is_alone,
+                                  isotile_error *err);
 
 /* Sees a result that is about to be delivered. */
 void speculator_see(struct speculator *speculator, const struct ticket *ticket, int32_t token);

@@ -17,21 +17,30 @@ static size_t class_of(size_t n_rows) {
     return min_size(TIMING_CLASSES - 1, (n_rows >> shift) + shift * EXACT_ROWS / 2);
 }
 
-static bool is_valid(const struct timings *timings, const struct timing *timing,
+static bool is_fresh(const struct timings *timings, const struct timing *timing,
                      size_t n_sequences) {
     return timing->step && timings->n_steps - timing->step < FRESH_STEPS &&
            4 * timing->n_sequences <= 5 * n_sequences && 4 * n_sequences <= 5 * timing->n_sequences;
 }
 
-/* Noise only ever adds time, so a slow step moves the estimate less than a quick one. */
+static bool is_valid(const struct timings *timings, const struct timing *timing,
+                     size_t n_sequences) {
+    return timing->is_confirmed && is_fresh(timings, timing, n_sequences);
+}
+
+double timings_blend(double estimate, double sample) {
+    return estimate + (sample < estimate ? 0.25 * (sample - estimate)
+                                         : 0.125 * fmin(sample - estimate, 0.25 * estimate));
+}
+
 void timings_add(struct timings *timings, size_t n_sequences, size_t n_rows, double seconds) {
     struct timing *own = &timings->classes[class_of(n_rows)];
-    if (is_valid(timings, own, n_sequences)) {
+    bool is_known = is_fresh(timings, own, n_sequences);
+    if (is_known) {
         double expected = own->seconds * (double)n_rows / own->n_rows;
-        seconds = seconds < expected ? expected + 0.3 * (seconds - expected)
-                                     : expected + 0.1 * fmin(seconds - expected, 0.5 * expected);
+        seconds = own->is_confirmed ? timings_blend(expected, seconds) : fmin(expected, seconds);
     }
-    *own = (struct timing){(double)n_rows, seconds, n_sequences, ++timings->n_steps};
+    *own = (struct timing){(double)n_rows, seconds, n_sequences, is_known, ++timings->n_steps};
 }
 
 bool timings_estimate(const struct timings *timings, size_t n_sequences, size_t n_drafts,

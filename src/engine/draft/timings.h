@@ -13,10 +13,14 @@ struct timings {
     struct timing {
         double n_rows, seconds;
         size_t n_sequences;
-        uint64_t step; /* when it was last measured */
+        bool is_confirmed; /* by a second step, since any one may have been disturbed */
+        uint64_t step;     /* when it was last measured */
     } classes[TIMING_CLASSES];
     uint64_t n_steps;
 };
+
+/* Noise only ever adds time, so a slow sample moves an estimate less than a quick one. */
+double timings_blend(double estimate, double sample);
 
 void timings_add(struct timings *timings, size_t n_sequences, size_t n_rows, double seconds);
 
