@@ -162,7 +162,7 @@ def scheduling(args: argparse.Namespace, prompts: dict[str, list[str]]) -> Itera
                     f"{accepted / yields[-1]:.0%}",
                 ),
                 f"{plain.seconds / side.seconds:.2f}",
-                f"{accepted / max(1, np.interp(verified, rows, yields)):.2f}",
+                f"{accepted / max(1, np.interp(verified, rows, yields)):.3f}",
             ]
 
 

@@ -68,7 +68,7 @@ TEST(timings_interpolate_outlast_a_slow_step_and_expire) {
     assert_near(seconds[2], 12, 0.5);
     assert_near(seconds[8], 18, 1.5);
     assert_false(timings_estimate(&timings, 5, 8, seconds)); /* five sequences are not five rows */
-    for (size_t i = 0; i < 300; i++)
+    for (size_t i = 0; i < 600; i++)
         timings_add(&timings, 1, 5, 14);
     assert_false(timings_estimate(&timings, 1, 8, seconds));
 }

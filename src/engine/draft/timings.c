@@ -4,7 +4,7 @@
 
 enum {
     EXACT_ROWS = 16, /* beyond them, a class is an eighth of a doubling */
-    FRESH_STEPS = 256
+    FRESH_STEPS = 512
 };
 
 /* A row costs at least so much of a sequence's share of the step. */
@@ -17,15 +17,14 @@ static size_t class_of(size_t n_rows) {
     return min_size(TIMING_CLASSES - 1, (n_rows >> shift) + shift * EXACT_ROWS / 2);
 }
 
-static bool is_fresh(const struct timings *timings, const struct timing *timing,
-                     size_t n_sequences) {
-    return timing->step && timings->n_steps - timing->step < FRESH_STEPS &&
-           4 * timing->n_sequences <= 5 * n_sequences && 4 * n_sequences <= 5 * timing->n_sequences;
+static bool is_alike(const struct timing *timing, size_t n_sequences) {
+    return 4 * timing->n_sequences <= 5 * n_sequences && 4 * n_sequences <= 5 * timing->n_sequences;
 }
 
 static bool is_valid(const struct timings *timings, const struct timing *timing,
                      size_t n_sequences) {
-    return timing->is_confirmed && is_fresh(timings, timing, n_sequences);
+    return timing->is_confirmed && timings->n_steps - timing->step < FRESH_STEPS &&
+           is_alike(timing, n_sequences);
 }
 
 double timings_blend(double estimate, double sample) {
@@ -35,10 +34,12 @@ double timings_blend(double estimate, double sample) {
 
 void timings_add(struct timings *timings, size_t n_sequences, size_t n_rows, double seconds) {
     struct timing *own = &timings->classes[class_of(n_rows)];
-    bool is_known = is_fresh(timings, own, n_sequences);
+    bool is_known = own->step && is_alike(own, n_sequences);
     if (is_known) {
         double expected = own->seconds * (double)n_rows / own->n_rows;
-        seconds = own->is_confirmed ? timings_blend(expected, seconds) : fmin(expected, seconds);
+        seconds = is_valid(timings, own, n_sequences)
+                      ? timings_blend(expected, seconds)
+                      : fmin(own->is_confirmed ? 1.25 * expected : expected, seconds);
     }
     *own = (struct timing){(double)n_rows, seconds, n_sequences, is_known, ++timings->n_steps};
 }
