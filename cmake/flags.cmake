@@ -27,7 +27,8 @@ if(ISOTILE_WERROR)
 endif()
 
 if(ISOTILE_SANITIZE)
-  add_compile_options(-O1 -g -fno-omit-frame-pointer -fsanitize=${ISOTILE_SANITIZE}
+  # Line tables are all that a report needs, and tracking variables doubles the time to build.
+  add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${ISOTILE_SANITIZE}
                       -fno-sanitize-recover=all)
   add_compile_definitions(ISOTILE_NO_UNROLL)
   add_link_options(-fsanitize=${ISOTILE_SANITIZE})

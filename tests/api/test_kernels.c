@@ -144,7 +144,7 @@ TEST(unknown_options_are_named_with_the_choices) {
     } cases[] = {
         {OPTIONS(.target = "gpu"), ISOTILE_ERR_UNSUPPORTED, "\"gpu\"; choose from: cpu"},
         {OPTIONS(.isa = "mmx"), ISOTILE_ERR_UNSUPPORTED, "scalar"},
-        {OPTIONS(.flags = 2), ISOTILE_ERR_UNSUPPORTED, "unknown flag"},
+        {OPTIONS(.flags = 1 << 20), ISOTILE_ERR_UNSUPPORTED, "unknown flag"},
         {OPTIONS(.disable = "fuse,melt"), ISOTILE_ERR_INVALID, "no pass \"melt\"; choose from"},
         {OPTIONS(.disable = "legalise"), ISOTILE_ERR_INVALID, "cannot be disabled"},
         {OPTIONS(.last_pass = "fuse"), ISOTILE_ERR_INVALID, "only the interpreter"},

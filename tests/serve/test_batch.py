@@ -5,6 +5,7 @@ import os
 import re
 import select
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 
@@ -54,6 +55,7 @@ def test_both_formats_get_the_servers_replies_in_input_order(batch, server):
         "requests": 24,
         "resumed": 0,
         "failed": 0,
+        "speculation": ANY,
         "generated_tokens": sum(body_of(each)["usage"]["completion_tokens"] for each in records),
     }
 

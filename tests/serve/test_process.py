@@ -138,7 +138,8 @@ def test_damaged_weights_are_the_servers_fault(serve):
 
 
 def test_the_timeline_shows_the_host_at_work_beside_the_device(serve, tmp_path):
-    server = serve("--trace", tmp_path / "trace.json", tiny=tiny_model(intermediate_size=4096))
+    flags = "--trace", tmp_path / "trace.json", "--draft=none"  # steps with drafts do not overlap
+    server = serve(*flags, tiny=tiny_model(intermediate_size=4096))
     server.stream(TEXT, {**BODY, "n": 4, "max_tokens": 300})
     server.process.terminate()
     server.process.wait(60)

@@ -27,7 +27,9 @@ class Job:
         return ["batch", self.model, "-i", self.input, "-o", self.output, *FLAGS, *flags]
 
     def run(self, *flags):
-        return json.loads(self.isotile(*self.arguments("--json", *flags)).stdout)
+        summary = json.loads(self.isotile(*self.arguments("--json", *flags)).stdout)
+        del summary["speculation"]  # which depends on timings
+        return summary
 
     def start(self, **options):
         return subprocess.Popen([self.program, *self.arguments()], **options)
