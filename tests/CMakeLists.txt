@@ -41,6 +41,8 @@ endforeach()
 # The AVX-512 kernels once more, over SIMDe, so that a processor with only AVX2 tests them too.
 if(ISOTILE_X86)
   isotile_kernel_set(simde ISOTILE_KERNEL_SOURCES ${ISOTILE_AVX2_FLAGS} -O1 -fwrapv -Wno-psabi)
+  # That sanitizer would check SIMDe's own loops, and take minutes to build.
+  target_compile_options(kernels_simde PRIVATE -fno-sanitize=undefined)
   target_include_directories(kernels_simde PRIVATE .)
   target_compile_definitions(kernels_simde PRIVATE VEC_HEADER="backends/vec_simde.h"
                                                    ISOTILE_NO_UNROLL)
