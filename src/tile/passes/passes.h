@@ -15,8 +15,8 @@ enum {
 
 struct tile_pass {
     const char *name;
-    unsigned targets;
     tile_pass_fn *run;
+    unsigned targets;
     bool is_optional;
 };
 
