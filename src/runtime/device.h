@@ -12,6 +12,8 @@
 #include "base/error.h"
 #include "ops/op.h"
 
+struct collectives;
+
 /* A back end's own structs begin with these. */
 struct device {
     const struct device_calls *calls;
@@ -77,6 +79,11 @@ struct device_calls {
     bool (*can_run)(struct device *device, const struct op *op);
     isotile_status (*launch_all)(struct stream *stream, const struct op *ops, size_t n_ops,
                                  void *workspace, isotile_error *err);
+
+    /* Collectives on this device's memory among the ranks of `job`, which all call this, and which
+     * it borrows. NULL for a device whose memory is the host's. */
+    isotile_status (*collectives_open)(struct device *device, struct collectives *job,
+                                       struct collectives **collectives, isotile_error *err);
 
     /* Host memory that is copied to has its content once the stream or a later event is waited for.
      */
