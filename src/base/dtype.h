@@ -16,6 +16,9 @@ enum dtype {
     DTYPE_Q4_K,
     DTYPE_Q5_K,
     DTYPE_Q6_K,
+    DTYPE_MXFP4,
+    DTYPE_FP8,
+    DTYPE_FP8_SEPARATE, /* the same rows as DTYPE_FP8, which a device may lay out differently */
     DTYPE_I32,
     DTYPE_U8,
     DTYPE_I16,
@@ -28,7 +31,8 @@ enum dtype {
 /* clang-format off */
 #define EACH_WEIGHT_TYPE(X)                                                                        \
     X(DTYPE_F32) X(DTYPE_F16) X(DTYPE_BF16) X(DTYPE_Q8_0) X(DTYPE_Q4_0) X(DTYPE_Q4_1)              \
-    X(DTYPE_Q5_0) X(DTYPE_Q5_1) X(DTYPE_Q4_K) X(DTYPE_Q5_K) X(DTYPE_Q6_K)
+    X(DTYPE_Q5_0) X(DTYPE_Q5_1) X(DTYPE_Q4_K) X(DTYPE_Q5_K) X(DTYPE_Q6_K) X(DTYPE_MXFP4)        \
+    X(DTYPE_FP8) X(DTYPE_FP8_SEPARATE)
 /* clang-format on */
 
 struct dtype_info {
@@ -46,6 +50,13 @@ static inline const char *dtype_name(enum dtype type) {
 static inline bool dtype_is_quantised(enum dtype type) {
     return dtype_table[type].block_values > 1;
 }
+
+static inline bool dtype_is_fp8(enum dtype type) {
+    return type == DTYPE_FP8 || type == DTYPE_FP8_SEPARATE;
+}
+
+/* The quantised types but FP8. Their products are integer sums, with activations in 8 bits. */
+#define DTYPE_HAS_INTEGER_DOT(type) ((type) >= DTYPE_Q8_0 && (type) <= DTYPE_MXFP4)
 
 static inline size_t dtype_row_bytes(enum dtype type, size_t n_values) {
     return div_up(n_values, dtype_table[type].block_values) * dtype_table[type].block_bytes;

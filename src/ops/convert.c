@@ -1,5 +1,6 @@
 #include "ops/convert.h"
 
+#include "ops/fp8.h"
 #include "ops/quant.h"
 
 void convert_to_f32(enum dtype type, const void *row, size_t n_values, float *values) {
@@ -12,6 +13,8 @@ void convert_to_f32(enum dtype type, const void *row, size_t n_values, float *va
     } else if (type == DTYPE_BF16) {
         for (size_t i = 0; i < n_values; i++)
             values[i] = bf16_to_f32(bf16_flush(halves[i]));
+    } else if (dtype_is_fp8(type)) {
+        fp8_decode_row(row, n_values, values);
     } else {
         for (size_t at = 0; at < n_values; at += QUANT_BLOCK) {
             struct quant_block block;
@@ -23,7 +26,7 @@ void convert_to_f32(enum dtype type, const void *row, size_t n_values, float *va
 
 bool convert_can_encode(enum dtype type) {
     return type == DTYPE_F32 || type == DTYPE_F16 || type == DTYPE_BF16 || type == DTYPE_Q8_0 ||
-           type == DTYPE_Q4_0;
+           type == DTYPE_Q4_0 || dtype_is_fp8(type);
 }
 
 void convert_from_f32(enum dtype type, const float *values, size_t n_values, void *row) {
@@ -36,6 +39,8 @@ void convert_from_f32(enum dtype type, const float *values, size_t n_values, voi
     } else if (type == DTYPE_BF16) {
         for (size_t i = 0; i < n_values; i++)
             halves[i] = bf16_from_f32(values[i]);
+    } else if (dtype_is_fp8(type)) {
+        fp8_encode_row(values, n_values, row);
     } else {
         char *stored = row;
         size_t at = 0;

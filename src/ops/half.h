@@ -27,6 +27,16 @@ static inline float f32_from_bits(uint32_t bits) {
     return value;
 }
 
+/* Comparing the bits, unlike comparing the values, lets a NaN win. */
+static inline uint32_t f32_largest_magnitude_bits(const float *x, size_t n_values) {
+    int32_t largest = 0;
+    for (size_t i = 0; i < n_values; i++) {
+        int32_t bits = (int32_t)(f32_bits(x[i]) & F32_ABS_MASK);
+        largest = bits > largest ? bits : largest;
+    }
+    return (uint32_t)largest;
+}
+
 static inline float f16_to_f32(uint16_t half) {
     uint32_t sign = (uint32_t)(half & 0x8000) << 16, rest = half & 0x7fffu;
     uint32_t bits = rest < 0x400    ? f32_bits((float)rest * 0x1p-24f)

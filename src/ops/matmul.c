@@ -36,7 +36,7 @@ static float dot_quantised(enum dtype type, const struct quant_activations *x, c
         for (int half = 0; half < format->n_scales; half++) {
             int32_t dot = 0;
             for (size_t k = (size_t)half * run; k < (size_t)(half + 1) * run; k++) {
-                dot += (w.codes[k] - format->zero_point) * x[b].codes[k];
+                dot += quant_integer(type, w.codes[k]) * x[b].codes[k];
                 x_total += x[b].codes[k];
             }
             sum = fmaf((float)dot, quant_scale(type, &w, half) * x[b].scale, sum);
@@ -55,7 +55,7 @@ struct operands {
 
 static void round_activations(enum dtype type, const float *x, size_t n,
                               const struct operands *operands) {
-    if (dtype_is_quantised(type)) {
+    if (DTYPE_HAS_INTEGER_DOT(type)) {
         for (size_t k = 0; k < n; k += QUANT_BLOCK)
             quant_round_activations(x + k, min_size(QUANT_BLOCK, n - k),
                                     &operands->x_blocks[k / QUANT_BLOCK]);
@@ -71,7 +71,7 @@ static float branch_output(const struct op *op, size_t branch, size_t column,
     size_t n = weight->shape[1];
     const char *row = (const char *)weight->data + column * dtype_row_bytes(weight->type, n);
     float y;
-    if (dtype_is_quantised(weight->type)) {
+    if (DTYPE_HAS_INTEGER_DOT(weight->type)) {
         y = dot_quantised(weight->type, operands->x_blocks, row, div_up(n, QUANT_BLOCK));
     } else {
         convert_to_f32(weight->type, row, n, operands->w);

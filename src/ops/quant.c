@@ -17,16 +17,25 @@ static void read_q8(const uint8_t *restrict stored, struct quant_block *restrict
         block->codes[i] = stored[2 + i] ^ 0x80;
 }
 
+static void read_nibbles(const uint8_t *restrict nibbles, uint8_t *restrict codes) {
+    for (size_t i = 0; i < HALF_BLOCK; i++) {
+        codes[i] = nibbles[i] & 15;
+        codes[i + HALF_BLOCK] = nibbles[i] >> 4;
+    }
+}
+
+/* MXFP4: exponent, 16 bytes with codes i and i + 16. */
+static void read_mxfp4(const uint8_t *restrict stored, struct quant_block *restrict block) {
+    block->factors[0] = stored[0];
+    read_nibbles(stored + 1, block->codes);
+}
+
 /* Q4_0 to Q5_1: factor, [minimum], [32 fifth bits], 16 bytes with codes i and i + 16. */
 static void read_q4_q5(const struct quant_format *format, const uint8_t *restrict stored,
                        struct quant_block *restrict block) {
     for (int i = 0; i <= format->has_minimum; i++, stored += 2)
         block->factors[i] = load_u16(stored);
-    const uint8_t *nibbles = format->bits == 5 ? stored + 4 : stored;
-    for (size_t i = 0; i < HALF_BLOCK; i++) {
-        block->codes[i] = nibbles[i] & 15;
-        block->codes[i + HALF_BLOCK] = nibbles[i] >> 4;
-    }
+    read_nibbles(format->bits == 5 ? stored + 4 : stored, block->codes);
     if (format->bits == 5)
         for (size_t i = 0; i < QUANT_BLOCK; i++)
             block->codes[i] |= (uint8_t)((stored[i / 8] >> i % 8 & 1) << 4);
@@ -70,6 +79,8 @@ void quant_read_block(enum dtype type, const void *row, size_t index, struct qua
     block->multipliers[0] = block->multipliers[1] = 0;
     if (format->bits == 8)
         read_q8(stored, block);
+    else if (format->is_mx)
+        read_mxfp4(stored, block);
     else if (!format->is_k)
         read_q4_q5(format, stored, block);
     else if (format->bits == 6)
@@ -84,18 +95,7 @@ void quant_decode_block(enum dtype type, const struct quant_block *block, size_t
     float scales[] = {quant_scale(type, block, 0), quant_scale(type, block, format->n_scales - 1)};
     float minimum = format->has_minimum ? quant_minimum(type, block) : 0.0f;
     for (size_t i = 0; i < n_values; i++)
-        values[i] =
-            scales[i / HALF_BLOCK] * (float)(block->codes[i] - format->zero_point) + minimum;
-}
-
-/* Comparing the bits, unlike comparing the values, lets a NaN win. */
-static inline uint32_t largest_magnitude_bits(const float *x, size_t n_values) {
-    int32_t largest = 0;
-    for (size_t i = 0; i < n_values; i++) {
-        int32_t bits = (int32_t)(f32_bits(x[i]) & F32_ABS_MASK);
-        largest = bits > largest ? bits : largest;
-    }
-    return (uint32_t)largest;
+        values[i] = scales[i / HALF_BLOCK] * (float)quant_integer(type, block->codes[i]) + minimum;
 }
 
 /* Both encoders round as GGUF's reference quantiser does, so that converting at load gives the
@@ -116,7 +116,7 @@ static void encode_q4(const float *restrict x, float inverse, uint8_t *restrict 
 
 void quant_encode_block(enum dtype type, const float values[QUANT_BLOCK], void *stored) {
     static const float zeros[QUANT_BLOCK];
-    uint32_t largest = largest_magnitude_bits(values, QUANT_BLOCK);
+    uint32_t largest = f32_largest_magnitude_bits(values, QUANT_BLOCK);
     float scale = f32_from_bits(largest) / 127.0f;
     if (type == DTYPE_Q4_0) { /* the value of largest magnitude takes the code for -8 */
         size_t at = 0;
@@ -135,7 +135,7 @@ void quant_encode_block(enum dtype type, const float values[QUANT_BLOCK], void *
 }
 
 void quant_round_activations(const float *x, size_t n_values, struct quant_activations *block) {
-    uint32_t largest = largest_magnitude_bits(x, n_values);
+    uint32_t largest = f32_largest_magnitude_bits(x, n_values);
     *block = (struct quant_activations){.scale = quant_activation_scale(largest)};
     if (!quant_has_codes(largest))
         return;

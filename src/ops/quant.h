@@ -1,9 +1,12 @@
-/* quant: the quantised types, all seen in one form.
+/* quant: the types with integer dot products, all seen in one form.
  *
  * A row of weights is a series of blocks of 32 unsigned codes, and a weight's value is
  *     scale * (code - zero_point) + minimum.
  * A block has one scale, or one for each half. The K types store their scales and minimums as small
- * integers that multiply an F16 factor, which eight blocks share. Every such product is exact. */
+ * integers that multiply an F16 factor, which eight blocks share. Every such product is exact.
+ *
+ * MXFP4's codes are E2M1 floats, whose doubles are integers. Those take the place of the difference
+ * above, and the scale is 2^(exponent - 128). As in GGUF, the exponent 255 is not NaN. */
 #pragma once
 
 #include "base/dtype.h"
@@ -19,6 +22,7 @@ struct quant_format {
     int zero_point;
     bool has_minimum;
     bool is_k;
+    bool is_mx;
     int n_scales; /* in one block */
 };
 
@@ -32,11 +36,22 @@ static const struct quant_format quant_formats[N_WEIGHT_TYPES] = {
     [DTYPE_Q4_K] = {.bits = 4, .has_minimum = true, .is_k = true, .n_scales = 1},
     [DTYPE_Q5_K] = {.bits = 5, .has_minimum = true, .is_k = true, .n_scales = 1},
     [DTYPE_Q6_K] = {.bits = 6, .zero_point = 32, .is_k = true, .n_scales = 2},
+    [DTYPE_MXFP4] = {.bits = 4, .zero_point = 12, .is_mx = true, .n_scales = 1},
 };
+
+/* Twice the value of each E2M1 code, plus MXFP4's zero point. */
+static const uint8_t quant_mx_levels[16] = {12, 13, 14, 15, 16, 18, 20, 24,
+                                            12, 11, 10, 9,  8,  6,  4,  0};
+
+/* What a block's scale multiplies. */
+static inline int quant_integer(enum dtype type, uint8_t code) {
+    const struct quant_format *format = &quant_formats[type];
+    return (format->is_mx ? quant_mx_levels[code] : code) - format->zero_point;
+}
 
 struct quant_block {
     uint8_t codes[QUANT_BLOCK];
-    uint16_t factors[2];   /* F16: of the scale and of the minimum */
+    uint16_t factors[2];   /* F16: of the scale and of the minimum. MXFP4: the exponent */
     int8_t multipliers[2]; /* K types: of the two scales, or of the scale and the minimum */
 };
 
@@ -44,6 +59,10 @@ struct quant_block {
 void quant_read_block(enum dtype type, const void *row, size_t index, struct quant_block *block);
 
 static inline float quant_scale(enum dtype type, const struct quant_block *block, int half) {
+    if (quant_formats[type].is_mx) {
+        uint32_t exponent = block->factors[0]; /* the lowest two are subnormal */
+        return f32_from_bits(exponent < 2 ? (exponent + 1) << 21 : (exponent - 1) << 23);
+    }
     float factor = f16_to_f32(block->factors[0]);
     return quant_formats[type].is_k ? factor * (float)block->multipliers[half] : factor;
 }

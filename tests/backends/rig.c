@@ -1,6 +1,7 @@
 #include "backends/rig.h"
 
 #include "backends/cpu/cpu.h"
+#include "ops/fp8.h"
 #include "ops/quant.h"
 
 #include <stdio.h>
@@ -54,6 +55,19 @@ static void fill_block(struct rig *rig, enum dtype type, uint8_t *block) {
         block[i] = (uint8_t)random_u64(&rig->seed);
     if (!dtype_is_quantised(type)) {
         block[n_bytes - 1] = (block[n_bytes - 1] & 0xbf) | (extreme > 0 ? 0x3c : 0);
+        return;
+    }
+    if (dtype_is_fp8(type)) {
+        float scale = random_float(&rig->seed) / FP8_MAX;
+        memcpy(block, &scale, sizeof scale);
+        for (size_t i = sizeof scale; i < n_bytes; i++)
+            block[i] -= fp8_is_nan(block[i]);
+        return;
+    }
+    if (type == DTYPE_MXFP4) {
+        if (extreme < 2)
+            memset(block + 1, extreme ? 0xff : 0x77, n_bytes - 1);
+        block[0] = 118 + block[0] % 8;
         return;
     }
     size_t factors = type == DTYPE_Q6_K ? n_bytes - 2 : 0;

@@ -2,6 +2,7 @@
 #include "backends/rig.h"
 
 #include "ops/attention.h"
+#include "ops/quant.h"
 #include "ops/sample.h"
 
 static const size_t widths[] = {1, 2, 15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 129, 257};
@@ -53,7 +54,8 @@ static void try_matmul(struct rig *rig, enum dtype type, size_t n_rows, size_t n
 
 static size_t pick_inputs(struct rig *rig, enum dtype type) {
     size_t block = dtype_table[type].block_values;
-    return block > 32 ? block * (1 + random_below(&rig->seed, 2)) : RIG_PICK(rig, widths);
+    return quant_formats[type].is_k ? block * (1 + random_below(&rig->seed, 2))
+                                    : RIG_PICK(rig, widths);
 }
 
 static void small_matmul(struct rig *rig, size_t index) {

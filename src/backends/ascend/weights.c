@@ -1,5 +1,7 @@
 #include "backends/ascend/weights.h"
 
+#include "ops/convert.h"
+#include "ops/fp8.h"
 #include "ops/quant.h"
 
 static aclDataType stored_type(const struct tensor *weight) {
@@ -9,9 +11,10 @@ static aclDataType stored_type(const struct tensor *weight) {
         return weight->type == DTYPE_F32    ? ACL_FLOAT
                : weight->type == DTYPE_BF16 ? ACL_BF16
                                             : ACL_FLOAT16;
-    if (format->has_minimum || format->is_k || n_inputs % QUANT_BLOCK || n_inputs == QUANT_BLOCK)
+    if (dtype_is_fp8(weight->type) || format->has_minimum || format->is_k ||
+        n_inputs % QUANT_BLOCK || n_inputs == QUANT_BLOCK)
         return ACL_FLOAT16;
-    return format->bits == 4 ? ACL_INT4 : ACL_INT8;
+    return format->bits == 4 && !format->is_mx ? ACL_INT4 : ACL_INT8;
 }
 
 struct weight_views weight_views_of(const struct tensor *weight) {
@@ -38,10 +41,19 @@ static void write_block(enum dtype from, const struct quant_block *block, size_t
         if (to == ACL_FLOAT16)
             ((uint16_t *)out)[i] = f16_from_f32(values[i]);
         else if (to == ACL_INT8)
-            out[i] = (uint8_t)(block->codes[i] - zero);
+            out[i] = (uint8_t)quant_integer(from, block->codes[i]);
         else if (i % 2)
             out[i / 2] = (uint8_t)(((block->codes[i - 1] - zero) & 15) |
                                    ((block->codes[i] - zero) & 15) << 4);
+    }
+}
+
+static void widen_fp8(const char *block, size_t n_values, uint16_t *halves) {
+    for (size_t first = 0; first < n_values; first += FP8_BLOCK, block += FP8_BLOCK_BYTES) {
+        float values[FP8_BLOCK];
+        size_t n = min_size(FP8_BLOCK, n_values - first);
+        convert_to_f32(DTYPE_FP8, block, n, values);
+        convert_from_f32(DTYPE_F16, values, n, halves + first);
     }
 }
 
@@ -50,6 +62,11 @@ void weight_convert(const struct tensor *weight, const void *rows, size_t n_rows
     size_t n_inputs = weight->shape[1], row_bytes = dtype_row_bytes(weight->type, n_inputs);
     aclDataType type = stored_type(weight);
     for (size_t row = 0; row < n_rows; row++) {
+        if (dtype_is_fp8(weight->type)) {
+            widen_fp8((const char *)rows + row * row_bytes, n_inputs,
+                      (uint16_t *)values + row * n_inputs);
+            continue;
+        }
         for (size_t first = 0; first < n_inputs; first += QUANT_BLOCK) {
             struct quant_block block;
             quant_read_block(weight->type, (const char *)rows + row * row_bytes,
@@ -57,7 +74,7 @@ void weight_convert(const struct tensor *weight, const void *rows, size_t n_rows
             write_block(weight->type, &block, min_size(QUANT_BLOCK, n_inputs - first), type,
                         (uint8_t *)values + (row * n_inputs + first) * acl_type_bits(type) / 8);
             if (type != ACL_FLOAT16)
-                *scales++ = block.factors[0];
+                *scales++ = f16_from_f32(quant_scale(weight->type, &block, 0));
         }
     }
 }

@@ -15,14 +15,15 @@ enum {
 
 /* The bytes that one output has in one vector of a plain panel. */
 static size_t lane_bytes(enum dtype type) {
-    return type == DTYPE_F16 ? 2 : 4;
+    return type == DTYPE_F16 || dtype_is_fp8(type) ? 2 : 4;
 }
 
 size_t packed_panel_bytes(const struct tensor *weight) {
     enum dtype type = weight->type;
     size_t n_blocks = div_up(weight->shape[1], QUANT_BLOCK);
-    if (packed_is_quantised(type))
-        return div_up(n_blocks, packed_unit_blocks(type)) * packed_unit_bytes(type);
+    if (DTYPE_HAS_INTEGER_DOT(type))
+        return div_up(n_blocks, packed_unit_blocks(type)) * packed_scale_bytes(type) +
+               n_blocks * (size_t)quant_formats[type].bits * CACHE_LINE;
     return PANEL * dtype_row_bytes(type, n_blocks * QUANT_BLOCK);
 }
 
@@ -34,7 +35,9 @@ ALWAYS_INLINE void write_block(enum dtype type, const struct quant_block *block,
                                size_t index, size_t lane) {
     const struct quant_format *format = &quant_formats[type];
     struct packed_offsets at = packed_block_offsets(type, index);
-    for (size_t i = 0; i <= format->has_minimum; i++)
+    if (format->is_mx)
+        ((int8_t *)(panel + at.factors))[lane] = (int8_t)(block->factors[0] - 128);
+    for (size_t i = 0; !format->is_mx && i <= format->has_minimum; i++)
         ((uint16_t *)(panel + at.factors))[i * PANEL + lane] = block->factors[i];
     for (size_t i = 0; format->is_k && i < 2; i++)
         ((int8_t *)(panel + at.multipliers))[i * PANEL + lane] = block->multipliers[i];
@@ -61,7 +64,9 @@ static void read_block(enum dtype type, const char *panel, size_t index, size_t 
     const struct quant_format *format = &quant_formats[type];
     struct packed_offsets at = packed_block_offsets(type, index);
     *block = (struct quant_block){0};
-    for (size_t i = 0; i <= format->has_minimum; i++)
+    if (format->is_mx)
+        block->factors[0] = (uint16_t)(((const int8_t *)(panel + at.factors))[lane] + 128);
+    for (size_t i = 0; !format->is_mx && i <= format->has_minimum; i++)
         block->factors[i] = ((const uint16_t *)(panel + at.factors))[i * PANEL + lane];
     for (size_t i = 0; format->is_k && i < 2; i++)
         block->multipliers[i] = ((const int8_t *)(panel + at.multipliers))[i * PANEL + lane];
@@ -108,12 +113,43 @@ ALWAYS_INLINE void write_plain_panel(enum dtype type, const char *rows, size_t r
     }
 }
 
+/* Takes the first `n_codes` of a block, and returns its scale as a panel has it. */
+static float fold_fp8_sign(const char *block, size_t n_codes, uint8_t codes[FP8_BLOCK]) {
+    float scale = fp8_block_scale(block);
+    uint8_t sign = signbit(scale) ? FP8_SIGN : 0, has_nan = 0;
+    memcpy(codes, fp8_block_codes(block), FP8_BLOCK);
+    for (size_t i = 0; i < FP8_BLOCK; i++)
+        codes[i] ^= sign;
+    memset(codes + n_codes, 0, FP8_BLOCK - n_codes);
+    for (size_t i = 0; i < FP8_BLOCK; i++)
+        has_nan |= fp8_is_nan(codes[i]);
+    return copysignf(scale, has_nan ? -1.0f : 1.0f);
+}
+
+static void write_fp8_panel(enum dtype type, const char *rows, size_t n_inputs, size_t n_lanes,
+                            char *panel) {
+    size_t row_bytes = dtype_row_bytes(type, n_inputs);
+    struct packed_fp8_layout layout = packed_fp8_layout(type, PANEL * row_bytes);
+    for (size_t b = 0; b < div_up(n_inputs, FP8_BLOCK); b++) {
+        uint8_t codes[PANEL][FP8_BLOCK] = {0};
+        float *scales = (float *)(panel + layout.first_scales + b * layout.scale_step);
+        for (size_t lane = 0; lane < n_lanes; lane++)
+            scales[lane] =
+                fold_fp8_sign(rows + lane * row_bytes + b * FP8_BLOCK_BYTES,
+                              min_size(FP8_BLOCK, n_inputs - b * FP8_BLOCK), codes[lane]);
+        write_plain_panel(DTYPE_FP8, (const char *)codes, FP8_BLOCK, PANEL,
+                          panel + b * layout.code_step);
+    }
+}
+
 ALWAYS_INLINE void write_panel(enum dtype type, const char *rows, size_t n_inputs, size_t n_lanes,
                                char *panel) {
     size_t row_bytes = dtype_row_bytes(type, n_inputs);
-    if (packed_is_quantised(type))
+    if (DTYPE_HAS_INTEGER_DOT(type))
         for (size_t lane = 0; lane < n_lanes; lane++)
             write_quantised_row(type, rows + lane * row_bytes, n_inputs, panel, lane);
+    else if (dtype_is_fp8(type))
+        write_fp8_panel(type, rows, n_inputs, n_lanes, panel);
     else if (n_lanes == PANEL)
         write_plain_panel(type, rows, row_bytes, PANEL, panel);
     else if (n_lanes > 0)
@@ -141,13 +177,29 @@ void packed_write(const struct tensor *weight, size_t first_row, size_t n_rows, 
     }
 }
 
+static void read_fp8_row(enum dtype type, const char *panel, size_t n_inputs, size_t lane,
+                         float *values) {
+    struct packed_fp8_layout layout =
+        packed_fp8_layout(type, PANEL * dtype_row_bytes(type, n_inputs));
+    for (size_t k = 0; k < n_inputs; k++) {
+        size_t b = k / FP8_BLOCK, pair = k % FP8_BLOCK / 2;
+        const uint8_t *codes = (const uint8_t *)panel + b * layout.code_step;
+        const float *scales = (const float *)(panel + layout.first_scales + b * layout.scale_step);
+        values[k] = fp8_to_f32(codes[(pair * PANEL + lane) * 2 + k % 2]) * fabsf(scales[lane]);
+    }
+}
+
 static void read_row(const struct tensor *weight, size_t row, float *values) {
     enum dtype type = weight->type;
     const char *panel = (const char *)weight->data + row / PANEL * packed_panel_bytes(weight);
     size_t lane = row % PANEL, step = lane_bytes(type);
+    if (dtype_is_fp8(type)) {
+        read_fp8_row(type, panel, weight->shape[1], lane, values);
+        return;
+    }
     for (size_t at = 0; at < weight->shape[1]; at += QUANT_BLOCK) {
         size_t n_values = min_size(QUANT_BLOCK, weight->shape[1] - at);
-        if (packed_is_quantised(type)) {
+        if (DTYPE_HAS_INTEGER_DOT(type)) {
             struct quant_block block;
             read_block(type, panel, at / QUANT_BLOCK, lane, &block);
             quant_decode_block(type, &block, n_values, values + at);

@@ -4,7 +4,8 @@
 
 enum {
     MAX_PANELS = TILE_MAX_COLUMNS / PANEL,
-    NEAR_BYTES = 2048
+    NEAR_BYTES = 2048,
+    FP8_LINE_INPUTS = CACHE_LINE / PANEL
 };
 
 #ifdef VEC_HAS_BF16
@@ -21,7 +22,7 @@ struct prepared_block {
     float total; /* the sum of the activations, for the weights' minimum */
 };
 
-#define IS_QUANTISED(type) ((type) > DTYPE_BF16)
+#define IS_QUANTISED(type) DTYPE_HAS_INTEGER_DOT(type)
 #define TILE_ROWS(type) (IS_QUANTISED(type) ? VEC_QUANT_ROWS : VEC_PLAIN_ROWS)
 #define TILE_PANELS(type) (IS_QUANTISED(type) ? VEC_QUANT_PANELS : VEC_PLAIN_PANELS)
 #define BLOCK_BYTES(type)                                                                          \
@@ -124,9 +125,18 @@ ALWAYS_INLINE vec_i32 load_codes(int bits, const char *lines, size_t group) {
     return vec_or(low, vec_and(high, vec_i32_splat(bits == 5 ? 0x10101010 : 0x30303030)));
 }
 
+/* 2 to the power of each signed byte. Of the two forms, the second wins where that is subnormal. */
+ALWAYS_INLINE vec_f32 load_powers(const char *bytes) {
+    vec_i32 powers = vec_load_i8(bytes);
+    return vec_from_bits(vec_i32_max(vec_shift_left(vec_i32_add(powers, vec_i32_splat(127)), 23),
+                                     vec_shift_left(vec_i32_add(powers, vec_i32_splat(129)), 21)));
+}
+
 /* A block's scales or minimums, from one of its two rows of factors and of multipliers. */
 ALWAYS_INLINE vec_f32 load_scales(enum dtype type, const char *panel, struct packed_offsets at,
                                   size_t factor_row, size_t multiplier_row) {
+    if (quant_formats[type].is_mx)
+        return load_powers(panel + at.factors);
     vec_f32 factors = vec_load_f16(panel + at.factors + factor_row * FACTOR_ROW_BYTES);
     if (!quant_formats[type].is_k)
         return factors;
@@ -138,7 +148,8 @@ ALWAYS_INLINE vec_f32 load_scales(enum dtype type, const char *panel, struct pac
 ALWAYS_INLINE void add_quantised_run(enum dtype type, size_t n_rows, const char *const *panels,
                                      struct packed_offsets at, const struct prepared_block *x,
                                      size_t run, struct tile *tile) {
-    int bits = quant_formats[type].bits;
+    bool is_mx = quant_formats[type].is_mx;
+    int bits = is_mx ? 5 : quant_formats[type].bits; /* of what is multiplied */
     size_t n_groups = BLOCK_GROUPS / (size_t)quant_formats[type].n_scales;
     static const int32_t no_offset = 0;
     const int32_t *offsets[TILE_MAX_ROWS];
@@ -152,8 +163,11 @@ ALWAYS_INLINE void add_quantised_run(enum dtype type, size_t n_rows, const char 
     for (size_t step = 0; step < n_groups; step++) {
         size_t group = run * n_groups + step;
         vec_i32 codes[MAX_PANELS];
-        EACH_PANEL (p)
-            codes[p] = load_codes(bits, panels[p] + at.codes, group);
+        EACH_PANEL (p) {
+            codes[p] = load_codes(quant_formats[type].bits, panels[p] + at.codes, group);
+            if (is_mx)
+                codes[p] = vec_look_up(quant_mx_levels, codes[p]);
+        }
         EACH_ROW (r)
             EACH_PANEL (p)
                 dots[r][p] = vec_dot_step(dots[r][p], codes[p], x[r].groups[group], bits, step);
@@ -243,20 +257,69 @@ ALWAYS_INLINE void fetch_near(enum dtype type, const char *const *panels, size_t
     }
 }
 
-ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_job *job,
-                            float sums[][TILE_MAX_COLUMNS]) {
+/* What to multiply the results of vec_load_fp8 by. */
+ALWAYS_INLINE vec_f32 load_fp8_scales(const char *line) {
+    vec_f32 scales = vec_load((const float *)line);
+    return vec_select(vec_i32_less(vec_bits(scales), vec_i32_splat(0)), vec_splat(NAN),
+                      vec_mul(scales, vec_splat(256.0f)));
+}
+
+/* Adds the inputs of one line of codes, which is `at` bytes into each panel. */
+ALWAYS_INLINE void add_fp8_line(enum dtype type, size_t n_rows, const char *const *panels,
+                                size_t at, const vec_f32 *scales, const float *x,
+                                struct tile *tile) {
+    UNROLL
+    for (size_t k = 0; k < FP8_LINE_INPUTS; k++) {
+        vec_f32 weights[MAX_PANELS];
+        EACH_PANEL (p)
+            weights[p] =
+                vec_mul(vec_load_fp8(panels[p] + at + k / 2 * 2 * PANEL, k % 2), scales[p]);
+        EACH_ROW (r) {
+            vec_f32 value = vec_splat(x[r * QUANT_BLOCK + k]);
+            EACH_PANEL (p)
+                tile->sums[r][p] = vec_fma(value, weights[p], tile->sums[r][p]);
+        }
+    }
+}
+
+ALWAYS_INLINE void add_fp8_blocks(enum dtype type, size_t n_rows, const struct tile_job *job,
+                                  const char *const *panels, struct packed_fp8_layout layout,
+                                  struct tile *tile) {
+    enum {
+        SCALE_BLOCKS = FP8_BLOCK / QUANT_BLOCK,
+        BLOCK_LINES = QUANT_BLOCK / FP8_LINE_INPUTS
+    };
+    bool is_whole = n_rows == TILE_ROWS(type);
+    const float *x = (const float *)job->prepared;
+    const char *ahead = job->ahead;
+    for (size_t b = 0; b * SCALE_BLOCKS < job->n_blocks; b++) {
+        size_t at = b * layout.code_step, scales_at = layout.first_scales + b * layout.scale_step;
+        vec_f32 scales[MAX_PANELS];
+        EACH_PANEL (p) {
+            scales[p] = load_fp8_scales(panels[p] + scales_at);
+            __builtin_prefetch(panels[p] + scales_at + layout.scale_step, 0, 3);
+        }
+        size_t n_blocks = min_size(SCALE_BLOCKS, job->n_blocks - b * SCALE_BLOCKS);
+        for (size_t block = 0; block < n_blocks; block++, x += n_rows * QUANT_BLOCK) {
+            for (size_t line = 0; line < BLOCK_LINES; line++, at += CACHE_LINE) {
+                if (is_whole)
+                    ahead = fetch_lines(ahead, (job->n_lines_ahead + line) / BLOCK_LINES);
+                else
+                    fetch_near(type, panels, job->panel_bytes, at, CACHE_LINE);
+                add_fp8_line(type, n_rows, panels, at, scales, x + line * FP8_LINE_INPUTS, tile);
+            }
+        }
+    }
+}
+
+ALWAYS_INLINE void add_blocks(enum dtype type, size_t n_rows, const struct tile_job *job,
+                              const char *const *panels, struct tile *tile) {
     enum {
         PLAIN_PARTS = 4,
         PART_PAIRS = QUANT_BLOCK / 2 / PLAIN_PARTS
     };
     bool is_whole = n_rows == TILE_ROWS(type);
-    struct tile tile;
-    const char *panels[MAX_PANELS], *x = job->prepared, *ahead = job->ahead;
-    EACH_PANEL (p) {
-        panels[p] = job->weights + p * job->panel_bytes;
-        EACH_ROW (r)
-            tile.sums[r][p] = vec_zero();
-    }
+    const char *x = job->prepared, *ahead = job->ahead;
     for (size_t block = 0; block < job->n_blocks; block++, x += n_rows * BLOCK_BYTES(type)) {
         if (IS_QUANTISED(type)) {
             size_t n_bytes = packed_unit_bytes(type) / packed_unit_blocks(type);
@@ -265,7 +328,7 @@ ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_jo
             else
                 fetch_near(type, panels, job->panel_bytes, block * n_bytes, n_bytes);
             add_quantised_block(type, n_rows, panels, block, (const struct prepared_block *)x,
-                                &tile);
+                                tile);
             continue;
         }
         size_t part_bytes = 2 * PART_PAIRS * PANEL * (type == DTYPE_F32 ? 4 : 2);
@@ -277,9 +340,26 @@ ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_jo
                 fetch_near(type, panels, job->panel_bytes, at + part * part_bytes, part_bytes);
             UNROLL
             for (size_t pair = 0; pair < PART_PAIRS; pair++)
-                add_plain_pair(type, n_rows, panels, at, x, part * PART_PAIRS + pair, &tile);
+                add_plain_pair(type, n_rows, panels, at, x, part * PART_PAIRS + pair, tile);
         }
     }
+}
+
+/* The code is for `type`. The weights are `stored`, which may be FP8's other layout. */
+ALWAYS_INLINE void multiply(enum dtype type, enum dtype stored, size_t n_rows,
+                            const struct tile_job *job, float sums[][TILE_MAX_COLUMNS]) {
+    struct tile tile;
+    const char *panels[MAX_PANELS];
+    EACH_PANEL (p) {
+        panels[p] = job->weights + p * job->panel_bytes;
+        EACH_ROW (r)
+            tile.sums[r][p] = vec_zero();
+    }
+    if (type == DTYPE_FP8)
+        add_fp8_blocks(type, n_rows, job, panels, packed_fp8_layout(stored, job->panel_bytes),
+                       &tile);
+    else
+        add_blocks(type, n_rows, job, panels, &tile);
     EACH_ROW (r)
         EACH_PANEL (p)
             vec_store(&sums[r][p * PANEL], tile.sums[r][p]);
@@ -287,14 +367,25 @@ ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_jo
 
 /* ---- One copy of the above for each type and number of rows ---- */
 
+/* FP8's two layouts share theirs. */
+#define DEFINE_FP8(n_rows)                                                                         \
+    __attribute__((noinline)) static void multiply_fp8_##n_rows(                                   \
+        enum dtype stored, const struct tile_job *job, float sums[][TILE_MAX_COLUMNS]) {           \
+        multiply(DTYPE_FP8, stored, n_rows, job, sums);                                            \
+    }
+
 #define DEFINE_MULTIPLY(type, n_rows)                                                              \
     static void multiply_##type##_##n_rows(const struct tile_job *job,                             \
                                            float sums[][TILE_MAX_COLUMNS]) {                       \
-        if ((n_rows) <= TILE_ROWS(type))                                                           \
-            multiply(type, n_rows, job, sums);                                                     \
+        if (dtype_is_fp8(type))                                                                    \
+            multiply_fp8_##n_rows(type, job, sums);                                                \
+        else if ((n_rows) <= TILE_ROWS(type))                                                      \
+            multiply(type, type, n_rows, job, sums);                                               \
     }
 
 /* clang-format off */
+DEFINE_FP8(1) DEFINE_FP8(2) DEFINE_FP8(3) DEFINE_FP8(4) DEFINE_FP8(5) DEFINE_FP8(6)
+
 #define DEFINE_TYPE(type)                                                                          \
     static void prepare_##type(const float *x, size_t n, char *blocks, size_t stride) {            \
         prepare(type, x, n, blocks, stride);                                                       \
@@ -306,8 +397,8 @@ ALWAYS_INLINE void multiply(enum dtype type, size_t n_rows, const struct tile_jo
     [type] = {TILE_ROWS(type), TILE_PANELS(type), BLOCK_BYTES(type), prepare_##type,               \
               {multiply_##type##_1, multiply_##type##_2, multiply_##type##_3,                      \
                multiply_##type##_4, multiply_##type##_5, multiply_##type##_6}},
-/* clang-format on */
+    /* clang-format on */
 
-EACH_WEIGHT_TYPE(DEFINE_TYPE)
+    EACH_WEIGHT_TYPE(DEFINE_TYPE)
 
-const struct tile_kernel tile_kernels[N_WEIGHT_TYPES] = {EACH_WEIGHT_TYPE(TABLE_ROW)};
+        const struct tile_kernel tile_kernels[N_WEIGHT_TYPES] = {EACH_WEIGHT_TYPE(TABLE_ROW)};

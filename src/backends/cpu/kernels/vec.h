@@ -7,6 +7,9 @@
  *   vec_min(a, b), vec_max(a, b)   a < b ? a : b and a > b ? a : b, so b if either is NaN
  *   vec_*_first(..., n)            touch only the first n < 16 elements; other lanes load as zero
  *   vec_fold                       the sum of the lanes in the order of fmath_fold
+ *   vec_look_up(table, v)          for each byte of v, which is below 16, that byte of the table
+ *   vec_load_fp8(pairs, i)         code i of each of 16 pairs of E4M3 codes, as its value over 256;
+ *                                  NaN codes give numbers
  *   vec_dot                        an exact sum of products of unsigned codes of `bits` bits and
  *                                  signed bytes from -127 to 127, four to a lane in each step
  *   VEC_ACCUMULATORS               how many vectors a kernel can keep in registers

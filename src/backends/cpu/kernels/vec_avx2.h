@@ -156,6 +156,18 @@ ALWAYS_INLINE __m256 vec_high(vec_f32 v) {
 }
 
 #include "backends/cpu/kernels/vec_x86_fold.h"
+#include "backends/cpu/kernels/vec_x86_fp8.h"
+
+ALWAYS_INLINE vec_f32 vec_load_fp8(const void *pairs, size_t i) {
+    __m256i halves = vec_fp8_as_f16(pairs, i);
+    return (vec_f32){_mm256_cvtph_ps(_mm256_castsi256_si128(halves)),
+                     _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1))};
+}
+
+ALWAYS_INLINE vec_i32 vec_look_up(const void *table, vec_i32 v) {
+    __m256i both = _mm256_broadcastsi128_si256(_mm_loadu_si128(table));
+    return (vec_i32){_mm256_shuffle_epi8(both, v.low), _mm256_shuffle_epi8(both, v.high)};
+}
 
 /* vpmaddubsw gives saturating 16-bit sums of two products. Narrow codes leave room to add several
  * steps in 16 bits before widening. 8-bit codes leave none even for one, so they are made signed

@@ -136,6 +136,15 @@ ALWAYS_INLINE __m256 vec_high(vec_f32 v) {
 }
 
 #include "backends/cpu/kernels/vec_x86_fold.h"
+#include "backends/cpu/kernels/vec_x86_fp8.h"
+
+ALWAYS_INLINE vec_f32 vec_load_fp8(const void *pairs, size_t i) {
+    return _mm512_cvtph_ps(vec_fp8_as_f16(pairs, i));
+}
+
+ALWAYS_INLINE vec_i32 vec_look_up(const void *table, vec_i32 v) {
+    return _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table)), v);
+}
 
 typedef vec_i32 vec_dot;
 
