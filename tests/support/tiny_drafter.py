@@ -16,7 +16,7 @@ from isotile.train_drafter import checkpoint
 from isotile.train_drafter.config import Config
 from isotile.train_drafter.model import Drafter
 from isotile.train_drafter.target import Target
-from tiny_models import matrix_exponent
+from tiny_tensors import matrix_exponent
 
 # A layout and settings for each thing that a published checkpoint can vary.
 VARIANTS = {

@@ -3,6 +3,7 @@
 import json
 import math
 import struct
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,11 +26,26 @@ ENCODERS = {
 }
 
 
-def safetensors_header(shapes, dtype):
-    """The header, and the size of the data that must follow it."""
-    value_bytes = ENCODERS[dtype](np.zeros(1, np.float32)).itemsize
+@dataclass
+class Stored:
+    """A tensor that has a type of its own, whatever the folder's."""
+
+    dtype: str
+    data: np.ndarray
+
+
+def stored(tensor, dtype):
+    if isinstance(tensor, Stored):
+        return tensor
+    if tensor.dtype.kind in "iu":
+        return Stored(f"{tensor.dtype.kind.upper()}{8 * tensor.itemsize}", tensor)
+    return Stored(dtype, ENCODERS[dtype](tensor))
+
+
+def header_of(layout):
+    """`layout` has each tensor's type, shape and bytes to a value."""
     entries, end = {"__metadata__": {"format": "pt"}}, 0
-    for name, shape in shapes.items():
+    for name, (dtype, shape, value_bytes) in layout.items():
         start, end = end, end + math.prod(shape) * value_bytes
         entries[name] = {"dtype": dtype, "shape": shape, "data_offsets": [start, end]}
     text = json.dumps(entries).encode()
@@ -37,10 +53,16 @@ def safetensors_header(shapes, dtype):
     return struct.pack("<Q", len(text)) + text, end
 
 
+def safetensors_header(shapes, dtype):
+    """The header, and the size of the data that must follow it."""
+    value_bytes = ENCODERS[dtype](np.zeros(1, np.float32)).itemsize
+    return header_of({name: (dtype, shape, value_bytes) for name, shape in shapes.items()})
+
+
 def write_safetensors(tensors, path, dtype="F32"):
-    header, _ = safetensors_header({name: values.shape for name, values in tensors.items()}, dtype)
-    data = [ENCODERS[dtype](values).tobytes() for values in tensors.values()]
-    path.write_bytes(b"".join([header, *data]))
+    tensors = {name: stored(tensor, dtype) for name, tensor in tensors.items()}
+    header, _ = header_of({k: (x.dtype, x.data.shape, x.data.itemsize) for k, x in tensors.items()})
+    path.write_bytes(b"".join([header, *(x.data.tobytes() for x in tensors.values())]))
 
 
 def write_folder(model, folder, dtype="F32", n_shards=1):

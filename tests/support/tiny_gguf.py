@@ -8,10 +8,23 @@ import numpy as np
 import tiny_tokenizer
 from random_blocks import LAYOUTS, random_blocks
 from tiny_folder import ENCODERS
-from tiny_models import head_size, matrix_exponent
+from tiny_layouts import fused
+from tiny_tensors import head_size, matrix_exponent
 
 WEIGHT_TYPES = ["F32", "F16", "BF16", *LAYOUTS]
 ARCHITECTURES = ["gpt2", "llama", "smollm3", "qwen2", "qwen3"]
+SPARSE_ARCHITECTURES = {"qwen3_moe": "qwen3moe", "gemma3_text": "gemma3", "gpt_oss": "gpt-oss"}
+
+# What a tiny model needs to fit GGUF, which has no keys for these.
+ASSUMED = {
+    "qwen3_moe": {},
+    "gemma3_text": {
+        "query_pre_attn_scalar": 32,
+        "sliding_window_pattern": 6,
+        "num_hidden_layers": 7,
+    },
+    "gpt_oss": {},
+}
 
 SCALING_KEYS = {
     "rope_type": "type",
@@ -54,13 +67,15 @@ class GgufModel:
         the only way to K-quants, and it depends on no library.
         """
         for name, values in self.tensors.items():
-            if values.ndim == 1 or name == "position_embd.weight":
+            if values.ndim == 1 or name.endswith(("position_embd.weight", "_inp.weight", ".bias")):
                 continue
             kind = choose(name) if callable(choose) else choose
             if kind in ENCODERS:
                 data = ENCODERS[kind](values)
             elif random:
-                data = random_blocks(name, values.shape, kind, matrix_exponent(values.shape[1]))
+                shape = values.reshape(-1, values.shape[-1]).shape
+                data = random_blocks(name, shape, kind, matrix_exponent(shape[1]))
+                data = data.reshape(*values.shape[:-1], -1)
             else:
                 data = gguf.quantize(values, gguf.GGMLQuantizationType[kind])
             self.tensors[name] = Encoded(kind, np.ascontiguousarray(data))
@@ -121,7 +136,9 @@ def llama_entries(config):
         "attention.value_length": config.get("head_dim"),
         "rope.freq_base": rope_theta(config),
     }
-    if "qwen" not in config["model_type"]:
+    if config["model_type"] in SPARSE_ARCHITECTURES:
+        entries |= sparse_entries(config)
+    elif "qwen" not in config["model_type"]:
         entries |= {"vocab_size": config["vocab_size"], "rope.dimension_count": head_size(config)}
     if "no_rope_layers" in config:
         entries["attention.rope_pattern"] = [bool(x) for x in config["no_rope_layers"]]
@@ -131,8 +148,24 @@ def llama_entries(config):
     return entries
 
 
+def sparse_entries(config):
+    has_window = config.get("sliding_window_pattern") != 1
+    entries = {
+        "attention.sliding_window": config.get("sliding_window") if has_window else None,
+        "rope.freq_base_swa": config.get("rope_local_base_freq"),
+        "final_logit_softcapping": config.get("final_logit_softcapping"),
+    }
+    if "num_experts_per_tok" in config:
+        inner = config.get("moe_intermediate_size", config["intermediate_size"])
+        entries["expert_count"] = config.get("num_experts") or config["num_local_experts"]
+        entries["expert_used_count"] = config["num_experts_per_tok"]
+        entries["expert_feed_forward_length"] = inner
+    return entries
+
+
 def rope_theta(config):
-    return float(config.get("rope_theta", 2e6 if config["model_type"] == "smollm3" else 1e4))
+    defaults = {"smollm3": 2e6, "gemma3_text": 1e6}
+    return float(config.get("rope_theta", defaults.get(config["model_type"], 1e4)))
 
 
 def llama3_divisors(config):
@@ -150,23 +183,51 @@ def pair_rows(values, size):
     return halves.swapaxes(1, 2).reshape(values.shape)
 
 
+def stacked_experts(name, values, interleaved):
+    """Fused experts as GGUF has them: gate and up apart, each [expert, output, input]."""
+    stem, is_bias = name.removesuffix("_bias"), name.endswith("_bias")
+    suffix = ".bias" if is_bias else ".weight"
+    if interleaved and not is_bias:
+        values = values.swapaxes(1, 2)
+    if stem.endswith("down_proj"):
+        return {stem + suffix: values}
+    gate, up = (values[:, 0::2], values[:, 1::2]) if interleaved else np.split(values, 2, axis=1)
+    return {stem.replace("_up", "") + suffix: gate, stem.replace("gate_", "") + suffix: up}
+
+
+def gguf_layout(model, architecture):
+    """The tensors as GGUF stores them, still under the names of transformers."""
+    tensors = {}
+    for name, values in fused(model).tensors.items():
+        if ".experts." in name:
+            tensors |= stacked_experts(name, values, architecture == "gpt-oss")
+        elif ".c_" in name:
+            tensors[name] = values.T
+        elif architecture in ("llama", "smollm3") and (".q_proj." in name or ".k_proj." in name):
+            tensors[name] = pair_rows(values, head_size(model.config))
+        elif architecture == "gemma3" and name.endswith("norm.weight"):
+            tensors[name] = values + 1
+        else:
+            tensors[name + ".weight" * name.endswith(".sinks")] = values
+    return tensors
+
+
 def convert(model):
     config = model.config
-    architecture = config["model_type"] if config["model_type"] in ARCHITECTURES else "llama"
+    known = {name: name for name in ARCHITECTURES} | SPARSE_ARCHITECTURES
+    architecture = known.get(config["model_type"], "llama")
     own = (gpt2_entries if architecture == "gpt2" else llama_entries)(config)
     entries = {"{arch}." + key: value for key, value in own.items()}
     entries |= tiny_tokenizer.gguf_entries(model.template, model.adds_bos)
     for key, name in SAMPLING_KEYS.items():
         entries[f"general.sampling.{name}"] = (model.generation or {}).get(key)
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[architecture.upper()], own["block_count"])
-    tensors = {}
-    for name, values in model.tensors.items():
-        if ".c_" in name:
-            values = values.T
-        if architecture in ("llama", "smollm3") and (".q_proj." in name or ".k_proj." in name):
-            values = pair_rows(values, head_size(config))
-        tensors[names.get_name(name, try_suffixes=(".weight", ".bias"))] = values
+    arch = gguf.MODEL_ARCH[architecture.upper().replace("-", "_")]
+    names = gguf.get_tensor_name_map(arch, own["block_count"])
+    tensors = {
+        names.get_name(name, try_suffixes=(".weight", ".bias")): values
+        for name, values in gguf_layout(model, architecture).items()
+    }
     if (config.get("rope_scaling") or {}).get("rope_type") == "llama3":
         tensors["rope_freqs.weight"] = llama3_divisors(config)
     return GgufModel(architecture, entries, tensors)

@@ -3,7 +3,9 @@
     model = tiny_model("qwen3", num_hidden_layers=3)
     write_folder(model, tmp_path / "folder")           # from tiny_folder
     write_gguf(model, tmp_path / "m.gguf", "Q8_0")     # from tiny_gguf
+    reference_logits(folder, model.token_ids("Hi"))    # from tiny_reference, with torch
 
+tiny_layouts and tiny_quantised store a model in other ways.
 A model is plain data, which a test may change before it writes it.
 """
 
@@ -11,8 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import hashed
+from tiny_tensors import model_tensors
 from tiny_tokenizer import BOS, EOS, N_TOKENS, TEMPLATE
+
+ABSENT = object()  # as a setting, leaves its key out
 
 CLASSES = {
     "gpt2": "GPT2LMHeadModel",
@@ -22,6 +26,16 @@ CLASSES = {
     "smollm3": "SmolLM3ForCausalLM",
     "qwen2": "Qwen2ForCausalLM",
     "qwen3": "Qwen3ForCausalLM",
+}
+
+# These use only some of their experts, or see only some of their context.
+SPARSE_CLASSES = {
+    "qwen3_moe": "Qwen3MoeForCausalLM",
+    "deepseek_v3": "DeepseekV3ForCausalLM",
+    "deepseek_v32": "DeepseekV32ForCausalLM",
+    "deepseek_v4": "DeepseekV4ForCausalLM",
+    "gemma3_text": "Gemma3ForCausalLM",
+    "gpt_oss": "GptOssForCausalLM",
 }
 
 GPT2_CONFIG = {
@@ -43,10 +57,87 @@ LLAMA_CONFIG = {
     "tie_word_embeddings": False,
 }
 
+DEEPSEEK_CONFIG = {
+    "q_lora_rank": 48,
+    "qk_rope_head_dim": 8,
+    "moe_intermediate_size": 32,
+    "n_routed_experts": 12,
+    "n_shared_experts": 1,
+    "num_experts_per_tok": 3,
+    "norm_topk_prob": True,
+    "routed_scaling_factor": 1.25,
+}
+
+V3_CONFIG = {
+    **DEEPSEEK_CONFIG,
+    "num_hidden_layers": 3,
+    "num_key_value_heads": 4,
+    "kv_lora_rank": 32,
+    "qk_nope_head_dim": 16,
+    "v_head_dim": 24,
+    "first_k_dense_replace": 1,
+    "n_group": 4,
+    "topk_group": 2,
+}
+
+# Ratios only name the kinds of layer. The last is that of a layer for multi-token prediction.
+V4_CONFIG = {
+    **DEEPSEEK_CONFIG,
+    "num_hidden_layers": 4,
+    "num_key_value_heads": 1,
+    "intermediate_size": ABSENT,
+    "head_dim": 32,
+    "o_groups": 2,
+    "o_lora_rank": 16,
+    "sliding_window": 21,
+    "compress_ratios": [0, 4, 128, 4, 0],
+    "compress_rate_hca": 16,
+    "index_n_heads": 16,
+    "index_head_dim": 16,
+    "index_topk": 12,
+    "num_hash_layers": 2,
+    "hc_mult": 4,
+    "swiglu_limit": 1.5,
+}
+
 OWN_CONFIG = {
     "ministral": {"head_dim": 16},
     "smollm3": {"num_hidden_layers": 5, "tie_word_embeddings": True, "pad_token_id": None},
     "qwen3": {"head_dim": 32},
+    "qwen3_moe": {
+        "head_dim": 32,
+        "moe_intermediate_size": 32,
+        "num_experts": 12,
+        "num_experts_per_tok": 3,
+        "norm_topk_prob": True,
+    },
+    "deepseek_v3": V3_CONFIG,
+    "deepseek_v32": {**V3_CONFIG, "index_n_heads": 16, "index_head_dim": 16, "index_topk": 40},
+    "deepseek_v4": V4_CONFIG,
+    "gemma3_text": {
+        "num_hidden_layers": 4,
+        "head_dim": 32,
+        "query_pre_attn_scalar": 24,
+        "sliding_window": 21,
+        "sliding_window_pattern": 3,
+        "tie_word_embeddings": True,
+    },
+    "gpt_oss": {
+        "num_hidden_layers": 3,
+        "head_dim": 32,
+        "intermediate_size": 32,
+        "num_local_experts": 12,
+        "num_experts_per_tok": 3,
+        "sliding_window": 21,
+        "attention_bias": True,
+        "rope_theta": 150000,
+        "rope_scaling": {
+            "rope_type": "yarn",
+            "factor": 4.0,
+            "original_max_position_embeddings": 256,
+            "truncate": False,
+        },
+    },
 }
 
 # With these sizes, every row is a whole number of K-quant blocks.
@@ -65,7 +156,7 @@ ODD_SIZES = {
 @dataclass
 class TinyModel:
     config: dict  # config.json
-    tensors: dict  # float32, by their names in transformers
+    tensors: dict  # arrays, or Stored, by their names in the maker's own checkpoints
     generation: dict | None = None  # generation_config.json
     template: str | None = TEMPLATE
     adds_bos: bool = True
@@ -74,85 +165,11 @@ class TinyModel:
         return [BOS] * self.adds_bos + list(text.encode())
 
 
-def head_size(config):
-    return config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
-
-
-def matrix_exponent(n_inputs):
-    """Weights up to 2 to this power keep a matrix's outputs about as large as its inputs."""
-    return 1 - n_inputs.bit_length() // 2
-
-
-class Tensors(dict):
-    def add_bias(self, name, n):
-        self[f"{name}.bias"] = hashed.uniform(f"{name}.bias", (n,), -1)
-
-    def add_norm(self, name, n, bias=False):
-        self[f"{name}.weight"] = 1 + hashed.uniform(name, (n,), -1)
-        if bias:
-            self.add_bias(name, n)
-
-    def add_matrix(self, name, n_outputs, n_inputs, bias=False, transposed=False):
-        matrix = hashed.uniform(name, (n_outputs, n_inputs), matrix_exponent(n_inputs))
-        self[f"{name}.weight"] = matrix.T.copy() if transposed else matrix
-        if bias:
-            self.add_bias(name, n_outputs)
-
-
-def gpt2_tensors(config):
-    tensors, width = Tensors(), config["n_embd"]
-    inner = config.get("n_inner") or 4 * width
-    tensors.add_matrix("transformer.wte", config["vocab_size"], width)
-    tensors.add_matrix("transformer.wpe", config["n_positions"], width)
-    for i in range(config["n_layer"]):
-        for name in ["ln_1", "ln_2"]:
-            tensors.add_norm(f"transformer.h.{i}.{name}", width, bias=True)
-        for name, *shape in [
-            ("attn.c_attn", 3 * width, width),
-            ("attn.c_proj", width, width),
-            ("mlp.c_fc", inner, width),
-            ("mlp.c_proj", width, inner),
-        ]:
-            tensors.add_matrix(f"transformer.h.{i}.{name}", *shape, bias=True, transposed=True)
-    tensors.add_norm("transformer.ln_f", width, bias=True)
-    if not config.get("tie_word_embeddings", True):
-        tensors.add_matrix("lm_head", config["vocab_size"], width)
-    return tensors
-
-
-def llama_tensors(config):
-    tensors, width, inner = Tensors(), config["hidden_size"], config["intermediate_size"]
-    n_query = config["num_attention_heads"] * head_size(config)
-    n_kv = config["num_key_value_heads"] * head_size(config)
-    attention_bias, mlp_bias = config.get("attention_bias"), config.get("mlp_bias")
-    qkv_bias = attention_bias or config["model_type"] == "qwen2"
-    tensors.add_matrix("model.embed_tokens", config["vocab_size"], width)
-    for i in range(config["num_hidden_layers"]):
-        for name in ["input_layernorm", "post_attention_layernorm"]:
-            tensors.add_norm(f"model.layers.{i}.{name}", width)
-        for name in ["q_norm", "k_norm"] if config["model_type"] == "qwen3" else []:
-            tensors.add_norm(f"model.layers.{i}.self_attn.{name}", head_size(config))
-        for name, *options in [
-            ("self_attn.q_proj", n_query, width, qkv_bias),
-            ("self_attn.k_proj", n_kv, width, qkv_bias),
-            ("self_attn.v_proj", n_kv, width, qkv_bias),
-            ("self_attn.o_proj", width, n_query, attention_bias),
-            ("mlp.gate_proj", inner, width, mlp_bias),
-            ("mlp.up_proj", inner, width, mlp_bias),
-            ("mlp.down_proj", width, inner, mlp_bias),
-        ]:
-            tensors.add_matrix(f"model.layers.{i}.{name}", *options)
-    tensors.add_norm("model.norm", width)
-    if not config["tie_word_embeddings"]:
-        tensors.add_matrix("lm_head", config["vocab_size"], width)
-    return tensors
-
-
 def tiny_model(model_type="llama", **settings):
     """`settings` are keys of config.json."""
     config = {
         "model_type": model_type,
-        "architectures": [CLASSES[model_type]],
+        "architectures": [(CLASSES | SPARSE_CLASSES)[model_type]],
         "vocab_size": N_TOKENS,
         "bos_token_id": BOS,
         "eos_token_id": EOS,
@@ -160,8 +177,8 @@ def tiny_model(model_type="llama", **settings):
         **OWN_CONFIG.get(model_type, {}),
         **settings,
     }
-    make_tensors = gpt2_tensors if model_type == "gpt2" else llama_tensors
-    return TinyModel(config, dict(make_tensors(config)))
+    config = {key: value for key, value in config.items() if value is not ABSENT}
+    return TinyModel(config, model_tensors(config))
 
 
 def reciting_model(script, **settings):
