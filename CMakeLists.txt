@@ -3,6 +3,7 @@ project(isotile VERSION 0.1.0 LANGUAGES C)
 
 option(ISOTILE_TESTS "Build the unit tests" OFF)
 option(ISOTILE_WERROR "Treat compiler warnings as errors" OFF)
+option(ISOTILE_MPI "Build the module for several ranks if Open MPI is installed" ON)
 set(ISOTILE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(GNUInstallDirs)
@@ -13,7 +14,7 @@ include(cmake/dependencies.cmake)
 # so a call upwards fails to link in that layer's tests.
 function(isotile_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/src/backends/cpu/kernels/")
+  list(FILTER sources EXCLUDE REGEX "/src/backends/(cpu/kernels|mpi/module)/")
   add_library(isotile_${name} STATIC ${sources})
   target_link_libraries(isotile_${name} PUBLIC ${ARGN})
 endfunction()
@@ -41,6 +42,7 @@ isotile_layer(runtime isotile_ops)
 isotile_layer(backends isotile_runtime ${CMAKE_DL_LIBS})
 target_include_directories(isotile_backends PRIVATE emulator/include) # for the types of ACL
 include(cmake/kernels.cmake)
+include(cmake/mpi.cmake)
 # The tile compiler pastes these headers, in this order, into the C that it generates.
 isotile_layer(tile isotile_backends)
 isotile_embed(isotile_tile tile/cpu/emit.h prelude_file src/tile/cpu/host.h src/tile/math/lanes.h

@@ -8,3 +8,9 @@ install(TARGETS isotile LIBRARY DESTINATION isotile)
 install(TARGETS isotile_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator/ DESTINATION isotile/_emulator
         USE_SOURCE_PERMISSIONS)
+
+# Once for the library and once for the command, which cannot know where the packages are.
+if(TARGET isotile_mpi)
+  install(TARGETS isotile_mpi LIBRARY DESTINATION isotile)
+  install(TARGETS isotile_mpi LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib/isotile)
+endif()

@@ -2,8 +2,8 @@
 # Installs whatever a job needs and this machine lacks, and says so first.
 #
 #   setup.sh build         the compiler and libraries
-#   setup.sh test VENV     also clang, the linters, and the Python references in the folder VENV
-#   setup.sh bench VENV    also llama.cpp, which pip compiles for this processor
+#   setup.sh test VENV     also clang, the linters, Open MPI, and the Python references in VENV
+#   setup.sh bench VENV    also Open MPI, and llama.cpp, which pip compiles for this processor
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -63,6 +63,9 @@ fi
 
 if [ "$job" != build ]; then
     need python3-venv python3 -c 'import ensurepip, venv'
+    need_library libopenmpi-dev ompi-c
+    need_program openmpi-bin mpirun
+    need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
 fi
 if [ "$job" = test ]; then
     need_program gcc gcc

@@ -27,6 +27,11 @@ endforeach()
 add_library(test_rig STATIC backends/rig.c)
 target_link_libraries(test_rig PUBLIC test_support isotile_backends)
 
+# A program looks for the MPI module beside itself.
+if(TARGET isotile_mpi)
+  file(CREATE_LINK ../libisotile-mpi.so ${CMAKE_CURRENT_BINARY_DIR}/libisotile-mpi.so SYMBOLIC)
+endif()
+
 # Pipe programs are tested as their users meet them, through the public functions.
 add_library(test_pipes STATIC tile/pipes.c tile/mutate.c)
 target_link_libraries(test_pipes PUBLIC test_support)

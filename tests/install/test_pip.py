@@ -84,7 +84,7 @@ def test_wheel(run, repository, build_env, check_install, work):
         names = [name for name in archive.namelist() if ".dist-info/" not in name]
     names = [name for name in names if not name.startswith("isotile/_emulator/")]
     others = {os.path.basename(name) for name in names if not name.endswith((".py", "/"))}
-    assert others == {"isotile", "libisotile.so", "py.typed"}
+    assert others - {"libisotile-mpi.so"} == {"isotile", "libisotile.so", "py.typed"}
     check_install(wheel)
 
 
