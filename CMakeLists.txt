@@ -96,6 +96,8 @@ target_link_libraries(example_ascend_add PRIVATE opapi nnopbase ascendcl)
 if(ISOTILE_X86)
   add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)
   target_link_libraries(bench_limits PRIVATE isotile_base)
+  add_executable(bench_weight_types EXCLUDE_FROM_ALL bench/weight_types.c)
+  target_link_libraries(bench_weight_types PRIVATE isotile_backends)
 endif()
 
 if(ISOTILE_TESTS)
