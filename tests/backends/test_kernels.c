@@ -2,6 +2,8 @@
 #include "backends/rig.h"
 
 #include "ops/attention.h"
+#include "ops/convert.h"
+#include "ops/fp8.h"
 #include "ops/quant.h"
 #include "ops/sample.h"
 
@@ -89,6 +91,87 @@ static void embed(struct rig *rig, size_t index) {
 
 TEST(embedding_from_packed_weights) {
     rig_compare_kernels(4 * N_WEIGHT_TYPES, embed);
+}
+
+static struct tensor weight_from_rows(struct rig *rig, enum dtype type, size_t n_outputs,
+                                      size_t n_inputs, const void *rows) {
+    isotile_error err;
+    const struct device_calls *calls = rig->device->calls;
+    struct tensor weight = tensor_matrix(NULL, type, n_outputs, n_inputs);
+    size_t n_bytes = calls->weight_bytes(rig->device, &weight);
+    weight.data = memset(rig_memory(rig, n_bytes, false), 0xff, n_bytes);
+    require_ok(calls->weight_write(rig->device, &weight, 0, n_outputs, rows, &err));
+    return weight;
+}
+
+/* Returns the product, and also looks up some rows. */
+static struct tensor multiply_and_embed(struct rig *rig, struct tensor x, struct tensor weight) {
+    struct op embed = {OP_EMBED, .in = {rig_indices(rig, 40, weight.shape[0]), weight}};
+    embed.out[0] = rig_floats(rig, 40, weight.shape[1]);
+    rig_run(rig, &embed);
+    struct op op = {OP_MATMUL, .in = {[MATMUL_X] = x, [MATMUL_WEIGHT] = weight}};
+    op.out[0] = rig_floats(rig, x.shape[0], weight.shape[0]);
+    rig_run(rig, &op);
+    return op.out[0];
+}
+
+/* Each output has its own exponent, and each row of activations its own size. */
+static void mxfp4_exponents(struct rig *rig, size_t index) {
+    static const float sizes[] = {1, 1e-25f, 1e-6f, 1e6f, 1e25f, 0};
+    size_t n_inputs = QUANT_BLOCK * (1 + index), row_bytes = dtype_row_bytes(DTYPE_MXFP4, n_inputs);
+    uint8_t *rows = rig_memory(rig, 256 * row_bytes, false);
+    for (size_t i = 0; i < 256 * row_bytes; i++)
+        rows[i] = (uint8_t)(i % dtype_table[DTYPE_MXFP4].block_bytes ? random_u64(&rig->seed)
+                                                                     : i / row_bytes);
+    struct tensor x = rig_floats(rig, COUNT_OF(sizes), n_inputs);
+    for (size_t row = 0; row < COUNT_OF(sizes); row++)
+        for (size_t i = 0; i < n_inputs; i++)
+            tensor_floats(&x, row)[i] *= sizes[row];
+    multiply_and_embed(rig, x, weight_from_rows(rig, DTYPE_MXFP4, 256, n_inputs, rows));
+}
+
+TEST(mxfp4_with_every_exponent) {
+    rig_compare_kernels(6, mxfp4_exponents);
+}
+
+/* NaN codes are rare, and some of them lie beyond the row's end, where they must not count. */
+static void fill_awkward_fp8(struct rig *rig, uint8_t *block) {
+    static const float oddities[] = {0.0f,     -0.0f,     1e-44f, -1e-38f, 0x1.fffffep119f,
+                                     0x1p120f, -INFINITY, NAN};
+    float scale = one_in(rig, 6) ? RIG_PICK(rig, oddities) : random_float(&rig->seed);
+    memcpy(block, &scale, sizeof scale);
+    for (size_t i = sizeof scale; i < FP8_BLOCK_BYTES; i++) {
+        block[i] = (uint8_t)random_u64(&rig->seed);
+        block[i] -= fp8_is_nan(block[i]) && !one_in(rig, 10);
+    }
+}
+
+static void fp8_beside_f32(struct rig *rig, size_t index) {
+    size_t n_outputs = 70, n_inputs = widths[index % COUNT_OF(widths)], n_rows = 1 + index % 9;
+    size_t row_bytes = dtype_row_bytes(DTYPE_FP8, n_inputs);
+    uint8_t *rows = rig_memory(rig, n_outputs * row_bytes, false);
+    for (size_t at = 0; at < n_outputs * row_bytes; at += FP8_BLOCK_BYTES)
+        fill_awkward_fp8(rig, rows + at);
+    float *widened = rig_memory(rig, n_outputs * n_inputs * sizeof *widened, false);
+    for (size_t row = 0; row < n_outputs; row++)
+        convert_to_f32(DTYPE_FP8, rows + row * row_bytes, n_inputs, widened + row * n_inputs);
+
+    struct tensor x = awkward_floats(rig, n_rows, n_inputs);
+    struct tensor expected =
+        multiply_and_embed(rig, x, weight_from_rows(rig, DTYPE_F32, n_outputs, n_inputs, widened));
+    for (enum dtype type = DTYPE_FP8; type <= DTYPE_FP8_SEPARATE; type++) {
+        struct tensor y =
+            multiply_and_embed(rig, x, weight_from_rows(rig, type, n_outputs, n_inputs, rows));
+        for (size_t row = 0; row < n_rows; row++)
+            for (size_t i = 0; i < n_outputs; i++) {
+                float a = tensor_floats(&y, row)[i], b = tensor_floats(&expected, row)[i];
+                require(f32_bits(a) == f32_bits(b) || (isnan(a) && isnan(b)));
+            }
+    }
+}
+
+TEST(both_fp8_layouts_give_the_bits_of_the_widened_matrix) {
+    rig_compare_kernels(3 * COUNT_OF(widths), fp8_beside_f32);
 }
 
 /* Gives an operator its first input, and an output that is sometimes the same memory. */
@@ -288,6 +371,8 @@ int main(void) {
         cmocka_unit_test(matmul_of_every_type_and_awkward_size),
         cmocka_unit_test(matmul_of_more_rows_than_fit_the_cache),
         cmocka_unit_test(embedding_from_packed_weights),
+        cmocka_unit_test(mxfp4_with_every_exponent),
+        cmocka_unit_test(both_fp8_layouts_give_the_bits_of_the_widened_matrix),
         cmocka_unit_test(add_multiply_and_activations),
         cmocka_unit_test(rms_and_layer_norms),
         cmocka_unit_test(rope_with_and_without_a_norm),

@@ -16,6 +16,7 @@ LAYOUTS = {
     "Q4_K": (0, 9, 7.5),
     "Q5_K": (0, 10, 15.5),
     "Q6_K": (208, 11, None),
+    "MXFP4": (0, 4, None),
 }
 
 
@@ -30,6 +31,8 @@ def random_blocks(name, shape, kind, exponent):
     scales = np.ldexp((steps * signs).astype(np.float32), exponent - n_bits - 7)
     factors = np.stack([scales, scales * centre] if centre else [scales], axis=1)
     stored = factors.astype(np.float16).view(np.uint8)
+    if kind == "MXFP4":
+        stored = (128 + exponent - n_bits - steps % 2).astype(np.uint8)[:, None]
     blocks = hashed.octets(name, (n_blocks, block_bytes))
     blocks[:, offset : offset + stored.shape[1]] = stored
     return blocks.reshape(shape[0], -1)

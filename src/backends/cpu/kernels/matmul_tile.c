@@ -374,6 +374,13 @@ ALWAYS_INLINE void multiply(enum dtype type, enum dtype stored, size_t n_rows,
         multiply(DTYPE_FP8, stored, n_rows, job, sums);                                            \
     }
 
+DEFINE_FP8(1)
+DEFINE_FP8(2)
+DEFINE_FP8(3)
+DEFINE_FP8(4)
+DEFINE_FP8(5)
+DEFINE_FP8(6)
+
 #define DEFINE_MULTIPLY(type, n_rows)                                                              \
     static void multiply_##type##_##n_rows(const struct tile_job *job,                             \
                                            float sums[][TILE_MAX_COLUMNS]) {                       \
@@ -384,8 +391,6 @@ ALWAYS_INLINE void multiply(enum dtype type, enum dtype stored, size_t n_rows,
     }
 
 /* clang-format off */
-DEFINE_FP8(1) DEFINE_FP8(2) DEFINE_FP8(3) DEFINE_FP8(4) DEFINE_FP8(5) DEFINE_FP8(6)
-
 #define DEFINE_TYPE(type)                                                                          \
     static void prepare_##type(const float *x, size_t n, char *blocks, size_t stride) {            \
         prepare(type, x, n, blocks, stride);                                                       \
@@ -397,8 +402,8 @@ DEFINE_FP8(1) DEFINE_FP8(2) DEFINE_FP8(3) DEFINE_FP8(4) DEFINE_FP8(5) DEFINE_FP8
     [type] = {TILE_ROWS(type), TILE_PANELS(type), BLOCK_BYTES(type), prepare_##type,               \
               {multiply_##type##_1, multiply_##type##_2, multiply_##type##_3,                      \
                multiply_##type##_4, multiply_##type##_5, multiply_##type##_6}},
-    /* clang-format on */
+/* clang-format on */
 
-    EACH_WEIGHT_TYPE(DEFINE_TYPE)
+EACH_WEIGHT_TYPE(DEFINE_TYPE)
 
-        const struct tile_kernel tile_kernels[N_WEIGHT_TYPES] = {EACH_WEIGHT_TYPE(TABLE_ROW)};
+const struct tile_kernel tile_kernels[N_WEIGHT_TYPES] = {EACH_WEIGHT_TYPE(TABLE_ROW)};
