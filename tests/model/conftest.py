@@ -82,3 +82,15 @@ def assert_close(record_property):
         assert error <= tolerance
 
     return assert_close
+
+
+@pytest.fixture
+def assert_mostly_close(record_property):
+    """The same for the median row, since rounding sends a few tokens to other experts."""
+
+    def assert_mostly_close(logits, expected, tolerance):
+        error = float(np.median(np.abs(logits - expected).max(axis=1)) / np.abs(expected).max())
+        record_property("error", error)
+        assert error <= tolerance
+
+    return assert_mostly_close

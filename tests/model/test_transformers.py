@@ -5,10 +5,11 @@ import json
 import numpy as np
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
 import hashed
 from tiny_models import CLASSES, ODD_SIZES, tiny_model
+from tiny_reference import forward, load
 
 F32 = ["--weights", "f32"]
 SLIDING, FULL = "sliding_attention", "full_attention"
@@ -81,17 +82,6 @@ PROSE = (
     "the pilots walked out to their ships — 3,200 paces, by one count — and carried back the "
     "café's last sack of beans.\n\ndef tide(hour):\n    return 4.5 * cos(hour / 12.42)\n\n"
 )
-
-
-def load(folder):
-    return AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation="eager"
-    )
-
-
-@torch.no_grad()
-def forward(reference, token_ids):
-    return reference(torch.tensor([token_ids]), use_cache=False).logits[0].numpy()
 
 
 @pytest.fixture

@@ -152,6 +152,33 @@ ODD_SIZES = {
     "head_dim": 22,
 }
 
+ODD_EXPERTS = {"hidden_size": 51, "moe_intermediate_size": 37, "num_experts_per_tok": 2}
+ODD_DEEPSEEK = {**ODD_EXPERTS, "q_lora_rank": 29, "qk_rope_head_dim": 6, "n_routed_experts": 9}
+ODD_INDEXER = {"index_n_heads": 19, "index_head_dim": 14, "index_topk": 23}
+ODD_V3 = {
+    **ODD_DEEPSEEK,
+    "intermediate_size": 77,
+    "num_attention_heads": 3,
+    "num_key_value_heads": 3,
+    "kv_lora_rank": 35,
+    "qk_nope_head_dim": 13,
+    "v_head_dim": 19,
+    "n_group": 3,
+}
+OWN_ODD_SIZES = {
+    "qwen3_moe": {**ODD_SIZES, **ODD_EXPERTS, "num_experts": 7},
+    "deepseek_v3": ODD_V3,
+    "deepseek_v32": {**ODD_V3, **ODD_INDEXER},
+    "deepseek_v4": {
+        **ODD_DEEPSEEK,
+        **ODD_INDEXER,
+        "num_attention_heads": 6,
+        "head_dim": 24,
+        "o_lora_rank": 13,
+    },
+    "gpt_oss": {**ODD_SIZES, "num_local_experts": 7},
+}
+
 
 @dataclass
 class TinyModel:
@@ -179,6 +206,10 @@ def tiny_model(model_type="llama", **settings):
     }
     config = {key: value for key, value in config.items() if value is not ABSENT}
     return TinyModel(config, model_tensors(config))
+
+
+def odd_model(model_type, **settings):
+    return tiny_model(model_type, **OWN_ODD_SIZES.get(model_type, ODD_SIZES) | settings)
 
 
 def reciting_model(script, **settings):

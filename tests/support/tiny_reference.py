@@ -4,14 +4,14 @@ import torch
 from transformers import AutoModelForCausalLM
 
 
-def load(folder, **options):
+def load(folder):
     """Fails if the folder lacks a weight, which transformers would make up."""
     reference, report = AutoModelForCausalLM.from_pretrained(
         folder,
         dtype=torch.float32,
         attn_implementation="eager",
+        experts_implementation="eager",
         output_loading_info=True,
-        **options,
     )
     assert not report["missing_keys"], report
     return reference
