@@ -22,6 +22,9 @@ PLAN = [
         [
             *["formats", "jinja", "chat", "serve", "--ignore=serve/test_lm_eval.py"],
             "cli/test_compile.py",
+            "backends/test_mpi.py::test_parcels_of_all_sizes_arrive",
+            "backends/test_mpi.py::test_reason_reaches_every_rank",
+            "backends/test_hccl.py::test_parcels_of_all_sizes_arrive_without_a_finding",
             *["model/test_ascend.py", "-k", "not (ascend and (real_model or is_enough))"],
         ],
     ),

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "support/unit.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -152,6 +153,21 @@ static isotile_status unattended(size_t n_bytes) {
     return status;
 }
 
+/* Bytes from the first rank to the second in the device's memory; the others have no buffer. */
+static isotile_status on_device(size_t n_bytes) {
+    void *buffer = ranks->rank < 2 ? create(n_bytes) : NULL;
+    struct transfer transfer = from_first_to_second(buffer, n_bytes);
+    isotile_status status = ranks->calls->begin(ranks, stream, &transfer, err);
+    if (getenv("FREEZE") && ranks->rank == 1)
+        raise(SIGSTOP);
+    status = status ? status : ranks->calls->end(ranks, stream, err);
+    if (status != ISOTILE_OK)
+        printf("ended: %s\n", err->message);
+    if (buffer)
+        release(buffer, n_bytes);
+    return status;
+}
+
 static double cpu_seconds(void) {
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
@@ -206,9 +222,10 @@ static isotile_status take_step(const char *step) {
     static const struct {
         const char *name;
         isotile_status (*take)(size_t number);
-    } steps[] = {{"mixed=", mixed},     {"one-way=", one_way}, {"unattended=", unattended},
-                 {"small=", small},     {"busy=", stay_busy},  {"check", check_until_failed},
-                 {"abandon=", abandon}, {"join", join_again},  {"say=", say}};
+    } steps[] = {{"mixed=", mixed},        {"one-way=", one_way}, {"unattended=", unattended},
+                 {"small=", small},        {"busy=", stay_busy},  {"check", check_until_failed},
+                 {"abandon=", abandon},    {"join", join_again},  {"say=", say},
+                 {"on-device=", on_device}};
     const char *only = strchr(step, '@');
     if (only && strtoul(only + 1, NULL, 10) != ranks->rank)
         return ISOTILE_OK;

@@ -1,5 +1,6 @@
 /* An NPU as the runtime's device: its context, its memory and its weights. */
 #include "backends/ascend/ascend.h"
+#include "backends/ascend/hccl.h"
 #include "backends/ascend/lower.h"
 #include "backends/ascend/npu.h"
 #include "backends/ascend/weights.h"
@@ -155,7 +156,8 @@ isotile_status ascend_open(size_t index, const struct device_options *options, s
                                        .weight_write = weight_write,
                                        .workspace_bytes = workspace_bytes,
                                        .own_bytes = own_bytes,
-                                       .can_run = can_run};
+                                       .can_run = can_run,
+                                       .collectives_open = hccl_open};
     npu_add_stream_calls(&npu->calls);
     isotile_status status = start(npu, index, options, err);
     if (status == ISOTILE_OK)

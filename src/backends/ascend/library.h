@@ -13,7 +13,7 @@
     X(aclrtMalloc) X(aclrtFree) X(aclrtMallocHost) X(aclrtFreeHost) X(aclrtMemset) X(aclrtMemcpy)  \
     X(aclrtMemcpyAsync) X(aclrtCreateStream) X(aclrtDestroyStream) X(aclrtSynchronizeStream)       \
     X(aclrtCreateEventExWithFlag) X(aclrtDestroyEvent) X(aclrtRecordEvent) X(aclrtStreamWaitEvent) \
-    X(aclrtSynchronizeEvent) X(aclrtQueryEventStatus) X(aclrtEventElapsedTime)                     \
+    X(aclrtSynchronizeEvent) X(aclrtQueryEventStatus) X(aclrtEventElapsedTime) X(aclrtStreamQuery) \
     X(aclCreateTensor) X(aclCreateScalar) X(aclCreateIntArray) X(aclCreateTensorList)              \
     X(aclDestroyTensor) X(aclDestroyScalar) X(aclDestroyIntArray) X(aclDestroyTensorList)
 

@@ -4,18 +4,14 @@
  * and the caller can give up on those two calls, which wait for all ranks without limit. */
 #include "backends/mpi/module.h"
 #include "backends/mpi/module/mesh.h"
-#include "base/clock.h"
 #include "base/system.h"
+#include "runtime/backoff.h"
 
 #include <errno.h>
-#include <math.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-static const double SPIN_SECONDS = 20e-6, YIELD_SECONDS = 1e-3;
-static const double SHORTEST_NAP_SECONDS = 50e-6, LONGEST_NAP_SECONDS = 2e-3;
 static const double LEAST_JOIN_SECONDS = 120;
 
 enum stage {
@@ -46,16 +42,6 @@ static struct session *as_session(struct collectives *collectives) {
 
 /* ---- Waiting ---- */
 
-/* Oversleeping adds at most a small share to a wait. */
-static double nap_seconds(double idle_seconds) {
-    return fmin(fmax(idle_seconds / 16, SHORTEST_NAP_SECONDS), LONGEST_NAP_SECONDS);
-}
-
-static void nap(double idle_seconds) {
-    struct timespec length = clock_timespec(nap_seconds(idle_seconds));
-    nanosleep(&length, NULL);
-}
-
 static void wake_thread_in(const struct session *session, double seconds) {
     struct itimerspec when = {.it_value = clock_timespec(fmax(seconds, 1e-6))};
     timerfd_settime(session->timer, 0, &when, NULL);
@@ -85,10 +71,7 @@ static void settle(struct session *session) {
     wake_thread_in(session, watch_period(&session->mesh));
     for (double idle_seconds; idle_seconds = poll_mesh(session), !is_settled(&session->mesh);) {
         pthread_mutex_unlock(&session->lock);
-        if (idle_seconds > YIELD_SECONDS)
-            nap(idle_seconds);
-        else if (idle_seconds > SPIN_SECONDS)
-            sched_yield();
+        backoff(idle_seconds);
         pthread_mutex_lock(&session->lock);
     }
     session->is_attended = false;
@@ -97,7 +80,7 @@ static void settle(struct session *session) {
 static bool wait_for_stage(const struct session *session, enum stage stage, double limit_seconds) {
     double start = clock_seconds(), waited = 0;
     while (session->stage < stage && (waited = clock_seconds() - start) < limit_seconds)
-        nap(waited);
+        backoff(waited);
     return session->stage >= stage;
 }
 
@@ -137,7 +120,7 @@ static isotile_status begin(struct collectives *collectives, struct stream *stre
     flows_start(&session->mesh, transfer);
     session->moved_at = clock_seconds();
     if (session->mesh.n_flowing)
-        wake_thread_in(session, SHORTEST_NAP_SECONDS);
+        wake_thread_in(session, backoff_nap_seconds(0));
     isotile_status status = mesh_check(&session->mesh, err);
     pthread_mutex_unlock(&session->lock);
     if (status == ISOTILE_OK && sent.n_bytes)
@@ -242,7 +225,7 @@ static void keep_polling(struct session *session) {
     while (session->stage == STAGE_RUNNING && !mesh->has_failed) {
         double idle_seconds = session->is_attended ? 0 : poll_mesh(session);
         bool is_needed = mesh->n_flowing && !session->is_attended;
-        wake_thread_in(session, is_needed ? nap_seconds(idle_seconds) : watch_period(mesh));
+        wake_thread_in(session, is_needed ? backoff_nap_seconds(idle_seconds) : watch_period(mesh));
         pthread_mutex_unlock(&session->lock);
         uint64_t n_expiries;
         ssize_t n_read UNUSED = read(session->timer, &n_expiries, sizeof n_expiries);
