@@ -93,6 +93,8 @@ add_executable(example_ascend_add EXCLUDE_FROM_ALL examples/ascend_add.c)
 target_include_directories(example_ascend_add PRIVATE ${PROJECT_BINARY_DIR}/emulator/include)
 target_link_libraries(example_ascend_add PRIVATE opapi nnopbase ascendcl)
 
+add_executable(bench_placement EXCLUDE_FROM_ALL bench/placement.c)
+target_link_libraries(bench_placement PRIVATE isotile_engine)
 if(ISOTILE_X86)
   add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)
   target_link_libraries(bench_limits PRIVATE isotile_base)
