@@ -6,6 +6,7 @@ downloaded. llama.cpp's own quantiser makes the quantised files.
 
 import ctypes
 import itertools
+import math
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ class Shape:
     kv_heads: int
     head_size: int
     vocabulary: int
+    experts: int = 0  # each of `mlp_width`
+    used_experts: int = 0
+    has_own_head: bool = False
 
 
 SHAPES = {
@@ -35,6 +39,12 @@ SHAPES = {
     "1B": Shape("llama", 16, 2048, 8192, 32, 8, 64, 128256),  # Llama-3.2-1B
 }
 
+EXPERT_SHAPES = {
+    # Qwen3-30B-A3B scaled down: a token uses 8 of 128 experts, and about a ninth of the weights.
+    "1B-A0.1B": Shape("qwen3moe", 12, 768, 256, 12, 2, 128, 32768, 128, 8, has_own_head=True),
+    # Fewer and wider experts, of which a token uses a quarter.
+    "1B-A0.3B": Shape("qwen3moe", 18, 1024, 512, 16, 8, 64, 32768, 32, 8, has_own_head=True),
+}
 
 # How a byte-level vocabulary spells each byte.
 PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -72,14 +82,31 @@ def tensor_shapes(shape: Shape) -> dict[str, tuple[int, ...]]:
         "attn_v": (shape.kv_heads * shape.head_size, width),
         "attn_output": (width, queries),
         "ffn_norm": (width,),
+    }
+    mlp = {
         "ffn_gate": (shape.mlp_width, width),
         "ffn_up": (shape.mlp_width, width),
         "ffn_down": (width, shape.mlp_width),
     }
-    if shape.architecture == "qwen3":
+    if shape.experts:
+        layer["ffn_gate_inp"] = (shape.experts, width)
+        layer |= {f"{name}_exps": (shape.experts, *size) for name, size in mlp.items()}
+    else:
+        layer |= mlp
+    if shape.architecture.startswith("qwen3"):
         layer["attn_q_norm"] = layer["attn_k_norm"] = (shape.head_size,)
     layers = {f"blk.{i}.{name}": size for i in range(shape.layers) for name, size in layer.items()}
-    return {"token_embd": (shape.vocabulary, width), "output_norm": (width,), **layers}
+    head = {"output": (shape.vocabulary, width)} if shape.has_own_head else {}
+    return {"token_embd": (shape.vocabulary, width), "output_norm": (width,), **layers, **head}
+
+
+def deviation(shape: Shape, name: str, n_inputs: int) -> float:
+    """Of a matrix's weights.
+
+    Random attention adds much the same vector to every token. Beside a small embedding, that would
+    send them all to the same few experts.
+    """
+    return 4.0 if shape.experts and name == "token_embd" else math.pow(n_inputs, -0.5)
 
 
 def write_bf16(shape: Shape, path: Path, vocabulary: Vocabulary = write_vocabulary) -> None:
@@ -95,14 +122,21 @@ def write_bf16(shape: Shape, path: Path, vocabulary: Vocabulary = write_vocabula
     writer.add_value_length(shape.head_size)
     writer.add_rope_freq_base(1e5)
     writer.add_layer_norm_rms_eps(1e-5)
+    if shape.experts:
+        writer.add_expert_count(shape.experts)
+        writer.add_expert_used_count(shape.used_experts)
+        writer.add_expert_feed_forward_length(shape.mlp_width)
     vocabulary(writer, shape.vocabulary)
     random = np.random.default_rng(1)
     for name, size in tensor_shapes(shape).items():
         values = random.standard_normal(size, dtype=np.float32)
         if len(size) == 1:
             writer.add_tensor(f"{name}.weight", 1 + values / 4)
+            continue
+        values *= deviation(shape, name, size[-1])
+        if name.endswith("ffn_gate_inp"):
+            writer.add_tensor(f"{name}.weight", values)
         else:
-            values *= size[1] ** -0.5
             halves = (values.view(np.uint32) >> 16).astype(np.uint16).view(np.uint8)
             writer.add_tensor(f"{name}.weight", halves, raw_dtype=gguf.GGMLQuantizationType.BF16)
     writer.write_header_to_file()
@@ -126,7 +160,7 @@ def model_file(folder: Path, shape: str, weights: str) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(".part")
         if weights == "BF16":
-            write_bf16(SHAPES[shape], unfinished)
+            write_bf16((SHAPES | EXPERT_SHAPES)[shape], unfinished)
         else:
             quantise(model_file(folder, shape, "BF16"), weights, unfinished)
         unfinished.rename(path)

@@ -1,0 +1,58 @@
+"""Times a mixture of experts beside llama.cpp on the same GGUF files, and prints a table.
+
+The model is a qwen3_moe of about 1B random weights. The two take turns, and each figure is the
+median of the turns. The last column counts only the weights that a decode step has to read.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import gguf
+
+from compare import PHASES, time_both
+from programs import make_parser, run_json
+from shapes import EXPERT_SHAPES, Shape, model_file
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = make_parser(__doc__)
+    parser.add_argument("--shapes", nargs="+", choices=EXPERT_SHAPES, default=["1B-A0.1B"])
+    parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M"])
+    parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--depth", type=int, default=0, help="tokens cached before the clock")
+    parser.add_argument("--streams", type=int, default=1)
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--isa", help="ours only: build the peer for the same set to be fair")
+    return parser.parse_args()
+
+
+def step_bytes(shape: Shape, file: Path, n_streams: int) -> float:
+    """What a decode step reads on average, if each stream picks its experts at random."""
+    used_share = 1 - (1 - shape.used_experts / shape.experts) ** n_streams
+    return sum(
+        int(tensor.n_bytes) * (used_share if "_exps" in tensor.name else 1)
+        for tensor in gguf.GGUFReader(file).tensors
+        if tensor.name != "token_embd.weight"
+    )
+
+
+def main() -> None:
+    args = parse_arguments()
+    files = {(s, w): model_file(args.models, s, w) for s in args.shapes for w in args.weights}
+    limits = run_json(args.build / "bench_limits", args.threads, *filter(None, [args.isa]))
+    print(f"{args.threads} threads read {limits['bytes'] / 1e9:.1f} GB a second.\n")
+    print("| Shape | Weights | Phase | isotile | llama.cpp | Ratio | Share of the read limit |")
+    print("|---|---|---|---:|---:|---:|---:|")
+    for phase in args.phases:
+        for (shape, weights), file in files.items():
+            ours, theirs = time_both(args, file, phase)
+            n_bytes = ours / args.streams * step_bytes(EXPERT_SHAPES[shape], file, args.streams)
+            share = f"{n_bytes / limits['bytes']:.0%}" if phase == "decode" else ""
+            cells = [shape, weights, phase, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"]
+            print(f"| {' | '.join(cells)} | {share} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
