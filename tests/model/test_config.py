@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tiny_gguf import convert
-from tiny_models import CLASSES, tiny_model
+from tiny_models import CLASSES, SPARSE_CLASSES, tiny_model
 
 
 @pytest.fixture
@@ -43,11 +43,11 @@ def test_all_spellings_of_rope_settings_agree(score, folder_with, kind):
         assert score(folder_with(other)).tobytes() not in results
 
 
-@pytest.mark.parametrize("model_type", CLASSES)
+@pytest.mark.parametrize("model_type", CLASSES | SPARSE_CLASSES)
 def test_the_class_stands_in_for_the_model_type(info, write, model_type):
     model = tiny_model(model_type)
     del model.config["model_type"]
-    assert info(write(model))["architecture"] == model_type
+    assert info(write(model))["architecture"] == model_type.removesuffix("_text")
 
 
 def test_files_may_have_a_bom_crlf_and_python_numbers(run, write):
@@ -78,7 +78,7 @@ def test_an_unknown_architecture_is_refused_but_still_tokenizes(isotile, refused
         assert json.loads(isotile("tokenize", path, "Hi").stdout) == [72, 105]
 
 
-@pytest.mark.parametrize("method", ["gptq", "awq", "fp8", "bitsandbytes", "compressed-tensors"])
+@pytest.mark.parametrize("method", ["gptq", "awq", "bitsandbytes", "compressed-tensors"])
 def test_a_quantised_checkpoint_is_refused_by_its_method(refused, write, method):
     model = tiny_model(quantization_config={"quant_method": method, "bits": 4})
     model.tensors = {

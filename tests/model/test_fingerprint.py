@@ -7,6 +7,7 @@ import pytest
 
 from tiny_gguf import convert
 from tiny_models import tiny_model
+from tiny_quantised import block_fp8
 
 
 @pytest.fixture
@@ -28,6 +29,55 @@ def test_how_and_where_a_model_runs_does_not_show(fingerprint, info, write):
     model.config |= {"transformers_version": "4.40.0", "rope_theta": 10000, "hidden_act": "swish"}
     assert fingerprint(write(model, n_shards=3)) == expected
     assert fingerprint(write(convert(model))) == fingerprint(write(convert(model), 8))
+
+
+SPARSE_CHANGES = {
+    "qwen3_moe": {"num_experts_per_tok": 2, "norm_topk_prob": False},
+    "deepseek_v3": {
+        "n_group": 3,
+        "topk_group": 3,
+        "routed_scaling_factor": 2,
+        "rope_interleave": False,
+    },
+    "deepseek_v32": {"index_topk": 41},
+    "deepseek_v4": {
+        "index_topk": 13,
+        "sliding_window": 22,
+        "compress_rope_theta": 5000,
+        "qk_rope_head_dim": 4,
+        "hc_sinkhorn_iters": 3,
+        "hc_eps": 0.01,
+        "swiglu_limit": 2,
+    },
+    "gemma3_text": {
+        "query_pre_attn_scalar": 25,
+        "sliding_window_pattern": 2,
+        "rope_local_base_freq": 5000,
+        "final_logit_softcapping": 30,
+    },
+    "gpt_oss": {"swiglu_limit": 6, "swiglu_alpha": 1.5},
+}
+
+
+@pytest.mark.parametrize("model_type", SPARSE_CHANGES)
+def test_each_setting_of_a_sparse_model_shows(fingerprint, write, model_type):
+    """None of these changes a tensor."""
+    changes = [{}, *({key: value} for key, value in SPARSE_CHANGES[model_type].items())]
+    found = [fingerprint(write(tiny_model(model_type, **change))) for change in changes]
+    assert len(set(found)) == len(found)
+
+
+def test_scales_and_tables_show_but_their_layout_does_not(fingerprint, write):
+    model = block_fp8(tiny_model("deepseek_v4"))[0]
+    folder = write(model)
+    found = [fingerprint(folder), fingerprint(folder, "--kv-type=q8")]
+    for layout in ["co-located", "separate"]:
+        assert fingerprint(folder, "--fp8-scales", layout) == found[0]
+    model.tensors["layers.3.ffn.experts.11.w2.scale"].data *= 2
+    found.append(fingerprint(write(model)))
+    model.tensors["layers.1.ffn.gate.tid2eid"][200] = [0, 1, 2]
+    found.append(fingerprint(write(model)))
+    assert len(set(found)) == len(found)
 
 
 def test_each_setting_and_option_shows(fingerprint, write):

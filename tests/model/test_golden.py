@@ -16,7 +16,8 @@ import pytest
 import hashed
 from tiny_folder import write_folder
 from tiny_gguf import ARCHITECTURES, WEIGHT_TYPES, convert
-from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, tiny_model
+from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, SPARSE_CLASSES, odd_model, tiny_model
+from tiny_quantised import block_fp8, mxfp4
 
 GOLDEN = Path(__file__).with_name("golden.txt")
 HEADER = "# Case, then SHA-256 of the logits and of the tokens. test_golden.py writes this file.\n"
@@ -37,11 +38,28 @@ FOLDER_SETTINGS = {
 CASES = [f"gguf/{name}/{kind}" for name in ARCHITECTURES for kind in WEIGHT_TYPES] + [
     f"folder/{name}/{kind}" for name in CLASSES for kind in ["f32", "f16", "bf16", "q8_0", "q4_0"]
 ]
+CASES += [f"sparse/{name}/{kind}" for name in SPARSE_CLASSES for kind in ["f32", "q4_0", "fp8"]]
+CASES += [f"q8-cache/{name}/bf16" for name in SPARSE_CLASSES]
+CASES += ["published/deepseek_v3/fp8", "published/deepseek_v4/fp4", "published/gpt_oss/mxfp4"]
+
+QUANTISERS = {
+    "fp8": block_fp8,
+    "fp4": lambda model: block_fp8(model, scale_type="F8_E8M0", fp4_experts=True),
+    "mxfp4": mxfp4,
+}
 
 
 def write_case(case, folder):
     """The model's path and its flags."""
     layout, name, kind = case.split("/")
+    if layout in ("sparse", "q8-cache"):
+        flags = ["--weights", kind, *["--kv-type=q8"] * (layout == "q8-cache")]
+        return [write_folder(odd_model(name), folder / "model"), *flags]
+    if layout == "published":
+        model = tiny_model(
+            name, rope_scaling={"rope_type": "yarn", "mscale": 1, "mscale_all_dim": 1, **SCALING}
+        )
+        return [write_folder(QUANTISERS[kind](model)[0], folder / "model", "BF16")]
     if layout == "folder":
         model = tiny_model(name, **({} if name == "gpt2" else ODD_SIZES), **FOLDER_SETTINGS[name])
         return [write_folder(model, folder / "model"), "--weights", kind]
