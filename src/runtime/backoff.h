@@ -17,7 +17,7 @@ static inline void backoff(double idle_seconds) {
     if (idle_seconds > 1e-3) {
         struct timespec nap = clock_timespec(backoff_nap_seconds(idle_seconds));
         nanosleep(&nap, NULL);
-    } else if (idle_seconds > 20e-6) {
+    } else if (idle_seconds > 5e-6) {
         sched_yield();
     }
 }

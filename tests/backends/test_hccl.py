@@ -45,7 +45,7 @@ def test_killed_rank_is_named(build, command):
         job.wait_for(1, "us each")
         job.signal(1, signal.SIGKILL)
         for rank in 0, 2:
-            assert re.search("rank 1(, which| on .* silent)", error_of(job, rank))
+            assert re.search("rank 1(, which| on .* died)", error_of(job, rank))
 
 
 def test_rank_that_freezes_within_a_transfer_is_named_before_hccl_gives_up(build, command):

@@ -93,7 +93,8 @@ def test_lost_rank_is_named_whatever_the_others_do(start, number):
             job.signal(2, signal.SIGCONT)
             errors.add(error_of(job, 2))
         [error] = errors
-        assert re.match(rf"rank 2 on \S+ has been silent for {TIMEOUT} s", error)
+        cause = "died" if number == signal.SIGKILL else f"been silent for {TIMEOUT} s"
+        assert re.match(rf"rank 2 on \S+ has {cause}", error)
 
 
 def test_closing_does_not_wait_for_a_dead_rank(start):
@@ -157,12 +158,12 @@ def test_cut_link_fails_both_machines(start):
             )
 
 
-def test_rank_killed_on_another_machine_is_named(start):
+def test_rank_killed_alone_on_its_machine_is_named(start):
     steps = "small=1", "say=1", "mixed=1000000000"
-    with TwoMachines() as machines, start((2, 2), *steps, machines=machines) as job:
+    with TwoMachines() as machines, start((2, 1), *steps, machines=machines) as job:
         wait_for_all(job, "reached 1")
         job.signal(2, signal.SIGKILL)
-        for rank in 0, 1, 3:
+        for rank in range(2):
             assert error_of(job, rank).startswith("rank 2 on right")
 
 

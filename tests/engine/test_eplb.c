@@ -85,6 +85,7 @@ TEST(every_expert_has_a_slot_on_the_node_of_its_group) {
     for (uint64_t seed = 0; seed < N_TRIALS; seed++) {
         struct trial trial = random_trial(seed);
         size_t group_size = trial.shape.n_experts / trial.shape.n_groups;
+        require(group_size > 0);
         for (size_t e = 0; e < trial.shape.n_experts; e++)
             require(trial.replicas[e] > 0);
         for (size_t slot = 0; slot < trial.shape.n_slots; slot++)

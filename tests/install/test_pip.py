@@ -72,6 +72,9 @@ def check_install(run, model, build_env, check_emulator, tmp_path):
         run(command, "run", status=2)
         version = json.loads(run(command, "info", "--json"))["version"]
         assert run(python, "-c", USE, model) == f"Hi! {version}\n"
+        modules = sorted(tmp_path.glob("lib/**/libisotile-mpi.so"))
+        beside = [tmp_path / "lib/isotile", next(tmp_path.glob("lib/**/libisotile.so")).parent]
+        assert [module.parent for module in modules] in ([], beside)
         check_emulator(Path(run(python, "-m", "isotile.emulator").strip()))
 
     return check_install

@@ -106,8 +106,9 @@ static void plan(const struct planner *planner, const struct eplb_shape *shape,
     size_t n_experts = shape->n_experts / n_nodes, n_slots = shape->n_slots / n_nodes;
     for (size_t node = 0; node < n_nodes; node++) {
         const size_t *groups = planner->groups + node * (n_groups / n_nodes);
-        for (size_t i = 0; i < n_experts; i++)
-            planner->experts[i] = groups[i / group_size] * group_size + i % group_size;
+        for (size_t g = 0; g < n_groups / n_nodes; g++)
+            for (size_t i = 0; i < group_size; i++)
+                planner->experts[g * group_size + i] = groups[g] * group_size + i;
         replicate(planner, loads, n_experts, n_slots);
         for (size_t i = 0; i < n_slots; i++)
             planner->items[i] = (struct item){replica_load(planner, loads, planner->entries[i]), i};

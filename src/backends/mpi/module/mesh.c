@@ -1,6 +1,10 @@
 #include "backends/mpi/module/mesh.h"
 
+#include "backends/mpi/module/neighbour.h"
+
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 static size_t n_requests(const struct mesh *mesh) {
     return 2 * (size_t)mesh->n_ranks + 1;
@@ -35,7 +39,22 @@ static isotile_status allocate(struct mesh *mesh, isotile_error *err) {
     return ISOTILE_OK;
 }
 
+static isotile_status meet_neighbours(struct mesh *mesh, isotile_error *err) {
+    mesh->neighbours[0].rank = (mesh->rank + mesh->n_ranks - 1) % mesh->n_ranks;
+    mesh->neighbours[1].rank = (mesh->rank + 1) % mesh->n_ranks;
+    for (size_t side = 0; side < 2; side++) {
+        struct neighbour *neighbour = &mesh->neighbours[side];
+        struct process_id own = neighbour_own_id(), theirs;
+        SETUP(MPI_Sendrecv, &own, sizeof own, MPI_BYTE, mesh->neighbours[!side].rank, 0, &theirs,
+              sizeof theirs, MPI_BYTE, neighbour->rank, 0, mesh->data, MPI_STATUS_IGNORE);
+        if (strcmp(mesh->hosts[neighbour->rank], mesh->hosts[mesh->rank]) == 0)
+            neighbour->process = neighbour_open(theirs);
+    }
+    return ISOTILE_OK;
+}
+
 isotile_status mesh_open(struct mesh *mesh, double timeout_seconds, isotile_error *err) {
+    *mesh = (struct mesh){.neighbours = {{.process = -1}, {.process = -1}}};
     SETUP(MPI_Comm_dup, MPI_COMM_WORLD, &mesh->data);
     SETUP(MPI_Comm_set_errhandler, mesh->data, MPI_ERRORS_RETURN);
     SETUP(MPI_Comm_dup, mesh->data, &mesh->control);
@@ -45,6 +64,7 @@ isotile_status mesh_open(struct mesh *mesh, double timeout_seconds, isotile_erro
     SETUP(MPI_Get_processor_name, mesh->hosts[mesh->rank], &(int){0});
     SETUP(MPI_Allgather, MPI_IN_PLACE, 0, MPI_CHAR, mesh->hosts, sizeof *mesh->hosts, MPI_CHAR,
           mesh->control);
+    TRY(meet_neighbours(mesh, err));
     /* Were they to differ, one rank's heartbeats could be too rare for the next. */
     SETUP(MPI_Allreduce, &timeout_seconds, &mesh->timeout_seconds, 1, MPI_DOUBLE, MPI_MAX,
           mesh->control);
@@ -60,6 +80,9 @@ void mesh_close(struct mesh *mesh) {
 }
 
 void mesh_free(struct mesh *mesh) {
+    for (size_t side = 0; mesh->hosts && side < 2; side++)
+        if (mesh->neighbours[side].process >= 0)
+            close(mesh->neighbours[side].process);
     free(mesh->hosts);
     free(mesh->flows);
     free(mesh->requests);

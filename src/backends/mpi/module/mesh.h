@@ -2,7 +2,7 @@
  *
  * Parcels travel in pieces, one at a time for each peer and direction, so no count overflows and no
  * heartbeat queues behind much data. Heartbeats go round a ring: each rank watches the one before
- * it, and tells all others if that falls silent.
+ * it, and tells all others if that falls silent or a neighbour's process ends.
  *
  * Once the mesh has failed it never calls MPI again, which is what frees the buffers of a transfer
  * that cannot end. One thread at a time, except for `mesh_check`. */
@@ -17,6 +17,13 @@
 struct flow {
     char *at;
     size_t n_bytes;
+};
+
+/* A rank beside this one in the ring. */
+struct neighbour {
+    int rank;
+    int process; /* from neighbour_open */
+    int n_looks; /* that have found it ended */
 };
 
 struct mesh {
@@ -36,7 +43,8 @@ struct mesh {
 
     double timeout_seconds;
     double silent_seconds; /* of the rank before, counting only time in which this one ran */
-    double polled_at, beat_at;
+    double polled_at, beat_at, look_at;
+    struct neighbour neighbours[2];
     MPI_Request beat;
     bool has_said_goodbye, has_heard_goodbye;
     isotile_error note; /* the place for the next control message */

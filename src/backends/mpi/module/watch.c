@@ -1,5 +1,6 @@
 /* How the ranks learn that the job has failed: heartbeats, and alarms that carry the reason. */
 #include "backends/mpi/module/mesh.h"
+#include "backends/mpi/module/neighbour.h"
 #include "base/clock.h"
 
 #include <math.h>
@@ -8,17 +9,18 @@ enum {
     TAG_BEAT,
     TAG_GOODBYE, /* the last beat, so that none is on its way when the communicator is freed */
     TAG_ALARM,
-    BEATS_PER_TIMEOUT = 10
+    BEATS_PER_TIMEOUT = 10,
+    LOOKS_BEFORE_ALARM = 4 /* a rank that ended on hearing an alarm is not the one to blame */
 };
 
-static const double ALARM_SECONDS = 0.5;
+static const double ALARM_SECONDS = 0.5, LOOK_SECONDS = 0.05;
 
 double watch_period(const struct mesh *mesh) {
-    return fmin(mesh->timeout_seconds / (2 * BEATS_PER_TIMEOUT), 0.05);
+    return fmin(mesh->timeout_seconds / (2 * BEATS_PER_TIMEOUT), LOOK_SECONDS);
 }
 
 static int watched_rank(const struct mesh *mesh) {
-    return (mesh->rank + mesh->n_ranks - 1) % mesh->n_ranks;
+    return mesh->neighbours[0].rank;
 }
 
 static int listen_for_note(struct mesh *mesh) {
@@ -109,11 +111,26 @@ void watch_read_note(struct mesh *mesh, const MPI_Status *status) {
     watch_accept(mesh, listen_for_note(mesh), -1);
 }
 
+static void look_at_neighbours(struct mesh *mesh, double now) {
+    if (mesh->is_leaving || now < mesh->look_at)
+        return;
+    mesh->look_at = now + LOOK_SECONDS;
+    for (size_t side = 0; side < 2 && !mesh->has_failed; side++) {
+        struct neighbour *other = &mesh->neighbours[side];
+        if (!neighbour_has_ended(other->process) || ++other->n_looks < LOOKS_BEFORE_ALARM)
+            continue;
+        error_write(&mesh->failure, ISOTILE_ERR_NETWORK,
+                    "rank %d on %s has died: its process has ended", other->rank,
+                    mesh->hosts[other->rank]);
+        raise_alarm(mesh, other->rank);
+    }
+}
+
 static void beat(struct mesh *mesh, double now) {
     bool is_last = mesh->is_leaving && mesh->n_flowing == 0;
     if (!is_last && now < mesh->beat_at)
         return;
-    int next = (mesh->rank + 1) % mesh->n_ranks, is_sent = 0;
+    int next = mesh->neighbours[1].rank, is_sent = 0;
     if (!watch_accept(mesh, MPI_Test(&mesh->beat, &is_sent, MPI_STATUS_IGNORE), next) || !is_sent ||
         mesh->has_said_goodbye)
         return;
@@ -130,6 +147,7 @@ void watch_tick(struct mesh *mesh) {
     mesh->polled_at = now;
     if (mesh->silent_seconds < mesh->timeout_seconds) {
         beat(mesh, now);
+        look_at_neighbours(mesh, now);
         return;
     }
     int lost = watched_rank(mesh);
