@@ -48,6 +48,15 @@ static inline float fmath_exp(float x) {
            f32_from_bits(f32_bits(shifted) << 23);
 }
 
+static inline float fmath_sigmoid(float x) {
+    return 1.0f / (1.0f + fmath_exp(0.0f - x));
+}
+
+/* Its error is below 3e-7, but not relative to a small result. */
+static inline float fmath_tanh(float x) {
+    return fmaf(fmath_sigmoid(x + x), 2.0f, -1.0f);
+}
+
 enum activation {
     ACTIVATION_NONE,
     ACTIVATION_RELU,

@@ -14,9 +14,13 @@ void define_embed(const struct op *op, size_t first, size_t end, void *scratch U
 
 void define_gather(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
     const struct tensor *source = &op->in[1];
-    for (size_t row = first; row < end; row++)
-        memcpy(tensor_row(&op->out[0], row), tensor_row(source, tensor_index(&op->in[0], row)),
-               dtype_row_bytes(source->type, source->shape[1]));
+    size_t n_bytes = dtype_row_bytes(source->type, source->shape[1]);
+    for (size_t row = first; row < end; row++) {
+        const int32_t *indices = tensor_row(&op->in[0], row);
+        char *out = tensor_row(&op->out[0], row);
+        for (size_t i = 0; i < op->in[0].shape[1]; i++)
+            memcpy(out + i * n_bytes, tensor_row(source, (size_t)indices[i]), n_bytes);
+    }
 }
 
 void define_feed(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
@@ -30,9 +34,13 @@ void define_feed(const struct op *op, size_t first, size_t end, void *scratch UN
 }
 
 void define_join(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    size_t n_heads = max_size(1, op->params.n_parts);
     for (size_t row = first; row < end; row++) {
         float *out = tensor_floats(&op->out[0], row);
-        for (const struct tensor *part = op->in; part < op->in + 2; out += part++->shape[1])
-            memcpy(out, tensor_floats(part, row), part->shape[1] * sizeof *out);
+        for (size_t i = 0; i < 2 * n_heads; i++) {
+            size_t n = op->in[i % 2].shape[1] / n_heads;
+            memcpy(out, tensor_floats(&op->in[i % 2], row) + i / 2 * n, n * sizeof *out);
+            out += n;
+        }
     }
 }

@@ -88,9 +88,9 @@ static void compute_output(const struct op *op, size_t row, size_t column,
         column -= op->out[branch++].shape[1];
     float y = branch_output(op, branch, column, operands);
     if (branch == 0) {
-        y = fmath_activate(op->params.activation, y);
+        y = op_activate(&op->params, y);
         if (op->params.is_gated)
-            y *= branch_output(op, 1, column, operands);
+            y *= op_gate(&op->params, branch_output(op, 1, column, operands));
         if (tensor_exists(&op->in[MATMUL_RESIDUAL]))
             y += tensor_floats(&op->in[MATMUL_RESIDUAL], row)[column];
     }

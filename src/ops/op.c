@@ -31,6 +31,15 @@ const struct op_info op_table[OP_KIND_COUNT] = {
     [OP_TRI_INVERSE] = {"tri_inverse", define_tri_inverse, tri_inverse_scratch_bytes},
     [OP_PAIRWISE] = {"pairwise", define_pairwise, .can_run_in_place = true},
     [OP_JOIN] = {"join", define_join},
+    [OP_SCALE] = {"scale", define_scale, .can_run_in_place = true},
+    [OP_ROUTE] = {"route", define_route, route_scratch_bytes},
+    [OP_GROUPED_MATMUL] = {"grouped_matmul", define_grouped_matmul, grouped_scratch_bytes},
+    [OP_COMBINE] = {"combine", define_combine},
+    [OP_HYPER_WEIGHTS] = {"hyper_weights", define_hyper_weights},
+    [OP_LATENT_APPEND] = {"latent_append", define_latent_append},
+    [OP_LATENT_ATTENTION] = {"latent_attention", define_latent_attention, latent_scratch_bytes},
+    [OP_INDEX] = {"index", define_index, index_scratch_bytes},
+    [OP_POOL] = {"pool", define_pool},
 };
 
 size_t op_item_count(const struct op *op) {

@@ -12,11 +12,11 @@
 
 enum op_kind {
     OP_EMBED,      /* tokens I32, weight matrix -> its rows */
-    OP_GATHER,     /* indices I32, matrix of a plain type -> its rows */
+    OP_GATHER,     /* indices I32, matrix of a plain type -> the row of each index, side by side */
     OP_ADD,        /* a, b (one row serves all) -> a + b */
-    OP_MULTIPLY,   /* a, b (one row serves all) -> a * b */
-    OP_ACTIVATE,   /* x -> f(x) */
-    OP_NORM,       /* x, weight, [bias] -> each run of as many columns as the weight, normalised */
+    OP_MULTIPLY,   /* a, b (one row serves all) -> a * op_gate(b) */
+    OP_ACTIVATE,   /* x -> op_activate(x) */
+    OP_NORM,       /* x, [weight], [bias] -> each run of op_norm_columns, normalised */
     OP_MATMUL,     /* see MATMUL_X */
     OP_ROPE_TABLE, /* positions I32, frequencies [1][n] -> n cosines and n sines a row */
     OP_ROPE,       /* x, table, [norm weight] -> each head RMS-normalised if so, and rotated */
@@ -38,7 +38,18 @@ enum op_kind {
     OP_SEARCH,
     OP_TRI_INVERSE,
     OP_PAIRWISE,
-    OP_JOIN, /* a, b -> each row of a, followed by that of b */
+    OP_JOIN,  /* a, b -> each head of a, followed by that of b; without `n_parts`, a row is one */
+    OP_SCALE, /* x -> x * scale, and with a limit then limit * tanh(that / limit) */
+    /* For these, see ops/experts.h. */
+    OP_ROUTE,
+    OP_GROUPED_MATMUL,
+    OP_COMBINE,
+    OP_HYPER_WEIGHTS,
+    /* For these, see ops/latent.h. */
+    OP_LATENT_APPEND,
+    OP_LATENT_ATTENTION,
+    OP_INDEX,
+    OP_POOL,
     OP_KIND_COUNT
 };
 
@@ -54,7 +65,8 @@ enum {
     MATMUL_RESIDUAL,
     MATMUL_WEIGHT,
     MATMUL_BIAS = MATMUL_WEIGHT + MATMUL_MAX_BRANCHES,
-    OP_MAX_INPUTS = MATMUL_BIAS + MATMUL_MAX_BRANCHES,
+    MATMUL_SLOTS = MATMUL_BIAS + MATMUL_MAX_BRANCHES, /* grouped only */
+    OP_MAX_INPUTS = 10,
     OP_MAX_OUTPUTS = MATMUL_MAX_BRANCHES
 };
 
@@ -71,19 +83,48 @@ struct array_params {
     double beta;
 };
 
+enum route_scoring {
+    SCORING_SOFTMAX,
+    SCORING_SIGMOID,
+    SCORING_SQRT_SOFTPLUS
+};
+
+struct route_params {
+    enum route_scoring scoring;
+    uint32_t n_groups, n_kept_groups; /* 0: the experts form no groups */
+    bool normalises;
+};
+
+/* The variants of a gated unit. Zero turns each off. */
+struct gate_params {
+    float limit;  /* of the activation's argument from above, and of the factor on both sides */
+    float slope;  /* SiLU becomes x * sigmoid(slope * x) */
+    float offset; /* is added to the limited factor */
+};
+
 struct op_params {
     enum activation activation; /* activate, matmul */
+    struct gate_params gate;    /* activate, multiply, matmul; scale: the limit */
     bool is_gated;              /* matmul */
     bool is_centred;            /* norm: layer norm and not RMS norm */
-    float epsilon;              /* norm, rope */
-    float scale;                /* rope table: of both functions; attention: of the scores */
-    uint32_t head_size;         /* rope */
+    float epsilon;              /* norm, rope, hyper weights */
+    float scale;                /* rope table: of both functions; attention: of the scores; route */
+    uint32_t head_size;         /* rope; norm without a weight; latent attention: of the values */
+    uint32_t n_parts;           /* of a row: join, route, combine, hyper weights, index */
+    uint32_t n_rounds;          /* hyper weights */
+    uint32_t rate;              /* the tokens for each pooled entry; 0 counts as 1 */
+    uint32_t n_positions;       /* index: no position is as high */
     uint32_t window;            /* attention: how many positions a row sees; 0 for all */
     /* Attention, for a drafter: rows come in blocks of so many. The window then counts back from a
      * block's first row, and if it is two-way, each row sees its whole block. */
     uint32_t block_rows;
     bool is_two_way;
-    struct array_params array;
+    bool is_paired;   /* rope: it turns neighbours at a head's end, and not halves at its start */
+    bool is_reversed; /* rope: it turns back */
+    union {
+        struct array_params array;
+        struct route_params route;
+    };
 };
 
 struct op {
@@ -109,6 +150,27 @@ extern const struct op_info op_table[OP_KIND_COUNT];
 
 size_t op_item_count(const struct op *op);
 size_t op_scratch_bytes(const struct op *op);
+
+static inline float op_activate(const struct op_params *params, float x) {
+    const struct gate_params *gate = &params->gate;
+    x = gate->limit > 0 && gate->limit < x ? gate->limit : x;
+    return gate->slope > 0 ? x / (1.0f + fmath_exp(0.0f - gate->slope * x))
+                           : fmath_activate(params->activation, x);
+}
+
+static inline float op_gate(const struct op_params *params, float factor) {
+    float limit = params->gate.limit;
+    if (!(limit > 0))
+        return factor;
+    return (limit < factor ? limit : -limit > factor ? -limit : factor) + params->gate.offset;
+}
+
+/* Rotates one head in place, by a row of n cosines and n sines. */
+void rope_turn(const struct op_params *params, const float *table, size_t n, float *head);
+
+static inline size_t op_norm_columns(const struct op *op) {
+    return tensor_exists(&op->in[1]) ? op->in[1].shape[1] : op->params.head_size;
+}
 
 /* The row of `b` that goes with row `row` of the other operand. */
 static inline const float *op_broadcast_row(const struct tensor *b, size_t row) {

@@ -1,7 +1,9 @@
 /* tensor: a strided view of device memory. It owns nothing. A zeroed struct is an absent tensor.
  *
  * A weight matrix has the shape [outputs][inputs]. Its strides are unused: it lies in the layout of
- * the device that holds it, which for the scalar definitions is the rows of a model file. */
+ * the device that holds it, which for the scalar definitions is the rows of a model file.
+ * A stack of matrices, or of vectors, has their number as a third dimension, and the bytes from one
+ * to the next as that dimension's stride. */
 #pragma once
 
 #include "base/dtype.h"
@@ -26,6 +28,14 @@ static inline struct tensor tensor_matrix(void *data, enum dtype type, size_t n_
 
 static inline bool tensor_exists(const struct tensor *tensor) {
     return tensor->n_dims > 0;
+}
+
+/* One of a stack, which may be absent. */
+static inline struct tensor tensor_of_stack(const struct tensor *stack, size_t index) {
+    struct tensor member = *stack;
+    if (stack->data)
+        member.data = (char *)stack->data + index * stack->stride[2];
+    return member;
 }
 
 /* Row `index` of the first dimension. Not for weight matrices. */

@@ -9,7 +9,7 @@
 #include "base/error.h"
 
 enum {
-    TASK_ARGUMENT_BYTES = 1008
+    TASK_ARGUMENT_BYTES = 1264
 };
 
 struct task_queue;

@@ -2,7 +2,7 @@
  * When there are too few tiles for the threads, as in decoding one long sequence, the segments are
  * spread out too and merged afterwards, in the same order. */
 #include "backends/cpu/kernels/attention_tile.h"
-#include "backends/cpu/kernels/vec.h"
+#include "backends/cpu/kernels/softmax.h"
 
 enum {
     TILES_PER_THREAD = 4,
@@ -33,6 +33,7 @@ struct attention_job {
 struct tile_work {
     struct query_tile tile;
     float *outputs[TILE_QUERIES];
+    struct softmax_state states[TILE_QUERIES];
     size_t first_segment, end_segment;
 };
 
@@ -87,6 +88,7 @@ static void find_tile(const struct attention_job *job, size_t index, struct tile
         tile->queries[q] = tensor_floats(&op->in[KV_ROWS], row) + column;
         tile->spans[q] = attention_row_span(op, row);
         work->outputs[q] = tensor_floats(&op->out[0], row) + column;
+        work->states[q] = softmax_begin(op, tile->kv_head * job->heads_per_kv + head);
         work->end_segment = div_up(tile->spans[q].end, ATTENTION_SEGMENT);
         if (++head == job->heads_per_kv) {
             head = 0;
@@ -97,26 +99,6 @@ static void find_tile(const struct attention_job *job, size_t index, struct tile
 
 static struct partial *find_partial(const struct attention_job *job, size_t index) {
     return (struct partial *)(job->partials + index * job->partial_bytes);
-}
-
-/* Takes a segment into one query's output, and normalises the output after the last. */
-static void merge(struct attention_span span, size_t segment, struct softmax_state *state,
-                  struct softmax_state next, const float *weighted, size_t n, float *y) {
-    bool is_first = segment == span.first / ATTENTION_SEGMENT;
-    bool is_last = segment == (span.end - 1) / ATTENTION_SEGMENT;
-    float state_factor = 0.0f, next_factor = 1.0f;
-    if (is_first)
-        *state = next;
-    else
-        softmax_merge(state, next, &state_factor, &next_factor);
-    vec_f32 inverse = vec_splat(is_last ? 1.0f / state->total : 1.0f);
-    for (size_t d = 0; d < n; d += VEC_LANES) {
-        vec_f32 sum = vec_load(weighted + d);
-        if (!is_first)
-            sum = vec_fma(vec_load_up_to(y + d, n - d), vec_splat(state_factor),
-                          vec_mul(sum, vec_splat(next_factor)));
-        vec_store_up_to(y + d, vec_mul(sum, inverse), n - d);
-    }
 }
 
 static void run_segment(void *context, size_t item, size_t thread UNUSED) {
@@ -134,18 +116,18 @@ static void run_tile(void *context, size_t item, size_t thread) {
     const struct op *op = job->op;
     struct tile_work work;
     find_tile(job, item, &work);
-    struct softmax_state states[TILE_QUERIES] = {0};
     for (size_t segment = work.first_segment; segment < work.end_segment; segment++) {
         struct partial *partial = find_partial(
             job, job->n_spread ? item * job->n_spread + segment - work.first_segment : thread);
         if (!job->n_spread)
             attend_tile(op, &work.tile, segment, partial->states, partial->weighted);
         for (size_t q = 0; q < work.tile.n_queries; q++) {
-            struct attention_span own = attention_clip(work.tile.spans[q], segment);
+            struct attention_span span = work.tile.spans[q], own = attention_clip(span, segment);
             if (own.first < own.end)
-                merge(work.tile.spans[q], segment, &states[q], partial->states[q],
-                      partial->weighted + q * attention_padded_head(op), op->in[KV_KEYS].shape[2],
-                      work.outputs[q]);
+                merge_segment(&work.states[q], partial->states[q],
+                              partial->weighted + q * attention_padded_head(op),
+                              own.first == span.first, own.end == span.end,
+                              op->in[KV_KEYS].shape[2], work.outputs[q]);
         }
     }
 }

@@ -14,13 +14,15 @@ ALWAYS_INLINE size_t vectors_for(size_t n_queries) {
     return room >= MAX_VECTORS ? MAX_VECTORS : room >= 2 ? 2 : 1;
 }
 
-ALWAYS_INLINE size_t cached_bytes(bool is_half) {
-    return is_half ? sizeof(uint16_t) : sizeof(float);
+ALWAYS_INLINE size_t cached_bytes(enum dtype type) {
+    return type == DTYPE_I8 ? 1 : type == DTYPE_F16 ? sizeof(uint16_t) : sizeof(float);
 }
 
-ALWAYS_INLINE vec_f32 load_cached(const char *from, size_t index, bool is_half) {
-    return is_half ? vec_load_f16((const uint16_t *)from + index)
-                   : vec_load((const float *)from + index);
+/* Only I8 has scales. */
+ALWAYS_INLINE vec_f32 load_cached(const char *from, size_t index, enum dtype type, vec_f32 scales) {
+    return type == DTYPE_I8    ? vec_mul(vec_from_i32(vec_load_i8(from + index)), scales)
+           : type == DTYPE_F16 ? vec_load_f16((const uint16_t *)from + index)
+                               : vec_load((const float *)from + index);
 }
 
 #define EACH_QUERY(q)                                                                              \
@@ -32,13 +34,13 @@ ALWAYS_INLINE vec_f32 load_cached(const char *from, size_t index, bool is_half) 
 
 /* Scores whole vectors of positions that cover `span`. The lanes outside it hold rubbish. */
 ALWAYS_INLINE void score(const struct op *op, const struct query_tile *tile, size_t n_queries,
-                         bool is_half, struct attention_span span, score_row *scores) {
+                         enum dtype type, struct attention_span span, score_row *scores) {
     size_t n_vectors = vectors_for(n_queries), step = n_vectors * VEC_LANES;
     size_t head_size = op->in[KV_KEYS].shape[2], last = (span.end - 1) / VEC_LANES * VEC_LANES;
-    size_t size = cached_bytes(is_half);
+    size_t size = cached_bytes(type);
     for (size_t first = span.first / step * step; first < span.end; first += step) {
         const char *keys[MAX_VECTORS], *values[MAX_VECTORS];
-        vec_f32 dots[TILE_QUERIES][MAX_VECTORS];
+        vec_f32 dots[TILE_QUERIES][MAX_VECTORS], scales[MAX_VECTORS];
         EACH_VECTOR (v) {
             /* Pages past the span may not exist. */
             size_t position = min_size(first + v * VEC_LANES, last);
@@ -46,13 +48,17 @@ ALWAYS_INLINE void score(const struct op *op, const struct query_tile *tile, siz
                       kv_key_index(op, tile->pages, tile->kv_head, position) * size;
             values[v] = (const char *)op->in[KV_VALUES].data +
                         kv_value_index(op, tile->pages, tile->kv_head, position) * size;
+            scales[v] =
+                type == DTYPE_I8
+                    ? vec_load(kv_scales(&op->in[KV_KEYS], tile->pages, tile->kv_head, position))
+                    : vec_zero();
             EACH_QUERY (q)
                 dots[q][v] = vec_zero();
         }
         for (size_t d = 0; d < head_size; d++) {
             vec_f32 key[MAX_VECTORS];
             EACH_VECTOR (v) {
-                key[v] = load_cached(keys[v], d * KV_PAGE_TOKENS, is_half);
+                key[v] = load_cached(keys[v], d * KV_PAGE_TOKENS, type, scales[v]);
                 /* With few queries memory is the limit, so start on the values already. */
                 if (n_queries < TILE_QUERIES)
                     __builtin_prefetch(values[v] + d * VEC_LANES * size, 0, 2);
@@ -94,9 +100,9 @@ static struct softmax_state exponentiate(float *scores, struct attention_span sp
 
 /* Continues the chains of `n_vectors` vectors of each query's head, from element `d`. */
 ALWAYS_INLINE void weigh_part(const struct op *op, const struct query_tile *tile, size_t n_queries,
-                              size_t n_vectors, bool is_half, struct attention_span span,
+                              size_t n_vectors, enum dtype type, struct attention_span span,
                               score_row *weights, size_t d, float *weighted) {
-    size_t padded = attention_padded_head(op), size = cached_bytes(is_half);
+    size_t padded = attention_padded_head(op), size = cached_bytes(type);
     size_t row_bytes = op->in[KV_VALUES].stride[2] * size;
     vec_f32 sums[TILE_QUERIES][MAX_VECTORS];
     EACH_QUERY (q)
@@ -107,10 +113,13 @@ ALWAYS_INLINE void weigh_part(const struct op *op, const struct query_tile *tile
                           (kv_value_index(op, tile->pages, tile->kv_head, position) + d) * size;
         size_t n = min_size(span.end - position, KV_PAGE_TOKENS - position % KV_PAGE_TOKENS);
         size_t first = position % ATTENTION_SEGMENT;
+        const float *scales =
+            type == DTYPE_I8 ? kv_scales(&op->in[KV_VALUES], tile->pages, tile->kv_head, position)
+                             : NULL;
         for (size_t i = first; i < first + n; i++, row += row_bytes) {
-            vec_f32 value[MAX_VECTORS];
+            vec_f32 value[MAX_VECTORS], scale = vec_splat(type == DTYPE_I8 ? scales[i - first] : 0);
             EACH_VECTOR (v)
-                value[v] = load_cached(row, v * VEC_LANES, is_half);
+                value[v] = load_cached(row, v * VEC_LANES, type, scale);
             EACH_QUERY (q) {
                 vec_f32 weight = vec_splat(weights[q][i]);
                 EACH_VECTOR (v)
@@ -125,13 +134,13 @@ ALWAYS_INLINE void weigh_part(const struct op *op, const struct query_tile *tile
 }
 
 ALWAYS_INLINE void weigh(const struct op *op, const struct query_tile *tile, size_t n_queries,
-                         bool is_half, struct attention_span span, score_row *weights,
+                         enum dtype type, struct attention_span span, score_row *weights,
                          float *weighted) {
     size_t padded = attention_padded_head(op), n_vectors = vectors_for(n_queries), d = 0;
     for (; d + n_vectors * VEC_LANES <= padded; d += n_vectors * VEC_LANES)
-        weigh_part(op, tile, n_queries, n_vectors, is_half, span, weights, d, weighted);
+        weigh_part(op, tile, n_queries, n_vectors, type, span, weights, d, weighted);
     for (; d < padded; d += VEC_LANES)
-        weigh_part(op, tile, n_queries, 1, is_half, span, weights, d, weighted);
+        weigh_part(op, tile, n_queries, 1, type, span, weights, d, weighted);
 }
 
 struct tile_steps {
@@ -140,30 +149,33 @@ struct tile_steps {
                   float *);
 };
 
-#define DEFINE_STEPS(n_queries, is_half)                                                           \
-    static void score_##n_queries##_##is_half(const struct op *op, const struct query_tile *tile,  \
+#define DEFINE_STEPS(n_queries, type)                                                           \
+    static void score_##n_queries##_##type(const struct op *op, const struct query_tile *tile,  \
                                               struct attention_span span, score_row *scores) {     \
-        score(op, tile, n_queries, is_half, span, scores);                                         \
+        score(op, tile, n_queries, type, span, scores);                                         \
     }                                                                                              \
-    static void weigh_##n_queries##_##is_half(const struct op *op, const struct query_tile *tile,  \
+    static void weigh_##n_queries##_##type(const struct op *op, const struct query_tile *tile,  \
                                               struct attention_span span, score_row *weights,      \
                                               float *weighted) {                                   \
-        weigh(op, tile, n_queries, is_half, span, weights, weighted);                              \
+        weigh(op, tile, n_queries, type, span, weights, weighted);                              \
     }
-#define STEPS_ROW(n_queries, is_half)                                                              \
-    {score_##n_queries##_##is_half, weigh_##n_queries##_##is_half},
-#define EACH_SIZE(X, is_half)                                                                      \
-    X(1, is_half) X(2, is_half) X(3, is_half) X(4, is_half) X(5, is_half) X(6, is_half)
+#define STEPS_ROW(n_queries, type)                                                              \
+    {score_##n_queries##_##type, weigh_##n_queries##_##type},
+#define EACH_SIZE(X, type)                                                                      \
+    X(1, type) X(2, type) X(3, type) X(4, type) X(5, type) X(6, type)
 
-EACH_SIZE(DEFINE_STEPS, 0)
-EACH_SIZE(DEFINE_STEPS, 1)
+EACH_SIZE(DEFINE_STEPS, DTYPE_F32)
+EACH_SIZE(DEFINE_STEPS, DTYPE_F16)
+EACH_SIZE(DEFINE_STEPS, DTYPE_I8)
 
-static const struct tile_steps steps_table[2][TILE_QUERIES] = {{EACH_SIZE(STEPS_ROW, 0)},
-                                                               {EACH_SIZE(STEPS_ROW, 1)}};
+static const struct tile_steps steps_table[DTYPE_COUNT][TILE_QUERIES] = {
+    [DTYPE_F32] = {EACH_SIZE(STEPS_ROW, DTYPE_F32)},
+    [DTYPE_F16] = {EACH_SIZE(STEPS_ROW, DTYPE_F16)},
+    [DTYPE_I8] = {EACH_SIZE(STEPS_ROW, DTYPE_I8)}};
 
 void attend_tile(const struct op *op, const struct query_tile *tile, size_t segment,
                  struct softmax_state *states, float *weighted) {
-    const struct tile_steps *steps = steps_table[op->in[KV_KEYS].type == DTYPE_F16];
+    const struct tile_steps *steps = steps_table[op->in[KV_KEYS].type];
     size_t n_queries = tile->n_queries, padded = attention_padded_head(op);
     /* The rows ascend, and both ends of their spans with them. */
     struct attention_span earliest = tile->spans[0], latest = tile->spans[n_queries - 1];

@@ -24,6 +24,15 @@
 #define kernel_norm KERNEL(kernel_norm)
 #define kernel_rope KERNEL(kernel_rope)
 #define kernel_kv_append KERNEL(kernel_kv_append)
+#define kernel_route KERNEL(kernel_route)
+#define kernel_combine KERNEL(kernel_combine)
+#define kernel_latent_attention KERNEL(kernel_latent_attention)
+#define kernel_latent_workspace KERNEL(kernel_latent_workspace)
+#define kernel_index KERNEL(kernel_index)
+#define kernel_index_workspace KERNEL(kernel_index_workspace)
+#define kernel_grouped_matmul MATMUL_KERNEL(kernel_grouped_matmul)
+#define kernel_grouped_workspace MATMUL_KERNEL(kernel_grouped_workspace)
+#define matmul_strip MATMUL_KERNEL(matmul_strip)
 #define kernel_sample KERNEL(kernel_sample)
 #define kernel_matmul MATMUL_KERNEL(kernel_matmul)
 #define kernel_matmul_workspace MATMUL_KERNEL(kernel_matmul_workspace)
@@ -58,13 +67,13 @@
 #define attend_tile KERNEL(attend_tile)
 
 op_range_fn kernel_add, kernel_multiply, kernel_activate, kernel_norm, kernel_rope,
-    kernel_kv_append, kernel_sample;
+    kernel_kv_append, kernel_sample, kernel_route, kernel_combine;
 
 cpu_run_fn kernel_matmul, kernel_attention, kernel_scan, kernel_block_sum, kernel_add_carry,
     kernel_segment_scan, kernel_segment_dot, kernel_take, kernel_select, kernel_order,
-    kernel_histogram, kernel_search, kernel_tri_inverse, kernel_pairwise;
+    kernel_histogram, kernel_search, kernel_tri_inverse, kernel_pairwise, kernel_grouped_matmul, kernel_latent_attention, kernel_index;
 cpu_workspace_fn kernel_matmul_workspace, kernel_attention_workspace, kernel_segment_dot_workspace,
-    kernel_order_workspace, kernel_histogram_workspace, kernel_tri_inverse_workspace;
+    kernel_order_workspace, kernel_histogram_workspace, kernel_tri_inverse_workspace, kernel_grouped_workspace, kernel_latent_workspace, kernel_index_workspace;
 
 /* These work on the calling thread alone. */
 block_dot_fn kernel_block_dot;

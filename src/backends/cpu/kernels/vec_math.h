@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/vec.h"
-#include "ops/fmath.h"
+#include "ops/op.h"
 
 ALWAYS_INLINE vec_i32 vec_magnitude_bits(vec_f32 x) {
     return vec_and(vec_bits(x), vec_i32_splat(F32_ABS_MASK));
@@ -49,4 +49,22 @@ ALWAYS_INLINE vec_f32 vec_activate(enum activation activation, vec_f32 x) {
     }
     }
     return x;
+}
+
+/* The twins of op_activate and op_gate. */
+ALWAYS_INLINE vec_f32 vec_op_activate(const struct op_params *params, vec_f32 x) {
+    if (params->gate.limit > 0)
+        x = vec_min(vec_splat(params->gate.limit), x);
+    if (!(params->gate.slope > 0))
+        return vec_activate(params->activation, x);
+    vec_f32 argument = vec_sub(vec_zero(), vec_mul(vec_splat(params->gate.slope), x));
+    return vec_div(x, vec_add(vec_splat(1.0f), vec_exp(argument)));
+}
+
+ALWAYS_INLINE vec_f32 vec_op_gate(const struct op_params *params, vec_f32 factor) {
+    float limit = params->gate.limit;
+    if (!(limit > 0))
+        return factor;
+    return vec_add(vec_max(vec_splat(-limit), vec_min(vec_splat(limit), factor)),
+                   vec_splat(params->gate.offset));
 }
