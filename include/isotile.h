@@ -212,6 +212,33 @@ typedef enum isotile_match {
 
 ISOTILE_API isotile_match isotile_matcher_get_state(const isotile_matcher *matcher);
 
+/* ---- Ranks ---- */
+
+/* The processes that mpirun has started. Together they can run one engine: each holds its share of
+ * the experts and attends for its share of the requests, and no bit depends on their number. Every
+ * rank opens the engine with the same model and options. Rank 0 then uses it as any other, while the
+ * rest call isotile_engine_follow. One engine at a time. */
+typedef struct isotile_ranks isotile_ranks;
+
+typedef struct isotile_ranks_options {
+    size_t size;
+    double timeout_seconds; /* a rank that is silent for so long counts as dead; default 10 */
+} isotile_ranks_options;
+
+/* This process's place among the ranks: 0 of 1 without mpirun. It needs no MPI. */
+ISOTILE_API void isotile_ranks_place(uint64_t *rank, uint64_t *n_ranks);
+
+/* All ranks call it, once. */
+ISOTILE_API isotile_status isotile_ranks_join(const isotile_ranks_options *options,
+                                              isotile_ranks **ranks, isotile_error *err);
+
+/* Fails once any rank has failed or died, as all requests then do. Any thread. Accepts NULL. */
+ISOTILE_API isotile_status isotile_ranks_check(isotile_ranks *ranks, isotile_error *err);
+
+/* Close the engine first. It waits for the others, or with a `failure`, fails them with that.
+ * Accepts NULL. */
+ISOTILE_API void isotile_ranks_leave(isotile_ranks *ranks, const isotile_error *failure);
+
 /* ---- Engine ---- */
 
 typedef struct isotile_engine isotile_engine;
@@ -221,8 +248,8 @@ typedef struct isotile_engine_options {
     const isotile_hub_options *hub;
     const char *device;     /* "cpu", "ascend" or "ascend:N" */
     const char *isa;        /* "scalar", "avx2" or "avx512"; default: the best that the CPU has */
-    const char *weights;    /* convert to f32, f16, bf16, q8_0 or q4_0; default: as stored */
-    const char *kv_type;    /* "f32" or "f16"; default: f16, but f32 when `weights` is "f32" */
+    const char *weights;    /* convert to f32, f16, bf16, fp8, q8_0 or q4_0; default: as stored */
+    const char *kv_type;    /* "f32", "f16" or "q8"; default: f16, but f32 with "f32" weights */
     uint64_t n_threads;     /* default: the cores that affinity and the cgroup quota allow */
     uint64_t context;       /* tokens per sequence; default: the model's own, if memory allows */
     uint64_t prefill_chunk; /* most prompt tokens in one step; default 512 */
@@ -235,6 +262,14 @@ typedef struct isotile_engine_options {
                           the CPU, else "none" */
     uint64_t max_draft_tokens; /* for each sequence and step: up to 16; default 5 */
     uint64_t draft_tokens; /* always verify so many; by default the confidence scheduler decides */
+    const char *fp8_scales; /* "co-located" with their codes, the default, or "separate" */
+    /* After a hit in the prefix cache, restore sliding windows from only the last 128 tokens. This is
+     * approximate: a reply then depends on what was cached. */
+    bool short_replay;
+    isotile_ranks *ranks;       /* borrowed; NULL: this process alone */
+    const char *eplb;           /* how experts move: "hierarchical" (default), "global" or "off" */
+    uint64_t redundant_experts; /* further slots in each layer, for replicas of busy experts */
+    uint64_t rebalance_steps;   /* between two plans for a layer; default 1000 */
 } isotile_engine_options;
 
 ISOTILE_API isotile_status isotile_engine_open(const char *model,
@@ -243,6 +278,9 @@ ISOTILE_API isotile_status isotile_engine_open(const char *model,
 
 /* Close the engine's requests first. Accepts NULL. */
 ISOTILE_API void isotile_engine_close(isotile_engine *engine);
+
+/* On a rank other than 0: does its share of the work until rank 0 closes its engine. */
+ISOTILE_API isotile_status isotile_engine_follow(isotile_engine *engine, isotile_error *err);
 
 /* The engine owns its tokenizer. */
 ISOTILE_API const isotile_tokenizer *isotile_engine_tokenizer(const isotile_engine *engine);
@@ -256,6 +294,9 @@ typedef struct isotile_engine_info {
     uint64_t max_streams;
     uint64_t kv_bytes;   /* the KV cache's budget */
     const char *drafter; /* "ngram", "model" or "dspark"; NULL if there is none */
+    uint64_t n_ranks;    /* `max_streams` and `kv_bytes` are of all together */
+    uint64_t n_layers, n_experts; /* the experts of each layer that has any */
+    uint64_t expert_bytes;        /* of this rank */
 } isotile_engine_info;
 
 ISOTILE_API void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info);
@@ -270,10 +311,18 @@ typedef struct isotile_engine_stats {
     uint64_t n_generated_tokens;
     uint64_t n_late_masks; /* so hard to work out that their sequences sat out some steps */
     uint64_t n_decode_steps, n_drafted, n_verified, n_accepted; /* see isotile_speculation */
+    uint64_t n_window_pages_used, n_window_pages; /* the present state of the sliding windows */
+    uint64_t n_replayed_tokens; /* computed again after a cache hit, to restore those */
+    uint64_t n_rebalances, n_moved_experts; /* new placements of a layer; slots that they changed */
 } isotile_engine_stats;
 
 ISOTILE_API void isotile_engine_get_stats(const isotile_engine *engine,
                                           isotile_engine_stats *stats);
+
+/* How many rows each expert has had, as [n_layers][n_experts], and how many of those each rank has
+ * computed. Either may be NULL. */
+ISOTILE_API void isotile_engine_get_loads(const isotile_engine *engine, uint64_t *expert_loads,
+                                          uint64_t *rank_loads);
 
 /* Adds to the timeline, if there is one, what the calling thread did for the last `seconds`. */
 ISOTILE_API void isotile_trace_add(isotile_engine *engine, const char *name, double seconds);
@@ -290,7 +339,9 @@ ISOTILE_API isotile_status isotile_engine_fingerprint(isotile_engine *engine,
  * layers, width, heads, kv_heads, head_size, vocabulary, context, weight_types (name to bytes),
  * weight_bytes, kv_bytes_per_token, memory_bytes (with one full context), chat_template, sampling
  * (the default settings), path, cpu_fallbacks (the operators that the device lacks), and with a
- * drafter also drafter (kind, tokens, weight_bytes). */
+ * drafter also drafter (kind, tokens, weight_bytes). A model with experts also has experts,
+ * experts_per_token and expert_bytes. One with sliding windows has window_tokens, replay_tokens and
+ * window_bytes_per_token, which kv_bytes_per_token leaves out. */
 ISOTILE_API isotile_status isotile_describe_model(const char *model,
                                                   const isotile_engine_options *options,
                                                   char **json, isotile_error *err);

@@ -97,6 +97,12 @@ class EngineOptions(Sized):
         ("draft", c_char_p),
         ("max_draft_tokens", c_uint64),
         ("draft_tokens", c_uint64),
+        ("fp8_scales", c_char_p),
+        ("short_replay", c_bool),
+        ("ranks", c_void_p),
+        ("eplb", c_char_p),
+        ("redundant_experts", c_uint64),
+        ("rebalance_steps", c_uint64),
     ]
 
 
@@ -110,6 +116,10 @@ class EngineInfo(Sized):
         ("max_streams", c_uint64),
         ("kv_bytes", c_uint64),
         ("drafter", c_char_p),
+        ("n_ranks", c_uint64),
+        ("n_layers", c_uint64),
+        ("n_experts", c_uint64),
+        ("expert_bytes", c_uint64),
     ]
 
 
@@ -130,6 +140,11 @@ class EngineStats(Sized):
         ("n_drafted", c_uint64),
         ("n_verified", c_uint64),
         ("n_accepted", c_uint64),
+        ("n_window_pages_used", c_uint64),
+        ("n_window_pages", c_uint64),
+        ("n_replayed_tokens", c_uint64),
+        ("n_rebalances", c_uint64),
+        ("n_moved_experts", c_uint64),
     ]
 
 

@@ -41,6 +41,8 @@ _OPTIONS: dict[str, tuple[str, _Check]] = {
     "kv_memory": ("kv_bytes", _count),
     "kv_type": ("kv_type", _checks.c_string),
     "no_prefix_cache": ("no_prefix_cache", _checks.boolean),
+    "fp8_scales": ("fp8_scales", _checks.c_string),
+    "short_replay": ("short_replay", _checks.boolean),
     "trace": ("trace_path", _checks.path),
     "draft": ("draft", _checks.path),
     "draft_tokens": ("draft_tokens", _count),

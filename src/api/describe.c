@@ -28,7 +28,7 @@ static json_t *list_devices(void) {
     return names;
 }
 
-static json_t *list_operators(uint32_t kinds) {
+static json_t *list_operators(uint64_t kinds) {
     json_t *names = json_array();
     for (size_t kind = 0; kind < OP_KIND_COUNT; kind++)
         if (kinds >> kind & 1)
@@ -49,8 +49,9 @@ static json_t *describe_types(const struct model *model, size_t *n_parameters) {
     size_t n_bytes[N_WEIGHT_TYPES] = {0};
     for (size_t i = 0; i < model->n_weights; i++) {
         const struct tensor *tensor = &model->weights[i].tensor;
-        *n_parameters += tensor->shape[0] * tensor->shape[1];
-        n_bytes[tensor->type] += tensor->shape[0] * dtype_row_bytes(tensor->type, tensor->shape[1]);
+        size_t n_rows = model->weights[i].n_members * tensor->shape[0];
+        *n_parameters += n_rows * tensor->shape[1];
+        n_bytes[tensor->type] += n_rows * dtype_row_bytes(tensor->type, tensor->shape[1]);
     }
     json_t *types = json_object();
     for (enum dtype type = 0; type < N_WEIGHT_TYPES; type++)
@@ -74,13 +75,14 @@ static json_t *describe_drafter(const struct drafter *drafter, const struct budg
 }
 
 static json_t *describe_model(const struct engine_parts *parts, const struct budget *budget,
-                              uint32_t fallbacks) {
+                              uint64_t fallbacks) {
     const struct model_config *config = &parts->model->config;
     size_t n_parameters = 0;
     json_t *types = describe_types(parts->model, &n_parameters);
     const struct {
         const char *key;
         size_t value;
+        bool is_optional;
     } sizes[] = {{"parameters", n_parameters},
                  {"layers", config->n_layers},
                  {"width", config->width},
@@ -90,7 +92,13 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                  {"vocabulary", config->n_vocab},
                  {"context", budget->context},
                  {"weight_bytes", budget->weight_bytes},
-                 {"kv_bytes_per_token", budget->page_bytes / KV_PAGE_TOKENS},
+                 {"kv_bytes_per_token", budget->page_bytes[KV_LASTING] / KV_PAGE_TOKENS},
+                 {"experts", config->experts.count, true},
+                 {"experts_per_token", config->experts.n_chosen, true},
+                 {"expert_bytes", model_expert_bytes(parts->model, parts->device), true},
+                 {"window_tokens", budget->reach.n_kept ? budget->reach.n_kept + 1 : 0, true},
+                 {"window_bytes_per_token", budget->page_bytes[KV_WINDOW] / KV_PAGE_TOKENS, true},
+                 {"replay_tokens", budget->reach.n_replay, true},
                  {"memory_bytes", budget_total_bytes(budget)}};
     /* A path need not be valid UTF-8, and is then null. */
     json_t *json = json_pack("{s:s, s:o?, s:o, s:b, s:o}", "architecture", config->arch->name,
@@ -98,6 +106,7 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                              "chat_template", isotile_has_chat_template(parts->tokenizer),
                              "sampling", describe_sampling(&config->sampling));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        if (sizes[i].value || !sizes[i].is_optional)
         json_object_set_new(json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
     if (parts->drafter)
         json_object_set_new(json, "drafter", describe_drafter(parts->drafter, budget));
@@ -114,9 +123,9 @@ isotile_status isotile_describe_model(const char *model, const isotile_engine_op
     if (status == ISOTILE_OK)
         status =
             budget_plan(parts.model, parts.drafter, parts.device, &parts.options, &budget, err);
-    uint32_t fallbacks = 0;
+    uint64_t fallbacks = 0;
     if (status == ISOTILE_OK)
-        status = runner_find_fallbacks(parts.model, budget.kv_type, parts.device, &fallbacks, err);
+        status = runner_find_fallbacks(parts.model, budget.kv.type, parts.device, &fallbacks, err);
     if (status == ISOTILE_OK)
         status = dump(describe_model(&parts, &budget, fallbacks), json, err);
     api_close_parts(&parts);

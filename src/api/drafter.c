@@ -39,7 +39,7 @@ static isotile_status open_small_model(struct engine_parts *parts, const char *p
                                        isotile_error *err) {
     struct model *small;
     isotile_tokenizer *tokenizer = NULL;
-    TRY(model_open(path, parts->options.weights, &small, err));
+    TRY(model_open(path, api_model_options(&parts->options), &small, err));
     TRY(model_drafter_create(small, &parts->drafter, err));
     TRY(api_load_tokenizer(checkpoint_gguf(small->checkpoint), small->path, &tokenizer, err));
     isotile_status status = compare_vocabularies(parts, small, tokenizer->text, err);

@@ -4,6 +4,7 @@
 #include "backends/registry.h"
 #include "base/clock.h"
 #include "base/fpenv.h"
+#include "base/system.h"
 #include "engine/measure.h"
 
 #include <stdlib.h>
@@ -24,16 +25,26 @@ static isotile_status check_before_download(const char *model, const isotile_hub
     return status;
 }
 
+/* The ranks of one machine share its cores, and each takes another of its accelerators. */
+static isotile_status open_device(const isotile_engine_options *options, struct device **device,
+                                  isotile_error *err) {
+    const struct collectives *job = api_job(options->ranks);
+    struct device_options own = {options->device, options->isa, options->n_threads,
+                                 job ? job->local_rank : 0};
+    if (job && !own.n_threads)
+        own.n_threads = system_core_share(job->n_local_ranks);
+    return device_open(&own, device, err);
+}
+
 isotile_status api_open_parts(const char *model, const isotile_engine_options *given,
                               struct engine_parts *parts, isotile_error *err) {
     const isotile_engine_options *options = &parts->options;
     TRY(api_read_struct(&parts->options, sizeof parts->options, given, err));
-    struct device_options device = {options->device, options->isa, options->n_threads};
-    TRY(device_open(&device, &parts->device, err));
+    TRY(open_device(options, &parts->device, err));
     TRY(check_before_download(model, options->hub, err));
     char *path;
     TRY(api_locate(model, options->hub, true, &path, err));
-    isotile_status status = model_open(path, options->weights, &parts->model, err);
+    isotile_status status = model_open(path, api_model_options(options), &parts->model, err);
     free(path);
     TRY(status);
     TRY(api_load_tokenizer(checkpoint_gguf(parts->model->checkpoint), parts->model->path,
@@ -51,6 +62,8 @@ void api_close_parts(struct engine_parts *parts) {
 isotile_status isotile_engine_open(const char *model, const isotile_engine_options *options,
                                    isotile_engine **out, isotile_error *err) {
     *out = NULL;
+    isotile_error unread; /* other ranks get the message */
+    err = err ? err : &unread;
     isotile_engine *engine = calloc(1, sizeof *engine);
     if (!engine)
         return error_no_memory(err);
@@ -58,12 +71,15 @@ isotile_status isotile_engine_open(const char *model, const isotile_engine_optio
     fpenv callers = fpenv_enter();
     struct engine_parts parts = {0};
     isotile_status status = api_open_parts(model, options, &parts, err);
+    struct collectives *job = api_job(parts.options.ranks);
     if (status == ISOTILE_OK) {
         engine->tokenizer = parts.tokenizer;
-        status = engine_create(parts.model, parts.drafter, parts.device, parts.tokenizer->text,
+        status = engine_create(parts.model, parts.drafter, parts.device, parts.tokenizer->text, job && job->n_ranks > 1 ? job : NULL,
                                &parts.options, &engine->core, err);
     } else {
         api_close_parts(&parts);
+        if (job)
+            job->calls->abandon(job, err);
     }
     fpenv_leave(callers);
     if (status == ISOTILE_OK)
@@ -92,14 +108,17 @@ void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *
                                 .n_threads = core->device->n_threads,
                                 .context = core->budget.context,
                                 .n_vocab = core->model->config.n_vocab,
-                                .max_streams = core->budget.max_streams,
-                                .kv_bytes = core->budget.n_pages * core->budget.page_bytes,
-                                .drafter = core->drafter ? core->drafter->kind : NULL};
+                                .max_streams = core->n_ranks * core->budget.max_streams,
+                                .kv_bytes = core->n_ranks * budget_kv_bytes(&core->budget),
+                                .drafter = core->drafter ? core->drafter->kind : NULL,
+ .n_ranks = core->n_ranks, .n_layers = core->model->config.n_layers, .n_experts = core->model->config.experts.count,
+ .expert_bytes = model_expert_bytes(core->model, core->device)};
     api_write_struct(info, &ours, sizeof ours);
 }
 
 void isotile_engine_get_stats(const isotile_engine *engine, isotile_engine_stats *stats) {
-    isotile_engine_stats ours = driver_stats(&engine->core->driver);
+    struct driver *driver = &engine->core->driver;
+    isotile_engine_stats ours = driver->has_started ? driver_stats(driver) : (isotile_engine_stats){0};
     api_write_struct(stats, &ours, sizeof ours);
 }
 

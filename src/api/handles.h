@@ -43,6 +43,14 @@ isotile_status api_grammar_start(const isotile_tokenizer *tokenizer, const isoti
                                  const int32_t *prompt, size_t n_prompt,
                                  struct grammar_start *start, isotile_error *err);
 
+static inline struct collectives *api_job(isotile_ranks *ranks) {
+    return (struct collectives *)ranks;
+}
+
+static inline struct model_options api_model_options(const isotile_engine_options *options) {
+    return (struct model_options){options->weights, options->fp8_scales};
+}
+
 /* An engine's parts, before its weights are loaded. A zeroed struct has none. */
 struct engine_parts {
     isotile_engine_options options;

@@ -8,6 +8,7 @@ struct device_options {
     const char *name;
     const char *isa;
     size_t n_threads;
+    size_t index; /* of a numbered device whose name gives none */
 };
 
 isotile_status device_open(const struct device_options *options, struct device **device,

@@ -103,7 +103,7 @@ static struct cgroup_limits own_cgroup_limits(void) {
     return system_cgroup_limits("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
-size_t system_core_count(void) {
+static size_t count_cores(bool is_machines) {
     size_t n_cores = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
     /* Hardware threads of one core share its arithmetic units and gain us nothing. */
@@ -111,7 +111,7 @@ size_t system_core_count(void) {
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
         CPU_ZERO(&cores);
         for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-            if (!CPU_ISSET(cpu, &allowed))
+            if (is_machines ? cpu >= n_cores : !CPU_ISSET(cpu, &allowed))
                 continue;
             char folder[64];
             snprintf(folder, sizeof folder, "/sys/devices/system/cpu/cpu%zu/topology", cpu);
@@ -122,6 +122,14 @@ size_t system_core_count(void) {
     }
 #endif
     return max_size(1, min_size(n_cores, own_cgroup_limits().n_cores));
+}
+
+size_t system_core_count(void) {
+    return count_cores(false);
+}
+
+size_t system_core_share(size_t n_processes) {
+    return min_size(count_cores(false), max_size(1, count_cores(true) / n_processes));
 }
 
 static uint64_t room_under_rlimit(int resource, const char *status_key) {

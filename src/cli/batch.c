@@ -115,7 +115,7 @@ const struct command batch_command = {
     .examples = "  isotile batch " EXAMPLE_MODEL " -i in.jsonl -o out.jsonl\n"
                 "  isotile batch ./model.gguf -i in.jsonl -o out.jsonl --seed 1 -n 200\n",
     .groups = FLAGS_BATCH | FLAGS_SERVICE | FLAGS_TEMPLATE | FLAGS_JSON | FLAGS_HELP |
-              FLAGS_SAMPLING | FLAGS_ENGINE,
+              FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS,
     .check = check,
     .run = run,
 };

@@ -1,5 +1,6 @@
 /* isotile bench: the speed of prefill and decode. */
 #include "base/json_out.h"
+#include "cli/cli_ranks.h"
 #include "cli/draft_figures.h"
 #include "cli/print.h"
 
@@ -67,6 +68,8 @@ static isotile_status run(const struct options *given, isotile_error *err) {
     struct options options = *given;
     options.engine.max_streams = max_size(options.engine.max_streams, options.round.n_streams);
     options.engine.draft = options.engine.draft ? options.engine.draft : "none";
+    if (cli_ranks_is_follower())
+        return cli_model_follow(&options, err);
     struct cli_model model = {0};
     double *speeds = calloc(2 * options.n_repeats, sizeof *speeds);
     isotile_status status = speeds ? cli_model_open(&options, &model, err) : error_no_memory(err);
@@ -92,7 +95,8 @@ const struct command bench_command = {
                "together. It makes no drafts unless --draft is given.\n",
     .examples = "  isotile bench " EXAMPLE_MODEL " --weights q8_0\n"
                 "  isotile bench ./model.gguf --prefill 0 --depth 2048 --streams 8 --json\n",
-    .groups = FLAGS_BENCH | FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE,
+    .groups = FLAGS_BENCH | FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE | FLAGS_RANKS,
     .check = check,
     .run = run,
+    .follow = run,
 };

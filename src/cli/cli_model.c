@@ -43,6 +43,14 @@ isotile_status cli_model_open(const struct options *options, struct cli_model *m
     return ISOTILE_OK;
 }
 
+isotile_status cli_model_follow(const struct options *options, isotile_error *err) {
+    isotile_engine *engine;
+    TRY(isotile_engine_open(options->model, &options->engine, &engine, err));
+    isotile_status status = isotile_engine_follow(engine, err);
+    isotile_engine_close(engine);
+    return status;
+}
+
 isotile_status cli_model_open_tokenizer(const struct options *options, struct cli_model *model,
                                         isotile_error *err) {
     TRY(read_template(options, model, err));

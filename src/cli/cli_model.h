@@ -25,6 +25,9 @@ struct cli_model {
     const char *date;
 };
 
+/* On a rank after 0: opens the engine, and follows it until rank 0 closes its own. */
+isotile_status cli_model_follow(const struct options *options, isotile_error *err);
+
 /* These show any download. Call cli_model_close whatever the result. */
 isotile_status cli_model_open(const struct options *options, struct cli_model *model,
                               isotile_error *err);

@@ -23,7 +23,8 @@ enum flag_group {
     FLAGS_COMPILE = 1 << 14,
     FLAGS_PASSES = 1 << 15,
     FLAGS_ASCEND = 1 << 16,
-    FLAGS_SIMULATE = 1 << 17
+    FLAGS_SIMULATE = 1 << 17,
+    FLAGS_RANKS = 1 << 18
 };
 
 enum {
@@ -47,7 +48,7 @@ struct options {
     const char *schema_path, *regex, *grammar_path;
     struct text_list choices;
     isotile_bench_round round;
-    uint64_t n_repeats;
+    uint64_t n_repeats, rank_timeout_seconds;
     const char *system, *template_path, *date, *logits_path, *messages_path;
     const char *input_path, *output_path;
     const char *host, *served_name, *tool_format, *api_key;
@@ -74,6 +75,8 @@ struct command {
     /* Optional: refuses what the table of flags cannot, as wrong usage. */
     isotile_status (*check)(const struct options *options, isotile_error *err);
     isotile_status (*run)(const struct options *options, isotile_error *err);
+    /* Optional: what the ranks after 0 do, if `run` does not open one engine as the options say. */
+    isotile_status (*follow)(const struct options *options, isotile_error *err);
     bool finds_wrong_usage; /* ISOTILE_ERR_INVALID from `run` is that too */
 };
 

@@ -17,11 +17,12 @@ static const struct {
     unsigned groups;
     const char *title;
 } sections[] = {
-    {~(unsigned)(FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_ASCEND), "Options"},
+    {~(unsigned)(FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS | FLAGS_ASCEND), "Options"},
     {FLAGS_ASCEND, "Compiling for Ascend"},
     {FLAGS_FORM, "The form of the reply (at most one of these)"},
     {FLAGS_SAMPLING, "Sampling (what is not given keeps the model's own default)"},
     {FLAGS_ENGINE, "Engine"},
+    {FLAGS_RANKS, "Under mpirun"},
 };
 
 void help_overview(struct buf *out, const struct command *const *commands, size_t n_commands) {

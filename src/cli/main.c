@@ -1,6 +1,7 @@
 /* isotile: finds the command, runs it, and turns its status into a message and an exit status. */
 #include "base/file.h"
 #include "base/suggestion.h"
+#include "cli/cli_ranks.h"
 #include "cli/help.h"
 #include "cli/parse.h"
 #include "cli/print.h"
@@ -53,7 +54,7 @@ static int run_command_line(const struct command *command, char **arguments) {
         help_command(&text, command);
         exit_status = print_and_finish(&text);
     } else {
-        isotile_status status = command->run(&options, &err);
+        isotile_status status = cli_ranks_run(command, &options, &err);
         bool is_usage = status == ISOTILE_ERR_INVALID && command->finds_wrong_usage;
         exit_status = is_usage ? refuse_usage(command, &err) : finish(status, &err);
     }

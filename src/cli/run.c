@@ -145,7 +145,7 @@ const struct command run_command = {
                 "  isotile run ./model.gguf \"Is 91 prime?\" --choice yes --choice no\n"
                 "  isotile run ./model.gguf --draft ngram < code-and-what-to-change.txt\n",
     .groups = FLAGS_RUN | FLAGS_SYSTEM | FLAGS_TEMPLATE | FLAGS_LOGITS | FLAGS_JSON | FLAGS_HELP |
-              FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE,
+              FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS,
     .check = check,
     .run = run,
 };

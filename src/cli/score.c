@@ -128,7 +128,7 @@ const struct command score_command = {
                "longer than the context is scored in consecutive windows.\n",
     .examples = "  isotile score openai-community/gpt2 chapter.txt\n"
                 "  isotile score openai-community/gpt2 note.txt --weights f32 --logits rows.npy\n",
-    .groups = FLAGS_LOGITS | FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE,
+    .groups = FLAGS_LOGITS | FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE | FLAGS_RANKS,
     .check = check,
     .run = run,
 };

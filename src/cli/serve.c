@@ -15,6 +15,9 @@
 #include <malloc.h>
 #endif
 
+/* mpirun kills its ranks a second after it has signalled them. */
+#define RANKS_DRAIN_SECONDS 0.3
+
 static const char *api_key(const struct options *options) {
     const char *from_environment = getenv("ISOTILE_API_KEY");
     return options->api_key ? options->api_key : from_environment;
@@ -40,14 +43,22 @@ static void prepare_for_many_clients(void) {
 #endif
 }
 
+/* Returns at a signal, or when a rank has failed. */
+static void wait_for_end(const sigset_t *signals, isotile_ranks *ranks) {
+    if (!ranks)
+        sigwait(signals, &(int){0});
+    while (ranks && isotile_ranks_check(ranks, NULL) == ISOTILE_OK)
+        if (sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = 50000000}) > 0)
+            break;
+}
+
 /* Lets running replies finish, until the time is up or a second signal comes. */
-static void drain(struct server *server, const sigset_t *signals, uint64_t seconds) {
+static void drain(struct server *server, const sigset_t *signals, double seconds) {
     size_t n_left = server_drain(server);
     if (n_left > 0)
-        print_note("Stopping: waiting up to %" PRIu64
-                   " s for %zu request%s. Signal again to stop now.",
+        print_note("Stopping: waiting up to %.10g s for %zu request%s. Signal again to stop now.",
                    seconds, n_left, n_left == 1 ? "" : "s");
-    for (double end = clock_seconds() + (double)seconds;
+    for (double end = clock_seconds() + seconds;
          server_drain(server) > 0 && clock_seconds() < end;)
         if (sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = 20000000}) > 0)
             break;
@@ -83,9 +94,10 @@ static isotile_status serve(const struct options *options, struct server **serve
     print_note("Serving %s at %s (context %" PRIu64 ", %" PRIu64 " streams, KV cache up to %s)",
                service->service.options.model_name, server_url(*server), info->context,
                info->max_streams, human_size(info->kv_bytes).text);
-    sigwait(&signals, &(int){0});
-    drain(*server, &signals, options->drain_seconds);
-    return ISOTILE_OK;
+    isotile_ranks *ranks = options->engine.ranks;
+    wait_for_end(&signals, ranks);
+    drain(*server, &signals, ranks ? RANKS_DRAIN_SECONDS : (double)options->drain_seconds);
+    return isotile_ranks_check(ranks, err);
 }
 
 static isotile_status run(const struct options *options, isotile_error *err) {
@@ -125,7 +137,7 @@ const struct command serve_command = {
     .examples = "  isotile serve " EXAMPLE_MODEL "\n"
                 "  ISOTILE_API_KEY=secret isotile serve ./model.gguf --host 0.0.0.0 --port 8080\n",
     .groups =
-        FLAGS_SERVE | FLAGS_SERVICE | FLAGS_TEMPLATE | FLAGS_HELP | FLAGS_SAMPLING | FLAGS_ENGINE,
+        FLAGS_SERVE | FLAGS_SERVICE | FLAGS_TEMPLATE | FLAGS_HELP | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS,
     .check = check,
     .run = run,
 };

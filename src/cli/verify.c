@@ -1,6 +1,7 @@
 /* isotile verify: checks the same-bits promise on a model, along each axis that this machine has.
  */
 #include "base/json_out.h"
+#include "cli/cli_ranks.h"
 #include "cli/draft_figures.h"
 #include "cli/print.h"
 #include "cli/progress.h"
@@ -106,6 +107,10 @@ static isotile_status describe(struct verdict *verdict, isotile_error *err) {
     return describe_drafter(verdict, err);
 }
 
+static uint64_t model_fact(const struct verdict *verdict, const char *key) {
+    return (uint64_t)json_integer_value(json_object_get(verdict->model, key));
+}
+
 static bool has_isa(const struct verdict *verdict, const char *isa) {
     const json_t *isas = json_object_get(verdict->system, "isas");
     for (size_t i = 0; i < json_array_size(isas); i++)
@@ -130,9 +135,10 @@ static struct options axis_options(const struct verdict *verdict, const struct a
     engine->no_prefix_cache = false;
     engine->max_streams = 0;
     if (axis->is_tight) {
-        json_int_t token_bytes =
-            json_integer_value(json_object_get(verdict->model, "kv_bytes_per_token"));
-        engine->kv_bytes = (uint64_t)token_bytes * TIGHT_PAGES * PAGE_TOKENS;
+        uint64_t n_tokens = TIGHT_PAGES * PAGE_TOKENS;
+        engine->kv_bytes =
+            model_fact(verdict, "kv_bytes_per_token") * n_tokens +
+            model_fact(verdict, "window_bytes_per_token") * (n_tokens + engine->prefill_chunk);
         engine->context = 0;
     }
     return options;
@@ -186,7 +192,7 @@ static isotile_status report(struct verdict *verdict, const struct axis *axis,
  * between machines. */
 static isotile_status check_context(const struct verdict *verdict, const struct cli_model *model,
                                     isotile_error *err) {
-    size_t own = (size_t)json_integer_value(json_object_get(verdict->model, "context"));
+    size_t own = model_fact(verdict, "context");
     size_t n_needed = min_size(own, VERIFY_MAX_TOKENS);
     if (model->info.context < n_needed)
         return error_set(err, ISOTILE_ERR_INVALID,
@@ -201,6 +207,10 @@ static isotile_status check_axis(struct verdict *verdict, const struct axis *axi
     struct options options = axis_options(verdict, axis);
     struct digest digests[N_DIGESTS];
     memcpy(digests, verdict->reference, sizeof digests);
+    if (cli_ranks_is_follower()) {
+        TRY(cli_model_follow(&options, err));
+        return axis == axes ? describe(verdict, err) : ISOTILE_OK;
+    }
     TRY(cli_model_open(&options, model, err));
     if (axis == axes)
         TRY(describe(verdict, err));
@@ -219,6 +229,8 @@ static isotile_status check_axis(struct verdict *verdict, const struct axis *axi
 
 static isotile_status conclude(struct verdict *verdict, isotile_error *err) {
     char text[2 * SHOWN_BYTES + 1];
+    if (cli_ranks_is_follower())
+        return ISOTILE_OK;
     spell(verdict, verdict->reference, text);
     struct buf out = {0};
     if (verdict->options->json) {
@@ -274,6 +286,7 @@ const struct command verify_command = {
         "logprobs and logits, and prints a digest to compare between machines.\n",
     .examples = "  isotile verify " EXAMPLE_MODEL "\n"
                 "  isotile verify ./model.gguf --json\n",
-    .groups = FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE,
+    .groups = FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE | FLAGS_RANKS,
     .run = run,
+    .follow = run,
 };

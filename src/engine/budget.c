@@ -1,7 +1,6 @@
 #include "engine/budget.h"
 
 #include "engine/draft/drafter.h"
-#include "engine/kv_layout.h"
 #include "engine/scheduler.h"
 #include "ops/attention.h"
 
@@ -22,24 +21,29 @@ enum {
 static isotile_status choose_kv_type(const isotile_engine_options *options, enum dtype *type,
                                      isotile_error *err) {
     *type = options->weights && strcasecmp(options->weights, "f32") == 0 ? DTYPE_F32 : DTYPE_F16;
-    if (!options->kv_type || (dtype_parse(options->kv_type, type) && *type <= DTYPE_F16))
+    if (options->kv_type && strcasecmp(options->kv_type, "q8") == 0)
+        *type = DTYPE_Q8_0;
+    if (!options->kv_type || *type == DTYPE_Q8_0 ||
+        (dtype_parse(options->kv_type, type) && *type <= DTYPE_F16))
         return ISOTILE_OK;
-    return error_set(err, ISOTILE_ERR_INVALID, "--kv-type cannot be \"%.60s\"; choose f32 or f16",
+    return error_set(err, ISOTILE_ERR_INVALID, "--kv-type cannot be \"%.60s\"; choose f32, f16 or q8",
                      options->kv_type);
 }
 
 static size_t estimate_working_bytes(const struct model_config *config, const struct budget *budget,
                                      struct device *device) {
-    size_t n_queries = config->n_heads * config->head_size;
+    const struct expert_config *experts = &config->experts;
+    size_t n_queries = config->n_heads * max_size(config->head_size, config->latent.size);
+    size_t n_hidden = max_size(config->mlp_width, experts->n_chosen * experts->width);
     size_t n_picks = budget->max_streams + budget->max_draft_rows;
     struct step_limits most = {.n_rows = budget->prefill_chunk + n_picks,
                                .n_streams = budget->max_streams,
                                .n_logit_rows = n_picks + MAX_PROMPT_OUTPUTS,
                                .row_width =
-                                   max_size(config->mlp_width, max_size(config->width, n_queries)),
+                                   max_size(n_hidden, max_size(config->width, n_queries)),
                                .n_vocab = config->n_vocab,
                                .context = budget->context};
-    size_t row_floats = 3 * config->width + 4 * n_queries + 2 * config->mlp_width;
+    size_t row_floats = (3 + 4 * config->streams.count + 3 * experts->n_chosen) * config->width + 4 * n_queries + 2 * n_hidden;
     size_t n_vocab_rows = most.n_logit_rows + 6 * device->n_threads;
     return SPARE_BYTES + sizeof(float) * (most.n_rows * row_floats + n_vocab_rows * most.n_vocab) +
            (device->host ? device->calls->own_bytes(device, &most) : 0);
@@ -67,22 +71,123 @@ static isotile_status plan_drafts(const struct drafter *drafter,
     return ISOTILE_OK;
 }
 
+/* ---- The KV cache ---- */
+
 static size_t context_pages(const struct budget *budget) {
     return div_up(budget->context, KV_PAGE_TOKENS);
 }
 
+/* A sequence that claims all its pages needs no more for a step. */
+static size_t step_window_pages(const struct budget *budget, size_t n_pages) {
+    size_t n_ring = windows_ring_pages(&budget->reach);
+    return budget->page_bytes[KV_WINDOW] && n_pages + 1 > n_ring
+               ? div_up(budget->prefill_chunk, KV_PAGE_TOKENS)
+               : 0;
+}
+
+size_t budget_step_window_pages(const struct budget *budget) {
+    return step_window_pages(budget, context_pages(budget));
+}
+
+static size_t window_pages(const struct budget *budget, size_t n_sequences, size_t n_pages) {
+    if (!budget->page_bytes[KV_WINDOW])
+        return 0;
+    return n_sequences * min_size(n_pages, windows_ring_pages(&budget->reach)) +
+           step_window_pages(budget, n_pages);
+}
+
+size_t budget_kv_need(const struct budget *budget, size_t n_sequences, size_t n_tokens) {
+    size_t n_pages = div_up(n_tokens, KV_PAGE_TOKENS);
+    return n_sequences * n_pages * budget->page_bytes[KV_LASTING] +
+           window_pages(budget, n_sequences, n_pages) * budget->page_bytes[KV_WINDOW];
+}
+
+bool budget_holds(const struct budget *budget, size_t n_sequences, size_t n_tokens) {
+    size_t n_pages = div_up(n_tokens, KV_PAGE_TOKENS);
+    return n_sequences * n_pages <= budget->kv.n_pages[KV_LASTING] &&
+           window_pages(budget, n_sequences, n_pages) - step_window_pages(budget, n_pages) <=
+               budget->kv.n_pages[KV_WINDOW] - budget_step_window_pages(budget);
+}
+
+size_t budget_kv_bytes(const struct budget *budget) {
+    return budget->kv.n_pages[KV_LASTING] * budget->page_bytes[KV_LASTING] +
+           budget->kv.n_pages[KV_WINDOW] * budget->page_bytes[KV_WINDOW];
+}
+
+/* Shortens the context, but not below `n_least` tokens, until one sequence fits. */
+static void fit_context(struct budget *budget, size_t n_least, size_t n_bytes) {
+    size_t low = div_up(n_least, KV_PAGE_TOKENS);
+    for (size_t high = context_pages(budget); low < high;) {
+        size_t middle = (low + high + 1) / 2;
+        if (budget_kv_need(budget, 1, middle * KV_PAGE_TOKENS) <= n_bytes)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    budget->context = min_size(budget->context, low * KV_PAGE_TOKENS);
+}
+
+/* Lowers the pages to fit bytes that hold one sequence. Of the rest, each region may have half, and
+ * what the other leaves. */
+static void fit_pages(struct budget *budget, size_t n_bytes) {
+    size_t *n_pages = budget->kv.n_pages, *page_bytes = budget->page_bytes;
+    if (page_bytes[KV_WINDOW]) {
+        size_t rest = n_bytes - budget_kv_need(budget, 1, budget->context);
+        size_t wanted = (n_pages[KV_LASTING] - context_pages(budget)) * page_bytes[KV_LASTING];
+        n_pages[KV_WINDOW] = min_size(
+            n_pages[KV_WINDOW], window_pages(budget, 1, context_pages(budget)) +
+                                    (rest - min_size(rest / 2, wanted)) / page_bytes[KV_WINDOW]);
+        n_bytes -= n_pages[KV_WINDOW] * page_bytes[KV_WINDOW];
+    }
+    n_pages[KV_LASTING] = min_size(n_pages[KV_LASTING], n_bytes / page_bytes[KV_LASTING]);
+}
+
 static isotile_status apply_kv_bytes(struct budget *budget, const isotile_engine_options *options,
                                      isotile_error *err) {
-    budget->n_pages = min_size(MAX_PAGES, options->kv_bytes / budget->page_bytes);
-    size_t n_least = options->context ? context_pages(budget) : 1;
-    if (budget->n_pages < n_least)
+    size_t n_least = options->context ? round_up(budget->context, KV_PAGE_TOKENS) : KV_PAGE_TOKENS;
+    size_t n_needed = budget_kv_need(budget, 1, n_least);
+    if (options->kv_bytes < n_needed)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "--kv-memory is %s, but %zu tokens need %s; raise it%s",
-                         human_size(options->kv_bytes).text, n_least * KV_PAGE_TOKENS,
-                         human_size(n_least * budget->page_bytes).text,
-                         n_least > 1 ? " or lower --context" : "");
-    budget->context = min_size(budget->context, budget->n_pages * KV_PAGE_TOKENS);
+                         human_size(options->kv_bytes).text, n_least, human_size(n_needed).text,
+                         n_least > KV_PAGE_TOKENS ? " or lower --context" : "");
+    fit_context(budget, n_least, options->kv_bytes);
+    if (budget->page_bytes[KV_LASTING] > CACHE_LINE) /* else its pages hold nothing */
+        budget->kv.n_pages[KV_LASTING] = MAX_PAGES;
+    budget->kv.n_pages[KV_WINDOW] = budget->page_bytes[KV_WINDOW] ? MAX_PAGES : 0;
+    fit_pages(budget, options->kv_bytes);
     return ISOTILE_OK;
+}
+
+/* Each stream has room for its window, and as much again for snapshots. */
+static isotile_status plan_kv(const struct model_config *config, const struct model *network,
+                              const isotile_engine_options *options, struct budget *budget,
+                              isotile_error *err) {
+    TRY(choose_kv_type(options, &budget->kv.type, err));
+    budget->kv.window_context = budget->context;
+    budget->reach = state_reach(config, budget->context);
+    budget->has_short_replay = options->short_replay && budget->reach.n_replay > SHORT_REPLAY_TOKENS;
+    for (enum kv_region region = 0; region < N_KV_REGIONS; region++)
+        budget->page_bytes[region] = kv_page_bytes(config, &budget->kv, region);
+    struct kv_shape drafted = budget_drafter_kv(budget);
+    if (network)
+        budget->page_bytes[KV_LASTING] += kv_page_bytes(&network->config, &drafted, KV_LASTING);
+    size_t n_pages = context_pages(budget);
+    budget->kv.n_pages[KV_LASTING] = min_size(MAX_PAGES, budget->max_streams * n_pages);
+    budget->kv.n_pages[KV_WINDOW] =
+        min_size(MAX_PAGES, window_pages(budget, 2 * budget->max_streams + 2, n_pages));
+    /* The default budget is for the worst case, and a cache that filled it would look like a leak.
+     */
+    budget->kept_bytes =
+        options->kv_bytes ? options->kv_bytes : max_size(LEAST_KEPT_BYTES, budget->weight_bytes);
+    return options->kv_bytes ? apply_kv_bytes(budget, options, err) : ISOTILE_OK;
+}
+
+/* ---- The whole ---- */
+
+static size_t choose_chunk(const isotile_engine_options *options, size_t context) {
+    return min_size(options->prefill_chunk ? options->prefill_chunk : DEFAULT_PREFILL_CHUNK,
+                    max_size(context, DEFAULT_PREFILL_CHUNK));
 }
 
 isotile_status budget_plan(const struct model *model, const struct drafter *drafter,
@@ -101,36 +206,24 @@ isotile_status budget_plan(const struct model *model, const struct drafter *draf
                               .max_streams =
                                   options->max_streams ? options->max_streams : DEFAULT_STREAMS,
                               .weight_bytes = model_device_bytes(model, device)};
-    TRY(choose_kv_type(options, &budget->kv_type, err));
     TRY(plan_drafts(drafter, options, budget, err));
     const struct model *network = drafter ? drafter->network : NULL;
-    budget->page_bytes = kv_page_bytes(config, budget->kv_type);
-    if (network) {
+    if (network)
         budget->weight_bytes += budget->drafter_bytes = model_device_bytes(network, device);
-        budget->page_bytes += kv_page_bytes(&network->config, budget->kv_type);
-    }
-    budget->n_pages = min_size(MAX_PAGES, budget->max_streams * context_pages(budget));
-    if (options->kv_bytes)
-        TRY(apply_kv_bytes(budget, options, err));
-    /* The default budget is for the worst case, and a cache that filled it would look like a leak.
-     */
-    budget->n_kept_pages =
-        options->kv_bytes ? budget->n_pages
-                          : max_size(LEAST_KEPT_BYTES, budget->weight_bytes) / budget->page_bytes;
-    budget->prefill_chunk =
-        min_size(options->prefill_chunk ? options->prefill_chunk : DEFAULT_PREFILL_CHUNK,
-                 max_size(budget->context, DEFAULT_PREFILL_CHUNK));
+    budget->prefill_chunk = choose_chunk(options, budget->context);
+    TRY(plan_kv(config, network, options, budget, err));
+    budget->prefill_chunk = choose_chunk(options, budget->context); /* which may have shrunk */
     budget->working_bytes = estimate_working_bytes(config, budget, device);
     if (network)
         budget->working_bytes +=
             estimate_working_bytes(&network->config, budget, device) - SPARE_BYTES;
-    budget->is_kv_on_host = kv_layout_for(config, budget->kv_type, 1, device).place == KV_ON_HOST;
+    budget->is_kv_on_host = kv_layout_for(config, budget->kv, device).place == KV_ON_HOST;
     return ISOTILE_OK;
 }
 
 size_t budget_total_bytes(const struct budget *budget) {
     return budget->weight_bytes + budget->working_bytes +
-           context_pages(budget) * budget->page_bytes;
+           budget_kv_need(budget, 1, budget->context);
 }
 
 isotile_status budget_fit(struct budget *budget, const isotile_engine_options *options,
@@ -139,13 +232,12 @@ isotile_status budget_fit(struct budget *budget, const isotile_engine_options *o
     uint64_t available_bytes = device->calls->available_memory(device) + loaded_bytes;
     if (budget->is_kv_on_host && available_bytes >= fixed_bytes)
         available_bytes = fixed_bytes + device->host->calls->available_memory(device->host);
-    size_t n_room = (available_bytes - min_size(available_bytes, fixed_bytes)) / budget->page_bytes;
-    size_t n_least = options->kv_bytes  ? budget->n_pages
-                     : options->context ? context_pages(budget)
-                                        : min_size(context_pages(budget),
-                                                   SHORTEST_USEFUL_CONTEXT / KV_PAGE_TOKENS);
-    if (n_room < n_least) {
-        size_t kv_bytes = n_least * budget->page_bytes;
+    size_t room = available_bytes - min_size(available_bytes, fixed_bytes);
+    size_t n_least =
+        options->context ? budget->context : min_size(budget->context, SHORTEST_USEFUL_CONTEXT);
+    size_t kv_bytes =
+        options->kv_bytes ? budget_kv_bytes(budget) : budget_kv_need(budget, 1, n_least);
+    if (room < kv_bytes) {
         const char *way_out = budget->weight_bytes + SPARE_BYTES > available_bytes
                                   ? "use --weights q8_0 or q4_0, or a smaller model"
                               : options->kv_bytes ? "lower --kv-memory"
@@ -161,8 +253,7 @@ isotile_status budget_fit(struct budget *budget, const isotile_engine_options *o
     if (options->kv_bytes)
         return ISOTILE_OK;
     /* One sequence may have most of the room. Many may have half. */
-    size_t n_for_one = min_size(context_pages(budget), max_size(n_least, n_room - n_room / 8));
-    budget->n_pages = min_size(budget->n_pages, max_size(n_for_one, n_room / 2));
-    budget->context = min_size(budget->context, n_for_one * KV_PAGE_TOKENS);
+    fit_context(budget, n_least, room - room / 8);
+    fit_pages(budget, max_size(budget_kv_need(budget, 1, budget->context), room / 2));
     return ISOTILE_OK;
 }

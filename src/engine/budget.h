@@ -1,21 +1,38 @@
 /* budget: turns the engine's options into sizes that fit the model and the memory at hand. */
 #pragma once
 
-#include "model/model.h"
+#include "engine/kv_layout.h"
 
 struct drafter;
 
 struct budget {
-    enum dtype kv_type;
+    struct kv_shape kv;
+    struct window_reach reach;
+    bool has_short_replay;
     bool is_kv_on_host; /* though the device is another */
     size_t context, prefill_chunk, max_streams;
     size_t n_drafts, max_draft_rows; /* for a sequence, and in a step; 0 without a drafter */
     bool verifies_all;
     size_t weight_bytes, drafter_bytes; /* the second is part of the first */
     size_t working_bytes; /* activations, logits and the like: an estimate on the high side */
-    size_t page_bytes, n_pages;
-    size_t n_kept_pages; /* what the prefix cache may add to the memory that sequences need */
+    size_t page_bytes[N_KV_REGIONS];
+    size_t kept_bytes; /* what the prefix cache may add to the memory that sequences need */
 };
+
+/* A drafter's network keeps all its state by the sequences' ordinary pages. */
+static inline struct kv_shape budget_drafter_kv(const struct budget *budget) {
+    return (struct kv_shape){budget->kv.type, 0, {budget->kv.n_pages[KV_LASTING]}};
+}
+
+/* The KV cache's memory: all of it, and the least for so many sequences of this length. */
+size_t budget_kv_bytes(const struct budget *budget);
+size_t budget_kv_need(const struct budget *budget, size_t n_sequences, size_t n_tokens);
+
+/* Whether it holds those. */
+bool budget_holds(const struct budget *budget, size_t n_sequences, size_t n_tokens);
+
+/* The window pages that no sequence may claim, which are for the rows of a step. */
+size_t budget_step_window_pages(const struct budget *budget);
 
 /* Checks the options, and gives the sizes as they would be with memory to spare. They include the
  * drafter, which may be NULL. */

@@ -3,17 +3,27 @@
 #include "base/fpenv.h"
 #include "base/system.h"
 
+static void add_pages(const struct page_pool *pool, uint64_t *n_used, uint64_t *n_pages) {
+    *n_used += pool ? page_pool_size(pool) - page_pool_available(pool) : 0;
+    *n_pages += pool ? page_pool_size(pool) : 0;
+}
+
 /* The caller holds the lock. */
 static void note_state(struct driver *driver) {
-    const struct scheduler *scheduler = &driver->pipeline->scheduler;
-    driver->stats = (isotile_engine_stats){.n_running = scheduler->n_running,
-                                           .n_waiting = scheduler->n_queued - scheduler->n_running,
-                                           .n_pages_used = page_pool_size(scheduler->pool) -
-                                                           page_pool_available(scheduler->pool),
-                                           .n_pages = page_pool_size(scheduler->pool),
-                                           .n_steps = scheduler->n_steps,
-                                           .n_preemptions = scheduler->n_preemptions,
-                                           .n_late_masks = scheduler->n_taken_back};
+    isotile_engine_stats *stats = memset(&driver->stats, 0, sizeof *stats);
+    for (size_t i = 0; i < driver->n_pipelines; i++) {
+        const struct scheduler *scheduler = &driver->pipelines[i].scheduler;
+        stats->n_running += scheduler->n_running;
+        stats->n_waiting += scheduler->n_queued - scheduler->n_running;
+        add_pages(scheduler->pool, &stats->n_pages_used, &stats->n_pages);
+        add_pages(scheduler->windows.pool, &stats->n_window_pages_used, &stats->n_window_pages);
+        stats->n_steps += scheduler->n_steps;
+        stats->n_preemptions += scheduler->n_preemptions;
+        stats->n_late_masks += scheduler->n_taken_back;
+        stats->n_replayed_tokens += scheduler->windows.n_replayed;
+    }
+    if (driver->team)
+        team_add_stats(driver->team, stats);
 }
 
 /* Sleeps until there may be work, and takes the errands. Returns false at the end. */
@@ -45,13 +55,15 @@ static void *driver_main(void *argument) {
             errand.run(errand.context);
             errands = errand.next;
         }
-        has_worked = pipeline_advance(driver->pipeline);
+        has_worked = driver->team ? team_lead(driver->team, driver->pipelines) : pipeline_advance(driver->pipelines);
     }
     return NULL;
 }
 
-isotile_status driver_start(struct driver *driver, struct pipeline *pipeline, isotile_error *err) {
-    driver->pipeline = pipeline;
+isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, size_t n_pipelines, struct team *team, isotile_error *err) {
+    driver->pipelines = pipelines;
+    driver->n_pipelines = n_pipelines;
+    driver->team = team;
     driver->last_errand = &driver->errands;
     pthread_mutex_init(&driver->lock, NULL);
     pthread_cond_init(&driver->has_news, NULL);
@@ -63,7 +75,7 @@ isotile_status driver_start(struct driver *driver, struct pipeline *pipeline, is
 }
 
 void driver_stop(struct driver *driver) {
-    if (!driver->pipeline)
+    if (!driver->pipelines)
         return;
     pthread_mutex_lock(&driver->lock);
     driver->is_stopping = true;
@@ -103,12 +115,12 @@ isotile_engine_stats driver_stats(struct driver *driver) {
     stats.n_prompt_tokens = driver->n_prompt_tokens;
     stats.n_cached_tokens = driver->n_cached_tokens;
     stats.n_generated_tokens = driver->n_generated_tokens;
-    const struct draft_counts *counts = speculator_counts(driver->pipeline->speculator);
-    if (counts) {
-        stats.n_decode_steps = counts->n_steps;
-        stats.n_drafted = counts->n_drafted;
-        stats.n_verified = counts->n_verified;
-        stats.n_accepted = counts->n_accepted;
+    for (size_t i = 0; i < driver->n_pipelines && driver->pipelines[i].speculator; i++) {
+        const struct draft_counts *counts = speculator_counts(driver->pipelines[i].speculator);
+        stats.n_decode_steps += counts->n_steps;
+        stats.n_drafted += counts->n_drafted;
+        stats.n_verified += counts->n_verified;
+        stats.n_accepted += counts->n_accepted;
     }
     return stats;
 }

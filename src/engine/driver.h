@@ -1,8 +1,8 @@
-/* driver: the engine's thread. It alone touches the pipeline. Other threads leave it errands, which
+/* driver: the engine's thread. It alone touches the pipelines. Other threads leave it errands, which
  * it runs in order between two steps. Any thread may call these functions. */
 #pragma once
 
-#include "engine/pipeline.h"
+#include "engine/ranks/team.h"
 
 #include <pthread.h>
 
@@ -13,7 +13,9 @@ struct errand {
 };
 
 struct driver {
-    struct pipeline *pipeline;
+    struct pipeline *pipelines; /* one for each rank */
+    size_t n_pipelines;
+    struct team *team; /* NULL without other ranks */
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t has_news, is_resting;
@@ -26,7 +28,7 @@ struct driver {
 };
 
 /* Takes a zeroed struct. */
-isotile_status driver_start(struct driver *driver, struct pipeline *pipeline, isotile_error *err);
+isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, size_t n_pipelines, struct team *team, isotile_error *err);
 
 /* Runs the remaining errands and ends the thread. Accepts a zeroed struct. */
 void driver_stop(struct driver *driver);

@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include "backends/registry.h"
+#include "engine/ranks/agree.h"
 
 #include <stdlib.h>
 
@@ -8,30 +9,75 @@ static void wake_driver(void *driver) {
     driver_post(driver, NULL);
 }
 
-static isotile_status start(struct engine *engine, const isotile_engine_options *options,
-                            isotile_error *err) {
+static isotile_status load(struct engine *engine, const isotile_engine_options *options,
+                           isotile_error *err) {
     struct device *device = engine->device;
     struct budget *budget = &engine->budget;
-    TRY(budget_plan(engine->model, engine->drafter, device, options, budget, err));
-    if (options->trace_path)
-        TRY(trace_open(options->trace_path, &engine->trace, err));
     TRY(device->calls->stream_create(device, &engine->stream, err));
     TRY(allocator_create(device, &engine->allocator, err));
     TRY(budget_fit(budget, options, device, 0, err));
     TRY(model_load(engine->model, engine->allocator, engine->stream, err));
     /* Loading has threads and buffers of its own, and other programs have moved on meanwhile. */
-    TRY(budget_fit(budget, options, device, budget->weight_bytes - budget->drafter_bytes, err));
+    return budget_fit(budget, options, device, budget->weight_bytes - budget->drafter_bytes, err);
+}
 
+static isotile_status agree(struct engine *engine, struct collectives *job,
+                            const isotile_engine_options *options, isotile_error *err) {
+    struct hasher hasher;
+    hasher_init(&hasher);
+    TRY(engine_hash(engine, &hasher, err));
+    return agree_on_model(job, options, engine->model, engine->device, hasher_finish(&hasher), err);
+}
+
+static isotile_status make_pipelines(struct engine *engine, size_t n_pipelines, isotile_error *err) {
+    struct pipeline_parts parts = {engine->model,
+                                   engine->drafter,
+                                   &engine->budget,
+                                   engine->allocator,
+                                   engine->stream,
+                                   engine->trace,
+                                   {team_dispatcher(engine->team), engine->loads}};
+    if (!(engine->pipelines = calloc(n_pipelines, sizeof *engine->pipelines)))
+        return error_no_memory(err);
+    for (; engine->n_pipelines < n_pipelines; parts.stream = NULL)
+        TRY(pipeline_init(&engine->pipelines[engine->n_pipelines++], &parts, err));
+    return ISOTILE_OK;
+}
+
+static isotile_status start(struct engine *engine, struct collectives *job,
+                            const isotile_engine_options *options, isotile_error *err) {
+    const struct model_config *config = &engine->model->config;
+    bool is_leader = !job || job->rank == 0;
+    struct placement placement;
+    engine->n_ranks = job ? job->n_ranks : 1;
+    TRY(placement_plan(engine->model, engine->drafter, job, options, &placement, err));
+    TRY(budget_plan(engine->model, engine->drafter, engine->device, options, &engine->budget, err));
+    if (job)
+        TRY(agree(engine, job, options, err));
+    if (options->trace_path && is_leader)
+        TRY(trace_open(options->trace_path, &engine->trace, err));
+    TRY(load(engine, options, err));
+    engine->loads =
+        calloc(config->n_layers * config->experts.count + engine->n_ranks, sizeof *engine->loads);
+    if (!engine->loads)
+        return error_no_memory(err);
+    if (job) {
+        TRY(agree_on_budget(job, &engine->budget, err));
+        struct team_parts parts = {job,          engine->model,     &placement,    &engine->budget,
+                                   engine->allocator, engine->stream, engine->loads};
+        TRY(team_create(&parts, &engine->team, err));
+    }
     engine->has_prefix_cache = !options->no_prefix_cache;
-    TRY(pipeline_init(&engine->pipeline, engine->model, engine->drafter, budget, engine->allocator,
-                      engine->stream, engine->trace, err));
+    TRY(make_pipelines(engine, is_leader ? engine->n_ranks : 1, err));
     TRY(engine_list_ends(engine, &(isotile_sampling){0}, &engine->ends, err));
+    if (!is_leader)
+        return ISOTILE_OK;
     guide_crew_init(&engine->guides, wake_driver, &engine->driver);
-    return driver_start(&engine->driver, &engine->pipeline, err);
+    return driver_start(&engine->driver, engine->pipelines, engine->n_pipelines, engine->team, err);
 }
 
 isotile_status engine_create(struct model *model, struct drafter *drafter, struct device *device,
-                             const struct tokenizer *tokenizer,
+                             const struct tokenizer *tokenizer, struct collectives *job,
                              const isotile_engine_options *options, struct engine **out,
                              isotile_error *err) {
     *out = NULL;
@@ -46,7 +92,9 @@ isotile_status engine_create(struct model *model, struct drafter *drafter, struc
     engine->drafter = drafter;
     engine->device = device;
     engine->tokenizer = tokenizer;
-    isotile_status status = start(engine, options, err);
+    isotile_status status = start(engine, job, options, err);
+    if (status != ISOTILE_OK && job)
+        job->calls->abandon(job, err);
     if (status == ISOTILE_OK)
         *out = engine;
     else
@@ -61,7 +109,11 @@ void engine_destroy(struct engine *engine) {
     driver_stop(&engine->driver);
     guide_crew_free(&engine->guides);
     free(engine->ends.ids);
-    pipeline_free(&engine->pipeline);
+    team_destroy(engine->team);
+    for (size_t i = 0; i < engine->n_pipelines; i++)
+        pipeline_free(&engine->pipelines[i]);
+    free(engine->pipelines);
+    free(engine->loads);
     trace_close(engine->trace);
     drafter_destroy(engine->drafter);
     model_close(engine->model);
@@ -106,12 +158,14 @@ isotile_status engine_numeric_error(const struct engine *engine, size_t position
 }
 
 isotile_status engine_hash(const struct engine *engine, struct hasher *hasher, isotile_error *err) {
-    const char *kv_type = dtype_name(engine->budget.kv_type);
+    const char *kv_type = dtype_name(engine->budget.kv.type);
     hasher_add_u64(hasher, NUMERICS_VERSION);
     hasher_add_field(hasher, kv_type, strlen(kv_type));
+    if (engine->budget.has_short_replay)
+        hasher_add_u64(hasher, SHORT_REPLAY_TOKENS);
     if (engine->device->kind) {
-        uint32_t fallbacks;
-        TRY(runner_find_fallbacks(engine->model, engine->budget.kv_type, engine->device, &fallbacks,
+        uint64_t fallbacks;
+        TRY(runner_find_fallbacks(engine->model, engine->budget.kv.type, engine->device, &fallbacks,
                                   err));
         hasher_add_field(hasher, engine->device->kind, strlen(engine->device->kind));
         hasher_add_u64(hasher, fallbacks);

@@ -22,7 +22,11 @@ struct engine {
     struct budget budget;
     bool has_prefix_cache;
     struct trace *trace;
-    struct pipeline pipeline;
+    _Atomic uint64_t *loads; /* the pairs of each layer's experts, and then of each rank */
+    struct team *team;       /* NULL without other ranks */
+    size_t n_ranks;
+    struct pipeline *pipelines; /* on rank 0 one for each rank, and else its own */
+    size_t n_pipelines;
     struct driver driver;
     struct guide_crew guides;
     struct token_list ends; /* the model's own */
@@ -30,9 +34,9 @@ struct engine {
 };
 
 /* Loads the weights. The engine takes over the model, the drafter and the device, also if it fails,
- * and borrows the tokenizer. */
+ * and borrows the tokenizer and the job, which is NULL without other ranks. */
 isotile_status engine_create(struct model *model, struct drafter *drafter, struct device *device,
-                             const struct tokenizer *tokenizer,
+                             const struct tokenizer *tokenizer, struct collectives *job,
                              const isotile_engine_options *options, struct engine **engine,
                              isotile_error *err);
 void engine_destroy(struct engine *engine);

@@ -1,8 +1,9 @@
-/* kv_layout: where keys and values lie in the KV cache's memory.
+/* kv_layout: where the layers' state lies in the KV cache's memory. There are two regions: window
+ * pages, with the recent state of the windowed layers, and ordinary pages, with all else.
  *
- * On the CPU, a page holds all layers of KV_PAGE_TOKENS positions in one stretch: layer by layer
- * and head by head, the head's keys and then its values. So the memory touched is that of the pages
- * in use.
+ * On the CPU, a page holds its part of all layers for KV_PAGE_TOKENS positions in one stretch: layer
+ * by layer and head by head, the head's keys and then its values. So the memory touched is that of
+ * the pages in use.
  *
  * Other devices have the layout of their vendors' attention: each layer's keys, and its values, are
  * one array of [pages][tokens][heads][head size]. It has one more page, for rows of padding. */
@@ -10,10 +11,21 @@
 
 #include "model/blocks.h"
 
+enum kv_region {
+    KV_LASTING,
+    KV_WINDOW,
+    N_KV_REGIONS
+};
+
+struct kv_shape {
+    enum dtype type;       /* F32, F16 or Q8_0 */
+    size_t window_context; /* layers with a shorter window are windowed; so with 0, none is */
+    size_t n_pages[N_KV_REGIONS];
+};
+
 struct kv_layout {
     const struct model_config *config;
-    enum dtype type;
-    size_t n_pages;
+    struct kv_shape shape;
     enum {
         KV_ON_CPU,
         KV_ON_DEVICE,
@@ -21,12 +33,13 @@ struct kv_layout {
     } place;
 };
 
-/* At least what a page takes in any layout. */
-size_t kv_page_bytes(const struct model_config *config, enum dtype type);
+/* At least what a page takes in any layout. It is 0 only for window pages that are not needed. */
+size_t kv_page_bytes(const struct model_config *config, const struct kv_shape *shape,
+                     enum kv_region region);
 
-struct kv_layout kv_layout_for(const struct model_config *config, enum dtype type, size_t n_pages,
+struct kv_layout kv_layout_for(const struct model_config *config, struct kv_shape shape,
                                struct device *device);
 size_t kv_layout_bytes(const struct kv_layout *layout);
 
-/* `memory` may be NULL, for a graph that is never run. */
-struct layer_cache kv_layer_cache(const struct kv_layout *layout, void *memory, size_t layer);
+/* Gives the tensors of each layer. `memory` may be NULL, for a graph that is never run. */
+void kv_layer_caches(const struct kv_layout *layout, void *memory, struct layer_cache *caches);

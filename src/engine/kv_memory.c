@@ -10,9 +10,7 @@ isotile_status kv_memory_describe(struct kv_memory *kv, struct kv_layout layout,
     kv->caches = calloc(layout.config->n_layers, sizeof *kv->caches);
     if (!kv->caches)
         return error_no_memory(err);
-    for (size_t layer = 0; layer < layout.config->n_layers; layer++)
-        kv->caches[layer] =
-            kv_layer_cache(&layout, kv->block ? block_data(kv->block) : kv->on_host, layer);
+    kv_layer_caches(&layout, kv->block ? block_data(kv->block) : kv->on_host, kv->caches);
     return ISOTILE_OK;
 }
 

@@ -8,7 +8,7 @@ struct page {
     struct digest key;
     struct page *same_bucket;
     struct page *older, *newer; /* in the ring of idle pages */
-    uint32_t n_references;
+    uint32_t n_references, least_end;
     bool is_indexed, is_kept, is_drafted;
 };
 
@@ -89,11 +89,20 @@ int32_t page_pool_take(struct page_pool *pool) {
         return NO_PAGE;
     forget(pool, page);
     page->is_drafted = false;
+    page->least_end = 0;
     return reference(pool, page);
 }
 
 bool *page_pool_draft_mark(struct page_pool *pool, int32_t page) {
     return &pool->pages[page].is_drafted;
+}
+
+uint32_t *page_pool_least_end(struct page_pool *pool, int32_t page) {
+    return &pool->pages[page].least_end;
+}
+
+const struct digest *page_pool_key(const struct page_pool *pool, int32_t page) {
+    return &pool->pages[page].key;
 }
 
 void page_pool_release(struct page_pool *pool, int32_t index) {
@@ -122,13 +131,25 @@ struct digest page_key(const struct digest *before, const int32_t *tokens, size_
 void page_pool_publish(struct page_pool *pool, int32_t index, const struct digest *key,
                        bool is_kept) {
     struct page **link = find_link(pool, key), *page = &pool->pages[index];
-    if (*link)
-        return;
     page->key = *key;
+    if (*link) {
+        (*link)->is_kept |= is_kept;
+        return;
+    }
     page->is_indexed = true;
     page->is_kept = is_kept;
     page->same_bucket = NULL;
     *link = page;
+}
+
+bool page_pool_withdraw(struct page_pool *pool, int32_t page) {
+    forget(pool, &pool->pages[page]);
+    return pool->pages[page].is_kept;
+}
+
+int32_t page_pool_find(struct page_pool *pool, const struct digest *key) {
+    struct page *page = *find_link(pool, key);
+    return page ? (int32_t)(page - pool->pages) : NO_PAGE;
 }
 
 int32_t page_pool_share(struct page_pool *pool, const struct digest *key) {

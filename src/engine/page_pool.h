@@ -34,13 +34,23 @@ void page_pool_release(struct page_pool *pool, int32_t page);
  */
 bool *page_pool_draft_mark(struct page_pool *pool, int32_t page);
 
+/* Of a window page: the earliest position whose snapshot it may be part of. It is taken with 0. */
+uint32_t *page_pool_least_end(struct page_pool *pool, int32_t page);
+
+/* The key that a page was shared by or offered with. */
+const struct digest *page_pool_key(const struct page_pool *pool, int32_t page);
+
 /* The key of a page with these tokens, after the page with the key `before`. */
 struct digest page_key(const struct digest *before, const int32_t *tokens, size_t n_tokens);
 
-/* Indexes a full page, unless another has the key already. If it is not to be kept, it leaves
- * the index with its last reference. */
+/* Indexes a full page, unless another has the key already. Unless some offer with that key says to
+ * keep it, it leaves the index with its last reference. */
 void page_pool_publish(struct page_pool *pool, int32_t page, const struct digest *key,
                        bool is_kept);
 
-/* The page with this key, with one more reference, or NO_PAGE. */
+/* Takes a page out of the index, and returns whether it was to be kept. */
+bool page_pool_withdraw(struct page_pool *pool, int32_t page);
+
+/* The page with this key, or NO_PAGE. The second adds a reference. */
+int32_t page_pool_find(struct page_pool *pool, const struct digest *key);
 int32_t page_pool_share(struct page_pool *pool, const struct digest *key);

@@ -5,39 +5,57 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-isotile_status pipeline_init(struct pipeline *pipeline, const struct model *model,
-                             struct drafter *drafter, const struct budget *budget,
-                             struct allocator *allocator, struct stream *stream,
-                             struct trace *trace, isotile_error *err) {
-    struct scheduler *scheduler = &pipeline->scheduler;
-    pipeline->trace = trace;
-    pipeline->n_vocab = model->config.n_vocab;
+static isotile_status init_scheduler(struct scheduler *scheduler, const struct budget *budget,
+                                     size_t n_vocab, isotile_error *err) {
+    struct page_pool **pools[N_KV_REGIONS] = {&scheduler->pool, &scheduler->windows.pool};
+    for (enum kv_region region = 0; region < N_KV_REGIONS && budget->kv.n_pages[region]; region++)
+        TRY(page_pool_create(budget->kv.n_pages[region],
+                             budget->kept_bytes / budget->page_bytes[region], pools[region], err));
+    scheduler->windows = (struct windows){
+        scheduler->windows.pool, scheduler->pool, budget->reach, budget->has_short_replay,
+        budget->kv.n_pages[KV_WINDOW] - budget_step_window_pages(budget)};
     scheduler->max_streams = budget->max_streams;
     scheduler->prefill_chunk = budget->prefill_chunk;
     scheduler->max_draft_rows = budget->max_draft_rows;
-    scheduler_size_steps(scheduler, budget->context, pipeline->n_vocab);
-    TRY(page_pool_create(budget->n_pages, budget->n_kept_pages, &scheduler->pool, err));
-    struct runner_options sizes = {.kv_type = budget->kv_type, .n_pages = budget->n_pages};
+    scheduler_size_steps(scheduler, budget->context, n_vocab);
+    scheduler->chosen = calloc(budget->max_streams, sizeof *scheduler->chosen);
+    return scheduler->chosen ? ISOTILE_OK : error_no_memory(err);
+}
+
+isotile_status pipeline_init(struct pipeline *pipeline, const struct pipeline_parts *parts,
+                             isotile_error *err) {
+    struct scheduler *scheduler = &pipeline->scheduler;
+    const struct budget *budget = parts->budget;
+    struct drafter *drafter = parts->drafter;
+    pipeline->trace = parts->trace;
+    pipeline->n_vocab = parts->model->config.n_vocab;
+    TRY(init_scheduler(scheduler, budget, pipeline->n_vocab, err));
+    struct runner_options sizes = {.kv = budget->kv, budget->context, parts->experts};
     memcpy(sizes.most, scheduler->most, sizeof sizes.most);
     if (drafter) {
-        struct drafter_setting setting = {budget, scheduler->most, scheduler->pool, allocator,
-                                          stream};
+        struct drafter_setting setting = {budget, scheduler->most, scheduler->pool,
+                                          parts->allocator, parts->stream};
         if (drafter->calls->start)
             TRY(drafter->calls->start(drafter, &setting, err));
         TRY(speculator_create(drafter, scheduler, budget, pipeline->n_vocab, &pipeline->speculator,
                               err));
         sizes.tap = drafter->tap;
     }
-    TRY(runner_create(model, &sizes, allocator, stream, &pipeline->runner, err));
-    for (size_t i = 0; i < RUNNER_STEPS; i++) {
+    if (parts->stream)
+        TRY(runner_create(parts->model, &sizes, parts->allocator, parts->stream, &pipeline->runner,
+                          err));
+    for (size_t i = 0; i < (pipeline->runner ? RUNNER_STEPS : 1); i++) {
         struct flight *flight = &pipeline->flights[i];
-        flight->step = runner_step(pipeline->runner, i);
-        flight->tickets = calloc(scheduler->most[STEP_OUTPUTS], sizeof *flight->tickets);
-        if (!flight->tickets)
+        struct arena *arena = &pipeline->arena;
+        flight->step = pipeline->runner ? runner_step(pipeline->runner, i)
+                                        : arena_alloc(arena, sizeof *flight->step);
+        flight->tickets = arena_array(arena, sizes.most[STEP_OUTPUTS], sizeof *flight->tickets);
+        if (!flight->step || !flight->tickets)
             return error_no_memory(err);
+        if (!pipeline->runner)
+            TRY(step_init(flight->step, sizes.most, arena, err));
     }
-    scheduler->chosen = calloc(budget->max_streams, sizeof *scheduler->chosen);
-    return scheduler->chosen ? ISOTILE_OK : error_no_memory(err);
+    return ISOTILE_OK;
 }
 
 /* Waits for the device and forgets its results. */
@@ -45,7 +63,8 @@ static void abandon_flights(struct pipeline *pipeline) {
     for (struct flight *f = pipeline->flights; f < pipeline->flights + RUNNER_STEPS; f++) {
         if (!f->is_under_way)
             continue;
-        runner_drain(pipeline->runner);
+        if (pipeline->runner)
+            runner_drain(pipeline->runner);
         for (size_t i = 0; i < f->step->count[STEP_OUTPUTS]; i++)
             free(f->step->logits[i]);
         f->is_under_way = false;
@@ -54,11 +73,11 @@ static void abandon_flights(struct pipeline *pipeline) {
 
 void pipeline_free(struct pipeline *pipeline) {
     abandon_flights(pipeline);
-    for (size_t i = 0; i < RUNNER_STEPS; i++)
-        free(pipeline->flights[i].tickets);
+    arena_free(&pipeline->arena);
     runner_destroy(pipeline->runner);
     speculator_destroy(pipeline->speculator);
     page_pool_destroy(pipeline->scheduler.pool);
+    page_pool_destroy(pipeline->scheduler.windows.pool);
     free(pipeline->scheduler.chosen);
 }
 
@@ -70,20 +89,26 @@ void pipeline_remove(struct pipeline *pipeline, struct sequence *sequence) {
                 f->tickets[i].sequence = NULL;
 }
 
-static isotile_status queue_forward(struct pipeline *pipeline, struct flight *flight,
-                                    bool may_draft) {
+static isotile_status plan_forward(struct pipeline *pipeline, struct flight *flight, bool may_draft,
+                                   isotile_error *err) {
     double start = clock_seconds();
     scheduler_choose(&pipeline->scheduler);
     flight->step->is_alone = false;
     if (may_draft && pipeline->speculator) {
-        TRY(speculator_propose(pipeline->speculator, &flight->step->is_alone, &pipeline->failure));
+        TRY(speculator_propose(pipeline->speculator, &flight->step->is_alone, err));
         trace_add(pipeline->trace, TRACK_THREAD, "draft", start, clock_seconds(), NULL);
-        start = clock_seconds();
     }
     scheduler_fill(&pipeline->scheduler, flight->step, flight->tickets);
     flight->is_under_way = flight->step->count[STEP_ROWS] > 0;
+    return ISOTILE_OK;
+}
+
+static isotile_status queue_forward(struct pipeline *pipeline, struct flight *flight,
+                                    bool may_draft) {
+    TRY(plan_forward(pipeline, flight, may_draft, &pipeline->failure));
     if (!flight->is_under_way)
         return ISOTILE_OK;
+    double start = clock_seconds();
     TRY(runner_queue_forward(pipeline->runner, flight->step, &pipeline->failure));
     trace_add(pipeline->trace, TRACK_THREAD, "schedule", start, clock_seconds(), NULL);
     return ISOTILE_OK;
@@ -107,7 +132,7 @@ static bool add_mask(struct pipeline *pipeline, struct step *step, struct ticket
     isotile_error err;
     bool is_written = false;
     uint32_t *mask = step->masks + step->count[STEP_MASK_WORDS];
-    if (step->is_alone)
+    if (step->is_alone && pipeline->runner)
         runner_flush(pipeline->runner);
     if (ticket->n_drafts)
         add_mask_ahead(ticket, mask);
@@ -120,7 +145,7 @@ static bool add_mask(struct pipeline *pipeline, struct step *step, struct ticket
     return ticket->sequence != NULL;
 }
 
-static isotile_status queue_sampling(struct pipeline *pipeline, struct flight *flight) {
+static void plan_sampling(struct pipeline *pipeline, struct flight *flight) {
     struct step *step = flight->step;
     for (size_t i = 0; i < step->count[STEP_OUTPUTS]; i++) {
         const struct sequence *sequence = flight->tickets[i].sequence;
@@ -145,7 +170,6 @@ static isotile_status queue_sampling(struct pipeline *pipeline, struct flight *f
         if (sequence->wants_logits)
             step->logits[i] = malloc(pipeline->n_vocab * sizeof(float));
     }
-    return runner_queue_sampling(pipeline->runner, step, &pipeline->failure);
 }
 
 static void trace_step(struct trace *trace, const struct step *step) {
@@ -158,9 +182,8 @@ static void trace_step(struct trace *trace, const struct step *step) {
               details);
 }
 
-static isotile_status deliver(struct pipeline *pipeline, struct flight *flight) {
+static void deliver(struct pipeline *pipeline, struct flight *flight) {
     struct step *step = flight->step;
-    TRY(runner_wait(pipeline->runner, step, &pipeline->failure));
     double start = clock_seconds();
     speculator_time(pipeline->speculator, step, flight->tickets);
     for (size_t i = 0; i < step->count[STEP_OUTPUTS]; i++) {
@@ -182,7 +205,6 @@ static isotile_status deliver(struct pipeline *pipeline, struct flight *flight) 
     flight->is_under_way = false;
     trace_step(pipeline->trace, step);
     trace_add(pipeline->trace, TRACK_THREAD, "detokenize", start, clock_seconds(), NULL);
-    return ISOTILE_OK;
 }
 
 static isotile_status advance(struct pipeline *pipeline, bool *has_worked) {
@@ -199,19 +221,40 @@ static isotile_status advance(struct pipeline *pipeline, bool *has_worked) {
          !speculator_wants_results(pipeline->speculator, last->step, last->tickets)))
         TRY(queue_forward(pipeline, next, !last->is_under_way));
     *has_worked = last->is_under_way || next->is_under_way;
-    if (last->is_under_way)
-        TRY(deliver(pipeline, last));
-    return next->is_under_way ? queue_sampling(pipeline, next) : ISOTILE_OK;
+    if (last->is_under_way) {
+        TRY(runner_wait(pipeline->runner, last->step, &pipeline->failure));
+        deliver(pipeline, last);
+    }
+    if (!next->is_under_way)
+        return ISOTILE_OK;
+    plan_sampling(pipeline, next);
+    return runner_queue_sampling(pipeline->runner, next->step, &pipeline->failure);
+}
+
+void pipeline_fail(struct pipeline *pipeline, const isotile_error *failure) {
+    abandon_flights(pipeline);
+    for (struct sequence *sequence; (sequence = pipeline->scheduler.first);) {
+        scheduler_remove(&pipeline->scheduler, sequence);
+        sequence->calls->fail(sequence, failure);
+    }
 }
 
 bool pipeline_advance(struct pipeline *pipeline) {
     bool has_worked = false;
     if (pipeline->failure.status == ISOTILE_OK && advance(pipeline, &has_worked) == ISOTILE_OK)
         return has_worked;
-    abandon_flights(pipeline);
-    for (struct sequence *sequence; (sequence = pipeline->scheduler.first);) {
-        scheduler_remove(&pipeline->scheduler, sequence);
-        sequence->calls->fail(sequence, &pipeline->failure);
-    }
+    pipeline_fail(pipeline, &pipeline->failure);
     return false;
+}
+
+isotile_status pipeline_plan(struct pipeline *pipeline, isotile_error *err) {
+    TRY(plan_forward(pipeline, pipeline->flights, true, err));
+    pipeline_step(pipeline)->is_alone = true;
+    plan_sampling(pipeline, pipeline->flights);
+    return ISOTILE_OK;
+}
+
+void pipeline_deliver(struct pipeline *pipeline) {
+    if (pipeline->flights->is_under_way)
+        deliver(pipeline, pipeline->flights);
 }

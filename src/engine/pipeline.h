@@ -10,6 +10,7 @@
 
 #include "base/trace.h"
 #include "engine/draft/speculator.h"
+#include "engine/runner.h"
 
 struct flight {
     struct step *step;
@@ -19,7 +20,8 @@ struct flight {
 
 struct pipeline {
     struct scheduler scheduler;
-    struct runner *runner;
+    struct runner *runner; /* NULL if another rank runs its steps */
+    struct arena arena;
     struct speculator *speculator; /* NULL without a drafter */
     struct trace *trace;
     size_t n_vocab;
@@ -28,12 +30,21 @@ struct pipeline {
     isotile_error failure; /* of the device. After one, the cache cannot be trusted. */
 };
 
-/* Takes a zeroed struct, and starts the drafter, which may be NULL. Free it whether or not this
- * succeeds, with no sequence left in it. */
-isotile_status pipeline_init(struct pipeline *pipeline, const struct model *model,
-                             struct drafter *drafter, const struct budget *budget,
-                             struct allocator *allocator, struct stream *stream,
-                             struct trace *trace, isotile_error *err);
+/* All is borrowed. The drafter and the trace may be NULL. */
+struct pipeline_parts {
+    const struct model *model;
+    struct drafter *drafter;
+    const struct budget *budget;
+    struct allocator *allocator;
+    struct stream *stream; /* NULL if another rank runs the steps */
+    struct trace *trace;
+    struct expert_places experts;
+};
+
+/* Takes a zeroed struct, and starts the drafter. Free it whether or not this succeeds, with no
+ * sequence left in it. */
+isotile_status pipeline_init(struct pipeline *pipeline, const struct pipeline_parts *parts,
+                             isotile_error *err);
 void pipeline_free(struct pipeline *pipeline);
 
 /* Takes a sequence out of the scheduler and drops the results that it still has coming. */
@@ -41,3 +52,16 @@ void pipeline_remove(struct pipeline *pipeline, struct sequence *sequence);
 
 /* Queues a step if there is one, and delivers the one before. Returns false if it had neither. */
 bool pipeline_advance(struct pipeline *pipeline);
+
+/* ---- In its place, for a caller that has the steps run itself, one at a time ---- */
+
+static inline struct step *pipeline_step(const struct pipeline *pipeline) {
+    return pipeline->flights->step;
+}
+
+/* Fills in all of that step, which may have no rows. */
+isotile_status pipeline_plan(struct pipeline *pipeline, isotile_error *err);
+void pipeline_deliver(struct pipeline *pipeline);
+
+/* Fails every sequence. */
+void pipeline_fail(struct pipeline *pipeline, const isotile_error *failure);

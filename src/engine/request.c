@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/mailbox.h"
+#include "engine/ranks/assign.h"
 #include "text/reply.h"
 
 #include <inttypes.h>
@@ -32,6 +33,7 @@ struct request {
     struct draft_counts counts;
 
     /* The engine's thread has these to itself. */
+    struct pipeline *pipeline;
     struct buf text;
     bool has_begun;
     size_t n_added, n_unfinished, n_choices;
@@ -59,19 +61,21 @@ uint64_t request_random_seed(void) {
 
 static void add_choices(struct request *request, size_t end) {
     for (; request->n_added < end; request->n_added++)
-        scheduler_add(&request->engine->pipeline.scheduler,
+        scheduler_add(&request->pipeline->scheduler,
                       &request->choices[request->n_added].sequence, request->n_added);
 }
 
 static void remove_choices(struct request *request) {
     for (size_t i = 0; i < request->n_added; i++)
-        pipeline_remove(&request->engine->pipeline, &request->choices[i].sequence);
+        pipeline_remove(request->pipeline, &request->choices[i].sequence);
 }
 
 /* The first choice scores the prompt, and the others join it after that. */
 static void start(void *context) {
     struct request *request = context;
     const struct sequence *first = &request->choices[0].sequence;
+    request->pipeline =
+        assign_rank(request->engine->pipelines, request->engine->n_pipelines, first);
     add_choices(request, first->next_output + 1 < first->n_prompt ? 1 : request->n_choices);
 }
 
@@ -188,6 +192,9 @@ static isotile_status check(const struct engine *engine, const int32_t *prompt, 
                             const isotile_sampling *sampling, size_t n_room, isotile_error *err) {
     const struct model_config *config = &engine->model->config;
     size_t context = engine->budget.context;
+    if (!engine->driver.has_started)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "only rank 0 takes requests; the others call isotile_engine_follow");
     if (n_prompt == 0)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "the prompt is empty; the model needs at least one token to go on from");

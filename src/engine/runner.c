@@ -1,6 +1,7 @@
 #include "engine/runner.h"
 
 #include "base/arena.h"
+#include "engine/draft/proposal.h"
 #include "engine/kv_memory.h"
 #include "graph/plan.h"
 
@@ -11,89 +12,49 @@ enum stage {
     STAGE_SAMPLING
 };
 
-enum input {
-    INPUT_TOKENS,
-    INPUT_POSITIONS,
-    INPUT_PAGE_STARTS,
-    INPUT_PAGES,
-    INPUT_OUTPUT_ROWS,
-    INPUT_SETTINGS,
-    INPUT_ADJUSTMENTS,
-    INPUT_MASKS,
-    N_INPUTS
-};
-
-/* The arrays of a step that are copied to the graph. The step's parts are the graph's symbols. */
-static const struct {
-    enum stage stage;
-    enum step_part part;
-    size_t item_bytes;
-} inputs[N_INPUTS] = {
-    [INPUT_TOKENS] = {STAGE_FORWARD, STEP_ROWS, sizeof(int32_t)},
-    [INPUT_POSITIONS] = {STAGE_FORWARD, STEP_ROWS, sizeof(int32_t)},
-    [INPUT_PAGE_STARTS] = {STAGE_FORWARD, STEP_ROWS, sizeof(int32_t)},
-    [INPUT_PAGES] = {STAGE_FORWARD, STEP_PAGES, sizeof(int32_t)},
-    [INPUT_OUTPUT_ROWS] = {STAGE_FORWARD, STEP_OUTPUTS, sizeof(int32_t)},
-    [INPUT_SETTINGS] = {STAGE_SAMPLING, STEP_OUTPUTS, sizeof(struct sample_settings)},
-    [INPUT_ADJUSTMENTS] = {STAGE_SAMPLING, STEP_ADJUSTMENTS, sizeof(struct sample_adjustment)},
-    [INPUT_MASKS] = {STAGE_SAMPLING, STEP_MASK_WORDS, sizeof(uint32_t)},
-};
+_Static_assert((size_t)STEP_PART_COUNT <= SYMBOL_SENT, "a step's parts are the graph's symbols");
 
 struct runner {
     struct stream *stream;
     const struct device_calls *calls;
     struct arena arena;
     struct step steps[RUNNER_STEPS];
-    void *host_inputs[RUNNER_STEPS][N_INPUTS];
-    value_id inputs[N_INPUTS], logits, results;
+    value_id inputs[N_STEP_INPUTS], logits, results;
     size_t n_vocab;
     struct kv_memory kv;
-    struct decoder_tap tap;
+    struct runner_options options;
     struct block *last_results;
-    uint32_t fallbacks;
+    uint64_t fallbacks;
     struct graph graph;
     struct plan *plan;
 };
 
-static isotile_status prepare_step(struct runner *runner, const size_t *most, size_t index,
-                                   isotile_error *err) {
-    struct step *step = &runner->steps[index];
-    void **host = runner->host_inputs[index];
-    for (size_t i = 0; i < N_INPUTS; i++) {
-        host[i] = arena_array(&runner->arena, most[inputs[i].part], inputs[i].item_bytes);
-        if (!host[i])
-            return error_no_memory(err);
+static void add_inputs(struct runner *runner) {
+    bool has_windows = runner->options.kv.n_pages[KV_WINDOW] > 0;
+    for (enum step_input i = 0; i < N_STEP_INPUTS; i++) {
+        struct step_array array = step_array(runner->steps, i);
+        if (!has_windows && i >= INPUT_WINDOW_STARTS && i <= INPUT_STORE_STARTS)
+            continue;
+        runner->inputs[i] =
+            array.item_bytes == sizeof(int32_t)
+                ? graph_control(&runner->graph, DTYPE_I32, array.part, 1)
+                : graph_control(&runner->graph, DTYPE_U8, array.part, array.item_bytes);
     }
-    *step = (struct step){
-        .tokens = host[INPUT_TOKENS],
-        .positions = host[INPUT_POSITIONS],
-        .page_starts = host[INPUT_PAGE_STARTS],
-        .pages = host[INPUT_PAGES],
-        .output_rows = host[INPUT_OUTPUT_ROWS],
-        .settings = host[INPUT_SETTINGS],
-        .adjustments = host[INPUT_ADJUSTMENTS],
-        .masks = host[INPUT_MASKS],
-        .logits = arena_array(&runner->arena, most[STEP_OUTPUTS], sizeof *step->logits),
-        .results = arena_array(&runner->arena, most[STEP_OUTPUTS], sizeof *step->results)};
-    if (!step->logits || !step->results)
-        return error_no_memory(err);
-    return runner->calls->event_create(runner->stream->device, &step->done, err);
 }
 
 static void build_graph(struct runner *runner, const struct model *model,
                         const struct tensor *last_results) {
     struct graph *graph = &runner->graph;
     value_id *in = runner->inputs;
-    for (size_t i = 0; i < N_INPUTS; i++)
-        in[i] = inputs[i].item_bytes == sizeof(int32_t)
-                    ? graph_control(graph, DTYPE_I32, inputs[i].part, 1)
-                    : graph_control(graph, DTYPE_U8, inputs[i].part, inputs[i].item_bytes);
+    add_inputs(runner);
     struct decoder_inputs decoder = {
         .tokens =
             graph_binary(graph, OP_FEED, in[INPUT_TOKENS], graph_external(graph, last_results)),
-        .places = {in[INPUT_POSITIONS], in[INPUT_PAGE_STARTS], in[INPUT_PAGES], runner->kv.caches},
+        .places = {in[INPUT_POSITIONS], in[INPUT_PAGE_STARTS], in[INPUT_PAGES], runner->kv.caches,
+                   runner->options.context + MAX_LOOKAHEAD, in[INPUT_WINDOW_STARTS], in[INPUT_FLOORS], in[INPUT_STORE_STARTS]},
+        .experts = runner->options.experts,
         .output_rows = in[INPUT_OUTPUT_ROWS],
-        .tap = runner->tap};
+        .tap = runner->options.tap};
     runner->logits = decoder_build(model, &decoder, graph);
     graph->stage = STAGE_SAMPLING;
     runner->results = graph_apply(
@@ -114,12 +75,12 @@ static isotile_status compile(struct runner *runner, const struct model *model,
 }
 
 isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_type,
-                                     struct device *device, uint32_t *fallbacks,
+                                     struct device *device, uint64_t *fallbacks,
                                      isotile_error *err) {
     struct runner runner = {0};
     struct tensor last_results = tensor_matrix(NULL, DTYPE_U8, 1, sizeof(struct sample_result));
     isotile_status status =
-        kv_memory_describe(&runner.kv, kv_layout_for(&model->config, kv_type, 1, device), err);
+        kv_memory_describe(&runner.kv, kv_layout_for(&model->config, (struct kv_shape){kv_type, 0, {1}}, device), err);
     if (status == ISOTILE_OK)
         status = compile(&runner, model, device, &last_results, err);
     *fallbacks = runner.fallbacks;
@@ -133,11 +94,13 @@ static isotile_status prepare(struct runner *runner, const struct model *model,
                               isotile_error *err) {
     struct device *device = runner->stream->device;
     size_t most_outputs = options->most[STEP_OUTPUTS];
-    for (size_t i = 0; i < RUNNER_STEPS; i++)
-        TRY(prepare_step(runner, options->most, i, err));
-    runner->tap = options->tap;
+    for (struct step *step = runner->steps; step < runner->steps + RUNNER_STEPS; step++) {
+        TRY(step_init(step, options->most, &runner->arena, err));
+        TRY(runner->calls->event_create(device, &step->done, err));
+    }
+    runner->options = *options;
     TRY(kv_memory_init(&runner->kv,
-                       kv_layout_for(&model->config, options->kv_type, options->n_pages, device),
+                       kv_layout_for(&model->config, options->kv, device),
                        allocator, runner->stream, err));
     TRY(allocator_acquire(allocator, runner->stream, most_outputs * sizeof(struct sample_result),
                           &runner->last_results, err));
@@ -146,6 +109,8 @@ static isotile_status prepare(struct runner *runner, const struct model *model,
     TRY(compile(runner, model, device, &last_results, err));
     size_t most_rows[GRAPH_MAX_SYMBOLS] = {0};
     memcpy(most_rows, options->most, sizeof options->most);
+    if (options->experts.dispatcher)
+        dispatcher_bound_rows(options->experts.dispatcher, most_rows);
     return plan_create(&runner->graph, most_rows, allocator, runner->stream, &runner->plan, err);
 }
 
@@ -192,12 +157,13 @@ struct step *runner_step(struct runner *runner, size_t index) {
 
 static isotile_status queue_stage(struct runner *runner, struct step *step, enum stage stage,
                                   double times[2], isotile_error *err) {
-    void *const *host = runner->host_inputs[step - runner->steps];
     TRY(runner->calls->stamp(runner->stream, &times[0], err));
-    for (size_t i = 0; i < N_INPUTS; i++)
-        if (inputs[i].stage == stage)
-            TRY(plan_fill(runner->plan, runner->inputs[i], host[i], step->count[inputs[i].part],
+    for (enum step_input i = 0; i < N_STEP_INPUTS; i++) {
+        struct step_array array = step_array(step, i);
+        if (runner->inputs[i] && (i >= INPUT_SETTINGS) == (stage == STAGE_SAMPLING))
+            TRY(plan_fill(runner->plan, runner->inputs[i], array.items, step->count[array.part],
                           err));
+    }
     size_t n_rows[GRAPH_MAX_SYMBOLS] = {0};
     memcpy(n_rows, step->count, sizeof step->count);
     TRY(plan_run(runner->plan, stage, n_rows, err));

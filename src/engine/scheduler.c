@@ -11,7 +11,7 @@ void scheduler_size_steps(struct scheduler *scheduler, size_t context, size_t n_
     size_t n_streams = scheduler->max_streams, most_for_one = n_vocab + MAX_REQUEST_ENDS + 1;
     size_t n_picks = n_streams + scheduler->max_draft_rows;
     scheduler->most[STEP_ROWS] = scheduler->prefill_chunk + n_picks;
-    scheduler->most[STEP_PAGES] = n_streams * div_up(context + MAX_LOOKAHEAD, KV_PAGE_TOKENS);
+    scheduler->most[STEP_PAGES] = (scheduler->windows.pool ? 2 : 1) * n_streams * div_up(context + MAX_LOOKAHEAD, KV_PAGE_TOKENS);
     scheduler->most[STEP_OUTPUTS] = n_picks + MAX_PROMPT_OUTPUTS;
     scheduler->most[STEP_ADJUSTMENTS] =
         most_for_one + (n_picks - 1) * min_size(most_for_one, USUAL_ADJUSTMENTS);
@@ -39,6 +39,7 @@ void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_
 /* The last page first, so that the cache forgets the end of a prefix before its start. A step that
  * is under way may still write to the pages, but any step of their next owner runs after it. */
 static void release_pages(struct scheduler *scheduler, struct sequence *sequence) {
+    windows_release(&scheduler->windows, sequence);
     while (sequence->n_pages > 0)
         page_pool_release(scheduler->pool, sequence->pages[--sequence->n_pages]);
     sequence->n_computed = sequence->n_keyed_pages = sequence->n_draft_computed = 0;
@@ -75,11 +76,12 @@ static struct digest next_key(const struct sequence *sequence) {
 
 void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence) {
     size_t n_full = min_size(sequence->n_computed, sequence->n_tokens) / KV_PAGE_TOKENS;
-    for (; sequence->n_keyed_pages < n_full; sequence->n_keyed_pages++) {
+    for (; sequence->n_keyed_pages < n_full && !sequence->window.is_inexact; sequence->n_keyed_pages++) {
         sequence->last_key = next_key(sequence);
         page_pool_publish(scheduler->pool, sequence->pages[sequence->n_keyed_pages],
                           &sequence->last_key, sequence->keeps_pages);
     }
+    windows_publish(&scheduler->windows, sequence);
 }
 
 /* A row whose result is wanted has to be computed, and so has the rest of its page. */
@@ -115,25 +117,36 @@ static bool preempt(struct scheduler *scheduler, const struct sequence *needy) {
     return true;
 }
 
+static bool has_room(const struct scheduler *scheduler, const struct sequence *sequence,
+                     size_t n_more) {
+    return page_pool_available(scheduler->pool) >= n_more &&
+           windows_have_room(&scheduler->windows, sequence, sequence->n_pages + n_more);
+}
+
+static void add_pages(struct scheduler *scheduler, struct sequence *sequence, size_t n_more) {
+    for (; n_more > 0; n_more--)
+        sequence->pages[sequence->n_pages++] = page_pool_take(scheduler->pool);
+    windows_claim(&scheduler->windows, sequence);
+}
+
 /* Gives the sequence pages for all its tokens, if `n_spare` are left after that. */
 static bool take_pages(struct scheduler *scheduler, struct sequence *sequence, bool is_running,
                        size_t n_spare) {
     size_t n_needed = div_up(sequence_length(sequence), KV_PAGE_TOKENS);
     n_needed -= min_size(n_needed, sequence->n_pages);
-    while (page_pool_available(scheduler->pool) < n_needed)
+    while (!has_room(scheduler, sequence, n_needed))
         if (!preempt(scheduler, is_running ? sequence : NULL))
             return false;
-    if (page_pool_available(scheduler->pool) < n_needed + n_spare)
+    if (!has_room(scheduler, sequence, n_needed + n_spare))
         return false;
-    for (; n_needed > 0; n_needed--)
-        sequence->pages[sequence->n_pages++] = page_pool_take(scheduler->pool);
+    add_pages(scheduler, sequence, n_needed);
     return true;
 }
 
 size_t scheduler_reserve(struct scheduler *scheduler, struct sequence *sequence, size_t n_ahead) {
     while (sequence->n_pages * KV_PAGE_TOKENS < sequence->n_tokens + n_ahead &&
-           page_pool_available(scheduler->pool) >= scheduler->n_running)
-        sequence->pages[sequence->n_pages++] = page_pool_take(scheduler->pool);
+           has_room(scheduler, sequence, scheduler->n_running))
+        add_pages(scheduler, sequence, 1);
     return min_size(n_ahead, sequence->n_pages * KV_PAGE_TOKENS - sequence->n_tokens);
 }
 
@@ -145,6 +158,7 @@ static bool gains_by_waiting(const struct scheduler *scheduler, const struct seq
         const struct sequence *other = scheduler->chosen[i];
         size_t page_end = round_up(other->n_computed + 1, KV_PAGE_TOKENS);
         if (page_end <= min_size(min_size(other->n_tokens, other->end), sequence->next_output) &&
+            !other->window.is_inexact &&
             memcmp(&other->root_key, &sequence->root_key, sizeof other->root_key) == 0 &&
             memcmp(other->tokens, sequence->tokens, page_end * sizeof *other->tokens) == 0)
             return true;
@@ -159,6 +173,7 @@ static bool start(struct scheduler *scheduler, struct sequence *sequence) {
         release_pages(scheduler, sequence);
         return false;
     }
+    windows_resume(&scheduler->windows, sequence);
     scheduler->n_running++;
     if (sequence->turn > scheduler->turn)
         scheduler->turn = sequence->turn;
@@ -170,17 +185,18 @@ static bool start(struct scheduler *scheduler, struct sequence *sequence) {
 
 void scheduler_choose(struct scheduler *scheduler) {
     for (struct sequence *sequence = scheduler->first; sequence; sequence = sequence->next) {
+        windows_trim(&scheduler->windows, sequence);
         size_t length = sequence_length(sequence), end = min_size(length, *sequence->hold_at);
         end = sequence->guide && guide_is_busy(sequence->guide) ? 0 : end;
         sequence->end = sequence->next_output < length && sequence->n_computed < end ? end : 0;
     }
     size_t n_places = scheduler->max_streams, n_adjustments = scheduler->most[STEP_ADJUSTMENTS];
-    bool has_room = true;
+    bool may_start = true;
     scheduler->n_chosen = 0;
     for (struct sequence *sequence = scheduler->first; sequence && n_places > 0;
          sequence = sequence->next) {
         bool is_running = sequence->n_pages > 0;
-        if (sequence->end == 0 || (!is_running && !has_room))
+        if (sequence->end == 0 || (!is_running && !may_start))
             continue;
         n_places--;
         if (picker_most_adjustments(&sequence->picker) > n_adjustments ||
@@ -193,7 +209,7 @@ void scheduler_choose(struct scheduler *scheduler) {
         }
         scheduler->n_preemptions += is_running;
         stop_running(scheduler, sequence);
-        has_room = false;
+        may_start = false;
     }
     scheduler->n_spare_adjustments = n_adjustments;
 }
@@ -204,15 +220,38 @@ static size_t rows_left(const struct sequence *sequence) {
     return sequence->end - sequence->n_computed;
 }
 
-static void add_rows(struct scheduler *scheduler, struct sequence *sequence, size_t n_rows,
-                     struct step *step, struct ticket *tickets) {
-    size_t first_page = step_add_pages(step, sequence->pages, sequence->n_pages);
+/* Where a sequence's two lists of pages begin in a step. */
+struct page_lists {
+    size_t lasting, window;
+};
+
+static void add_row(const struct sequence *sequence, int32_t token, size_t position,
+                    struct page_lists lists, struct step *step) {
+    size_t row = step->count[STEP_ROWS];
+    step_add_row(step, token, position, lists.lasting);
+    step->window_starts[row] = (int32_t)lists.window;
+    step->floors[row] = (int32_t)sequence->window.floor;
+    step->store_starts[row] =
+        position < sequence->window.n_stored ? KV_NOT_STORED : (int32_t)lists.lasting;
+}
+
+static size_t n_drafts_at(const struct sequence *sequence, size_t position) {
+    return sequence->proposal.first == position ? sequence->proposal.n_verified : 0;
+}
+
+static struct page_lists add_rows(struct scheduler *scheduler, struct sequence *sequence,
+                                  size_t n_rows, struct step *step, struct ticket *tickets) {
+    size_t end = sequence->n_computed + n_rows;
+    windows_extend(&scheduler->windows, sequence,
+                   min_size(end + n_drafts_at(sequence, end), sequence->n_pages * KV_PAGE_TOKENS));
+    struct page_lists lists = {step_add_pages(step, sequence->pages, sequence->n_pages)};
+    lists.window = step_add_pages(step, sequence->window.pages, sequence->window.end);
     for (; n_rows > 0; n_rows--) {
         size_t position = sequence->n_computed++;
-        step_add_row(step,
-                     position < sequence->n_tokens ? sequence->tokens[position]
-                                                   : sample_feed_token(sequence->last_output),
-                     position, first_page);
+        add_row(sequence,
+                position < sequence->n_tokens ? sequence->tokens[position]
+                                              : sample_feed_token(sequence->last_output),
+                position, lists, step);
         if (position < sequence->next_output)
             continue;
         sequence->next_output++;
@@ -221,18 +260,19 @@ static void add_rows(struct scheduler *scheduler, struct sequence *sequence, siz
     }
     sequence->end = sequence->n_computed;
     scheduler_publish(scheduler, sequence);
+    return lists;
 }
 
-static void add_drafts(struct scheduler *scheduler, struct sequence *sequence, struct step *step,
-                       struct ticket *tickets) {
+static void add_drafts(struct scheduler *scheduler, struct sequence *sequence,
+                       struct page_lists lists, struct step *step, struct ticket *tickets) {
     struct proposal *proposal = &sequence->proposal;
-    size_t first_page = step->count[STEP_PAGES] - sequence->n_pages, k = 0;
-    for (; proposal->first == sequence->n_computed && k < proposal->n_verified; k++) {
+    size_t k = 0;
+    for (; k < n_drafts_at(sequence, sequence->n_computed); k++) {
         size_t n_adjustments = picker_most_adjustments(&sequence->picker) + k;
         if (n_adjustments > scheduler->n_spare_adjustments)
             break;
         scheduler->n_spare_adjustments -= n_adjustments;
-        step_add_row(step, proposal->tokens[k], proposal->first + k, first_page);
+        add_row(sequence, proposal->tokens[k], proposal->first + k, lists, step);
         tickets[step_add_output(step)] = (struct ticket){sequence, proposal->first + k, k + 1};
     }
     proposal->n_verified = k;
@@ -268,8 +308,8 @@ void scheduler_fill(struct scheduler *scheduler, struct step *step, struct ticke
             continue;
         if (sequence->n_computed >= sequence->n_prompt)
             n_rows_left = scheduler_busy_chunk(scheduler);
-        add_rows(scheduler, sequence, 1, step, tickets);
-        add_drafts(scheduler, sequence, step, tickets);
+        struct page_lists lists = add_rows(scheduler, sequence, 1, step, tickets);
+        add_drafts(scheduler, sequence, lists, step, tickets);
     }
     for (struct sequence *sequence; n_rows_left > 0 && (sequence = next_prompt(scheduler));) {
         /* Each sequence has one output of its own. */

@@ -17,8 +17,8 @@
 #pragma once
 
 #include "engine/page_pool.h"
-#include "engine/runner.h"
 #include "engine/sequence.h"
+#include "engine/step.h"
 
 enum {
     MAX_PROMPT_OUTPUTS = 64, /* results in one step for rows of prompts that are being scored */
@@ -34,6 +34,7 @@ struct ticket {
 
 struct scheduler {
     struct page_pool *pool; /* holds at least one whole context */
+    struct windows windows;
     size_t max_streams, prefill_chunk, max_draft_rows;
     size_t most[STEP_PART_COUNT];
     struct sequence *first;
@@ -44,7 +45,7 @@ struct scheduler {
     uint64_t n_steps, n_preemptions, n_taken_back;
 };
 
-/* Works out `most` from the other limits. */
+/* Works out `most` from the other limits and the windows. */
 void scheduler_size_steps(struct scheduler *scheduler, size_t context, size_t n_vocab);
 
 /* The budget of prompt rows while other sequences generate. */

@@ -6,6 +6,7 @@
 #include "engine/draft/proposal.h"
 #include "engine/guide.h"
 #include "engine/picker.h"
+#include "engine/windows.h"
 
 #include <stdatomic.h>
 
@@ -46,6 +47,7 @@ struct sequence {
     int32_t *pages;
     size_t n_pages, n_keyed_pages, n_computed;
     struct digest last_key;
+    struct window_pages window;
 
     /* The speculator's. */
     struct proposal proposal;

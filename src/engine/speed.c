@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "engine/request.h"
-#include "ops/attention.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -48,10 +47,11 @@ static isotile_status run(struct engine *engine, isotile_bench_round *round,
 static isotile_status check_round(const struct engine *engine, const isotile_bench_round *round,
                                   isotile_error *err) {
     const struct budget *budget = &engine->budget;
-    if (round->n_streams > budget->max_streams)
+    size_t n_streams = div_up(min_size(round->n_streams, UINT32_MAX), engine->n_pipelines);
+    if (n_streams > budget->max_streams)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "%" PRIu64 " streams do not fit a step of %zu; raise --max-streams",
-                         round->n_streams, budget->max_streams);
+                         round->n_streams, budget->max_streams * engine->n_pipelines);
     size_t n_tokens = min_size(round->n_depth, UINT32_MAX) +
                       min_size(round->n_prefill, UINT32_MAX) +
                       min_size(round->n_decode, UINT32_MAX);
@@ -60,12 +60,11 @@ static isotile_status check_round(const struct engine *engine, const isotile_ben
                          "depth, prefill and decode come to %zu tokens but the context holds %zu; "
                          "lower them or raise --context",
                          n_tokens, budget->context);
-    size_t n_pages = round->n_streams * div_up(n_tokens, KV_PAGE_TOKENS);
-    if (n_pages > budget->n_pages)
+    if (!budget_holds(budget, n_streams, n_tokens))
         return error_set(err, ISOTILE_ERR_MEMORY,
                          "the streams need %s of KV cache but have %s; raise --kv-memory",
-                         human_size(n_pages * budget->page_bytes).text,
-                         human_size(budget->n_pages * budget->page_bytes).text);
+                         human_size(budget_kv_need(budget, n_streams, n_tokens)).text,
+                         human_size(budget_kv_bytes(budget)).text);
     return ISOTILE_OK;
 }
 

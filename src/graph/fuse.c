@@ -49,12 +49,15 @@ static enum matmul_step last_step(const struct graph_node *matmul) {
 static struct graph_node *matmul_before(const struct fusion *fusion, value_id value,
                                         enum matmul_step step) {
     struct graph_node *matmul = sole_producer(fusion, value, OP_MATMUL);
+    if (!matmul && (step == STEP_ACTIVATION || step == STEP_GATE))
+        matmul = sole_producer(fusion, value, OP_GROUPED_MATMUL);
     return matmul && last_step(matmul) < step ? matmul : NULL;
 }
 
 static bool can_share_input(const struct fusion *fusion, const struct graph_node *a,
                             const struct graph_node *b) {
-    return a->in[MATMUL_X] == b->in[MATMUL_X] && tensor_of(fusion, a->in[MATMUL_WEIGHT])->type ==
+    return a->kind == b->kind && a->in[MATMUL_X] == b->in[MATMUL_X] &&
+           a->in[MATMUL_SLOTS] == b->in[MATMUL_SLOTS] && tensor_of(fusion, a->in[MATMUL_WEIGHT])->type ==
                                                      tensor_of(fusion, b->in[MATMUL_WEIGHT])->type;
 }
 
@@ -89,6 +92,7 @@ static void fuse_activate(const struct fusion *fusion, struct graph_node *activa
     struct graph_node *matmul = matmul_before(fusion, activate->in[0], STEP_ACTIVATION);
     if (matmul) {
         matmul->params.activation = activate->params.activation;
+        matmul->params.gate = activate->params.gate;
         replace(activate, matmul);
     }
 }
@@ -96,16 +100,18 @@ static void fuse_activate(const struct fusion *fusion, struct graph_node *activa
 static void fuse_multiply(const struct fusion *fusion, struct graph_node *multiply) {
     struct graph_node *gate = matmul_before(fusion, multiply->in[0], STEP_GATE);
     struct graph_node *up = matmul_before(fusion, multiply->in[1], STEP_ACTIVATION);
-    if (gate && up && can_share_input(fusion, gate, up)) {
+    if (gate && up && can_share_input(fusion, gate, up) &&
+        gate->params.gate.limit == multiply->params.gate.limit) {
         take_branch(gate, 1, up);
         gate->params.is_gated = true;
+        gate->params.gate.offset = multiply->params.gate.offset;
         replace(multiply, gate);
     }
 }
 
 static void fuse_rope(const struct fusion *fusion, struct graph_node *rope) {
     struct graph_node *norm = sole_producer(fusion, rope->in[0], OP_NORM);
-    if (norm && !norm->params.is_centred && !norm->in[2] && !rope->in[2] &&
+    if (norm && norm->in[1] && !norm->params.is_centred && !norm->in[2] && !rope->in[2] &&
         tensor_of(fusion, norm->in[1])->shape[1] == rope->params.head_size) {
         rope->in[0] = norm->in[0];
         rope->in[2] = norm->in[1];

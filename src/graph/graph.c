@@ -1,6 +1,8 @@
 #include "graph/graph.h"
 
 #include "base/buf.h"
+#include "ops/experts.h"
+#include "ops/latent.h"
 #include "ops/sample.h"
 
 #include <stdlib.h>
@@ -47,45 +49,97 @@ void graph_add_node(struct graph *graph, struct graph_node node) {
         graph->nodes[graph->n_nodes++] = node;
 }
 
+value_id graph_result(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns,
+                      bool is_control) {
+    return graph_add_value(graph, (struct graph_value){VALUE_COMPUTED,
+                                                       tensor_matrix(NULL, type, 0, n_columns),
+                                                       symbol, .is_control = is_control});
+}
+
+void graph_add_call(struct graph *graph, struct graph_node node) {
+    node.stage = graph->stage;
+    node.place = PLACE_CALL;
+    graph_add_node(graph, node);
+}
+
+const struct graph_value *graph_find(const struct graph *graph, value_id value) {
+    static const struct graph_value absent;
+    return graph->failed ? &absent : &graph->values[value];
+}
+
 void graph_mark_output(struct graph *graph, value_id value) {
     if (!graph->failed)
         graph->values[value].is_output = true;
 }
 
-/* Every result has the rows of the first input. */
-static struct tensor infer_result(const struct graph *graph, const struct graph_node *node) {
-    const struct tensor *first = &graph->values[node->in[0]].tensor;
-    const struct tensor *second = &graph->values[node->in[1]].tensor;
+static size_t columns(const struct graph *graph, const struct graph_node *node, size_t input) {
+    return graph->values[node->in[input]].tensor.shape[1];
+}
+
+/* 0 if there is no result. */
+static size_t infer_columns(const struct graph *graph, const struct graph_node *node) {
+    const struct op_params *params = &node->params;
+    const size_t *weight = graph->values[node->in[MATMUL_WEIGHT]].tensor.shape;
+    const size_t *records = graph->values[node->in[LATENT_RECORDS]].tensor.shape;
+    size_t first = columns(graph, node, 0), second = columns(graph, node, 1);
     switch (node->kind) {
     case OP_EMBED:
-        return tensor_matrix(NULL, DTYPE_F32, 0, second->shape[1]);
+        return second;
     case OP_GATHER:
-        return tensor_matrix(NULL, second->type, 0, second->shape[1]);
+        return first * second;
     case OP_MATMUL:
-        return tensor_matrix(NULL, DTYPE_F32, 0,
-                             graph->values[node->in[MATMUL_WEIGHT]].tensor.shape[0]);
+        return weight[0];
+    case OP_GROUPED_MATMUL:
+        return weight[0] *
+               (node->in[MATMUL_SLOTS] ? columns(graph, node, MATMUL_SLOTS) : weight[2]);
     case OP_ROPE_TABLE:
-        return tensor_matrix(NULL, DTYPE_F32, 0, 2 * second->shape[1]);
+        return 2 * second;
     case OP_JOIN:
-        return tensor_matrix(NULL, DTYPE_F32, 0, first->shape[1] + second->shape[1]);
-    case OP_FEED:
-        return tensor_matrix(NULL, DTYPE_I32, 0, 1);
+        return first + second;
+    case OP_COMBINE:
+        return first / params->n_parts * (second / params->n_parts);
+    case OP_ROUTE:
+    case OP_HYPER_WEIGHTS:
+    case OP_INDEX:
+        return params->n_parts;
+    case OP_LATENT_ATTENTION:
+        return first / records[2] * params->head_size;
+    case OP_POOL:
+        return params->head_size;
     case OP_KV_APPEND:
-        return (struct tensor){0};
+    case OP_LATENT_APPEND:
+        return 0;
     case OP_SAMPLE:
-        return tensor_matrix(NULL, DTYPE_U8, 0, sizeof(struct sample_result));
+        return sizeof(struct sample_result);
     default:
-        return tensor_matrix(NULL, DTYPE_F32, 0, first->shape[1]);
+        return first;
     }
 }
 
+static enum dtype infer_type(const struct graph *graph, const struct graph_node *node) {
+    bool gives_indices = node->kind == OP_FEED || node->kind == OP_ROUTE || node->kind == OP_INDEX;
+    return node->kind == OP_GATHER   ? graph->values[node->in[1]].tensor.type
+           : node->kind == OP_SAMPLE ? DTYPE_U8
+           : gives_indices           ? DTYPE_I32
+                                     : DTYPE_F32;
+}
+
+static size_t infer_second_columns(const struct graph *graph, const struct graph_node *node) {
+    size_t n = node->params.n_parts;
+    if (node->kind == OP_HYPER_WEIGHTS && columns(graph, node, HYPER_LOGITS) > n)
+        return n * (n + 1);
+    return node->kind == OP_ROUTE ? n : 0;
+}
+
+/* Every result has the rows of the first input. */
 value_id graph_apply(struct graph *graph, struct graph_node node) {
     if (graph->failed)
         return NO_VALUE;
-    struct graph_value result = {VALUE_COMPUTED, infer_result(graph, &node),
-                                 graph->values[node.in[0]].symbol};
-    if (tensor_exists(&result.tensor))
-        node.out[0] = graph_add_value(graph, result);
+    size_t symbol = graph->values[node.in[0]].symbol;
+    const size_t n_columns[] = {infer_columns(graph, &node), infer_second_columns(graph, &node)};
+    const enum dtype types[] = {infer_type(graph, &node), DTYPE_F32};
+    for (size_t i = 0; i < COUNT_OF(types) && n_columns[i]; i++)
+        node.out[i] = graph_result(graph, types[i], symbol, n_columns[i], false);
     node.stage = graph->stage;
     graph_add_node(graph, node);
     return node.out[0];

@@ -8,7 +8,7 @@
 #include "runtime/device.h"
 
 enum {
-    GRAPH_MAX_SYMBOLS = 8,
+    GRAPH_MAX_SYMBOLS = 12,
     FIXED_ROWS = GRAPH_MAX_SYMBOLS, /* in place of a symbol: the rows are the tensor's own */
     NO_VALUE = 0
 };
@@ -33,7 +33,17 @@ enum node_place {
     PLACE_DEVICE,
     PLACE_HOST,    /* the device lacks the operator */
     PLACE_CONTROL, /* it picks among control values, which the host has */
-    PLACE_COPY     /* no operator: its input is copied to the other side */
+    PLACE_COPY,    /* no operator: its input is copied to the other side */
+    PLACE_CALL     /* no operator: a graph_call */
+};
+
+/* A function that the host calls amid a run, with all before it queued. It finds the node's tensors
+ * in `op`, may use the stream, and may set the row counts of symbols that only later nodes have. */
+struct graph_call {
+    isotile_status (*run)(void *context, const struct op *op, struct stream *stream, size_t *n_rows,
+                          isotile_error *err);
+    void *context;
+    bool reads_on_host;
 };
 
 struct graph_node {
@@ -42,6 +52,7 @@ struct graph_node {
     value_id in[OP_MAX_INPUTS], out[OP_MAX_OUTPUTS];
     size_t stage;
     enum node_place place;
+    struct graph_call call;
 };
 
 /* A zeroed struct is an empty graph. */
@@ -61,11 +72,17 @@ value_id graph_external(struct graph *graph, const struct tensor *tensor);
 value_id graph_input(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns);
 value_id graph_control(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns);
 
+/* A result for a node of graph_add_call. */
+value_id graph_result(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns,
+                      bool is_control);
+void graph_add_call(struct graph *graph, struct graph_node node);
+
 /* Keeps a value readable after the run. */
 void graph_mark_output(struct graph *graph, value_id value);
 
-/* Adds an operator and returns its result, if it has one. The inputs are those of ops/op.h; a
- * matmul has just MATMUL_X and MATMUL_WEIGHT, and gets the rest by fusion. Leave `out` empty. */
+/* Adds an operator and returns its result, if it has one; a second has the next id. The inputs are
+ * those of ops/op.h, but a matmul gets its further branches, and a plain one its bias and residual,
+ * only by fusion. Leave `out` empty. */
 value_id graph_apply(struct graph *graph, struct graph_node node);
 
 static inline value_id graph_matmul(struct graph *graph, value_id x, value_id weight) {
@@ -78,12 +95,15 @@ static inline value_id graph_binary(struct graph *graph, enum op_kind kind, valu
     return graph_apply(graph, (struct graph_node){kind, .in = {a, b}});
 }
 
+/* Of a graph that has failed, it is an absent value. */
+const struct graph_value *graph_find(const struct graph *graph, value_id value);
+
 /* Merges operators into fewer ones that give the same bits. */
 isotile_status graph_fuse(struct graph *graph, isotile_error *err);
 
 /* Decides where each operator runs, and adds the copies that this takes. It comes after fusion.
  * `fallbacks` gets a bit for each kind of operator that is left to the host. */
-isotile_status graph_place(struct graph *graph, struct device *device, uint32_t *fallbacks,
+isotile_status graph_place(struct graph *graph, struct device *device, uint64_t *fallbacks,
                            isotile_error *err);
 
 /* ---- For the passes ---- */

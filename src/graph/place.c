@@ -9,7 +9,7 @@ struct placer {
     struct graph *graph;
     struct device *device;
     value_id *twins; /* of each value: its copy on the other side, once there is one */
-    uint32_t fallbacks;
+    uint64_t fallbacks;
 };
 
 static bool is_on_host(const struct placer *placer, value_id value) {
@@ -45,7 +45,7 @@ static value_id bring(struct placer *placer, value_id value, bool to_host, size_
 /* A weight matrix lies in the device's own layout, which no other can read. */
 static isotile_status check_movable(const struct device *device, const struct graph_node *node,
                                     isotile_error *err) {
-    if (node->kind != OP_MATMUL && node->kind != OP_EMBED)
+    if (node->kind != OP_MATMUL && node->kind != OP_GROUPED_MATMUL && node->kind != OP_EMBED)
         return ISOTILE_OK;
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                      "the operator \"%s\" cannot run on the CPU with its weights on the device, "
@@ -53,9 +53,19 @@ static isotile_status check_movable(const struct device *device, const struct gr
                      op_table[node->kind].name, device->missing);
 }
 
+static void place_call(struct placer *placer, struct graph_node node) {
+    for (size_t i = 0; i < OP_MAX_INPUTS; i++)
+        node.in[i] = bring(placer, node.in[i], node.call.reads_on_host, node.stage);
+    graph_add_node(placer->graph, node);
+}
+
 static isotile_status place_node(struct placer *placer, struct graph_node node,
                                  isotile_error *err) {
     struct graph *graph = placer->graph;
+    if (node.place == PLACE_CALL) {
+        place_call(placer, node);
+        return ISOTILE_OK;
+    }
     struct op op = {node.kind, node.params};
     for (size_t i = 0; i < OP_MAX_INPUTS; i++)
         op.in[i] = graph->values[node.in[i]].tensor;
@@ -64,18 +74,22 @@ static isotile_status place_node(struct placer *placer, struct graph_node node,
     bool falls_back = !is_bookkeeping && !device_can_run(placer->device, &op);
     if (falls_back)
         TRY(check_movable(placer->device, &node, err));
-    placer->fallbacks |= (uint32_t)falls_back << node.kind;
+    placer->fallbacks |= (uint64_t)falls_back << node.kind;
     node.place = is_bookkeeping ? PLACE_CONTROL : falls_back ? PLACE_HOST : PLACE_DEVICE;
     for (size_t i = 0; i < OP_MAX_INPUTS; i++)
         node.in[i] = bring(placer, node.in[i], falls_back, node.stage);
-    value_id result = node.out[0];
-    if (is_bookkeeping)
-        graph->values[result].is_control = graph->values[result].tensor.is_on_host = true;
-    if (falls_back && result)
-        node.out[0] = placer->twins[result] = add_twin(placer, result);
-    graph_add_node(graph, node);
-    if (falls_back && result)
-        add_copy(placer, node.out[0], result, node.stage);
+    /* A device may choose its calls by the experts that the host has chosen. */
+    struct graph_value *first = &graph->values[node.out[0]];
+    if (is_bookkeeping || (falls_back && node.kind == OP_ROUTE))
+        first->is_control = first->tensor.is_on_host = true;
+    struct graph_node placed = node;
+    for (size_t i = 0; falls_back && i < OP_MAX_OUTPUTS; i++)
+        if (node.out[i] && !is_on_host(placer, node.out[i]))
+            placed.out[i] = placer->twins[node.out[i]] = add_twin(placer, node.out[i]);
+    graph_add_node(graph, placed);
+    for (size_t i = 0; i < OP_MAX_OUTPUTS; i++)
+        if (placed.out[i] != node.out[i])
+            add_copy(placer, placed.out[i], node.out[i], node.stage);
     return ISOTILE_OK;
 }
 
@@ -94,9 +108,9 @@ static void drop_unread_copies(struct graph *graph, bool *is_read) {
     graph->n_nodes = n_kept;
 }
 
-_Static_assert(OP_KIND_COUNT <= 32, "each kind has a bit in `fallbacks`");
+_Static_assert(OP_KIND_COUNT <= 64, "each kind has a bit in `fallbacks`");
 
-isotile_status graph_place(struct graph *graph, struct device *device, uint32_t *fallbacks,
+isotile_status graph_place(struct graph *graph, struct device *device, uint64_t *fallbacks,
                            isotile_error *err) {
     *fallbacks = 0;
     for (size_t v = 0; v < graph->n_values; v++) {

@@ -152,6 +152,8 @@ static isotile_status copy_across(const struct plan *plan, const struct op *op,
                                   isotile_error *err) {
     const struct tensor *from = &op->in[0];
     size_t row_bytes = dtype_row_bytes(from->type, from->shape[1]), n_rows = from->shape[0];
+    if (n_rows == 0)
+        return ISOTILE_OK;
     if (!from->is_on_host)
         return stream_copy(plan->stream, op->out[0].data, from->data, n_rows * row_bytes,
                            COPY_TO_HOST, err);
@@ -161,8 +163,9 @@ static isotile_status copy_across(const struct plan *plan, const struct op *op,
                        COPY_TO_DEVICE, err);
 }
 
-static isotile_status run_node(struct plan *plan, enum node_place place, const struct op *op,
-                               isotile_error *err) {
+static isotile_status run_node(struct plan *plan, const struct graph_node *node,
+                               const struct op *op, size_t *n_rows, isotile_error *err) {
+    enum node_place place = node->place;
     const struct device_calls *calls = plan->stream->device->calls;
     if (place == PLACE_DEVICE && !calls->launch_all)
         return calls->launch(plan->stream, op, block_data(plan->workspace), err);
@@ -175,12 +178,17 @@ static isotile_status run_node(struct plan *plan, enum node_place place, const s
     TRY(launch_waiting(plan, err));
     if (place == PLACE_COPY)
         return copy_across(plan, op, err);
+    if (place == PLACE_CALL)
+        return node->call.run(node->call.context, op, plan->stream, n_rows, err);
     TRY(stream_synchronize(plan->stream, err));
     TRY(plan->host_stream->device->calls->launch(plan->host_stream, op, plan->host_workspace, err));
     return stream_synchronize(plan->host_stream, err);
 }
 
-isotile_status plan_run(struct plan *plan, size_t stage, const size_t *n_rows, isotile_error *err) {
+isotile_status plan_run(struct plan *plan, size_t stage, const size_t *given_rows,
+                        isotile_error *err) {
+    size_t n_rows[GRAPH_MAX_SYMBOLS];
+    memcpy(n_rows, given_rows, sizeof n_rows);
     for (size_t symbol = 0; symbol < GRAPH_MAX_SYMBOLS; symbol++)
         assert(n_rows[symbol] <= plan->most_rows[symbol]);
     for (size_t n = 0; n < plan->graph->n_nodes; n++) {
@@ -188,7 +196,7 @@ isotile_status plan_run(struct plan *plan, size_t stage, const size_t *n_rows, i
             continue;
         struct op op;
         bind(plan, &plan->graph->nodes[n], n_rows, &op);
-        TRY(run_node(plan, plan->graph->nodes[n].place, &op, err));
+        TRY(run_node(plan, &plan->graph->nodes[n], &op, n_rows, err));
     }
     return launch_waiting(plan, err);
 }

@@ -24,4 +24,5 @@ isotile_status plan_fill(const struct plan *plan, value_id value, const void *ro
 /* Queues the operators of a stage, with these row counts for the symbols. A count may be zero.
  * Stages run in order, and an input need not be filled before the first stage that reads it. It
  * waits for the device before each operator that falls back to the host. */
-isotile_status plan_run(struct plan *plan, size_t stage, const size_t *n_rows, isotile_error *err);
+isotile_status plan_run(struct plan *plan, size_t stage, const size_t *given_rows,
+                        isotile_error *err);

@@ -1,91 +1,55 @@
 #include "model/arch.h"
 
 #include "base/buf.h"
+#include "model/families.h"
 
 #include <string.h>
 
-const struct tensor_names gguf_tensor_names = {
-    .root = "",
-    .layer = "blk.",
-    .roles =
-        {
-            [ROLE_EMBEDDING] = "token_embd",
-            [ROLE_POSITIONS] = "position_embd",
-            [ROLE_FINAL_NORM] = "output_norm",
-            [ROLE_HEAD] = "output",
-            [ROLE_ATTENTION_NORM] = "attn_norm",
-            [ROLE_QUERY] = "attn_q",
-            [ROLE_KEY] = "attn_k",
-            [ROLE_VALUE] = "attn_v",
-            [ROLE_QUERY_NORM] = "attn_q_norm",
-            [ROLE_KEY_NORM] = "attn_k_norm",
-            [ROLE_ATTENTION_OUTPUT] = "attn_output",
-            [ROLE_MLP_NORM] = "ffn_norm",
-            [ROLE_GATE] = "ffn_gate",
-            [ROLE_UP] = "ffn_up",
-            [ROLE_DOWN] = "ffn_down",
-        },
-    .fused_qkv = "attn_qkv",
-};
-
-static const struct tensor_names llama_names = {
-    .root = "model.",
-    .layer = "layers.",
-    .roles =
-        {
-            [ROLE_EMBEDDING] = "embed_tokens",
-            [ROLE_FINAL_NORM] = "norm",
-            [ROLE_HEAD] = "lm_head",
-            [ROLE_ATTENTION_NORM] = "input_layernorm",
-            [ROLE_QUERY] = "self_attn.q_proj",
-            [ROLE_KEY] = "self_attn.k_proj",
-            [ROLE_VALUE] = "self_attn.v_proj",
-            [ROLE_QUERY_NORM] = "self_attn.q_norm",
-            [ROLE_KEY_NORM] = "self_attn.k_norm",
-            [ROLE_ATTENTION_OUTPUT] = "self_attn.o_proj",
-            [ROLE_MLP_NORM] = "post_attention_layernorm",
-            [ROLE_GATE] = "mlp.gate_proj",
-            [ROLE_UP] = "mlp.up_proj",
-            [ROLE_DOWN] = "mlp.down_proj",
-        },
-};
-
-static const struct tensor_names gpt2_names = {
-    .root = "transformer.",
-    .layer = "h.",
-    .roles =
-        {
-            [ROLE_EMBEDDING] = "wte",
-            [ROLE_POSITIONS] = "wpe",
-            [ROLE_FINAL_NORM] = "ln_f",
-            [ROLE_HEAD] = "lm_head",
-            [ROLE_ATTENTION_NORM] = "ln_1",
-            [ROLE_ATTENTION_OUTPUT] = "attn.c_proj",
-            [ROLE_MLP_NORM] = "ln_2",
-            [ROLE_UP] = "mlp.c_fc",
-            [ROLE_DOWN] = "mlp.c_proj",
-        },
-    .fused_qkv = "attn.c_attn",
-    .has_transposed_layers = true,
-};
-
 static const struct arch_spec arch_specs[] = {
-    {"gpt2", "GPT2LMHeadModel", &gpt2_names, .is_in_gguf = true, .is_gpt2 = true, .is_tied = true,
-     .context = 1024},
-    {"llama", "LlamaForCausalLM", &llama_names, .is_in_gguf = true, .gguf_pairs_rope = true,
-     .context = 2048},
-    {"mistral", "MistralForCausalLM", &llama_names, .window_rule = WINDOW_IF_SET, .context = 131072,
-     .n_kv_heads = 8},
-    {"ministral", "MinistralForCausalLM", &llama_names, .window_rule = WINDOW_IF_SET,
+    {"gpt2", "GPT2LMHeadModel", &gpt2_names, config_read_gpt2, .gguf_name = "gpt2", .is_gpt2 = true,
+     .is_tied = true, .context = 1024},
+    {"llama", "LlamaForCausalLM", &llama_names, config_read_llama, .gguf_name = "llama",
+     .gguf_pairs_rope = true, .context = 2048},
+    {"mistral", "MistralForCausalLM", &llama_names, config_read_llama, .window_rule = WINDOW_IF_SET,
      .context = 131072, .n_kv_heads = 8},
-    {"smollm3", "SmolLM3ForCausalLM", &llama_names, .is_in_gguf = true, .gguf_pairs_rope = true,
-     .window_rule = WINDOW_WITHOUT_ROPE, .is_tied = true, .context = 32768, .n_kv_heads = 4,
-     .no_rope_interval = 4, .rope_theta = 2e6},
-    {"qwen2", "Qwen2ForCausalLM", &llama_names, .is_in_gguf = true, .has_qkv_bias = true,
-     .window_rule = WINDOW_IF_ENABLED, .context = 32768, .n_kv_heads = 32},
-    {"qwen3", "Qwen3ForCausalLM", &llama_names, .is_in_gguf = true, .has_qk_norm = true,
-     .window_rule = WINDOW_IF_ENABLED, .context = 32768, .head_size = 128, .n_kv_heads = 32},
+    {"ministral", "MinistralForCausalLM", &llama_names, config_read_llama,
+     .window_rule = WINDOW_IF_SET, .context = 131072, .n_kv_heads = 8},
+    {"smollm3", "SmolLM3ForCausalLM", &llama_names, config_read_llama, .gguf_name = "smollm3",
+     .gguf_pairs_rope = true, .window_rule = WINDOW_WITHOUT_ROPE, .is_tied = true, .context = 32768,
+     .n_kv_heads = 4, .no_rope_interval = 4, .rope_theta = 2e6},
+    {"qwen2", "Qwen2ForCausalLM", &llama_names, config_read_llama, .gguf_name = "qwen2",
+     .has_qkv_bias = true, .window_rule = WINDOW_IF_ENABLED, .context = 32768, .n_kv_heads = 32},
+    {"qwen3", "Qwen3ForCausalLM", &llama_names, config_read_llama, .gguf_name = "qwen3",
+     .has_qk_norm = true, .window_rule = WINDOW_IF_ENABLED, .context = 32768, .head_size = 128,
+     .n_kv_heads = 32},
+    {"qwen3_moe", "Qwen3MoeForCausalLM", &llama_names, config_read_qwen3_moe,
+     .gguf_name = "qwen3moe", .read_gguf = gguf_read_experts, .has_qk_norm = true,
+     .window_rule = WINDOW_ALL_IF_ENABLED, .context = 32768, .n_kv_heads = 4},
+    {"gemma3_text", "Gemma3ForCausalLM", &gemma3_names, config_read_gemma3, .gguf_name = "gemma3",
+     .read_gguf = gguf_read_gemma3, .outer_name = "gemma3",
+     .outer_class = "Gemma3ForConditionalGeneration", .has_qk_norm = true, .is_gemma = true,
+     .window_rule = WINDOW_BY_PERIOD, .window_period = 6, .is_tied = true, .context = 131072,
+     .head_size = 256, .n_kv_heads = 4, .rope_theta = 1e6},
+    {"gpt_oss", "GptOssForCausalLM", &gpt_oss_names, config_read_gpt_oss, .gguf_name = "gpt-oss",
+     .gguf_names = &gguf_gpt_oss_names, .read_gguf = gguf_read_gpt_oss, .has_sinks = true,
+     .window_rule = WINDOW_BY_PERIOD, .window_period = 2, .context = 131072, .head_size = 64,
+     .n_kv_heads = 8, .rope_theta = 1.5e5},
+    {"deepseek_v3", "DeepseekV3ForCausalLM", &deepseek_names, config_read_deepseek_v3,
+     .attention = ATTENTION_LATENT, .context = 4096},
+    {"deepseek_v32", "DeepseekV32ForCausalLM", &deepseek_names, config_read_deepseek_v32,
+     .attention = ATTENTION_LATENT, .context = 163840},
+    {"deepseek_v4", "DeepseekV4ForCausalLM", &deepseek_v4_names, config_read_deepseek_v4,
+     .attention = ATTENTION_POOLED, .has_sinks = true,
+     .context = 1048576, .head_size = 512, .n_kv_heads = 1},
 };
+
+static bool is_called(const struct arch_spec *spec, const char *name, bool for_gguf) {
+    const char *names[] = {spec->name, spec->hf_class, spec->outer_name, spec->outer_class};
+    for (size_t i = 0; !for_gguf && i < COUNT_OF(names); i++)
+        if (names[i] && strcmp(name, names[i]) == 0)
+            return true;
+    return for_gguf && strcmp(name, spec->gguf_name) == 0;
+}
 
 isotile_status arch_find(const char *name, bool for_gguf, const char *where,
                          const struct arch_spec **arch, isotile_error *err) {
@@ -93,11 +57,11 @@ isotile_status arch_find(const char *name, bool for_gguf, const char *where,
     *arch = NULL;
     for (const struct arch_spec *spec = arch_specs; spec < arch_specs + COUNT_OF(arch_specs);
          spec++) {
-        if (for_gguf && !spec->is_in_gguf)
+        if (for_gguf && !spec->gguf_name)
             continue;
-        if (strcmp(name, spec->name) == 0 || strcmp(name, spec->hf_class) == 0)
+        if (is_called(spec, name, for_gguf))
             *arch = spec;
-        buf_printf(&known, "%s%s", known.size ? ", " : "", spec->name);
+        buf_printf(&known, "%s%s", known.size ? ", " : "", for_gguf ? spec->gguf_name : spec->name);
     }
     if (!*arch)
         error_write(err, ISOTILE_ERR_UNSUPPORTED,

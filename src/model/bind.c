@@ -1,12 +1,13 @@
 #include "model/bind.h"
 
+#include "model/catalog.h"
+#include "model/roles.h"
 #include "ops/convert.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
-    NAME_BYTES = 128
+    NAME_BYTES = 160
 };
 
 struct binder {
@@ -14,157 +15,259 @@ struct binder {
     const struct tensor_names *names;
     bool is_gguf;
     enum dtype type;
-    const struct stored_tensor *tensors;
-    size_t n_tensors;
-    bool *is_used;
+    struct catalog catalog;
     const struct named_weight *others; /* NULL unless it is a backbone */
     size_t n_others;
     isotile_error *err;
 };
 
-/* What the config says of a role. A vector has no inputs. */
-struct role_shape {
-    size_t n_outputs, n_inputs;
-    enum presence weight, bias;
+/* A weight or a bias that is being looked for. */
+struct wanted {
+    const char *names; /* as in struct tensor_names */
+    enum weight_role role;
+    size_t layer, expert;
+    bool is_bias;
+    char stem[NAME_BYTES]; /* the name that was found, or else the usual one; without its ending */
 };
 
-static struct role_shape role_shape(const struct model_config *c, enum weight_role role) {
-    size_t n_query = c->n_heads * c->head_size, n_kv = c->n_kv_heads * c->head_size;
-    enum presence in_gpt2 = c->arch->is_gpt2 ? REQUIRED : ABSENT;
-    enum presence qk_norm = c->arch->has_qk_norm ? REQUIRED : ABSENT;
-    const struct role_shape shapes[ROLE_COUNT] = {
-        [ROLE_EMBEDDING] = {c->n_vocab, c->width, REQUIRED},
-        [ROLE_POSITIONS] = {c->context, c->width, in_gpt2},
-        [ROLE_FINAL_NORM] = {c->width, 0, REQUIRED, in_gpt2},
-        [ROLE_HEAD] = {c->n_vocab, c->width, REQUIRED},
-        [ROLE_ATTENTION_NORM] = {c->width, 0, REQUIRED, in_gpt2},
-        [ROLE_QUERY] = {n_query, c->width, REQUIRED, c->qkv_bias},
-        [ROLE_KEY] = {n_kv, c->width, REQUIRED, c->qkv_bias},
-        [ROLE_VALUE] = {n_kv, c->width, REQUIRED, c->qkv_bias},
-        [ROLE_QUERY_NORM] = {c->head_size, 0, qk_norm},
-        [ROLE_KEY_NORM] = {c->head_size, 0, qk_norm},
-        [ROLE_ATTENTION_OUTPUT] = {c->width, n_query, REQUIRED, c->attention_output_bias},
-        [ROLE_MLP_NORM] = {c->width, 0, REQUIRED, in_gpt2},
-        [ROLE_GATE] = {c->mlp_width, c->width, c->arch->is_gpt2 ? ABSENT : REQUIRED, c->mlp_bias},
-        [ROLE_UP] = {c->mlp_width, c->width, REQUIRED, c->mlp_bias},
-        [ROLE_DOWN] = {c->width, c->mlp_width, REQUIRED, c->mlp_bias},
-    };
-    return shapes[role];
+/* ---- Finding ---- */
+
+static void write_stem(const struct binder *binder, struct wanted *wanted, const char *name) {
+    int n_before = (int)strcspn(name, "#|"), n = (int)strcspn(name, "|");
+    char layer[48] = "", expert[24] = "";
+    if (wanted->role >= FIRST_LAYER_ROLE)
+        snprintf(layer, sizeof layer, "%s%zu.", binder->names->layer, wanted->layer);
+    if (n_before < n)
+        snprintf(expert, sizeof expert, "%zu", wanted->expert);
+    int n_skipped = n_before + (n_before < n);
+    snprintf(wanted->stem, NAME_BYTES, "%s%.*s%s%.*s", layer, n_before, name, expert, n - n_skipped,
+             name + n_skipped);
 }
 
-static bool is_fused(const struct binder *binder, enum weight_role role) {
-    return binder->model->config.arch->is_gpt2 && role >= ROLE_QUERY && role <= ROLE_VALUE;
-}
-
-/* Also gives the tensor's usual name. */
-static const struct stored_tensor *find_role(const struct binder *binder, enum weight_role role,
-                                             size_t layer, const char *suffix,
-                                             char name[NAME_BYTES]) {
-    const struct tensor_names *names = binder->names;
-    const char *root = role == ROLE_HEAD ? "" : names->root;
-    const char *own = is_fused(binder, role) ? names->fused_qkv : names->roles[role];
-    if (role >= FIRST_LAYER_ROLE)
-        snprintf(name, NAME_BYTES, "%s%s%zu.%s.%s", root, names->layer, layer, own, suffix);
-    else
-        snprintf(name, NAME_BYTES, "%s%s.%s", root, own, suffix);
-    const struct stored_tensor *stored = checkpoint_find(binder->model->checkpoint, name);
-    if (!stored)
-        stored = checkpoint_find(binder->model->checkpoint, name + strlen(root));
-    if (stored)
-        binder->is_used[stored - binder->tensors] = true;
+static const struct stored_tensor *take_any(struct binder *binder, const char *stem,
+                                            const char *const *endings) {
+    const struct stored_tensor *stored = NULL;
+    while (*endings && !stored)
+        stored = catalog_take(&binder->catalog, stem, *endings++);
     return stored;
 }
 
-static void append_shape(struct buf *text, const size_t *shape, size_t n_dims) {
-    for (size_t i = 0; i < n_dims; i++)
-        buf_printf(text, "%s%zu", i ? ", " : "", shape[i]);
+static const struct stored_tensor *find(struct binder *binder, struct wanted *wanted) {
+    static const char *const endings[][4] = {{".weight", "", "_blocks"}, {".bias", "_bias"}};
+    for (const char *name = wanted->names; name; name = name ? name + 1 : NULL) {
+        write_stem(binder, wanted, name);
+        const struct stored_tensor *stored =
+            take_any(binder, wanted->stem, endings[wanted->is_bias]);
+        if (stored)
+            return stored;
+        name = strchr(name, '|');
+    }
+    write_stem(binder, wanted, wanted->names);
+    return NULL;
 }
 
-static isotile_status check_tensor(const struct binder *binder, const struct stored_tensor *stored,
-                                   const size_t *shape, size_t n_dims) {
-    if (!stored->is_supported || stored->type >= N_WEIGHT_TYPES)
-        return error_set(
-            binder->err, ISOTILE_ERR_UNSUPPORTED,
-            "%s: the tensor %s has the type %s, which is not supported; use a model in "
-            "F32, F16, BF16, Q8_0, Q6_K, Q5_K_M, Q4_K_M, Q5_0, Q5_1, Q4_0 or Q4_1",
-            stored->file->path, stored->name, stored->type_name);
-    if (stored->n_dims == n_dims && memcmp(stored->shape, shape, n_dims * sizeof *shape) == 0)
-        return ISOTILE_OK;
-    struct buf text = {0};
-    append_shape(&text, stored->shape, stored->n_dims);
-    buf_puts(&text, "], but the model's configuration calls for [");
-    append_shape(&text, shape, n_dims);
-    error_write(binder->err, ISOTILE_ERR_FORMAT,
-                "%s: the tensor %s has the shape [%s]; the two do not belong together",
-                stored->file->path, stored->name, text.failed ? "?" : text.data);
-    buf_free(&text);
-    return ISOTILE_ERR_FORMAT;
+static isotile_status missing(const struct binder *binder, const struct wanted *wanted,
+                              const char *ending) {
+    const char *root = wanted->role == ROLE_HEAD ? "" : binder->names->root;
+    return error_set(binder->err, ISOTILE_ERR_FORMAT,
+                     "%s lacks the tensor %s%s%s, which its configuration calls for; download the "
+                     "model again",
+                     binder->model->path, root, wanted->stem, ending);
 }
+
+static isotile_status missing_own(const struct binder *binder, const struct wanted *wanted) {
+    enum weight_role role = wanted->role;
+    bool is_parameter = (role == ROLE_SINKS && !binder->is_gguf) || role == ROLE_CHOICE_BIAS ||
+                        role == ROLE_TOKEN_EXPERTS || strstr(wanted->stem, "hc") ||
+                        str_ends_with(wanted->stem, "_bias");
+    return missing(binder, wanted, wanted->is_bias ? ".bias" : is_parameter ? "" : ".weight");
+}
+
+static isotile_status open_origin(struct binder *binder, const struct wanted *wanted,
+                                  const struct stored_tensor *stored, const size_t *shape,
+                                  size_t n_dims, struct origin *origin) {
+    static const char *const endings[] = {".weight_scale_inv", "_scale_inv", ".scale", "_scales",
+                                          NULL};
+    const struct stored_tensor *scales =
+        origin_needs_scales(stored) ? take_any(binder, wanted->stem, endings) : NULL;
+    if (!scales && n_dims > 1 && strcmp(stored->type_name, "F8_E4M3") == 0)
+        return missing(binder, wanted, endings[0]);
+    if (!scales && str_ends_with(stored->name, "_blocks"))
+        return missing(binder, wanted, "_scales");
+    TRY(origin_open(origin, stored, scales, shape, n_dims, binder->model->config.fp8_block,
+                    binder->err));
+    if (origin->coding != ORIGIN_INTEGERS || wanted->role == ROLE_TOKEN_EXPERTS)
+        return ISOTILE_OK;
+    return error_set(binder->err, ISOTILE_ERR_UNSUPPORTED,
+                     "%s: the tensor %s has the type %s, which is not supported for weights",
+                     stored->file->path, stored->name, stored->type_name);
+}
+
+/* ---- Weights ---- */
 
 static enum dtype matrix_type(const struct binder *binder, enum weight_role role,
-                              enum dtype stored) {
+                              const struct weight *weight) {
+    enum dtype stored = weight->origins->type;
     if (binder->type == DTYPE_COUNT || (role == ROLE_POSITIONS && binder->type != DTYPE_F32))
-        return stored;
+        return weight->is_transposed && dtype_is_quantised(stored) ? DTYPE_F32 : stored;
     /* Four bits cost much accuracy in the head, which is often the embedding too. */
     if (binder->type == DTYPE_Q4_0 && role < FIRST_LAYER_ROLE)
         return dtype_is_quantised(stored) ? stored : DTYPE_Q8_0;
     return binder->type;
 }
 
-static isotile_status add_weight(struct binder *binder, const struct stored_tensor *stored,
-                                 enum weight_role role, size_t n_outputs, size_t n_inputs,
-                                 const struct weight **out) {
+static const struct weight *add_weight(struct binder *binder, enum weight_role role,
+                                       const struct role_shape *shape, struct weight weight) {
     struct model *model = binder->model;
-    bool is_rotated = role == ROLE_QUERY || role == ROLE_KEY;
-    struct weight weight = {
-        .is_matrix = n_inputs > 0,
-        .stored = stored,
-        .first_output = is_fused(binder, role) ? (role - ROLE_QUERY) * n_outputs : 0,
-        .is_transposed =
-            n_inputs > 0 && role >= FIRST_LAYER_ROLE && binder->names->has_transposed_layers,
-        .paired_head = is_rotated && binder->is_gguf && model->config.arch->gguf_pairs_rope
-                           ? model->config.head_size
-                           : 0};
-    size_t shape[2];
-    shape[weight.is_transposed] = is_fused(binder, role) ? 3 * n_outputs : n_outputs;
-    shape[!weight.is_transposed] = n_inputs;
-    TRY(check_tensor(binder, stored, shape, weight.is_matrix ? 2 : 1));
-    weight.tensor = weight.is_matrix ? tensor_matrix(NULL, matrix_type(binder, role, stored->type),
-                                                     n_outputs, n_inputs)
-                                     : tensor_matrix(NULL, DTYPE_F32, 1, n_outputs);
+    weight.is_matrix = shape->n_inputs > 0;
+    weight.tensor =
+        weight.is_matrix
+            ? tensor_matrix(NULL, shape->is_exact ? DTYPE_F32 : matrix_type(binder, role, &weight),
+                            shape->n_outputs, shape->n_inputs)
+            : tensor_matrix(NULL, DTYPE_F32, max_size(1, shape->n_rows), shape->n_outputs);
+    if (weight.n_members) {
+        weight.tensor.n_dims = 3;
+        weight.tensor.shape[2] = weight.n_members;
+    }
+    weight.n_members = max_size(1, weight.n_members);
     model->weights[model->n_weights] = weight;
-    *out = &model->weights[model->n_weights++];
+    return &model->weights[model->n_weights++];
+}
+
+static struct origin *add_origins(struct binder *binder, size_t n, struct weight *weight) {
+    struct origin *origins = arena_array(&binder->model->arena, n, sizeof *origins);
+    weight->origins = origins;
+    weight->n_origins = n;
+    return origins;
+}
+
+static isotile_status bind_stored(struct binder *binder, const struct wanted *wanted,
+                                  const struct stored_tensor *stored, struct role_shape shape,
+                                  const struct weight **out) {
+    const struct model_config *config = &binder->model->config;
+    enum weight_role role = wanted->role;
+    size_t n_stored = shape.n_stored ? shape.n_stored : shape.n_outputs;
+    if ((role == ROLE_QUERY || role == ROLE_KEY) && binder->is_gguf && config->arch->gguf_pairs_rope)
+        shape.map = (struct output_map){0, config->head_size, config->head_size, true};
+    bool is_conv1d =
+        shape.n_inputs && role >= FIRST_LAYER_ROLE && binder->names->has_transposed_layers;
+    struct weight weight = {
+        .adds_one = shape.is_norm && config->arch->is_gemma && !binder->is_gguf,
+        .n_members = shape.n_members,
+        .member_rows = n_stored / max_size(1, shape.n_members),
+        .map = shape.map,
+        .is_transposed = is_conv1d || shape.is_turned,
+        .index_limit = role == ROLE_TOKEN_EXPERTS ? config->experts.count : 0};
+    size_t dims[] = {n_stored, shape.is_turned ? shape.n_outputs : shape.n_inputs};
+    if (is_conv1d || shape.n_rows) {
+        dims[0] = is_conv1d ? shape.n_inputs : shape.n_rows;
+        dims[1] = n_stored;
+    }
+    struct origin *origin = add_origins(binder, 1, &weight);
+    if (!origin)
+        return error_no_memory(binder->err);
+    TRY(open_origin(binder, wanted, stored, dims, dims[1] ? 2 : 1, origin));
+    *out = add_weight(binder, role, &shape, weight);
     return ISOTILE_OK;
 }
 
-static isotile_status missing(const struct binder *binder, const char *name) {
-    return error_set(
-        binder->err, ISOTILE_ERR_FORMAT,
-        "%s lacks the tensor %s, which its configuration calls for; download the model "
-        "again",
-        binder->model->path, name);
+/* All experts in one tensor, which may have their gates and their ups. */
+static isotile_status open_stacked(struct binder *binder, const struct wanted *wanted,
+                                   const struct stored_tensor *stored, bool is_fused,
+                                   const struct role_shape *shape, struct weight *weight) {
+    size_t n_stored = (1 + is_fused) * shape->n_outputs, is_up = wanted->role == ROLE_EXPERT_UP;
+    bool takes_turns = binder->names->has_transposed_experts;
+    if (is_fused)
+        weight->map = takes_turns ? (struct output_map){is_up, 1, 2}
+                                  : (struct output_map){is_up * shape->n_outputs};
+    weight->is_transposed = takes_turns && shape->n_inputs && !origin_needs_scales(stored);
+    size_t dims[] = {weight->n_members, weight->is_transposed ? shape->n_inputs : n_stored,
+                     weight->is_transposed ? n_stored : shape->n_inputs};
+    weight->member_rows = shape->n_inputs ? dims[1] : 1;
+    struct origin *origin = add_origins(binder, 1, weight);
+    return origin ? open_origin(binder, wanted, stored, dims, shape->n_inputs ? 3 : 2, origin)
+                  : error_no_memory(binder->err);
+}
+
+static isotile_status open_each(struct binder *binder, struct wanted *wanted,
+                                const struct role_shape *shape, struct weight *weight) {
+    struct origin *origins = add_origins(binder, weight->n_members, weight);
+    if (!origins)
+        return error_no_memory(binder->err);
+    for (wanted->expert = 0; wanted->expert < weight->n_members; wanted->expert++) {
+        const struct stored_tensor *stored = find(binder, wanted);
+        if (!stored)
+            return missing_own(binder, wanted);
+        TRY(open_origin(binder, wanted, stored, (size_t[]){shape->n_outputs, shape->n_inputs},
+                        shape->n_inputs ? 2 : 1, &origins[wanted->expert]));
+        if (origins[wanted->expert].type != origins->type)
+            return error_set(binder->err, ISOTILE_ERR_UNSUPPORTED,
+                             "%s: the tensor %s has another type than %s, but a layer's experts "
+                             "must have one",
+                             stored->file->path, stored->name, origins->values->name);
+    }
+    return ISOTILE_OK;
+}
+
+static isotile_status bind_experts(struct binder *binder, struct wanted *wanted,
+                                   const struct role_shape *shape, const struct weight **out) {
+    struct weight weight = {.is_expert = true, .n_members = binder->model->config.experts.count};
+    struct wanted fused = *wanted;
+    fused.names = binder->names->fused_gate_up;
+    const struct stored_tensor *both = wanted->role == ROLE_EXPERT_DOWN ? NULL : find(binder, &fused);
+    const struct stored_tensor *stored = both ? both : find(binder, wanted);
+    if (!stored && binder->names->has_transposed_experts) {
+        fused.names = wanted->role == ROLE_EXPERT_DOWN ? strchr(wanted->names, '|') + 1 : fused.names;
+        write_stem(binder, &fused, fused.names);
+        return missing(binder, &fused, wanted->is_bias ? "_bias" : "");
+    }
+    if (both || (stored && (binder->is_gguf || !strstr(wanted->stem, ".experts.0."))))
+        TRY(open_stacked(binder, both ? &fused : wanted, stored, both, shape, &weight));
+    else
+        TRY(open_each(binder, wanted, shape, &weight));
+    *out = add_weight(binder, wanted->role, shape, weight);
+    return ISOTILE_OK;
+}
+
+static struct wanted want(const struct binder *binder, enum weight_role role, size_t layer) {
+    const struct model_config *config = &binder->model->config;
+    struct wanted wanted = {names_role(binder->names, role), role, layer};
+    if (config->arch->is_gpt2 && role >= ROLE_QUERY && role <= ROLE_VALUE)
+        wanted.names = binder->names->fused_qkv;
+    if (config->layers[layer].has_experts && role >= ROLE_GATE && role <= ROLE_DOWN)
+        wanted.names = binder->names->shared_mlp[role - ROLE_GATE];
+    return wanted;
+}
+
+static isotile_status bind_part(struct binder *binder, struct wanted wanted,
+                                const struct role_shape *shape, const struct weight **out) {
+    if (shape->weight == ABSENT)
+        return ISOTILE_OK;
+    if (wanted.role >= ROLE_EXPERT_GATE)
+        return bind_experts(binder, &wanted, shape, out);
+    const struct stored_tensor *stored = find(binder, &wanted);
+    if (stored)
+        return bind_stored(binder, &wanted, stored, *shape, out);
+    if (wanted.role == ROLE_EMBEDDING && binder->model->config.is_tied && !binder->is_gguf) {
+        struct wanted head = want(binder, ROLE_HEAD, 0); /* a writer may have kept either */
+        if ((stored = find(binder, &head)))
+            return bind_stored(binder, &head, stored, *shape, out);
+    }
+    return shape->weight == REQUIRED ? missing_own(binder, &wanted) : ISOTILE_OK;
 }
 
 static isotile_status bind_role(struct binder *binder, enum weight_role role, size_t layer) {
-    struct role_shape shape = role_shape(&binder->model->config, role);
+    struct role_shape shape = role_shape(&binder->model->config, layer, role);
     struct weight_pair *pair = &binder->model->roles[layer][role];
-    if (shape.weight == ABSENT)
-        return ISOTILE_OK;
-    char name[NAME_BYTES];
-    const struct stored_tensor *stored = find_role(binder, role, layer, "weight", name);
-    if (!stored && role == ROLE_EMBEDDING && binder->model->config.is_tied) {
-        char head_name[NAME_BYTES]; /* of two tied tensors, a writer may have kept either */
-        stored = binder->is_gguf ? NULL : find_role(binder, ROLE_HEAD, 0, "weight", head_name);
-    }
-    if (!stored)
-        return missing(binder, name);
-    TRY(add_weight(binder, stored, role, shape.n_outputs, shape.n_inputs, &pair->weight));
-
-    stored = shape.bias == ABSENT ? NULL : find_role(binder, role, layer, "bias", name);
-    if (!stored)
-        return shape.bias == REQUIRED ? missing(binder, name) : ISOTILE_OK;
-    return add_weight(binder, stored, role, shape.n_outputs, 0, &pair->bias);
+    struct wanted wanted = want(binder, role, layer);
+    TRY(bind_part(binder, wanted, &shape, &pair->weight));
+    shape.weight = pair->weight ? shape.bias : ABSENT;
+    shape.n_inputs = 0;
+    wanted.is_bias = true;
+    return bind_part(binder, wanted, &shape, &pair->bias);
 }
+
+/* ---- The whole model ---- */
 
 /* Every byte counts: fine-tuning may have changed only the rows of a few added tokens. */
 static isotile_status compare_tensors(const struct stored_tensor *a, const struct stored_tensor *b,
@@ -183,17 +286,18 @@ static isotile_status compare_tensors(const struct stored_tensor *a, const struc
 
 static isotile_status bind_head(struct binder *binder) {
     struct weight_pair *roles = binder->model->roles[0];
-    char name[NAME_BYTES];
-    const struct stored_tensor *head = find_role(binder, ROLE_HEAD, 0, "weight", name);
+    struct wanted wanted = want(binder, ROLE_HEAD, 0);
+    const struct stored_tensor *head = find(binder, &wanted);
     bool is_tied = binder->model->config.is_tied;
     if (!head && !is_tied)
         return error_set(binder->err, ISOTILE_ERR_FORMAT,
-                         "%s lacks the tensor %s, although config.json does not tie it to the "
-                         "embedding; download the model again, or set \"tie_word_embeddings\"",
-                         binder->model->path, name);
+                         "%s lacks the tensor %s.weight, although config.json does not tie it to "
+                         "the embedding; download the model again, or set \"tie_word_embeddings\"",
+                         binder->model->path, wanted.stem);
     /* GGUF does not say whether a stored head is tied, so there it always counts. */
     if (head && is_tied && !binder->is_gguf)
-        TRY(compare_tensors(head, roles[ROLE_EMBEDDING].weight->stored, &is_tied, binder->err));
+        TRY(compare_tensors(head, roles[ROLE_EMBEDDING].weight->origins->values, &is_tied,
+                            binder->err));
     if (head && (!is_tied || binder->is_gguf))
         return bind_role(binder, ROLE_HEAD, 0);
     roles[ROLE_HEAD] = roles[ROLE_EMBEDDING];
@@ -201,105 +305,84 @@ static isotile_status bind_head(struct binder *binder) {
 }
 
 /* GGUF gives llama3 scaling as a divisor for each frequency. */
-static isotile_status bind_frequencies(struct binder *binder) {
+static isotile_status bind_frequencies(struct binder *binder, size_t rope) {
     struct model *model = binder->model;
-    size_t n = model->config.head_size / 2;
-    if (model->config.arch->is_gpt2)
+    size_t n = model->config.n_rotated / 2;
+    float *frequencies = model->frequencies[rope];
+    if (n == 0 || model->config.ropes[rope].theta == 0)
         return ISOTILE_OK;
-    rope_frequencies(&model->config.rope, n, model->frequencies);
-    model->device_frequencies = tensor_matrix(NULL, DTYPE_F32, 1, n);
+    rope_frequencies(&model->config.ropes[rope], n, frequencies);
+    model->device_frequencies[rope] = tensor_matrix(NULL, DTYPE_F32, 1, n);
 
-    const struct stored_tensor *stored = checkpoint_find(model->checkpoint, "rope_freqs.weight");
-    if (stored && binder->is_gguf) {
+    struct wanted wanted = {"rope_freqs"};
+    const struct stored_tensor *stored = binder->is_gguf ? find(binder, &wanted) : NULL;
+    if (stored) {
         float raw[MAX_HEAD_SIZE / 2], divisors[MAX_HEAD_SIZE / 2];
-        binder->is_used[stored - binder->tensors] = true;
-        TRY(check_tensor(binder, stored, &n, 1));
+        TRY(open_origin(binder, &wanted, stored, &n, 1, &(struct origin){0}));
         TRY(file_read_at(stored->file, stored->offset, raw, stored->n_bytes, binder->err));
         convert_to_f32(stored->type, raw, n, divisors);
         for (size_t i = 0; i < n; i++)
-            model->frequencies[i] /= divisors[i];
+            frequencies[i] /= divisors[i];
     }
     for (size_t i = 0; i < n; i++)
-        if (!(model->frequencies[i] >= 0 && model->frequencies[i] <= 100))
+        if (!(frequencies[i] >= 0 && frequencies[i] <= 100))
             return error_set(binder->err, ISOTILE_ERR_FORMAT,
                              "%s: its RoPE settings give impossible frequencies", model->path);
     return ISOTILE_OK;
 }
 
-/* Beside the parts that we run, a folder may hold heads for other tasks. */
-static bool is_in_our_parts(const struct tensor_names *names, const char *name) {
-    name += str_starts_with(name, names->root) ? strlen(names->root) : 0;
-    for (enum weight_role role = 0; role < FIRST_LAYER_ROLE; role++) {
-        const char *part = names->roles[role];
-        if (part && str_starts_with(name, part) && name[strlen(part)] == '.')
-            return true;
-    }
-    return str_starts_with(name, names->layer);
-}
-
-/* A weight that we would ignore means that the model is not quite what we take it for. */
-static isotile_status refuse_unused(const struct binder *binder) {
-    static const char *const buffers[] = {".inv_freq", ".attn.bias", ".attn.masked_bias"};
-    for (size_t i = 0; i < binder->n_tensors; i++) {
-        const char *name = binder->tensors[i].name;
-        bool matters = binder->is_gguf || is_in_our_parts(binder->names, name);
-        for (size_t j = 0; j < COUNT_OF(buffers); j++)
-            matters &= !str_ends_with(name, buffers[j]);
-        if (matters && !binder->is_used[i])
-            return error_set(binder->err, ISOTILE_ERR_UNSUPPORTED,
-                             "%s has the tensor %.200s, which a %s model with this configuration "
-                             "does not use; the files do not belong together, or this variant is "
-                             "not supported",
-                             binder->tensors[i].file->path, name, binder->model->config.arch->name);
-    }
-    return ISOTILE_OK;
-}
-
 static isotile_status bind_other(struct binder *binder, const struct named_weight *other) {
-    const struct stored_tensor *stored = checkpoint_find(binder->model->checkpoint, other->name);
-    if (other->presence == ABSENT || !stored)
-        return other->presence == REQUIRED ? missing(binder, other->name) : ISOTILE_OK;
+    struct wanted wanted = {other->name, ROLE_HEAD};
+    const struct stored_tensor *stored = other->presence == ABSENT ? NULL : find(binder, &wanted);
+    if (!stored)
+        return other->presence == REQUIRED ? missing(binder, &wanted, "") : ISOTILE_OK;
     struct binder own = *binder;
     own.type = other->keeps_type ? DTYPE_COUNT : binder->type;
-    binder->is_used[stored - binder->tensors] = true;
-    return add_weight(&own, stored, ROLE_HEAD, other->n_outputs, other->n_inputs, other->weight);
+    return bind_stored(&own, &wanted, stored,
+                       (struct role_shape){other->n_outputs, other->n_inputs}, other->weight);
 }
 
 static isotile_status bind_all(struct binder *binder) {
+    struct model *model = binder->model;
+    TRY(catalog_init(&binder->catalog, model->checkpoint, binder->names, binder->err));
     for (size_t i = 0; i < binder->n_others; i++)
         TRY(bind_other(binder, &binder->others[i]));
     if (!binder->others)
         TRY(bind_role(binder, ROLE_EMBEDDING, 0));
     TRY(bind_role(binder, ROLE_POSITIONS, 0));
-    for (size_t layer = 0; layer < binder->model->config.n_layers; layer++)
+    for (size_t layer = 0; layer < model->config.n_layers; layer++)
         for (enum weight_role role = FIRST_LAYER_ROLE; role < ROLE_COUNT; role++)
             TRY(bind_role(binder, role, layer));
+    for (enum weight_role role = ROLE_FINAL_MIX; role < FIRST_LAYER_ROLE; role++)
+        TRY(bind_role(binder, role, 0));
     TRY(bind_role(binder, ROLE_FINAL_NORM, 0));
     if (!binder->others)
         TRY(bind_head(binder));
-    TRY(bind_frequencies(binder));
-    return refuse_unused(binder);
+    for (size_t rope = 0; rope < N_ROPES; rope++)
+        TRY(bind_frequencies(binder, rope));
+    return catalog_refuse_unused(&binder->catalog, &model->config, binder->is_gguf, binder->err);
 }
 
 isotile_status model_bind_backbone(struct model *model, enum dtype type,
                                    const struct named_weight *others, size_t n_others,
                                    isotile_error *err) {
+    const struct arch_spec *arch = model->config.arch;
     bool is_gguf = checkpoint_gguf(model->checkpoint) != NULL;
+    const struct tensor_names *names = arch->gguf_names ? arch->gguf_names : &gguf_names;
     struct binder binder = {model,
-                            is_gguf ? &gguf_tensor_names : model->config.arch->hf_names,
+                            is_gguf ? names : arch->hf_names,
                             is_gguf,
                             type,
                             .others = others,
                             .n_others = n_others,
                             .err = err};
-    binder.tensors = checkpoint_tensors(model->checkpoint, &binder.n_tensors);
-    binder.is_used = calloc(binder.n_tensors + 1, sizeof *binder.is_used);
-    model->roles = calloc(model->config.n_layers, sizeof *model->roles);
-    model->weights =
-        calloc(model->config.n_layers * ROLE_COUNT * 2 + n_others + 1, sizeof *model->weights);
+    size_t n_layers = model->config.n_layers;
+    model->roles = arena_array(&model->arena, n_layers, sizeof *model->roles);
+    model->weights = arena_array(&model->arena, n_layers * ROLE_COUNT * 2 + n_others + 1,
+                                 sizeof *model->weights);
     isotile_status status =
-        binder.is_used && model->roles && model->weights ? bind_all(&binder) : error_no_memory(err);
-    free(binder.is_used);
+        model->roles && model->weights ? bind_all(&binder) : error_no_memory(err);
+    catalog_free(&binder.catalog);
     return status;
 }
 

@@ -1,101 +1,87 @@
-#include "model/blocks.h"
+/* The steps that all blocks share. */
+#include "model/block_parts.h"
 
 #include "ops/attention.h"
+#include "ops/experts.h"
 
-static value_id external(const struct builder *b, const struct weight *weight) {
+value_id block_external(const struct builder *b, const struct weight *weight) {
     return weight ? graph_external(b->graph, &weight->tensor) : NO_VALUE;
 }
 
 value_id block_embed(const struct builder *b, struct weight_pair table, value_id indices) {
-    return graph_binary(b->graph, OP_EMBED, indices, external(b, table.weight));
+    return graph_binary(b->graph, OP_EMBED, indices, block_external(b, table.weight));
 }
 
 value_id block_linear(const struct builder *b, struct weight_pair weights, value_id x) {
-    value_id y = graph_matmul(b->graph, x, external(b, weights.weight));
-    return weights.bias ? graph_binary(b->graph, OP_ADD, y, external(b, weights.bias)) : y;
+    value_id y = graph_matmul(b->graph, x, block_external(b, weights.weight));
+    return weights.bias ? graph_binary(b->graph, OP_ADD, y, block_external(b, weights.bias)) : y;
 }
 
 value_id block_norm(const struct builder *b, struct weight_pair weights, value_id x) {
     const struct model_config *config = &b->model->config;
     if (!weights.weight)
         return x;
-    value_id weight = external(b, weights.weight), bias = external(b, weights.bias);
+    value_id weight = block_external(b, weights.weight), bias = block_external(b, weights.bias);
     struct op_params params = {.is_centred = config->arch->is_gpt2,
                                .epsilon = (float)config->epsilon};
     return graph_apply(b->graph, (struct graph_node){OP_NORM, params, {x, weight, bias}});
 }
 
-static value_id linear(const struct builder *b, enum weight_role role, value_id x) {
-    return block_linear(b, block_weights(b, role), x);
+value_id block_plain_norm(const struct builder *b, value_id x, size_t size) {
+    struct op_params params = {.epsilon = (float)b->model->config.epsilon,
+                               .head_size = (uint32_t)size};
+    return block_op(b, OP_NORM, params, x, NO_VALUE);
 }
 
-static value_id norm(const struct builder *b, enum weight_role role, value_id x) {
-    return block_norm(b, block_weights(b, role), x);
+value_id block_grouped(const struct builder *b, enum weight_role role, value_id x, value_id slots) {
+    struct graph_node node = {OP_GROUPED_MATMUL, .in = {[MATMUL_X] = x, [MATMUL_SLOTS] = slots}};
+    node.in[MATMUL_WEIGHT] = block_weight(b, role);
+    node.in[MATMUL_BIAS] = block_external(b, block_weights(b, role).bias);
+    return graph_apply(b->graph, node);
+}
+
+value_id block_rope_table(const struct builder *b, size_t rope, size_t rate) {
+    struct op_params params = {.scale = (float)b->model->config.ropes[rope].attention_factor,
+                               .rate = (uint32_t)rate};
+    return block_op(b, OP_ROPE_TABLE, params, b->places.positions,
+                    graph_external(b->graph, &b->model->device_frequencies[rope]));
 }
 
 void block_prepare_rope(struct builder *b) {
-    struct op_params params = {.scale = (float)b->model->config.rope.attention_factor};
-    value_id frequencies = graph_external(b->graph, &b->model->device_frequencies);
-    b->rope_table = graph_apply(
-        b->graph, (struct graph_node){OP_ROPE_TABLE, params, {b->places.positions, frequencies}});
+    for (size_t rope = 0; rope < N_ROPES; rope++)
+        if (tensor_exists(&b->model->device_frequencies[rope]))
+            b->rope_tables[rope] = block_rope_table(b, rope, 0);
 }
 
-static value_id rotate(const struct builder *b, value_id x) {
-    const struct model_config *config = &b->model->config;
-    if (!config->layers[b->layer].has_rope)
-        return x;
-    struct op_params params = {.head_size = (uint32_t)config->head_size};
-    return graph_apply(b->graph, (struct graph_node){OP_ROPE, params, {x, b->rope_table}});
+value_id block_narrow(const struct builder *b, value_id x) {
+    return b->kept_rows && x ? graph_binary(b->graph, OP_GATHER, b->kept_rows, x) : x;
 }
 
-static value_id narrow(const struct builder *b, value_id x) {
-    return b->kept_rows ? graph_binary(b->graph, OP_GATHER, b->kept_rows, x) : x;
+struct builder block_narrowed(const struct builder *b) {
+    struct builder kept = *b;
+    const struct layer_config *layer = block_config(b);
+    struct row_places *places = &kept.places;
+    value_id *columns[] = {&places->positions, &places->page_starts, &places->window_starts,
+                           &places->floors};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        *columns[i] = block_narrow(b, *columns[i]);
+    if (b->model->config.arch->attention != ATTENTION_HEADS)
+        kept.rope_tables[layer->rope] = block_narrow(b, b->rope_tables[layer->rope]);
+    kept.kept_rows = NO_VALUE;
+    return kept;
 }
 
-static struct graph_node on_cache(const struct builder *b, enum op_kind kind) {
-    const struct layer_cache *cache = &b->places.caches[b->layer];
+struct graph_node block_on_cache(const struct builder *b, enum op_kind kind, bool is_recent) {
+    const struct row_places *places = &b->places;
+    bool is_storing = kind == OP_KV_APPEND || kind == OP_LATENT_APPEND;
     struct graph_node node = {kind};
-    node.in[KV_POSITIONS] = b->places.positions;
-    node.in[KV_PAGE_STARTS] = b->places.page_starts;
-    node.in[KV_PAGES] = b->places.pages;
-    node.in[KV_KEYS] = graph_external(b->graph, &cache->keys);
-    node.in[KV_VALUES] = graph_external(b->graph, &cache->values);
+    node.in[KV_POSITIONS] = places->positions;
+    node.in[KV_PAGES] = places->pages;
+    node.in[KV_PAGE_STARTS] =
+        is_storing && places->store_starts ? places->store_starts : places->page_starts;
+    if (is_recent && places->caches[b->layer].is_windowed) {
+        node.in[KV_PAGE_STARTS] = places->window_starts;
+        node.in[KV_FLOORS] = is_storing ? NO_VALUE : places->floors;
+    }
     return node;
-}
-
-void block_store_kv(const struct builder *b, value_id x) {
-    struct graph_node node = on_cache(b, OP_KV_APPEND);
-    node.in[KV_ROWS] = rotate(b, norm(b, ROLE_KEY_NORM, linear(b, ROLE_KEY, x)));
-    node.in[KV_VALUE_ROWS] = linear(b, ROLE_VALUE, x);
-    graph_apply(b->graph, node);
-}
-
-static value_id attention(const struct builder *b, value_id x) {
-    const struct layer_config *layer = &b->model->config.layers[b->layer];
-    value_id queries = rotate(b, norm(b, ROLE_QUERY_NORM, linear(b, ROLE_QUERY, x)));
-    block_store_kv(b, x);
-    struct graph_node node = on_cache(b, OP_ATTENTION);
-    node.params = b->attention;
-    node.params.scale = layer->attention_scale;
-    node.params.window = layer->window;
-    node.in[KV_ROWS] = narrow(b, queries);
-    node.in[KV_POSITIONS] = narrow(b, b->places.positions);
-    node.in[KV_PAGE_STARTS] = narrow(b, b->places.page_starts);
-    return linear(b, ROLE_ATTENTION_OUTPUT, graph_apply(b->graph, node));
-}
-
-static value_id mlp(const struct builder *b, value_id x) {
-    bool is_gated = block_weights(b, ROLE_GATE).weight != NULL;
-    struct op_params params = {.activation = b->model->config.activation};
-    value_id hidden = linear(b, is_gated ? ROLE_GATE : ROLE_UP, x);
-    hidden = graph_apply(b->graph, (struct graph_node){OP_ACTIVATE, params, {hidden}});
-    if (is_gated)
-        hidden = graph_binary(b->graph, OP_MULTIPLY, hidden, linear(b, ROLE_UP, x));
-    return linear(b, ROLE_DOWN, hidden);
-}
-
-value_id block_layer(const struct builder *b, value_id x) {
-    value_id attended = attention(b, norm(b, ROLE_ATTENTION_NORM, x));
-    x = graph_binary(b->graph, OP_ADD, attended, narrow(b, x));
-    return graph_binary(b->graph, OP_ADD, mlp(b, norm(b, ROLE_MLP_NORM, x)), x);
 }

@@ -5,7 +5,7 @@
 #include "formats/gguf.h"
 #include "model/arch.h"
 #include "model/rope.h"
-#include "ops/fmath.h"
+#include "ops/op.h"
 
 /* Far above any real model, and low enough that no product of sizes overflows. */
 enum {
@@ -15,6 +15,8 @@ enum {
     MAX_WIDTH = 1 << 20,
     MAX_VOCABULARY = 1 << 24,
     MAX_CONTEXT = 1 << 24, /* positions are exact in f32 */
+    MAX_EXPERTS = 4096,
+    MAX_POOL_RATE = 4096,
     MAX_END_TOKENS = 64
 };
 
@@ -24,10 +26,45 @@ enum presence {
     IF_STORED
 };
 
+enum {
+    MAIN_ROPE,
+    WINDOW_ROPE, /* some models have another for the layers that see only a window */
+    N_ROPES
+};
+
 struct layer_config {
-    uint32_t window; /* 0: the whole sequence */
-    bool has_rope;
+    uint32_t window;    /* 0: the whole sequence */
+    uint32_t pool_rate; /* it also sees an entry for each so many tokens; 0: none */
     float attention_scale;
+    uint8_t rope;
+    bool has_rope, has_indexer;
+    bool has_experts, is_hashed; /* if hashed, the token decides which experts */
+};
+
+struct expert_config {
+    size_t count, n_chosen; /* zero for a dense model */
+    size_t width, shared_width;
+    struct route_params route;
+    float scale;
+    enum presence choice_bias, bias; /* the second is of the router and the experts */
+};
+
+/* For ATTENTION_LATENT, `head_size` is the part of a key without RoPE. */
+struct latent_config {
+    size_t query_rank; /* 0: the queries come straight from the residual */
+    size_t size, value_size;
+    size_t n_output_groups, output_rank; /* ATTENTION_POOLED */
+    bool pairs_rope;                     /* ATTENTION_LATENT: the stored rows pair neighbours */
+    double epsilon;
+};
+
+struct indexer_config {
+    size_t n_heads, head_size, n_chosen;
+};
+
+struct stream_config {
+    size_t count, n_rounds; /* zero for a plain residual */
+    double epsilon;
 };
 
 struct sampling_defaults {
@@ -38,13 +75,22 @@ struct sampling_defaults {
 struct model_config {
     const struct arch_spec *arch;
     size_t n_layers, width, mlp_width, n_heads, n_kv_heads, head_size, n_vocab;
+    size_t n_further_layers; /* that files may have for predicting several tokens; unused */
     size_t context;         /* as the files state it */
     size_t longest_context; /* what RoPE scaling stretches it to */
     double epsilon;
     enum activation activation;
     enum presence qkv_bias, attention_output_bias, mlp_bias;
     bool is_tied; /* the head may be absent */
-    struct rope_config rope;
+    struct gate_params gate;
+    float logit_cap; /* 0: none */
+    struct rope_config ropes[N_ROPES];
+    size_t n_rotated;     /* elements of a head */
+    size_t fp8_block[2]; /* the outputs and inputs that share a stored scale */
+    struct expert_config experts;
+    struct latent_config latent;
+    struct indexer_config indexer;
+    struct stream_config streams;
     struct layer_config layers[MAX_LAYERS];
 
     struct sampling_defaults sampling;

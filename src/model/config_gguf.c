@@ -1,5 +1,5 @@
 /* Reads the config from GGUF metadata. */
-#include "model/fields.h"
+#include "model/families.h"
 
 #include "base/buf.h"
 
@@ -43,7 +43,7 @@ static json_t *entries_to_json(struct fields *fields, const struct gguf *gguf) {
 }
 
 static void read_rope(struct fields *fields, const json_t *json, struct model_config *config) {
-    struct rope_config *rope = &config->rope;
+    struct rope_config *rope = &config->ropes[MAIN_ROPE];
     *rope = rope_defaults(fields_number(fields, json, "rope.freq_base", 1e4, 1.001, 1e30));
     size_t n_rotated =
         fields_size(fields, json, "rope.dimension_count", config->head_size, 0, MAX_HEAD_SIZE);
@@ -76,9 +76,11 @@ static void read_rope(struct fields *fields, const json_t *json, struct model_co
 
 static void read_model(struct fields *fields, const json_t *json, struct model_config *config) {
     const struct arch_spec *arch = config->arch;
-    if (fields_size(fields, json, "expert_count", 0, 0, INT32_MAX) > 0)
+    if (!arch->read_gguf && fields_size(fields, json, "expert_count", 0, 0, INT32_MAX) > 0)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
-                    "mixture-of-experts models are not supported; use a dense model");
+                    "mixture-of-experts models of the architecture %s are not supported; those of "
+                    "qwen3moe and gpt-oss are",
+                    arch->gguf_name);
     config_require_causal(fields, fields_bool(fields, json, "attention.causal", true));
     config->n_layers = fields_size(fields, json, "block_count", FIELD_REQUIRED, 1, MAX_LAYERS);
     config->width = fields_size(fields, json, "embedding_length", FIELD_REQUIRED, 1, MAX_WIDTH);
@@ -108,6 +110,36 @@ static void read_model(struct fields *fields, const json_t *json, struct model_c
     size_t window = fields_size(fields, json, "attention.sliding_window", 0, 0, INT32_MAX);
     for (size_t i = 0; arch->window_rule == WINDOW_NEVER && i < config->n_layers; i++)
         config->layers[i].window = (uint32_t)window;
+}
+
+void gguf_read_experts(struct fields *fields, json_t *json, struct model_config *config) {
+    struct expert_config *experts = &config->experts;
+    *experts = (struct expert_config){.route.normalises = true, .scale = 1};
+    experts->count = fields_size(fields, json, "expert_count", FIELD_REQUIRED, 1, MAX_EXPERTS);
+    experts->n_chosen =
+        fields_size(fields, json, "expert_used_count", FIELD_REQUIRED, 1, MAX_EXPERTS);
+    experts->width = fields_size(fields, json, "expert_feed_forward_length",
+                                 max_size(1, config->mlp_width / experts->n_chosen), 1, MAX_WIDTH);
+    config_check_experts(fields, experts);
+    for (size_t i = 0; i < config->n_layers; i++)
+        config->layers[i].has_experts = true;
+}
+
+/* The pattern is a period, or says of each layer whether it has the window. */
+static void read_window_layers(struct fields *fields, const struct gguf *gguf, const json_t *json,
+                               struct model_config *config) {
+    const char *name = "attention.sliding_window_pattern";
+    char key[128];
+    snprintf(key, sizeof key, "%s%s", fields->prefix, name);
+    const struct gguf_value *pattern = gguf_find(gguf, key);
+    bool is_listed = pattern && pattern->is_array && pattern->n_items == config->n_layers &&
+                     (pattern->kind == GGUF_BOOL || pattern->kind == GGUF_INTEGER);
+    size_t period =
+        is_listed ? 0 : fields_size(fields, json, name, config->arch->window_period, 0, INT32_MAX);
+    size_t window = fields_size(fields, json, "attention.sliding_window", 0, 0, INT32_MAX);
+    for (size_t i = 0; i < config->n_layers; i++)
+        if (is_listed ? gguf_item_integer(pattern, i) != 0 : !period || (i + 1) % period != 0)
+            config->layers[i].window = (uint32_t)window;
 }
 
 static void read_rope_layers(struct fields *fields, const struct gguf *gguf,
@@ -151,10 +183,14 @@ isotile_status config_from_gguf(const struct gguf *gguf, struct model_config *co
     TRY(arch_find(name, true, path, &config->arch, err));
 
     char prefix[64];
-    snprintf(prefix, sizeof prefix, "%s.", config->arch->name);
+    snprintf(prefix, sizeof prefix, "%s.", config->arch->gguf_name);
     struct fields fields = {path, prefix, ISOTILE_OK, err};
     json_t *json = entries_to_json(&fields, gguf);
     read_model(&fields, json, config);
+    if (config->arch->window_rule == WINDOW_BY_PERIOD)
+        read_window_layers(&fields, gguf, json, config);
+    if (config->arch->read_gguf)
+        config->arch->read_gguf(&fields, json, config);
     json_decref(json);
     read_rope_layers(&fields, gguf, config);
     read_vocabulary_size(&fields, gguf, config);

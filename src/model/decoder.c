@@ -2,13 +2,14 @@
 
 value_id decoder_build(const struct model *model, const struct decoder_inputs *inputs,
                        struct graph *graph) {
-    struct builder builder = {graph, model, inputs->places}, *b = &builder;
+    struct builder builder = {graph, model, inputs->places, inputs->experts, .tokens = inputs->tokens}, *b = &builder;
     value_id x = block_embed(b, block_weights(b, ROLE_EMBEDDING), inputs->tokens);
     if (model->config.arch->is_gpt2)
         x = graph_binary(graph, OP_ADD, x,
                          block_embed(b, block_weights(b, ROLE_POSITIONS), b->places.positions));
     else
         block_prepare_rope(b);
+    x = block_enter(b, x);
     for (; b->layer < model->config.n_layers; b->layer++) {
         if (inputs->tap.see)
             inputs->tap.see(inputs->tap.context, b, x);
@@ -16,6 +17,7 @@ value_id decoder_build(const struct model *model, const struct decoder_inputs *i
             b->kept_rows = inputs->output_rows;
         x = block_layer(b, x);
     }
-    x = block_norm(b, block_weights(b, ROLE_FINAL_NORM), x);
-    return block_linear(b, block_weights(b, ROLE_HEAD), x);
+    x = block_linear(b, block_weights(b, ROLE_HEAD), block_leave(b, x));
+    struct op_params cap = {.scale = 1, .gate.limit = model->config.logit_cap};
+    return cap.gate.limit > 0 ? graph_apply(graph, (struct graph_node){OP_SCALE, cap, {x}}) : x;
 }

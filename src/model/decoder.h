@@ -12,6 +12,7 @@ struct decoder_tap {
 struct decoder_inputs {
     value_id tokens; /* I32, for each row */
     struct row_places places;
+    struct expert_places experts;
     value_id output_rows; /* I32: the rows whose logits are wanted, ascending */
     struct decoder_tap tap;
 };

@@ -1,6 +1,6 @@
 #include "model/dspark.h"
 
-#include "model/fields.h"
+#include "model/families.h"
 #include "ops/convert.h"
 
 #include <math.h>
@@ -113,7 +113,7 @@ static void check_norm(struct fields *fields, const json_t *json, const struct m
     enum {
         MOST_COMPARED = 64
     };
-    const struct stored_tensor *stored = target->roles[0][ROLE_FINAL_NORM].weight->stored;
+    const struct stored_tensor *stored = target->roles[0][ROLE_FINAL_NORM].weight->origins->values;
     const json_t *wanted = json_member(json, "target_norm");
     size_t n = min_size(min_size(json_array_size(wanted), stored->shape[0]), MOST_COMPARED);
     float raw[MOST_COMPARED], found[MOST_COMPARED];
@@ -171,6 +171,11 @@ static void read_all(struct fields *fields, json_t *json, const struct model *ta
             fields, ISOTILE_ERR_UNSUPPORTED,
             "drafters of the kind \"%.60s\" are not supported; DSpark with Qwen3's layers is",
             kind);
+    if (target->config.streams.count)
+        fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
+                    "a DSpark drafter cannot read the several residual streams of %s; use "
+                    "--draft ngram or a smaller model",
+                    target->config.arch->name);
     if (!json_is_object(layers))
         fields_fail(fields, ISOTILE_ERR_FORMAT, "it lacks \"transformer_layer_config\"");
     if (fields->status == ISOTILE_OK)

@@ -1,5 +1,7 @@
 #include "model/fields.h"
 
+#include "base/buf.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -85,6 +87,19 @@ void config_require_causal(struct fields *fields, bool is_causal) {
                     "made to generate text");
 }
 
+void config_check_experts(struct fields *fields, const struct expert_config *experts) {
+    size_t n_groups = max_size(1, experts->route.n_groups), size = experts->count / n_groups;
+    size_t n_open = max_size(1, experts->route.n_kept_groups) * size;
+    if (experts->count % n_groups != 0 || (n_groups > 1 && size < 2))
+        fields_fail(fields, ISOTILE_ERR_FORMAT,
+                    "%zu experts cannot form %zu equal groups of two or more", experts->count,
+                    n_groups);
+    if (experts->n_chosen > n_open)
+        fields_fail(fields, ISOTILE_ERR_FORMAT,
+                    "a token cannot have %zu experts if there are only %zu to choose from",
+                    experts->n_chosen, n_open);
+}
+
 void config_finish_shape(struct fields *fields, struct model_config *config) {
     const struct arch_spec *arch = config->arch;
     if (config->n_heads % config->n_kv_heads != 0)
@@ -95,7 +110,7 @@ void config_finish_shape(struct fields *fields, struct model_config *config) {
         fields_fail(fields, ISOTILE_ERR_FORMAT, "%zu heads cannot share a width of %zu evenly",
                     config->n_heads, config->width);
     if (config->head_size < 1 || config->head_size > MAX_HEAD_SIZE ||
-        (!arch->is_gpt2 && config->head_size % 2 != 0))
+        (!arch->is_gpt2 && arch->attention == ATTENTION_HEADS && config->head_size % 2 != 0))
         fields_fail(
             fields, ISOTILE_ERR_FORMAT,
             "a head size of %zu cannot be right: it must be from 1 to %d, and even for RoPE",
@@ -106,9 +121,65 @@ void config_finish_shape(struct fields *fields, struct model_config *config) {
             (struct layer_config){.has_rope = !arch->is_gpt2 && !skips_rope,
                                   .attention_scale = (float)(1 / sqrt((double)config->head_size))};
     }
-    const struct rope_config *rope = &config->rope;
+    config->n_rotated = arch->is_gpt2 ? 0 : config->head_size;
+    const struct rope_config *rope = &config->ropes[MAIN_ROPE];
     double stretched = rope->factor * (double)rope->original_context;
     bool stretches = rope->scaling == ROPE_LINEAR || rope->scaling == ROPE_YARN;
     config->longest_context =
         max_size(config->context, stretches ? (size_t)fmin(stretched, MAX_CONTEXT) : 0);
+}
+
+enum activation fields_activation(struct fields *fields, const json_t *json, const char *key,
+                                       const char *fallback) {
+    static const struct {
+        const char *name;
+        enum activation activation;
+    } names[] = {{"silu", ACTIVATION_SILU},          {"swish", ACTIVATION_SILU},
+                 {"relu", ACTIVATION_RELU},          {"gelu", ACTIVATION_GELU_ERF},
+                 {"gelu_new", ACTIVATION_GELU_TANH}, {"gelu_pytorch_tanh", ACTIVATION_GELU_TANH},
+                 {"gelu_fast", ACTIVATION_GELU_TANH}};
+    const char *name = fields_string(fields, json, key, fallback);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i].name) == 0)
+            return names[i].activation;
+    fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
+                "the activation \"%.60s\" is not supported; silu, relu, gelu and gelu_new are",
+                name);
+    return ACTIVATION_NONE;
+}
+
+double fields_constant(struct fields *fields, const json_t *json, const char *key,
+                            double fallback, double lowest, double highest) {
+    if (json_is_null(json_object_get(json, key)))
+        fields_fail(fields, ISOTILE_ERR_FORMAT, "\"%s\" must be a finite number", key);
+    return fields_number(fields, json, key, fallback, lowest, highest);
+}
+
+const json_t *fields_per_layer(struct fields *fields, const json_t *json, const char *key,
+                               size_t n_layers) {
+    const json_t *array = json_member(json, key);
+    if (!array || json_array_size(array) >= n_layers)
+        return array;
+    fields_fail(fields, ISOTILE_ERR_FORMAT, "\"%s\" must list all %zu layers", key, n_layers);
+    return NULL;
+}
+
+void fields_add_defaults(struct fields *fields, json_t *object, const char *defaults) {
+    json_t *json = json_loads(defaults, 0, NULL);
+    if (json_object_update_missing(object, json) != 0)
+        fields_fail(fields, ISOTILE_ERR_MEMORY, "out of memory");
+    json_decref(json);
+}
+
+size_t fields_choice(struct fields *fields, const json_t *value, const char *key,
+                     const char *const *words, size_t n_words) {
+    struct buf wanted = {0};
+    for (size_t i = 0; i < n_words; i++)
+        if (json_is_word(value, words[i]))
+            return i;
+    for (size_t i = 0; i < n_words; i++)
+        buf_printf(&wanted, "%s%s", i == 0 ? "" : i + 1 < n_words ? ", " : " or ", words[i]);
+    refuse(fields, key, value, wanted.failed ? "another word" : wanted.data);
+    buf_free(&wanted);
+    return 0;
 }

@@ -24,6 +24,23 @@ bool fields_bool(struct fields *fields, const json_t *object, const char *key, b
 const char *fields_string(struct fields *fields, const json_t *object, const char *key,
                           const char *fallback);
 
+/* Python's NaN and Infinity reach us as null, which here does not pass for the default. */
+double fields_constant(struct fields *fields, const json_t *json, const char *key, double fallback,
+                       double lowest, double highest);
+enum activation fields_activation(struct fields *fields, const json_t *json, const char *key,
+                                  const char *fallback);
+
+/* An array with an entry for each layer, or NULL. */
+const json_t *fields_per_layer(struct fields *fields, const json_t *json, const char *key,
+                               size_t n_layers);
+
+/* Which of the words a value of `key` is. */
+size_t fields_choice(struct fields *fields, const json_t *value, const char *key,
+                     const char *const *words, size_t n_words);
+
+/* Gives the object those members of a JSON text that it lacks. */
+void fields_add_defaults(struct fields *fields, json_t *object, const char *defaults);
+
 /* Records "<file>: <problem>". */
 void fields_fail(struct fields *fields, isotile_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -37,5 +54,4 @@ void config_require_causal(struct fields *fields, bool is_causal);
 /* Checks that the sizes agree, and gives each layer the architecture's defaults. */
 void config_finish_shape(struct fields *fields, struct model_config *config);
 
-/* All of a Llama-like config.json but its architecture, which `config` has already. */
-void config_read_llama(struct fields *fields, const json_t *json, struct model_config *config);
+void config_check_experts(struct fields *fields, const struct expert_config *experts);

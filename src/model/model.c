@@ -7,10 +7,10 @@
 
 static isotile_status parse_weight_type(const char *name, enum dtype *type, isotile_error *err) {
     *type = DTYPE_COUNT;
-    if (!name || (dtype_parse(name, type) && convert_can_encode(*type)))
+    if (!name || (dtype_parse(name, type) && convert_can_encode(*type) && *type != DTYPE_FP8_SEPARATE))
         return ISOTILE_OK;
     return error_set(err, ISOTILE_ERR_INVALID,
-                     "--weights cannot be \"%.60s\"; choose f32, f16, bf16, q8_0 or q4_0", name);
+                     "--weights cannot be \"%.60s\"; choose f32, f16, bf16, fp8, q8_0 or q4_0", name);
 }
 
 static isotile_status read_headers(struct model *model, enum dtype type, isotile_error *err) {
@@ -29,16 +29,28 @@ static isotile_status read_headers(struct model *model, enum dtype type, isotile
     return model_bind(model, type, err);
 }
 
-isotile_status model_open(const char *path, const char *convert_to, struct model **out,
+static void separate_scales(struct model *model) {
+    for (struct weight *w = model->weights; w < model->weights + model->n_weights; w++)
+        w->tensor.type = w->tensor.type == DTYPE_FP8 ? DTYPE_FP8_SEPARATE : w->tensor.type;
+}
+
+isotile_status model_open(const char *path, struct model_options options, struct model **out,
                           isotile_error *err) {
     *out = NULL;
     enum dtype type;
-    TRY(parse_weight_type(convert_to, &type, err));
+    TRY(parse_weight_type(options.weights, &type, err));
+    bool is_separate = options.fp8_scales && strcmp(options.fp8_scales, "co-located") != 0;
+    if (is_separate && strcmp(options.fp8_scales, "separate") != 0)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "--fp8-scales cannot be \"%.60s\"; choose co-located or separate",
+                         options.fp8_scales);
     struct model *model = calloc(1, sizeof *model);
     if (!model)
         return error_no_memory(err);
     model->path = strdup(path);
     isotile_status status = model->path ? read_headers(model, type, err) : error_no_memory(err);
+    if (status == ISOTILE_OK && is_separate)
+        separate_scales(model);
     if (status == ISOTILE_OK)
         *out = model;
     else
@@ -51,8 +63,13 @@ void model_close(struct model *model) {
         return;
     block_release(model->memory);
     checkpoint_close(model->checkpoint);
-    free(model->weights);
-    free(model->roles);
+    arena_free(&model->arena);
     free(model->path);
     free(model);
+}
+
+void model_keep_slots(struct model *model, size_t first_slot, size_t n_slots) {
+    model->first_slot = first_slot;
+    for (struct weight *w = model->weights; w < model->weights + model->n_weights; w++)
+        w->tensor.shape[2] = w->is_expert ? n_slots : w->tensor.shape[2];
 }

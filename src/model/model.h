@@ -2,23 +2,36 @@
  *
  * Opening reads the headers and checks every tensor's name, shape and type, so that nothing large
  * is allocated for a model that cannot run. Loading then reads the weights. A loaded model does not
- * change. Close it before the allocator that it was loaded with. */
+ * change, but for experts that move between ranks. Close it before the allocator that it was loaded with. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/hash.h"
 #include "formats/checkpoint.h"
 #include "model/config.h"
+#include "model/origin.h"
 #include "runtime/allocator.h"
 
-struct weight {
-    struct tensor tensor; /* a matrix in the device's layout, or a vector as one F32 row */
-    bool is_matrix;
+/* Where a weight's outputs lie among the stored ones: from `first` on, and if there is a run, in
+ * runs of so many that begin `stride` apart. */
+struct output_map {
+    size_t first, run, stride;
+    bool is_paired; /* a run is stored with its RoPE pairs side by side, and we have its halves */
+};
 
-    const struct stored_tensor *stored;
-    size_t first_output; /* within a tensor that holds several weights */
+struct weight {
+    struct tensor tensor; /* a matrix in the device's layout, or F32 rows; or a stack of either */
+    bool is_matrix;
+    bool is_expert; /* a stack that holds only this rank's slots */
+    bool adds_one;
+
+    const struct origin *origins; /* one, or one for each member */
+    size_t n_origins, n_members;
+    size_t member_rows; /* from one member to the next, within one tensor */
+    struct output_map map;
     bool is_transposed;
     const int32_t *picked_outputs; /* if not NULL, the stored output of each of its own */
-    size_t paired_head; /* if not 0, the size of heads whose RoPE pairs lie side by side */
+    size_t index_limit;            /* if not 0, its values are whole numbers below this */
 };
 
 struct weight_pair {
@@ -30,22 +43,33 @@ struct model {
     struct model_config config;
     struct checkpoint *checkpoint;
 
+    struct arena arena;
     struct weight *weights; /* in the order of their use */
     size_t n_weights;
     struct weight_pair (*roles)[ROLE_COUNT]; /* by layer; layer 0 also has the model's own */
+    size_t first_slot; /* this rank's among those of all ranks, for the experts */
 
-    float frequencies[MAX_HEAD_SIZE / 2]; /* of RoPE */
-    struct tensor device_frequencies;
+    float frequencies[N_ROPES][MAX_HEAD_SIZE / 2];
+    struct tensor device_frequencies[N_ROPES]; /* absent if no layer has that RoPE */
     struct block *memory;
 };
 
-/* `convert_to` names the type that the matrices get, or is NULL to keep them as stored. */
-isotile_status model_open(const char *path, const char *convert_to, struct model **model,
+struct model_options {
+    const char *weights;    /* names the type that the matrices get; NULL keeps them as stored */
+    const char *fp8_scales; /* "co-located" or "separate"; NULL is the first */
+};
+
+isotile_status model_open(const char *path, struct model_options options, struct model **model,
                           isotile_error *err);
 void model_close(struct model *model);
 
-/* The device memory that loading takes. */
+/* Before loading: of each layer's experts, the model is to hold only `n_slots`, from `first_slot`
+ * on. Slot s begins with expert s modulo their number. */
+void model_keep_slots(struct model *model, size_t first_slot, size_t n_slots);
+
+/* The device memory that loading takes, and the part of it that is experts. */
 size_t model_device_bytes(const struct model *model, struct device *device);
+size_t model_expert_bytes(const struct model *model, struct device *device);
 
 isotile_status model_load(struct model *model, struct allocator *allocator, struct stream *stream,
                           isotile_error *err);

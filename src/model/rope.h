@@ -18,6 +18,7 @@ struct rope_config {
     double beta_fast, beta_slow;                        /* YaRN */
     bool truncates;                                     /* YaRN: the ramp ends on whole indices */
     double attention_factor;                            /* scales the sines and cosines */
+    double all_dim_strength;                            /* YaRN's, for DeepSeek's scores */
 };
 
 /* No scaling, and the usual values of every scaling's parameters. */

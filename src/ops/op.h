@@ -109,7 +109,7 @@ struct op_params {
     bool is_centred;            /* norm: layer norm and not RMS norm */
     float epsilon;              /* norm, rope, hyper weights */
     float scale;                /* rope table: of both functions; attention: of the scores; route */
-    uint32_t head_size;         /* rope; norm without a weight; latent attention: of the values */
+    uint32_t head_size;         /* rope; norm without a weight; latent attention, pool: of a result */
     uint32_t n_parts;           /* of a row: join, route, combine, hyper weights, index */
     uint32_t n_rounds;          /* hyper weights */
     uint32_t rate;              /* the tokens for each pooled entry; 0 counts as 1 */

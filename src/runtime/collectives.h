@@ -16,6 +16,7 @@ struct collectives {
     size_t rank, n_ranks;
     size_t local_rank; /* among the ranks of this machine */
     size_t n_nodes;    /* machines, if each has an equal run of neighbouring ranks; else 1 */
+    size_t n_local_ranks;
 };
 
 /* Some bytes of a buffer. */

@@ -2,7 +2,9 @@
 
 #include "base/utf8.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const double seconds[N_BUCKETS] = {0.001, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.07,
@@ -106,6 +108,37 @@ static void write_histogram(struct page *page, const char *name, enum measure me
     sample(page, "vllm:", name, "_count", NULL, NULL, (double)total);
 }
 
+static void write_own_counts(struct page *page, const isotile_engine_stats *stats) {
+    const struct {
+        const char *name, *help;
+        uint64_t value;
+    } values[] = {
+        {"steps_total", "Steps of the engine.", stats->n_steps},
+        {"late_masks_total", "Masks of grammars for which a sequence sat out steps.",
+         stats->n_late_masks},
+        {"drafted_tokens_total", "Drafts that were proposed, whether verified or not.",
+         stats->n_drafted},
+        {"replayed_tokens_total", "Tokens computed again after a cache hit, to restore windows.",
+         stats->n_replayed_tokens},
+        {"window_pages_used", "Pages that hold the sliding windows of running sequences.",
+         stats->n_window_pages_used},
+        {"rebalances_total", "New placements of a layer's experts.", stats->n_rebalances},
+        {"moved_experts_total", "Slots that have been given another expert.",
+         stats->n_moved_experts},
+    };
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        const char *type = str_ends_with(values[i].name, "_total") ? "counter" : "gauge";
+        describe(page, "isotile_", values[i].name, type, values[i].help);
+        sample(page, "isotile_", values[i].name, "", NULL, NULL, (double)values[i].value);
+    }
+}
+
+/* Whichever kind of page runs out first stops new sequences. */
+static double kv_usage(const isotile_engine_stats *stats) {
+    return fmax((double)stats->n_pages_used / (double)stats->n_pages,
+                (double)stats->n_window_pages_used / (double)max_size(1, stats->n_window_pages));
+}
+
 static void write_engine(struct page *page, const isotile_engine *engine) {
     isotile_engine_stats stats = {.size = sizeof stats};
     isotile_engine_get_stats(engine, &stats);
@@ -118,7 +151,7 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
          (double)stats.n_running},
         {"num_requests_waiting", "Sequences that wait for one.", (double)stats.n_waiting},
         {"kv_cache_usage_perc", "The share of the KV cache in use, from 0 to 1.",
-         (double)stats.n_pages_used / (double)stats.n_pages, "gpu_cache_usage_perc"},
+         kv_usage(&stats), "gpu_cache_usage_perc"},
         {"prompt_tokens_total", "Tokens of prompts.", (double)stats.n_prompt_tokens},
         {"generation_tokens_total", "Tokens generated.", (double)stats.n_generated_tokens},
         {"num_preemptions_total", "Times that a sequence gave up its pages.",
@@ -142,14 +175,40 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
         describe(page, "vllm:", name, type, values[i / 2].help);
         sample(page, "vllm:", name, "", NULL, NULL, values[i / 2].value);
     }
-    describe(page, "isotile_", "steps_total", "counter", "Steps of the engine.");
-    sample(page, "isotile_", "steps_total", "", NULL, NULL, (double)stats.n_steps);
-    describe(page, "isotile_", "late_masks_total", "counter",
-             "Masks of grammars for which a sequence sat out steps.");
-    sample(page, "isotile_", "late_masks_total", "", NULL, NULL, (double)stats.n_late_masks);
-    describe(page, "isotile_", "drafted_tokens_total", "counter",
-             "Drafts that were proposed, whether verified or not.");
-    sample(page, "isotile_", "drafted_tokens_total", "", NULL, NULL, (double)stats.n_drafted);
+    write_own_counts(page, &stats);
+}
+
+static void write_loads(struct page *page, const isotile_engine *engine) {
+    isotile_engine_info info = {.size = sizeof info};
+    isotile_engine_get_info(engine, &info);
+    if (info.n_experts == 0)
+        return;
+    size_t n = info.n_layers * info.n_experts;
+    uint64_t *loads = calloc(n + info.n_ranks, sizeof *loads);
+    if (!loads) {
+        page->out->failed = true;
+        return;
+    }
+    isotile_engine_get_loads(engine, loads, loads + n);
+    char text[64];
+    describe(page, "isotile_", "expert_tokens_total", "counter",
+             "Rows that an expert has had. One without any is left out.");
+    for (size_t i = 0; i < n; i++) {
+        snprintf(text, sizeof text, "%zu\",expert=\"%zu", i / (size_t)info.n_experts,
+                 i % (size_t)info.n_experts);
+        if (loads[i])
+            sample(page, "isotile_", "expert_tokens_total", "", "layer", text, (double)loads[i]);
+    }
+    describe(page, "isotile_", "rank_expert_tokens_total", "counter",
+             "Rows that the experts of a rank have had.");
+    for (size_t rank = 0; rank < info.n_ranks; rank++) {
+        snprintf(text, sizeof text, "%zu", rank);
+        sample(page, "isotile_", "rank_expert_tokens_total", "", "rank", text,
+               (double)loads[n + rank]);
+    }
+    describe(page, "isotile_", "expert_bytes", "gauge", "The memory for experts on each rank.");
+    sample(page, "isotile_", "expert_bytes", "", NULL, NULL, (double)info.expert_bytes);
+    free(loads);
 }
 
 static void write_requests(struct page *page, const struct metrics *metrics) {
@@ -191,6 +250,7 @@ void metrics_write(struct metrics *metrics, const isotile_engine *engine, const 
     out->failed |= page.model_label.failed;
     if (!out->failed) {
         write_engine(&page, engine);
+        write_loads(&page, engine);
         pthread_mutex_lock(&metrics->lock);
         write_requests(&page, metrics);
         pthread_mutex_unlock(&metrics->lock);

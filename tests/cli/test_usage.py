@@ -63,7 +63,7 @@ def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
         ("run ./m --kv-memory 2X", "512M"),
         ("run ./m --kv-memory -1G", "512M"),
         ("run ./m --kv-memory 99999999T", "512M"),
-        ("run ./m --weights q3", "f32, f16, bf16, q8_0 or q4_0"),
+        ("run ./m --weights q3", "f32, f16, bf16, fp8, q8_0 or q4_0"),
         ("run ./m --raw --system x", "does not go with --raw"),
         ("run ./m --regex a --json-schema f", "--json-schema does not go with --regex"),
         ("run ./m --choice a --choice b --grammar f", "--grammar does not go with --choice"),

@@ -14,7 +14,7 @@ static struct {
     size_t n_sequences;
     struct step step;
     struct ticket tickets[MOST];
-    int32_t arrays[5][MOST];
+    int32_t arrays[8][MOST];
 } world;
 
 static void begin(struct sequence *sequence UNUSED) {
@@ -29,7 +29,8 @@ static int set_up(void **state UNUSED) {
                                .positions = world.arrays[1],
                                .page_starts = world.arrays[2],
                                .pages = world.arrays[3],
-                               .output_rows = world.arrays[4]};
+                               .output_rows = world.arrays[4],
+ .window_starts = world.arrays[5], .floors = world.arrays[6], .store_starts = world.arrays[7]};
     return page_pool_create(1000, 1000, &world.scheduler.pool, NULL);
 }
 

@@ -65,6 +65,11 @@ def test_a_row_may_be_a_single_block(check, write, weights):
     check(write(model), "--weights", weights, tolerance=0.06)
 
 
+@pytest.mark.parametrize("scales", ["co-located", "separate"])
+def test_fp8_weights_agree_with_the_cpu(check, write, scales):
+    check(write(tiny_model(intermediate_size=200)), "--weights", "fp8", "--fp8-scales", scales)
+
+
 def test_attention_falls_back_for_a_cache_in_f32(check, write):
     check(
         write(tiny_model()), "--kv-type=f32", tolerance=1e-4, fallbacks=["kv_append", "attention"]

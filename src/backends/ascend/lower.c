@@ -2,6 +2,7 @@
 
 #include "backends/ascend/weights.h"
 #include "ops/attention.h"
+#include "ops/experts.h"
 #include "ops/sample.h"
 
 enum {
@@ -40,6 +41,10 @@ static const struct {
     [OP_SAMPLE] = {lower_sample, SAMPLING},
     [OP_FEED] = {lower_feed, NEEDS(GatherV2) | NEEDS(ClampMin) | NEEDS(SWhere)},
     [OP_JOIN] = {lower_join, COPYING},
+    [OP_SCALE] = {lower_scale, NEEDS(Muls)},
+    [OP_GROUPED_MATMUL] = {lower_grouped_matmul, COPYING | NEEDS(Add) | NEEDS(Mul) |
+                                                     NEEDS(GatherV2) | NEEDS(InplaceIndexCopy)},
+    [OP_COMBINE] = {lower_combine, NEEDS(Add) | NEEDS(Mul)},
 };
 
 static uint64_t needs_of_operands(const struct op *op) {
@@ -50,7 +55,9 @@ static uint64_t needs_of_operands(const struct op *op) {
     uint64_t needs = activations[op->params.activation];
     if (op->kind == OP_NORM || (op->kind == OP_ROPE && tensor_exists(&op->in[2])))
         needs |= op->params.is_centred ? NEEDS(LayerNorm) : NEEDS(RmsNorm);
-    if (op->kind == OP_MATMUL)
+    if (op->params.gate.limit > 0)
+        needs |= COPYING | NEEDS(ClampMin) | NEEDS(InplaceClampMax) | NEEDS(InplaceAdds) | NEEDS(Muls);
+    if (op->kind == OP_MATMUL || op->kind == OP_GROUPED_MATMUL)
         needs |= weight_views_of(&op->in[MATMUL_WEIGHT]).scales.kind
                      ? NEEDS(WeightQuantBatchMatmulV2)
                      : NEEDS(Mm);
@@ -61,12 +68,25 @@ static uint64_t needs_of_operands(const struct op *op) {
 
 static bool has_fitting_operands(const struct op *op) {
     const struct tensor *keys = &op->in[KV_KEYS];
-    if (op->kind == OP_KV_APPEND || op->kind == OP_ATTENTION)
+    switch (op->kind) {
+    case OP_KV_APPEND:
+    case OP_ATTENTION:
         return keys->type == DTYPE_F16 && keys->shape[2] % HEAD_ALIGNMENT == 0 &&
-               keys->shape[2] <= LARGEST_HEAD;
-    if (op->kind == OP_SAMPLE)
+               keys->shape[2] <= LARGEST_HEAD && !keys->is_on_host &&
+               !tensor_exists(&op->in[KV_SINKS]);
+    case OP_SAMPLE:
         return !tensor_exists(&op->in[SAMPLE_TOKEN_IDS]);
-    return op->kind != OP_ROPE || op->in[1].shape[1] == op->params.head_size;
+    case OP_NORM:
+        return tensor_exists(&op->in[1]);
+    case OP_ROPE_TABLE:
+        return op->params.rate == 0;
+    case OP_ROPE:
+        return op->in[1].shape[1] == op->params.head_size && !op->params.is_paired;
+    case OP_SCALE:
+        return op->params.gate.limit == 0;
+    default:
+        return true;
+    }
 }
 
 bool lower_is_possible(const struct op *op, uint64_t operators) {

@@ -21,13 +21,15 @@ size_t lower_attention_length(size_t end);
 
 typedef void lower_fn(struct script *script, const struct op *op);
 
-lower_fn lower_embed, lower_matmul;
+lower_fn lower_embed, lower_matmul, lower_grouped_matmul;
 lower_fn lower_gather, lower_add, lower_multiply, lower_activate, lower_norm, lower_rope_table,
-    lower_rope, lower_feed, lower_join;
+    lower_rope, lower_feed, lower_join, lower_scale, lower_combine;
 lower_fn lower_kv_append, lower_attention;
 lower_fn lower_sample;
 
-void script_activate(struct script *script, enum activation activation, view x, view y);
+/* The twin of op_activate, and a times op_gate of b. */
+void script_activate(struct script *script, const struct op_params *params, view x, view y);
+void script_gate(struct script *script, const struct op_params *params, view a, view b, view y);
 
 static inline void script_sum(struct script *script, view a, view b, view sum) {
     CALL(script, Add, a, b, a.type == ACL_INT32 ? arg_i32(1) : arg_f32(1), sum);

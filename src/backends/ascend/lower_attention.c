@@ -1,4 +1,4 @@
-/* The KV cache is [pages][tokens][heads * size] here, with a last page that takes the padding rows.
+/* The KV cache is [pages][tokens][heads * size] here, with a last page that takes the padding rows and those that are not stored.
  *
  * Each row attends as a sequence of its own, in prefill too. A captured call's lengths are frozen,
  * so a row's length is its position rounded up to a power of two, and a mask on the device hides
@@ -22,14 +22,14 @@ void lower_kv_append(struct script *script, const struct op *op) {
     size_t n_slots = op->in[KV_KEYS].shape[0] * KV_PAGE_TOKENS;
     int64_t *content;
     view slots =
-        script_stage_once(script, (struct stage_key){op->in[KV_POSITIONS].data, STAGED_SLOTS},
+        script_stage_once(script, (struct stage_key){op->in[KV_PAGE_STARTS].data, STAGED_SLOTS},
                           ACL_INT64, DIMS(n_padded), &content);
     for (size_t row = 0; content && row < n_padded; row++) {
         size_t position = row < n_rows ? tensor_index(&op->in[KV_POSITIONS], row) : 0;
-        content[row] = row < n_rows ? (int64_t)kv_row_pages(op, row)[position / KV_PAGE_TOKENS] *
+        content[row] = row < n_rows && kv_is_stored(op, row) ? (int64_t)kv_row_pages(op, row)[position / KV_PAGE_TOKENS] *
                                               KV_PAGE_TOKENS +
                                           (int64_t)(position % KV_PAGE_TOKENS)
-                                    : (int64_t)(n_slots - (n_padded - row));
+                                    : (int64_t)(n_slots - 1 - (n_padded - 1 - row) % KV_PAGE_TOKENS);
     }
     for (size_t i = 0; i < 2; i++) {
         view rows = script_as(script, script_rows(script, &op->in[i ? KV_VALUE_ROWS : KV_ROWS]),
@@ -65,7 +65,7 @@ static bool is_member(const struct group *group, size_t i) {
 
 /* All layers share what is staged, as far as they have the same window and look the same way. */
 static struct stage_key key_of(const struct group *group, uint32_t purpose, uint32_t window) {
-    return (struct stage_key){group->op->in[KV_POSITIONS].data,
+    return (struct stage_key){group->op->in[KV_PAGE_STARTS].data,
                               purpose,
                               {(uint32_t)group->first_row, (uint32_t)group->length, window,
                                group->op->params.is_two_way}};
@@ -76,15 +76,16 @@ static struct stage_key key_of(const struct group *group, uint32_t purpose, uint
 static view stage_pages(struct script *script, const struct group *group) {
     size_t n_pages = group->length / KV_PAGE_TOKENS;
     int32_t *content;
-    view pages = script_stage_once(script, key_of(group, STAGED_PAGES, 0), ACL_INT32,
+    view pages = script_stage_once(script, key_of(group, STAGED_PAGES, group->op->params.window), ACL_INT32,
                                    DIMS(ROW_TILE, n_pages), &content);
     for (size_t i = 0; content && i < ROW_TILE; i++, content += n_pages) {
         if (!is_member(group, i))
             continue;
         size_t row = group->first_row + i;
-        size_t n_own = div_up(attention_row_span(group->op, row).end, KV_PAGE_TOKENS);
+        struct attention_span span = attention_row_span(group->op, row);
+        size_t first = span.first / KV_PAGE_TOKENS, end = div_up(span.end, KV_PAGE_TOKENS);
         for (size_t page = 0; page < n_pages; page++)
-            content[page] = kv_row_pages(group->op, row)[page < n_own ? page : 0];
+            content[page] = kv_row_pages(group->op, row)[page >= first && page < end ? page : first];
     }
     return pages;
 }

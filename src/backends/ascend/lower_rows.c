@@ -1,17 +1,48 @@
 /* The operators that work on each row by itself, without weight matrices. */
 #include "backends/ascend/lower.h"
+#include "ops/experts.h"
 #include "ops/sample.h"
 
 void lower_gather(struct script *script, const struct op *op) {
-    CALL(script, GatherV2, script_rows(script, &op->in[1]),
-         view_select(script_rows(script, &op->in[0]), 1, 0), script_rows(script, &op->out[0]));
+    view indices = script_rows(script, &op->in[0]);
+    size_t n = (size_t)indices.shape[0] * indices.shape[1];
+    CALL(script, GatherV2, script_rows(script, &op->in[1]), view_reshaped(indices, DIMS(n)),
+         view_reshaped(script_rows(script, &op->out[0]), DIMS(n, op->in[1].shape[1])));
+}
+
+static view split_in(view rows, size_t n_parts) {
+    return view_split(rows, rows.shape[1] / n_parts);
 }
 
 void lower_join(struct script *script, const struct op *op) {
-    view joined = script_rows(script, &op->out[0]);
-    for (size_t i = 0, first = 0; i < 2; first += op->in[i++].shape[1])
-        CALL(script, InplaceCopy, view_slice(joined, 1, first, op->in[i].shape[1]),
-             script_rows(script, &op->in[i]));
+    size_t n_heads = max_size(1, op->params.n_parts);
+    view joined = split_in(script_rows(script, &op->out[0]), n_heads);
+    for (size_t i = 0, first = 0; i < 2; i++) {
+        view part = split_in(script_rows(script, &op->in[i]), n_heads);
+        CALL(script, InplaceCopy, view_slice(joined, 2, first, part.shape[2]), part);
+        first += part.shape[2];
+    }
+}
+
+void lower_scale(struct script *script, const struct op *op) {
+    CALL(script, Muls, script_rows(script, &op->in[0]), arg_f32(op->params.scale),
+         script_rows(script, &op->out[0]));
+}
+
+/* Part by part, so that no operator chooses the order of the sum. */
+void lower_combine(struct script *script, const struct op *op) {
+    size_t n_parts = op->params.n_parts;
+    view parts = split_in(script_rows(script, &op->in[COMBINE_PARTS]), n_parts);
+    view weights = view_split(script_rows(script, &op->in[COMBINE_WEIGHTS]), n_parts);
+    view result = script_rows(script, &op->out[0]), sums = view_split(result, parts.shape[2]);
+    view term = script_scratch(script, ACL_FLOAT, DIMS(sums.shape[0], sums.shape[1], sums.shape[2]));
+    for (size_t j = 0; j < n_parts; j++) {
+        CALL(script, Mul, view_slice(parts, 1, j, 1), view_slice(weights, 2, j, 1), j ? term : sums);
+        if (j > 0)
+            script_sum(script, sums, term, sums);
+    }
+    if (tensor_exists(&op->in[COMBINE_SHARED]))
+        script_sum(script, result, script_rows(script, &op->in[COMBINE_SHARED]), result);
 }
 
 static view second_operand(struct script *script, const struct op *op) {
@@ -23,12 +54,23 @@ void lower_add(struct script *script, const struct op *op) {
                script_rows(script, &op->out[0]));
 }
 
-void lower_multiply(struct script *script, const struct op *op) {
-    CALL(script, Mul, script_rows(script, &op->in[0]), second_operand(script, op),
-         script_rows(script, &op->out[0]));
+void script_gate(struct script *script, const struct op_params *params, view a, view b, view y) {
+    if (params->gate.limit > 0) {
+        view limited = script_scratch(script, ACL_FLOAT, DIMS(a.shape[0], a.shape[1]));
+        CALL(script, ClampMin, b, arg_f32(-params->gate.limit), limited);
+        CALL(script, InplaceClampMax, limited, arg_f32(params->gate.limit));
+        CALL(script, InplaceAdds, limited, arg_f32(params->gate.offset), arg_f32(1));
+        b = limited;
+    }
+    CALL(script, Mul, a, b, y);
 }
 
-void script_activate(struct script *script, enum activation activation, view x, view y) {
+void lower_multiply(struct script *script, const struct op *op) {
+    script_gate(script, &op->params, script_rows(script, &op->in[0]), second_operand(script, op),
+                script_rows(script, &op->out[0]));
+}
+
+static void apply_function(struct script *script, enum activation activation, view x, view y) {
     if (activation == ACTIVATION_RELU)
         CALL(script, Relu, x, y);
     else if (activation == ACTIVATION_SILU)
@@ -39,8 +81,23 @@ void script_activate(struct script *script, enum activation activation, view x, 
         script_convert(script, x, y);
 }
 
+void script_activate(struct script *script, const struct op_params *params, view x, view y) {
+    if (params->gate.limit > 0) {
+        apply_function(script, ACTIVATION_NONE, x, y);
+        CALL(script, InplaceClampMax, y, arg_f32(params->gate.limit));
+        x = y;
+    }
+    if (params->gate.slope > 0) {
+        CALL(script, Muls, x, arg_f32(params->gate.slope), y);
+        CALL(script, Silu, y, y);
+        CALL(script, Muls, y, arg_f32(1 / params->gate.slope), y);
+    } else {
+        apply_function(script, params->activation, x, y);
+    }
+}
+
 void lower_activate(struct script *script, const struct op *op) {
-    script_activate(script, op->params.activation, script_rows(script, &op->in[0]),
+    script_activate(script, &op->params, script_rows(script, &op->in[0]),
                     script_rows(script, &op->out[0]));
 }
 

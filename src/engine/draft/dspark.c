@@ -56,7 +56,7 @@ static isotile_status start(struct drafter *drafter, const struct drafter_settin
     const struct budget *budget = setting->budget;
     struct model *backbone = d->dspark->backbone;
     struct kv_layout layout =
-        kv_layout_for(&backbone->config, budget->kv_type, budget->n_pages, setting->stream->device);
+        kv_layout_for(&backbone->config, budget_drafter_kv(budget), setting->stream->device);
     TRY(model_load(backbone, setting->allocator, setting->stream, err));
     TRY(kv_memory_init(&d->kv, layout, setting->allocator, setting->stream, err));
     struct dspark_parts parts = {d->dspark, d->kv.caches};

@@ -120,7 +120,7 @@ isotile_status dspark_pass_create(const struct dspark_parts *parts, size_t n_dra
     d->most[ADJUSTMENTS] = setting->most[STEP_ADJUSTMENTS];
     build_graph(d, parts);
     TRY(graph_fuse(&d->graph, err));
-    TRY(graph_place(&d->graph, d->stream->device, &(uint32_t){0}, err));
+    TRY(graph_place(&d->graph, d->stream->device, &(uint64_t){0}, err));
     return plan_create(&d->graph, d->most, setting->allocator, d->stream, &d->plan, err);
 }
 

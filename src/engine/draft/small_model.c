@@ -30,7 +30,7 @@ static isotile_status start(struct drafter *drafter, const struct drafter_settin
                             isotile_error *err) {
     struct model_drafter *d = (struct model_drafter *)drafter;
     const struct budget *budget = setting->budget;
-    struct runner_options sizes = {.kv_type = budget->kv_type, .n_pages = budget->n_pages};
+    struct runner_options sizes = {.kv = budget_drafter_kv(budget), .context = budget->context};
     memcpy(d->most, setting->most, sizeof d->most);
     d->most[STEP_ROWS] = max_size(budget->prefill_chunk, budget->max_streams * (MAX_DRAFTS + 1));
     d->most[STEP_OUTPUTS] = budget->max_streams;

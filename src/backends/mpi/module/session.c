@@ -205,8 +205,11 @@ static isotile_status start_mpi(struct session *session, isotile_error *err) {
 
 static struct collectives describe(const struct mesh *mesh) {
     size_t rank = (size_t)mesh->rank, n_ranks = (size_t)mesh->n_ranks, local_rank = 0, run = 1;
-    for (size_t other = 0; other < rank; other++)
-        local_rank += strcmp(mesh->hosts[other], mesh->hosts[rank]) == 0;
+    size_t n_local = 0;
+    for (size_t other = 0; other < n_ranks; other++) {
+        local_rank = other == rank ? n_local : local_rank;
+        n_local += strcmp(mesh->hosts[other], mesh->hosts[rank]) == 0;
+    }
     while (run < n_ranks && strcmp(mesh->hosts[run], mesh->hosts[0]) == 0)
         run++;
     bool is_even = n_ranks % run == 0;
@@ -214,7 +217,7 @@ static struct collectives describe(const struct mesh *mesh) {
         for (size_t b = 0; b < a && is_even; b += run)
             is_even = (strcmp(mesh->hosts[a], mesh->hosts[b]) == 0) == (a / run == b / run);
     return (struct collectives){&calls,  "mpi",      rank,
-                                n_ranks, local_rank, is_even ? n_ranks / run : 1};
+                                n_ranks, local_rank, is_even ? n_ranks / run : 1, n_local};
 }
 
 static void keep_polling(struct session *session) {

@@ -1,0 +1,140 @@
+#include "engine/windows.h"
+
+#include "engine/sequence.h"
+#include "ops/attention.h"
+
+#include <assert.h>
+
+/* The first page of the snapshot at a page's boundary. */
+static size_t first_page_before(const struct windows *windows, size_t end) {
+    return (end - min_size(end, windows->reach.n_kept)) / KV_PAGE_TOKENS;
+}
+
+/* Beyond the snapshot at its last boundary: the page of its newest token, and one for drafts. */
+size_t windows_ring_pages(const struct window_reach *reach) {
+    return div_up(reach->n_kept, KV_PAGE_TOKENS) + 2;
+}
+
+static size_t claim_for(const struct windows *windows, size_t n_pages) {
+    return windows->pool ? min_size(n_pages, windows_ring_pages(&windows->reach)) : 0;
+}
+
+bool windows_have_room(const struct windows *windows, const struct sequence *sequence,
+                       size_t n_pages) {
+    return claim_for(windows, n_pages) <= windows->n_unclaimed + sequence->window.n_claimed;
+}
+
+void windows_claim(struct windows *windows, struct sequence *sequence) {
+    windows->n_unclaimed += sequence->window.n_claimed;
+    windows->n_unclaimed -= sequence->window.n_claimed = claim_for(windows, sequence->n_pages);
+}
+
+static const struct digest *key_of(const struct windows *windows, const struct sequence *sequence,
+                                   size_t index) {
+    return page_pool_key(windows->lasting, sequence->pages[index]);
+}
+
+/* ---- Resuming ---- */
+
+static bool has_snapshot(const struct windows *windows, const struct sequence *sequence,
+                         size_t end) {
+    for (size_t i = end / KV_PAGE_TOKENS; i-- > first_page_before(windows, end);) {
+        int32_t page = page_pool_find(windows->pool, key_of(windows, sequence, i));
+        if (page == NO_PAGE || *page_pool_least_end(windows->pool, page) > end)
+            return false;
+    }
+    return true;
+}
+
+static size_t replay_rows(const struct windows *windows, size_t n_stored, bool is_short) {
+    size_t n_rows = min_size(n_stored, windows->reach.n_replay);
+    return is_short ? min_size(n_rows, max_size(SHORT_REPLAY_TOKENS, windows->reach.n_pooled))
+                    : n_rows;
+}
+
+void windows_resume(struct windows *windows, struct sequence *sequence) {
+    struct window_pages *own = &sequence->window;
+    if (!windows->pool)
+        return;
+    size_t n_stored = own->n_stored = sequence->n_computed, start = n_stored;
+    size_t n_rows = replay_rows(windows, n_stored, windows->has_short_replay);
+    while (n_stored - start <= n_rows && !has_snapshot(windows, sequence, start))
+        start -= KV_PAGE_TOKENS; /* the snapshot at 0 is empty, and always there */
+    if (n_stored - start <= n_rows) {
+        own->first = own->end = first_page_before(windows, start);
+        for (; own->end < start / KV_PAGE_TOKENS; own->end++)
+            own->pages[own->end] =
+                page_pool_share(windows->pool, key_of(windows, sequence, own->end));
+    } else {
+        own->floor = start = n_stored - n_rows;
+        own->first = own->end = start / KV_PAGE_TOKENS;
+        own->is_inexact = n_rows < replay_rows(windows, n_stored, false);
+    }
+    own->n_offered = own->first;
+    sequence->n_computed = start;
+    windows->n_replayed += n_stored - start;
+}
+
+/* ---- Moving on ---- */
+
+/* Of a replay's pages, only the snapshot at its end is right, and only as that or part of a later. */
+void windows_extend(struct windows *windows, struct sequence *sequence, size_t end) {
+    struct window_pages *own = &sequence->window;
+    for (; windows->pool && own->end * KV_PAGE_TOKENS < end; own->end++) {
+        int32_t page = own->pages[own->end] = page_pool_take(windows->pool);
+        assert(page != NO_PAGE);
+        if (own->floor > 0 && own->end * KV_PAGE_TOKENS < own->n_stored)
+            *page_pool_least_end(windows->pool, page) = (uint32_t)own->n_stored;
+    }
+}
+
+static bool is_in_snapshot(const struct windows *windows, size_t index, size_t end) {
+    return index >= first_page_before(windows, end) && index < end / KV_PAGE_TOKENS;
+}
+
+static void offer(struct windows *windows, const struct sequence *sequence, size_t index,
+                  bool is_kept) {
+    const struct window_pages *own = &sequence->window;
+    if (own->is_inexact || (own->floor > 0 && index < first_page_before(windows, own->n_stored)))
+        return;
+    const struct digest *key = key_of(windows, sequence, index);
+    int32_t page = own->pages[index], known = page_pool_find(windows->pool, key);
+    if (known != NO_PAGE &&
+        *page_pool_least_end(windows->pool, known) > *page_pool_least_end(windows->pool, page))
+        is_kept |= page_pool_withdraw(windows->pool, known);
+    page_pool_publish(windows->pool, page, key, is_kept);
+}
+
+void windows_publish(struct windows *windows, struct sequence *sequence) {
+    struct window_pages *own = &sequence->window;
+    size_t n_full = min_size(sequence->n_keyed_pages, sequence->n_computed / KV_PAGE_TOKENS);
+    size_t prompt_end = (sequence->n_prompt - 1) / KV_PAGE_TOKENS * KV_PAGE_TOKENS;
+    for (; windows->pool && own->n_offered < n_full; own->n_offered++)
+        offer(windows, sequence, own->n_offered,
+              sequence->keeps_pages && (is_in_snapshot(windows, own->n_offered, own->n_stored) ||
+                                        is_in_snapshot(windows, own->n_offered, prompt_end)));
+}
+
+/* The row of its newest token may yet be taken back. */
+void windows_trim(struct windows *windows, struct sequence *sequence) {
+    struct window_pages *own = &sequence->window;
+    if (!windows->pool || own->first == own->end)
+        return;
+    windows_publish(windows, sequence);
+    size_t n_done = min_size(sequence->n_computed, sequence->n_tokens - 1);
+    size_t first = first_page_before(windows, n_done / KV_PAGE_TOKENS * KV_PAGE_TOKENS);
+    for (; own->first < first; own->first++)
+        page_pool_release(windows->pool, own->pages[own->first]);
+}
+
+void windows_release(struct windows *windows, struct sequence *sequence) {
+    struct window_pages *own = &sequence->window;
+    windows_trim(windows, sequence);
+    for (; own->first < own->end; own->first++) {
+        if (own->first < own->n_offered && sequence->keeps_pages)
+            offer(windows, sequence, own->first, true);
+        page_pool_release(windows->pool, own->pages[own->first]);
+    }
+    windows->n_unclaimed += own->n_claimed;
+    *own = (struct window_pages){own->pages};
+}

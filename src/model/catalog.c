@@ -1,0 +1,100 @@
+#include "model/catalog.h"
+
+#include "base/buf.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    NAME_BYTES = 256 /* a longer name is none of ours, and may be cut */
+};
+
+struct catalog_entry {
+    const char *name;
+    const struct stored_tensor *tensor;
+    bool is_used;
+};
+
+static const char *spell(struct catalog *catalog, const char *stored) {
+    const struct tensor_names *names = catalog->names;
+    char name[NAME_BYTES], rest[NAME_BYTES];
+    snprintf(name, sizeof name, ".%s", stored);
+    for (const struct renaming *rule = names->renamings; rule && rule->from; rule++) {
+        char *found = strstr(name, rule->from);
+        if (!found)
+            continue;
+        snprintf(rest, sizeof rest, "%s%s", rule->to, found + strlen(rule->from));
+        snprintf(found, sizeof name - (size_t)(found - name), "%s", rest);
+    }
+    const char *own = name + 1 + (str_starts_with(name + 1, names->root) ? strlen(names->root) : 0);
+    return arena_copy(&catalog->arena, own, strlen(own));
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct catalog_entry *)a)->name, ((const struct catalog_entry *)b)->name);
+}
+
+isotile_status catalog_init(struct catalog *catalog, const struct checkpoint *checkpoint,
+                            const struct tensor_names *names, isotile_error *err) {
+    const struct stored_tensor *tensors = checkpoint_tensors(checkpoint, &catalog->n_entries);
+    catalog->names = names;
+    catalog->entries =
+        arena_array(&catalog->arena, catalog->n_entries + 1, sizeof *catalog->entries);
+    if (!catalog->entries)
+        return error_no_memory(err);
+    for (size_t i = 0; i < catalog->n_entries; i++) {
+        catalog->entries[i] = (struct catalog_entry){spell(catalog, tensors[i].name), &tensors[i]};
+        if (!catalog->entries[i].name)
+            return error_no_memory(err);
+    }
+    qsort(catalog->entries, catalog->n_entries, sizeof *catalog->entries, by_name);
+    return ISOTILE_OK;
+}
+
+void catalog_free(struct catalog *catalog) {
+    arena_free(&catalog->arena);
+}
+
+const struct stored_tensor *catalog_take(struct catalog *catalog, const char *stem,
+                                         const char *suffix) {
+    char name[NAME_BYTES];
+    snprintf(name, sizeof name, "%s%s", stem, suffix);
+    struct catalog_entry *entry = bsearch(&(struct catalog_entry){name}, catalog->entries,
+                                          catalog->n_entries, sizeof *entry, by_name);
+    if (entry)
+        entry->is_used = true;
+    return entry ? entry->tensor : NULL;
+}
+
+/* Beside the parts that we run, a folder may hold heads for other tasks. */
+static bool is_in_our_parts(const struct tensor_names *names, const struct model_config *config,
+                            const char *name) {
+    for (enum weight_role role = 0; role < FIRST_LAYER_ROLE; role++) {
+        const char *part = names_role(names, role);
+        if (part && str_starts_with(name, part) && name[strlen(part)] == '.')
+            return true;
+    }
+    if (!str_starts_with(name, names->layer))
+        return false;
+    size_t layer = strtoul(name + strlen(names->layer), NULL, 10);
+    return layer < config->n_layers || layer >= config->n_layers + config->n_further_layers;
+}
+
+isotile_status catalog_refuse_unused(const struct catalog *catalog,
+                                     const struct model_config *config, bool is_gguf,
+                                     isotile_error *err) {
+    static const char *const buffers[] = {"inv_freq", ".attn.bias", ".attn.masked_bias"};
+    for (size_t i = 0; i < catalog->n_entries; i++) {
+        const struct catalog_entry *entry = &catalog->entries[i];
+        bool matters = is_gguf || is_in_our_parts(catalog->names, config, entry->name);
+        for (size_t j = 0; j < COUNT_OF(buffers); j++)
+            matters &= !str_ends_with(entry->name, buffers[j]);
+        if (matters && !entry->is_used)
+            return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                             "%s has the tensor %.200s, which a %s model with this configuration "
+                             "does not use; the files do not belong together, or this variant is "
+                             "not supported",
+                             entry->tensor->file->path, entry->tensor->name, config->arch->name);
+    }
+    return ISOTILE_OK;
+}

@@ -1,0 +1,28 @@
+/* catalog: a checkpoint's tensors by our spelling of their names, which has no root, and which of
+ * them have been asked for. Private to this layer. */
+#pragma once
+
+#include "base/arena.h"
+#include "formats/checkpoint.h"
+#include "model/config.h"
+
+struct catalog {
+    const struct tensor_names *names;
+    struct catalog_entry *entries;
+    size_t n_entries;
+    struct arena arena;
+};
+
+/* Takes a zeroed struct, which must be freed whether or not this succeeds. */
+isotile_status catalog_init(struct catalog *catalog, const struct checkpoint *checkpoint,
+                            const struct tensor_names *names, isotile_error *err);
+void catalog_free(struct catalog *catalog);
+
+/* The tensor whose name is the two parts, or NULL. */
+const struct stored_tensor *catalog_take(struct catalog *catalog, const char *stem,
+                                         const char *suffix);
+
+/* A weight that we would ignore means that the model is not quite what we take it for. */
+isotile_status catalog_refuse_unused(const struct catalog *catalog,
+                                     const struct model_config *config, bool is_gguf,
+                                     isotile_error *err);
