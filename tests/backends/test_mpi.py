@@ -159,7 +159,8 @@ def test_cut_link_fails_both_machines(start):
 
 
 def test_rank_killed_alone_on_its_machine_is_named(start):
-    steps = "small=1", "say=1", "mixed=1000000000"
+    """While idle. Open MPI itself may end a rank that has data queued for the dead one."""
+    steps = "small=1", "say=1", "check"
     with TwoMachines() as machines, start((2, 1), *steps, machines=machines) as job:
         wait_for_all(job, "reached 1")
         job.signal(2, signal.SIGKILL)

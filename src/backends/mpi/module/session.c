@@ -8,6 +8,8 @@
 #include "runtime/backoff.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -86,15 +88,39 @@ static bool wait_for_stage(const struct session *session, enum stage stage, doub
 
 /* ---- The calls ---- */
 
+static sigset_t only_broken_pipes(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    return set;
+}
+
+/* Takes the lock. MPI may write to a dead rank's socket, whose signal would end the program. */
+static sigset_t enter(struct session *session) {
+    sigset_t blocked = only_broken_pipes(), callers;
+    pthread_sigmask(SIG_BLOCK, &blocked, &callers);
+    pthread_mutex_lock(&session->lock);
+    return callers;
+}
+
+static void leave(struct session *session, const sigset_t *callers) {
+    pthread_mutex_unlock(&session->lock);
+    if (sigismember(callers, SIGPIPE))
+        return;
+    sigset_t blocked = only_broken_pipes();
+    sigtimedwait(&blocked, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_UNBLOCK, &blocked, NULL);
+}
+
 static isotile_status check(struct collectives *collectives, isotile_error *err) {
     return mesh_check(&as_session(collectives)->mesh, err);
 }
 
 static void abandon(struct collectives *collectives, const isotile_error *reason) {
     struct session *session = as_session(collectives);
-    pthread_mutex_lock(&session->lock);
+    sigset_t callers = enter(session);
     watch_abandon(&session->mesh, reason);
-    pthread_mutex_unlock(&session->lock);
+    leave(session, &callers);
 }
 
 /* The other ranks count on this one's transfer, so a stream that fails ends the job. */
@@ -116,13 +142,13 @@ static isotile_status begin(struct collectives *collectives, struct stream *stre
                     sent.n_bytes, received.n_bytes);
         abandon(collectives, &reason);
     }
-    pthread_mutex_lock(&session->lock);
+    sigset_t callers = enter(session);
     flows_start(&session->mesh, transfer);
     session->moved_at = clock_seconds();
     if (session->mesh.n_flowing)
         wake_thread_in(session, backoff_nap_seconds(0));
     isotile_status status = mesh_check(&session->mesh, err);
-    pthread_mutex_unlock(&session->lock);
+    leave(session, &callers);
     if (status == ISOTILE_OK && sent.n_bytes)
         memmove((char *)transfer->to + received.offset, (const char *)transfer->from + sent.offset,
                 sent.n_bytes);
@@ -133,10 +159,10 @@ static isotile_status end(struct collectives *collectives, struct stream *stream
                           isotile_error *err) {
     struct session *session = as_session(collectives);
     drain(collectives, stream);
-    pthread_mutex_lock(&session->lock);
+    sigset_t callers = enter(session);
     settle(session);
     isotile_status status = mesh_check(&session->mesh, err);
-    pthread_mutex_unlock(&session->lock);
+    leave(session, &callers);
     return status;
 }
 
@@ -158,11 +184,11 @@ static void stop_thread(struct session *session, double limit_seconds) {
 
 static void destroy(struct collectives *collectives) {
     struct session *session = as_session(collectives);
-    pthread_mutex_lock(&session->lock);
+    sigset_t callers = enter(session);
     settle(session);
     flows_leave(&session->mesh);
     settle(session);
-    pthread_mutex_unlock(&session->lock);
+    leave(session, &callers);
     stop_thread(session, session->mesh.timeout_seconds);
 }
 
@@ -188,6 +214,10 @@ static isotile_status start_mpi(struct session *session, isotile_error *err) {
         return error_set(err, ISOTILE_ERR_INVALID,
                          "this program has ended MPI, which cannot be started again");
     session->owns_mpi = !is_started;
+    /* Open MPI 4.1 deadlocks if a peer resets a connection during a "put" over TCP. Without those
+     * it at worst ends this rank, which the others notice. */
+    if (session->owns_mpi)
+        setenv("OMPI_MCA_btl_tcp_flags", "send,inplace,need-ack,need-csum", false);
     if (is_started)
         MPI_Query_thread(&level);
     else if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level) == MPI_SUCCESS)
