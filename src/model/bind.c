@@ -68,11 +68,13 @@ static const struct stored_tensor *find(struct binder *binder, struct wanted *wa
 
 static isotile_status missing(const struct binder *binder, const struct wanted *wanted,
                               const char *ending) {
-    const char *root = wanted->role == ROLE_HEAD ? "" : binder->names->root;
+    char name[CATALOG_NAME_BYTES];
+    snprintf(name, sizeof name, "%s%s", wanted->stem, ending);
+    catalog_respell(&binder->catalog, name, wanted->role != ROLE_HEAD);
     return error_set(binder->err, ISOTILE_ERR_FORMAT,
-                     "%s lacks the tensor %s%s%s, which its configuration calls for; download the "
-                     "model again",
-                     binder->model->path, root, wanted->stem, ending);
+                     "%s lacks the tensor %s, which its configuration calls for; download the model "
+                     "again",
+                     binder->model->path, name);
 }
 
 static isotile_status missing_own(const struct binder *binder, const struct wanted *wanted) {
@@ -90,10 +92,15 @@ static isotile_status open_origin(struct binder *binder, const struct wanted *wa
                                           NULL};
     const struct stored_tensor *scales =
         origin_needs_scales(stored) ? take_any(binder, wanted->stem, endings) : NULL;
-    if (!scales && n_dims > 1 && strcmp(stored->type_name, "F8_E4M3") == 0)
-        return missing(binder, wanted, endings[0]);
     if (!scales && str_ends_with(stored->name, "_blocks"))
         return missing(binder, wanted, "_scales");
+    /* Only DeepSeek's own names have ".scale", and only experts come as FP4. */
+    if (!scales && n_dims > 1 && origin_needs_scales(stored) &&
+        (wanted->role >= ROLE_EXPERT_GATE || strcmp(stored->type_name, "F8_E4M3") == 0))
+        return missing(binder, wanted,
+                       !str_ends_with(stored->name, ".weight") ? "_scale_inv"
+                       : binder->catalog.has_root              ? ".weight_scale_inv"
+                                                               : ".scale");
     TRY(origin_open(origin, stored, scales, shape, n_dims, binder->model->config.fp8_block,
                     binder->err));
     if (origin->coding != ORIGIN_INTEGERS || wanted->role == ROLE_TOKEN_EXPERTS)
@@ -216,8 +223,11 @@ static isotile_status bind_experts(struct binder *binder, struct wanted *wanted,
     fused.names = binder->names->fused_gate_up;
     const struct stored_tensor *both = wanted->role == ROLE_EXPERT_DOWN ? NULL : find(binder, &fused);
     const struct stored_tensor *stored = both ? both : find(binder, wanted);
-    if (!stored && binder->names->has_transposed_experts) {
-        fused.names = wanted->role == ROLE_EXPERT_DOWN ? strchr(wanted->names, '|') + 1 : fused.names;
+    bool is_down = wanted->role == ROLE_EXPERT_DOWN;
+    const struct weight *gate = binder->model->roles[wanted->layer][ROLE_EXPERT_GATE].weight;
+    if (!stored && !binder->is_gguf &&
+        (binder->names->has_transposed_experts || (is_down && gate->n_origins < gate->n_members))) {
+        fused.names = is_down ? strchr(wanted->names, '|') + 1 : fused.names;
         write_stem(binder, &fused, fused.names);
         return missing(binder, &fused, wanted->is_bias ? "_bias" : "");
     }

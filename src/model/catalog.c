@@ -5,29 +5,44 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    NAME_BYTES = 256 /* a longer name is none of ours, and may be cut */
-};
-
 struct catalog_entry {
     const char *name;
     const struct stored_tensor *tensor;
     bool is_used;
 };
 
+/* Returns whether the name has that part. */
+static bool replace(char name[CATALOG_NAME_BYTES], const char *from, const char *to) {
+    char *found = strstr(name, from), rest[CATALOG_NAME_BYTES];
+    if (!found)
+        return false;
+    snprintf(rest, sizeof rest, "%s%s", to, found + strlen(from));
+    snprintf(found, CATALOG_NAME_BYTES - (size_t)(found - name), "%s", rest);
+    return true;
+}
+
 static const char *spell(struct catalog *catalog, const char *stored) {
     const struct tensor_names *names = catalog->names;
-    char name[NAME_BYTES], rest[NAME_BYTES];
+    const struct renaming *rules = names->renamings;
+    char name[CATALOG_NAME_BYTES];
     snprintf(name, sizeof name, ".%s", stored);
-    for (const struct renaming *rule = names->renamings; rule && rule->from; rule++) {
-        char *found = strstr(name, rule->from);
-        if (!found)
-            continue;
-        snprintf(rest, sizeof rest, "%s%s", rule->to, found + strlen(rule->from));
-        snprintf(found, sizeof name - (size_t)(found - name), "%s", rest);
-    }
-    const char *own = name + 1 + (str_starts_with(name + 1, names->root) ? strlen(names->root) : 0);
+    for (size_t i = 0; rules && rules[i].from; i++)
+        catalog->renamings |= (uint64_t)replace(name, rules[i].from, rules[i].to) << i;
+    bool has_root = str_starts_with(name + 1, names->root);
+    const char *own = name + 1 + (has_root ? strlen(names->root) : 0);
+    catalog->has_root |= has_root;
     return arena_copy(&catalog->arena, own, strlen(own));
+}
+
+void catalog_respell(const struct catalog *catalog, char name[CATALOG_NAME_BYTES], bool is_in_root) {
+    const struct renaming *rules = catalog->names->renamings;
+    char dotted[CATALOG_NAME_BYTES];
+    snprintf(dotted, sizeof dotted, ".%s%s",
+             is_in_root && catalog->has_root ? catalog->names->root : "", name);
+    for (size_t i = 64; i-- > 0;)
+        if (catalog->renamings >> i & 1)
+            replace(dotted, rules[i].to, rules[i].from);
+    snprintf(name, CATALOG_NAME_BYTES, "%s", dotted + 1);
 }
 
 static int by_name(const void *a, const void *b) {
@@ -57,7 +72,7 @@ void catalog_free(struct catalog *catalog) {
 
 const struct stored_tensor *catalog_take(struct catalog *catalog, const char *stem,
                                          const char *suffix) {
-    char name[NAME_BYTES];
+    char name[CATALOG_NAME_BYTES];
     snprintf(name, sizeof name, "%s%s", stem, suffix);
     struct catalog_entry *entry = bsearch(&(struct catalog_entry){name}, catalog->entries,
                                           catalog->n_entries, sizeof *entry, by_name);

@@ -6,10 +6,16 @@
 #include "formats/checkpoint.h"
 #include "model/config.h"
 
+enum {
+    CATALOG_NAME_BYTES = 256 /* a longer name is none of ours, and may be cut */
+};
+
 struct catalog {
     const struct tensor_names *names;
     struct catalog_entry *entries;
     size_t n_entries;
+    uint64_t renamings; /* a bit for each that some name needed */
+    bool has_root;
     struct arena arena;
 };
 
@@ -21,6 +27,9 @@ void catalog_free(struct catalog *catalog);
 /* The tensor whose name is the two parts, or NULL. */
 const struct stored_tensor *catalog_take(struct catalog *catalog, const char *stem,
                                          const char *suffix);
+
+/* Turns a name of ours into the spelling of the checkpoint's other tensors, for a message. */
+void catalog_respell(const struct catalog *catalog, char name[CATALOG_NAME_BYTES], bool is_in_root);
 
 /* A weight that we would ignore means that the model is not quite what we take it for. */
 isotile_status catalog_refuse_unused(const struct catalog *catalog,

@@ -53,7 +53,7 @@ static void set_rotated(struct fields *fields, size_t n_rotated, size_t most,
                         struct model_config *config) {
     if (n_rotated < 2 || n_rotated % 2 != 0 || n_rotated > most)
         fields_fail(fields, ISOTILE_ERR_FORMAT,
-                    "RoPE cannot turn %zu elements of a head: it takes an even number up to %zu",
+                    "RoPE cannot turn %zu elements of a head; \"qk_rope_head_dim\" must be an even number up to %zu",
                     n_rotated, most);
     else
         config->n_rotated = n_rotated;

@@ -28,6 +28,9 @@ void config_read_gemma3(struct fields *fields, json_t *json, struct model_config
                      config->context, &config->ropes[WINDOW_ROPE]);
     config_finish_shape(fields, config);
     config_read_windows(fields, json, config);
+    if (json_member(json, "attn_logit_softcapping"))
+        fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
+                    "\"attn_logit_softcapping\" is not supported; Gemma 3 has it as null");
     config->logit_cap = (float)fields_number(fields, json, "final_logit_softcapping", 0, 1e-3, 1e6);
     finish_layers(config, fields_number(fields, json, "query_pre_attn_scalar", 256, 1e-3, 1e9));
 }

@@ -3,8 +3,7 @@
 
 static bool is_listed(const json_t *list, size_t layer) {
     for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_is_number(json_array_get(list, i)) &&
-            json_number_value(json_array_get(list, i)) == (double)layer)
+        if (json_integer_value(json_array_get(list, i)) == (json_int_t)layer)
             return true;
     return false;
 }
@@ -24,7 +23,10 @@ void config_read_qwen3_moe(struct fields *fields, json_t *json, struct model_con
 
     size_t step = fields_size(fields, json, "decoder_sparse_step", 1, 1, INT32_MAX);
     const json_t *dense = json_member(json, "mlp_only_layers");
-    if (dense && !json_is_array(dense))
+    bool is_list = !dense || json_is_array(dense);
+    for (size_t i = 0; i < json_array_size(dense); i++)
+        is_list &= json_is_integer(json_array_get(dense, i));
+    if (!is_list)
         fields_fail(fields, ISOTILE_ERR_FORMAT, "\"mlp_only_layers\" must be a list of layers");
     for (size_t i = 0; i < config->n_layers; i++)
         config->layers[i].has_experts = (i + 1) % step == 0 && !is_listed(dense, i);

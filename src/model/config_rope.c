@@ -1,6 +1,9 @@
 /* Reads the RoPE settings of a config.json. */
 #include "model/families.h"
 
+#define LEAST_THETA 1.001
+#define MOST_THETA 1e30
+
 static void read_yarn(struct fields *fields, const json_t *json, struct rope_config *rope) {
     rope->beta_fast = fields_number(fields, json, "beta_fast", rope->beta_fast, 1e-6, 1e6);
     rope->beta_slow = fields_number(fields, json, "beta_slow", rope->beta_slow, 1e-6, 1e6);
@@ -39,6 +42,8 @@ json_t *config_gather_rope(struct fields *fields, const json_t *json, struct rop
         {"original_max_position_embeddings", "original_max_position_embeddings"}};
     json_t *settings = json_object();
     bool failed = !settings;
+    if (json_member(json, keys.theta)) /* while it still has its own name */
+        fields_number(fields, json, keys.theta, 0, LEAST_THETA, MOST_THETA);
     for (size_t i = 0; i < COUNT_OF(outer_keys); i++)
         if (json_object_get(json, outer_keys[i][0]))
             failed |= json_object_set(settings, outer_keys[i][1],
@@ -60,7 +65,7 @@ json_t *config_gather_rope(struct fields *fields, const json_t *json, struct rop
 
 void config_parse_rope(struct fields *fields, const json_t *json, double theta, size_t context,
                        struct rope_config *rope) {
-    *rope = rope_defaults(fields_constant(fields, json, "rope_theta", theta, 1.001, 1e30));
+    *rope = rope_defaults(fields_constant(fields, json, "rope_theta", theta, LEAST_THETA, MOST_THETA));
     const char *type = fields_string(fields, json, "rope_type", "default");
     if (fields->status == ISOTILE_OK)
         fields->status = rope_parse_scaling(type, fields->where, &rope->scaling, fields->err);

@@ -92,12 +92,14 @@ void config_check_experts(struct fields *fields, const struct expert_config *exp
     size_t n_open = max_size(1, experts->route.n_kept_groups) * size;
     if (experts->count % n_groups != 0 || (n_groups > 1 && size < 2))
         fields_fail(fields, ISOTILE_ERR_FORMAT,
-                    "%zu experts cannot form %zu equal groups of two or more", experts->count,
-                    n_groups);
+                    "\"n_group\" is %zu, but %zu experts do not form so many equal groups of two or "
+                    "more",
+                    n_groups, experts->count);
     if (experts->n_chosen > n_open)
         fields_fail(fields, ISOTILE_ERR_FORMAT,
-                    "a token cannot have %zu experts if there are only %zu to choose from",
-                    experts->n_chosen, n_open);
+                    "\"%s\" is %zu, but a token has only %zu experts to choose from",
+                    fields->prefix ? "expert_used_count" : "num_experts_per_tok", experts->n_chosen,
+                    n_open);
 }
 
 void config_finish_shape(struct fields *fields, struct model_config *config) {
