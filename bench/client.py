@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from programs import launcher
+
 
 @dataclass(frozen=True)
 class Server:
@@ -21,11 +23,11 @@ class Server:
 
 
 @contextlib.contextmanager
-def serve(isotile: Path, model: object, *flags: str) -> Iterator[Server]:
+def serve(isotile: Path, model: object, *flags: str, n_ranks: int = 1) -> Iterator[Server]:
+    """With several ranks, the `pid` is mpirun's."""
+    command = [*launcher(n_ranks), str(isotile), "serve", str(model), "--port=0", "--draft=none"]
     with tempfile.NamedTemporaryFile() as log:
-        process = subprocess.Popen(
-            [isotile, "serve", str(model), "--port=0", "--draft=none", *flags], stderr=log
-        )
+        process = subprocess.Popen([*command, *flags], stderr=log)
         try:
             while not (found := re.search(r"127\.0\.0\.1:(\d+) \(", Path(log.name).read_text())):
                 if process.poll() is not None:

@@ -20,6 +20,12 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def launcher(n_ranks: int) -> list[str]:
+    """What comes before a command to run it on so many ranks of this machine."""
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    return [*mpirun, "-n", str(n_ranks)] if n_ranks > 1 else []
+
+
 def run_json(*command: object) -> Any:
     done = subprocess.run([str(part) for part in command], capture_output=True, text=True)
     if done.returncode != 0:

@@ -216,8 +216,8 @@ ISOTILE_API isotile_match isotile_matcher_get_state(const isotile_matcher *match
 
 /* The processes that mpirun has started. Together they can run one engine: each holds its share of
  * the experts and attends for its share of the requests, and no bit depends on their number. Every
- * rank opens the engine with the same model and options. Rank 0 then uses it as any other, while the
- * rest call isotile_engine_follow. One engine at a time. */
+ * rank opens the engine with the same model and options. Rank 0 then uses it as any other, while
+ * the rest call isotile_engine_follow. One engine at a time. */
 typedef struct isotile_ranks isotile_ranks;
 
 typedef struct isotile_ranks_options {
@@ -261,10 +261,10 @@ typedef struct isotile_engine_options {
     const char *draft; /* "none", "ngram", a smaller model or a DSpark drafter; default: "ngram" on
                           the CPU, else "none" */
     uint64_t max_draft_tokens; /* for each sequence and step: up to 16; default 5 */
-    uint64_t draft_tokens; /* always verify so many; by default the confidence scheduler decides */
+    uint64_t draft_tokens;  /* always verify so many; by default the confidence scheduler decides */
     const char *fp8_scales; /* "co-located" with their codes, the default, or "separate" */
-    /* After a hit in the prefix cache, restore sliding windows from only the last 128 tokens. This is
-     * approximate: a reply then depends on what was cached. */
+    /* After a hit in the prefix cache, restore sliding windows from only the last 128 tokens. This
+     * is approximate: a reply then depends on what was cached. */
     bool short_replay;
     isotile_ranks *ranks;       /* borrowed; NULL: this process alone */
     const char *eplb;           /* how experts move: "hierarchical" (default), "global" or "off" */
@@ -292,9 +292,9 @@ typedef struct isotile_engine_info {
     uint64_t context;
     uint64_t n_vocab; /* the length of a row of logits */
     uint64_t max_streams;
-    uint64_t kv_bytes;   /* the KV cache's budget */
-    const char *drafter; /* "ngram", "model" or "dspark"; NULL if there is none */
-    uint64_t n_ranks;    /* `max_streams` and `kv_bytes` are of all together */
+    uint64_t kv_bytes;            /* the KV cache's budget */
+    const char *drafter;          /* "ngram", "model" or "dspark"; NULL if there is none */
+    uint64_t n_ranks;             /* `max_streams` and `kv_bytes` are of all together */
     uint64_t n_layers, n_experts; /* the experts of each layer that has any */
     uint64_t expert_bytes;        /* of this rank */
 } isotile_engine_info;
@@ -312,15 +312,15 @@ typedef struct isotile_engine_stats {
     uint64_t n_late_masks; /* so hard to work out that their sequences sat out some steps */
     uint64_t n_decode_steps, n_drafted, n_verified, n_accepted; /* see isotile_speculation */
     uint64_t n_window_pages_used, n_window_pages; /* the present state of the sliding windows */
-    uint64_t n_replayed_tokens; /* computed again after a cache hit, to restore those */
+    uint64_t n_replayed_tokens;             /* computed again after a cache hit, to restore those */
     uint64_t n_rebalances, n_moved_experts; /* new placements of a layer; slots that they changed */
 } isotile_engine_stats;
 
 ISOTILE_API void isotile_engine_get_stats(const isotile_engine *engine,
                                           isotile_engine_stats *stats);
 
-/* How many rows each expert has had, as [n_layers][n_experts], and how many of those each rank has
- * computed. Either may be NULL. */
+/* How many rows each expert has had, as [n_layers][n_experts], and how many each rank's experts
+ * have had, as [n_layers][n_ranks]. Either may be NULL. */
 ISOTILE_API void isotile_engine_get_loads(const isotile_engine *engine, uint64_t *expert_loads,
                                           uint64_t *rank_loads);
 

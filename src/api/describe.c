@@ -107,7 +107,7 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                              "sampling", describe_sampling(&config->sampling));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (sizes[i].value || !sizes[i].is_optional)
-        json_object_set_new(json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
+            json_object_set_new(json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
     if (parts->drafter)
         json_object_set_new(json, "drafter", describe_drafter(parts->drafter, budget));
     json_object_set_new(json, "cpu_fallbacks", list_operators(fallbacks));

@@ -74,8 +74,9 @@ isotile_status isotile_engine_open(const char *model, const isotile_engine_optio
     struct collectives *job = api_job(parts.options.ranks);
     if (status == ISOTILE_OK) {
         engine->tokenizer = parts.tokenizer;
-        status = engine_create(parts.model, parts.drafter, parts.device, parts.tokenizer->text, job && job->n_ranks > 1 ? job : NULL,
-                               &parts.options, &engine->core, err);
+        status =
+            engine_create(parts.model, parts.drafter, parts.device, parts.tokenizer->text,
+                          job && job->n_ranks > 1 ? job : NULL, &parts.options, &engine->core, err);
     } else {
         api_close_parts(&parts);
         if (job)
@@ -111,14 +112,17 @@ void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *
                                 .max_streams = core->n_ranks * core->budget.max_streams,
                                 .kv_bytes = core->n_ranks * budget_kv_bytes(&core->budget),
                                 .drafter = core->drafter ? core->drafter->kind : NULL,
- .n_ranks = core->n_ranks, .n_layers = core->model->config.n_layers, .n_experts = core->model->config.experts.count,
- .expert_bytes = model_expert_bytes(core->model, core->device)};
+                                .n_ranks = core->n_ranks,
+                                .n_layers = core->model->config.n_layers,
+                                .n_experts = core->model->config.experts.count,
+                                .expert_bytes = model_expert_bytes(core->model, core->device)};
     api_write_struct(info, &ours, sizeof ours);
 }
 
 void isotile_engine_get_stats(const isotile_engine *engine, isotile_engine_stats *stats) {
     struct driver *driver = &engine->core->driver;
-    isotile_engine_stats ours = driver->has_started ? driver_stats(driver) : (isotile_engine_stats){0};
+    isotile_engine_stats ours =
+        driver->has_started ? driver_stats(driver) : (isotile_engine_stats){0};
     api_write_struct(stats, &ours, sizeof ours);
 }
 

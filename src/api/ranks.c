@@ -53,14 +53,15 @@ isotile_status isotile_engine_follow(isotile_engine *engine, isotile_error *err)
 void isotile_engine_get_loads(const isotile_engine *engine, uint64_t *expert_loads,
                               uint64_t *rank_loads) {
     const struct engine *core = engine->core;
-    size_t n = core->model->config.n_layers * core->model->config.experts.count;
-    uint64_t total = 0;
-    for (size_t i = 0; i < n; i++) {
+    size_t n_layers = core->model->config.n_layers, n_experts = core->model->config.experts.count;
+    const _Atomic uint64_t *of_ranks = core->loads + n_layers * n_experts;
+    for (size_t i = 0; rank_loads && i < n_layers * core->n_ranks; i++)
+        rank_loads[i] = of_ranks[i];
+    for (size_t i = 0; i < n_layers * n_experts; i++) {
         uint64_t load = core->loads[i];
-        total += load;
         if (expert_loads)
             expert_loads[i] = load;
+        if (rank_loads && !core->team) /* only a team counts by rank */
+            rank_loads[i / n_experts] += load;
     }
-    for (size_t rank = 0; rank_loads && rank < core->n_ranks; rank++)
-        rank_loads[rank] = core->team ? core->loads[n + rank] : total;
 }

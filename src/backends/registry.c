@@ -33,7 +33,8 @@ isotile_status device_open(const struct device_options *options, struct device *
         size_t n_digits = number ? strspn(number, "0123456789") : 0;
         if (number && (!backend->is_numbered || n_digits == 0 || n_digits > 9 || number[n_digits]))
             break;
-        return backend->open(number ? strtoull(number, NULL, 10) : options->index, options, device, err);
+        return backend->open(number ? strtoull(number, NULL, 10) : options->index, options, device,
+                             err);
     }
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                      "this build has no device \"%s\"; there are cpu, ascend and ascend:N, and "

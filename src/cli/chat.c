@@ -176,6 +176,7 @@ const struct command chat_command = {
                "answer and keeps the chat, Ctrl-D ends it, and /clear starts anew.\n",
     .examples = "  isotile chat " EXAMPLE_MODEL "\n"
                 "  isotile chat ./model.gguf --system \"Answer in French.\" --temperature 0.7\n",
-    .groups = FLAGS_SYSTEM | FLAGS_TEMPLATE | FLAGS_HELP | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS,
+    .groups =
+        FLAGS_SYSTEM | FLAGS_TEMPLATE | FLAGS_HELP | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS,
     .run = run,
 };

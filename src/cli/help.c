@@ -17,7 +17,8 @@ static const struct {
     unsigned groups;
     const char *title;
 } sections[] = {
-    {~(unsigned)(FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS | FLAGS_ASCEND), "Options"},
+    {~(unsigned)(FLAGS_FORM | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS | FLAGS_ASCEND),
+     "Options"},
     {FLAGS_ASCEND, "Compiling for Ascend"},
     {FLAGS_FORM, "The form of the reply (at most one of these)"},
     {FLAGS_SAMPLING, "Sampling (what is not given keeps the model's own default)"},

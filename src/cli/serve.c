@@ -58,8 +58,7 @@ static void drain(struct server *server, const sigset_t *signals, double seconds
     if (n_left > 0)
         print_note("Stopping: waiting up to %.10g s for %zu request%s. Signal again to stop now.",
                    seconds, n_left, n_left == 1 ? "" : "s");
-    for (double end = clock_seconds() + seconds;
-         server_drain(server) > 0 && clock_seconds() < end;)
+    for (double end = clock_seconds() + seconds; server_drain(server) > 0 && clock_seconds() < end;)
         if (sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = 20000000}) > 0)
             break;
 }
@@ -136,8 +135,8 @@ const struct command serve_command = {
                "under any load. The sampling flags set the defaults of requests.\n",
     .examples = "  isotile serve " EXAMPLE_MODEL "\n"
                 "  ISOTILE_API_KEY=secret isotile serve ./model.gguf --host 0.0.0.0 --port 8080\n",
-    .groups =
-        FLAGS_SERVE | FLAGS_SERVICE | FLAGS_TEMPLATE | FLAGS_HELP | FLAGS_SAMPLING | FLAGS_ENGINE | FLAGS_RANKS,
+    .groups = FLAGS_SERVE | FLAGS_SERVICE | FLAGS_TEMPLATE | FLAGS_HELP | FLAGS_SAMPLING |
+              FLAGS_ENGINE | FLAGS_RANKS,
     .check = check,
     .run = run,
 };

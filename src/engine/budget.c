@@ -26,8 +26,8 @@ static isotile_status choose_kv_type(const isotile_engine_options *options, enum
     if (!options->kv_type || *type == DTYPE_Q8_0 ||
         (dtype_parse(options->kv_type, type) && *type <= DTYPE_F16))
         return ISOTILE_OK;
-    return error_set(err, ISOTILE_ERR_INVALID, "--kv-type cannot be \"%.60s\"; choose f32, f16 or q8",
-                     options->kv_type);
+    return error_set(err, ISOTILE_ERR_INVALID,
+                     "--kv-type cannot be \"%.60s\"; choose f32, f16 or q8", options->kv_type);
 }
 
 static size_t estimate_working_bytes(const struct model_config *config, const struct budget *budget,
@@ -39,11 +39,11 @@ static size_t estimate_working_bytes(const struct model_config *config, const st
     struct step_limits most = {.n_rows = budget->prefill_chunk + n_picks,
                                .n_streams = budget->max_streams,
                                .n_logit_rows = n_picks + MAX_PROMPT_OUTPUTS,
-                               .row_width =
-                                   max_size(n_hidden, max_size(config->width, n_queries)),
+                               .row_width = max_size(n_hidden, max_size(config->width, n_queries)),
                                .n_vocab = config->n_vocab,
                                .context = budget->context};
-    size_t row_floats = (3 + 4 * config->streams.count + 3 * experts->n_chosen) * config->width + 4 * n_queries + 2 * n_hidden;
+    size_t row_floats = (3 + 4 * config->streams.count + 3 * experts->n_chosen) * config->width +
+                        4 * n_queries + 2 * n_hidden;
     size_t n_vocab_rows = most.n_logit_rows + 6 * device->n_threads;
     return SPARE_BYTES + sizeof(float) * (most.n_rows * row_floats + n_vocab_rows * most.n_vocab) +
            (device->host ? device->calls->own_bytes(device, &most) : 0);
@@ -166,7 +166,8 @@ static isotile_status plan_kv(const struct model_config *config, const struct mo
     TRY(choose_kv_type(options, &budget->kv.type, err));
     budget->kv.window_context = budget->context;
     budget->reach = state_reach(config, budget->context);
-    budget->has_short_replay = options->short_replay && budget->reach.n_replay > SHORT_REPLAY_TOKENS;
+    budget->has_short_replay =
+        options->short_replay && budget->reach.n_replay > SHORT_REPLAY_TOKENS;
     for (enum kv_region region = 0; region < N_KV_REGIONS; region++)
         budget->page_bytes[region] = kv_page_bytes(config, &budget->kv, region);
     struct kv_shape drafted = budget_drafter_kv(budget);

@@ -55,12 +55,14 @@ static void *driver_main(void *argument) {
             errand.run(errand.context);
             errands = errand.next;
         }
-        has_worked = driver->team ? team_lead(driver->team, driver->pipelines) : pipeline_advance(driver->pipelines);
+        has_worked = driver->team ? team_lead(driver->team, driver->pipelines)
+                                  : pipeline_advance(driver->pipelines);
     }
     return NULL;
 }
 
-isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, size_t n_pipelines, struct team *team, isotile_error *err) {
+isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, size_t n_pipelines,
+                            struct team *team, isotile_error *err) {
     driver->pipelines = pipelines;
     driver->n_pipelines = n_pipelines;
     driver->team = team;

@@ -1,5 +1,5 @@
-/* driver: the engine's thread. It alone touches the pipelines. Other threads leave it errands, which
- * it runs in order between two steps. Any thread may call these functions. */
+/* driver: the engine's thread. It alone touches the pipelines. Other threads leave it errands,
+ * which it runs in order between two steps. Any thread may call these functions. */
 #pragma once
 
 #include "engine/ranks/team.h"
@@ -28,7 +28,8 @@ struct driver {
 };
 
 /* Takes a zeroed struct. */
-isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, size_t n_pipelines, struct team *team, isotile_error *err);
+isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, size_t n_pipelines,
+                            struct team *team, isotile_error *err);
 
 /* Runs the remaining errands and ends the thread. Accepts a zeroed struct. */
 void driver_stop(struct driver *driver);

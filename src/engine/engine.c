@@ -29,7 +29,8 @@ static isotile_status agree(struct engine *engine, struct collectives *job,
     return agree_on_model(job, options, engine->model, engine->device, hasher_finish(&hasher), err);
 }
 
-static isotile_status make_pipelines(struct engine *engine, size_t n_pipelines, isotile_error *err) {
+static isotile_status make_pipelines(struct engine *engine, size_t n_pipelines,
+                                     isotile_error *err) {
     struct pipeline_parts parts = {engine->model,
                                    engine->drafter,
                                    &engine->budget,
@@ -58,13 +59,18 @@ static isotile_status start(struct engine *engine, struct collectives *job,
         TRY(trace_open(options->trace_path, &engine->trace, err));
     TRY(load(engine, options, err));
     engine->loads =
-        calloc(config->n_layers * config->experts.count + engine->n_ranks, sizeof *engine->loads);
+        calloc(config->n_layers * (config->experts.count + engine->n_ranks), sizeof *engine->loads);
     if (!engine->loads)
         return error_no_memory(err);
     if (job) {
         TRY(agree_on_budget(job, &engine->budget, err));
-        struct team_parts parts = {job,          engine->model,     &placement,    &engine->budget,
-                                   engine->allocator, engine->stream, engine->loads};
+        struct team_parts parts = {job,
+                                   engine->model,
+                                   &placement,
+                                   &engine->budget,
+                                   engine->allocator,
+                                   engine->stream,
+                                   engine->loads};
         TRY(team_create(&parts, &engine->team, err));
     }
     engine->has_prefix_cache = !options->no_prefix_cache;

@@ -22,7 +22,7 @@ struct engine {
     struct budget budget;
     bool has_prefix_cache;
     struct trace *trace;
-    _Atomic uint64_t *loads; /* the pairs of each layer's experts, and then of each rank */
+    _Atomic uint64_t *loads; /* pairs, as [layers][experts] and then [layers][ranks] */
     struct team *team;       /* NULL without other ranks */
     size_t n_ranks;
     struct pipeline *pipelines; /* on rank 0 one for each rank, and else its own */

@@ -77,12 +77,14 @@ static struct layer_cache take_layer(struct cursor *cursor, size_t layer) {
             continue;
         enum kv_region region = cache.is_windowed && spec.is_recent ? KV_WINDOW : KV_LASTING;
         enum dtype type = spec.is_exact ? DTYPE_F32 : shape->type;
-        size_t n_slots = div_up(KV_PAGE_TOKENS, spec.rate), n_bytes = dtype_row_bytes(type, spec.size);
-        cache.records[role] = take(cursor, region, round_up(n_slots * n_bytes, CACHE_LINE),
-                                   (struct tensor){.type = type,
-                                                   .n_dims = 3,
-                                                   .shape = {0, n_slots, spec.size},
-                                                   .stride = {cursor->page_bytes[region], n_bytes}});
+        size_t n_slots = div_up(KV_PAGE_TOKENS, spec.rate),
+               n_bytes = dtype_row_bytes(type, spec.size);
+        cache.records[role] =
+            take(cursor, region, round_up(n_slots * n_bytes, CACHE_LINE),
+                 (struct tensor){.type = type,
+                                 .n_dims = 3,
+                                 .shape = {0, n_slots, spec.size},
+                                 .stride = {cursor->page_bytes[region], n_bytes}});
     }
     return cache;
 }

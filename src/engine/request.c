@@ -61,8 +61,8 @@ uint64_t request_random_seed(void) {
 
 static void add_choices(struct request *request, size_t end) {
     for (; request->n_added < end; request->n_added++)
-        scheduler_add(&request->pipeline->scheduler,
-                      &request->choices[request->n_added].sequence, request->n_added);
+        scheduler_add(&request->pipeline->scheduler, &request->choices[request->n_added].sequence,
+                      request->n_added);
 }
 
 static void remove_choices(struct request *request) {

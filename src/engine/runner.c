@@ -51,7 +51,8 @@ static void build_graph(struct runner *runner, const struct model *model,
         .tokens =
             graph_binary(graph, OP_FEED, in[INPUT_TOKENS], graph_external(graph, last_results)),
         .places = {in[INPUT_POSITIONS], in[INPUT_PAGE_STARTS], in[INPUT_PAGES], runner->kv.caches,
-                   runner->options.context + MAX_LOOKAHEAD, in[INPUT_WINDOW_STARTS], in[INPUT_FLOORS], in[INPUT_STORE_STARTS]},
+                   runner->options.context + MAX_LOOKAHEAD, in[INPUT_WINDOW_STARTS],
+                   in[INPUT_FLOORS], in[INPUT_STORE_STARTS]},
         .experts = runner->options.experts,
         .output_rows = in[INPUT_OUTPUT_ROWS],
         .tap = runner->options.tap};
@@ -79,8 +80,8 @@ isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_ty
                                      isotile_error *err) {
     struct runner runner = {0};
     struct tensor last_results = tensor_matrix(NULL, DTYPE_U8, 1, sizeof(struct sample_result));
-    isotile_status status =
-        kv_memory_describe(&runner.kv, kv_layout_for(&model->config, (struct kv_shape){kv_type, 0, {1}}, device), err);
+    isotile_status status = kv_memory_describe(
+        &runner.kv, kv_layout_for(&model->config, (struct kv_shape){kv_type, 0, {1}}, device), err);
     if (status == ISOTILE_OK)
         status = compile(&runner, model, device, &last_results, err);
     *fallbacks = runner.fallbacks;
@@ -99,9 +100,8 @@ static isotile_status prepare(struct runner *runner, const struct model *model,
         TRY(runner->calls->event_create(device, &step->done, err));
     }
     runner->options = *options;
-    TRY(kv_memory_init(&runner->kv,
-                       kv_layout_for(&model->config, options->kv, device),
-                       allocator, runner->stream, err));
+    TRY(kv_memory_init(&runner->kv, kv_layout_for(&model->config, options->kv, device), allocator,
+                       runner->stream, err));
     TRY(allocator_acquire(allocator, runner->stream, most_outputs * sizeof(struct sample_result),
                           &runner->last_results, err));
     struct tensor last_results = tensor_matrix(block_data(runner->last_results), DTYPE_U8,

@@ -11,7 +11,8 @@ void scheduler_size_steps(struct scheduler *scheduler, size_t context, size_t n_
     size_t n_streams = scheduler->max_streams, most_for_one = n_vocab + MAX_REQUEST_ENDS + 1;
     size_t n_picks = n_streams + scheduler->max_draft_rows;
     scheduler->most[STEP_ROWS] = scheduler->prefill_chunk + n_picks;
-    scheduler->most[STEP_PAGES] = (scheduler->windows.pool ? 2 : 1) * n_streams * div_up(context + MAX_LOOKAHEAD, KV_PAGE_TOKENS);
+    scheduler->most[STEP_PAGES] = (scheduler->windows.pool ? 2 : 1) * n_streams *
+                                  div_up(context + MAX_LOOKAHEAD, KV_PAGE_TOKENS);
     scheduler->most[STEP_OUTPUTS] = n_picks + MAX_PROMPT_OUTPUTS;
     scheduler->most[STEP_ADJUSTMENTS] =
         most_for_one + (n_picks - 1) * min_size(most_for_one, USUAL_ADJUSTMENTS);
@@ -76,7 +77,8 @@ static struct digest next_key(const struct sequence *sequence) {
 
 void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence) {
     size_t n_full = min_size(sequence->n_computed, sequence->n_tokens) / KV_PAGE_TOKENS;
-    for (; sequence->n_keyed_pages < n_full && !sequence->window.is_inexact; sequence->n_keyed_pages++) {
+    for (; sequence->n_keyed_pages < n_full && !sequence->window.is_inexact;
+         sequence->n_keyed_pages++) {
         sequence->last_key = next_key(sequence);
         page_pool_publish(scheduler->pool, sequence->pages[sequence->n_keyed_pages],
                           &sequence->last_key, sequence->keeps_pages);

@@ -1,6 +1,7 @@
 #include "engine/step.h"
 
-#define ARRAY(field, part) {offsetof(struct step, field), part, sizeof *((struct step *)0)->field}
+#define ARRAY(field, part)                                                                         \
+    { offsetof(struct step, field), part, sizeof *((struct step *)0)->field }
 
 static const struct {
     size_t offset;

@@ -22,10 +22,10 @@ struct step {
     bool is_alone;
 
     /* For the forward pass. A token may be a sample_feed_token of the step before. */
-    int32_t *tokens, *positions, *page_starts; /* for each row */
+    int32_t *tokens, *positions, *page_starts;      /* for each row */
     int32_t *window_starts, *floors, *store_starts; /* for each row; see struct row_places */
-    int32_t *pages;                            /* the sequences' page lists, one after another */
-    int32_t *output_rows;                      /* for each output */
+    int32_t *pages;       /* the sequences' page lists, one after another */
+    int32_t *output_rows; /* for each output */
 
     /* For sampling. */
     struct sample_settings *settings; /* for each output */

@@ -2,15 +2,16 @@
  * back after a hit in the prefix cache.
  *
  * A full window page has the key of the ordinary page of its positions. Most leave the cache with
- * their last reference. Those that stay form snapshots: before the end of a sequence, before the end
- * of its prompt, and before the place where it left a cached prefix.
+ * their last reference. Those that stay form snapshots: before the end of a sequence, before the
+ * end of its prompt, and before the place where it left a cached prefix.
  *
  * After a hit, a sequence goes on from the nearest snapshot, or replays the rows that its windows
- * depend on, whichever takes fewer rows. Those rows store nothing in ordinary pages. Early rows of a
- * replay are wrong, since their windows are cut short, but no later row sees them.
+ * depend on, whichever takes fewer rows. Those rows store nothing in ordinary pages. Early rows of
+ * a replay are wrong, since their windows are cut short, but no later row sees them.
  *
  * Each running sequence claims the most pages that it can hold between two steps, and the pool has
- * room for one step's rows beyond all claims, so taking a page never fails. One thread at a time. */
+ * room for one step's rows beyond all claims, so taking a page never fails. One thread at a time.
+ */
 #pragma once
 
 #include "engine/page_pool.h"

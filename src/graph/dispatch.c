@@ -8,7 +8,7 @@
 struct dispatch_layer {
     struct dispatcher *dispatcher;
     struct replicas replicas;
-    _Atomic uint64_t *loads;
+    _Atomic uint64_t *loads, *rank_loads;
     size_t symbol; /* of its rows */
 };
 
@@ -37,7 +37,8 @@ static bool allocate(struct dispatcher *d) {
     size_t n_ranks = routes->n_ranks, most[GRAPH_MAX_SYMBOLS];
     dispatcher_bound_rows(d, most);
     bool has_memory = true;
-#define ALLOCATE(array, n) (has_memory &= ((array) = arena_array(&d->arena, n, sizeof *(array))) != NULL)
+#define ALLOCATE(array, n)                                                                         \
+    (has_memory &= ((array) = arena_array(&d->arena, n, sizeof *(array))) != NULL)
     ALLOCATE(d->n_rows, SYMBOL_SENT * n_ranks);
     ALLOCATE(d->choices, n_ranks * most[SYMBOL_RETURNED]);
     ALLOCATE(d->sent, n_ranks);
@@ -51,7 +52,8 @@ static bool allocate(struct dispatcher *d) {
     ALLOCATE(routes->pair_slots, most[SYMBOL_PAIRS]);
     ALLOCATE(routes->returns, most[SYMBOL_RETURNED]);
     for (size_t i = 0; i < options->n_layers; i++) {
-        d->layers[i] = (struct dispatch_layer){d, .loads = options->loads + i * options->n_experts};
+        d->layers[i] = (struct dispatch_layer){d, .loads = options->loads + i * options->n_experts,
+                                               .rank_loads = options->rank_loads + i * n_ranks};
         ALLOCATE(d->layers[i].replicas.starts, options->n_experts + 1);
         ALLOCATE(d->layers[i].replicas.slots, n_ranks * options->slots_per_rank);
     }
@@ -66,7 +68,7 @@ isotile_status dispatcher_create(const struct dispatch_options *options, struct 
         return error_no_memory(err);
     d->options = *options;
     d->routes = (struct routes){options->job->rank, options->job->n_ranks, options->n_chosen,
-                                options->slots_per_rank, options->rank_loads};
+                                options->slots_per_rank};
     if (allocate(d))
         return ISOTILE_OK;
     dispatcher_destroy(d);
@@ -110,6 +112,7 @@ static isotile_status find_routes(void *context, const struct op *op, struct str
     TRY(collectives_transfer(d->options.job, NULL,
                              &(struct transfer){op->in[0].data, d->choices, d->sent, d->received},
                              err));
+    routes->rank_loads = layer->rank_loads;
     routes_find(routes, &layer->replicas, d->choices, rows_of, layer->loads);
     n_rows[SYMBOL_SENT] = runs_end(routes->rows_out, n_ranks);
     n_rows[SYMBOL_RECEIVED] = runs_end(routes->rows_in, n_ranks);

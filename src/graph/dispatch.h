@@ -19,7 +19,7 @@ struct dispatch_options {
     struct collectives *job, *fabric; /* on the host's memory and on the device's; borrowed */
     size_t n_layers, n_experts, n_chosen, slots_per_rank;
     size_t most_rows; /* of one rank */
-    /* Borrowed. They count the pairs of all ranks: [layers][experts], and for each rank. */
+    /* Borrowed. They count the pairs of all ranks: [layers][experts], and [layers][ranks]. */
     _Atomic uint64_t *loads, *rank_loads;
 };
 

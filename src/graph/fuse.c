@@ -57,8 +57,9 @@ static struct graph_node *matmul_before(const struct fusion *fusion, value_id va
 static bool can_share_input(const struct fusion *fusion, const struct graph_node *a,
                             const struct graph_node *b) {
     return a->kind == b->kind && a->in[MATMUL_X] == b->in[MATMUL_X] &&
-           a->in[MATMUL_SLOTS] == b->in[MATMUL_SLOTS] && tensor_of(fusion, a->in[MATMUL_WEIGHT])->type ==
-                                                     tensor_of(fusion, b->in[MATMUL_WEIGHT])->type;
+           a->in[MATMUL_SLOTS] == b->in[MATMUL_SLOTS] &&
+           tensor_of(fusion, a->in[MATMUL_WEIGHT])->type ==
+               tensor_of(fusion, b->in[MATMUL_WEIGHT])->type;
 }
 
 /* Moves `producer` to `consumer`'s place, with the consumer's result. */

@@ -70,7 +70,8 @@ void routes_find(struct routes *r, const struct replicas *replicas, const int32_
             size_t n_before = n_pairs;
             for (size_t j = 0; j < r->n_chosen; j++, choices++) {
                 const uint32_t *start = replicas->starts + *choices;
-                size_t slot = replicas->slots[*start + count(&loads[*choices]) % (start[1] - *start)];
+                size_t slot =
+                    replicas->slots[*start + count(&loads[*choices]) % (start[1] - *start)];
                 size_t to = slot / r->slots_per_rank;
                 count(&r->rank_loads[to]);
                 if (from == r->rank)

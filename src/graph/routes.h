@@ -23,7 +23,7 @@ void replicas_list(struct replicas *replicas, const int32_t *experts, size_t n_s
 
 struct routes {
     size_t rank, n_ranks, n_chosen, slots_per_rank;
-    _Atomic uint64_t *rank_loads; /* counts the pairs of each rank */
+    _Atomic uint64_t *rank_loads; /* counts the pairs of each rank; set it for each layer */
 
     /* Results. There is a run for each rank. */
     struct row_run *rows_out, *rows_in, *pairs_out, *pairs_in;

@@ -39,8 +39,8 @@ static const struct arch_spec arch_specs[] = {
     {"deepseek_v32", "DeepseekV32ForCausalLM", &deepseek_names, config_read_deepseek_v32,
      .attention = ATTENTION_LATENT, .context = 163840},
     {"deepseek_v4", "DeepseekV4ForCausalLM", &deepseek_v4_names, config_read_deepseek_v4,
-     .attention = ATTENTION_POOLED, .has_sinks = true,
-     .context = 1048576, .head_size = 512, .n_kv_heads = 1},
+     .attention = ATTENTION_POOLED, .has_sinks = true, .context = 1048576, .head_size = 512,
+     .n_kv_heads = 1},
 };
 
 static bool is_called(const struct arch_spec *spec, const char *name, bool for_gguf) {

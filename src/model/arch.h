@@ -12,8 +12,8 @@ enum attention_kind {
 
 enum window_rule {
     WINDOW_NEVER,
-    WINDOW_IF_SET,      /* every layer, unless `sliding_window` is null */
-    WINDOW_IF_ENABLED,  /* with `use_sliding_window`, the layers from `max_window_layers` on */
+    WINDOW_IF_SET,     /* every layer, unless `sliding_window` is null */
+    WINDOW_IF_ENABLED, /* with `use_sliding_window`, the layers from `max_window_layers` on */
     WINDOW_ALL_IF_ENABLED,
     WINDOW_WITHOUT_ROPE, /* with `use_sliding_window` and a stated size, the layers without RoPE */
     WINDOW_BY_PERIOD     /* all but the last of each `window_period` layers */
@@ -38,7 +38,7 @@ struct arch_spec {
     enum attention_kind attention;
     bool is_gemma; /* a scaled embedding, norms of the blocks' results, norm weights less one */
     bool has_sinks;
-    bool is_gpt2;         /* layer norm, learned positions, fused QKV, biases, no gate */
+    bool is_gpt2; /* layer norm, learned positions, fused QKV, biases, no gate */
     bool has_qkv_bias;
     bool has_qk_norm;
     enum window_rule window_rule;

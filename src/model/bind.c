@@ -71,10 +71,11 @@ static isotile_status missing(const struct binder *binder, const struct wanted *
     char name[CATALOG_NAME_BYTES];
     snprintf(name, sizeof name, "%s%s", wanted->stem, ending);
     catalog_respell(&binder->catalog, name, wanted->role != ROLE_HEAD);
-    return error_set(binder->err, ISOTILE_ERR_FORMAT,
-                     "%s lacks the tensor %s, which its configuration calls for; download the model "
-                     "again",
-                     binder->model->path, name);
+    return error_set(
+        binder->err, ISOTILE_ERR_FORMAT,
+        "%s lacks the tensor %s, which its configuration calls for; download the model "
+        "again",
+        binder->model->path, name);
 }
 
 static isotile_status missing_own(const struct binder *binder, const struct wanted *wanted) {
@@ -154,17 +155,17 @@ static isotile_status bind_stored(struct binder *binder, const struct wanted *wa
     const struct model_config *config = &binder->model->config;
     enum weight_role role = wanted->role;
     size_t n_stored = shape.n_stored ? shape.n_stored : shape.n_outputs;
-    if ((role == ROLE_QUERY || role == ROLE_KEY) && binder->is_gguf && config->arch->gguf_pairs_rope)
+    if ((role == ROLE_QUERY || role == ROLE_KEY) && binder->is_gguf &&
+        config->arch->gguf_pairs_rope)
         shape.map = (struct output_map){0, config->head_size, config->head_size, true};
     bool is_conv1d =
         shape.n_inputs && role >= FIRST_LAYER_ROLE && binder->names->has_transposed_layers;
-    struct weight weight = {
-        .adds_one = shape.is_norm && config->arch->is_gemma && !binder->is_gguf,
-        .n_members = shape.n_members,
-        .member_rows = n_stored / max_size(1, shape.n_members),
-        .map = shape.map,
-        .is_transposed = is_conv1d || shape.is_turned,
-        .index_limit = role == ROLE_TOKEN_EXPERTS ? config->experts.count : 0};
+    struct weight weight = {.adds_one = shape.is_norm && config->arch->is_gemma && !binder->is_gguf,
+                            .n_members = shape.n_members,
+                            .member_rows = n_stored / max_size(1, shape.n_members),
+                            .map = shape.map,
+                            .is_transposed = is_conv1d || shape.is_turned,
+                            .index_limit = role == ROLE_TOKEN_EXPERTS ? config->experts.count : 0};
     size_t dims[] = {n_stored, shape.is_turned ? shape.n_outputs : shape.n_inputs};
     if (is_conv1d || shape.n_rows) {
         dims[0] = is_conv1d ? shape.n_inputs : shape.n_rows;
@@ -221,7 +222,8 @@ static isotile_status bind_experts(struct binder *binder, struct wanted *wanted,
     struct weight weight = {.is_expert = true, .n_members = binder->model->config.experts.count};
     struct wanted fused = *wanted;
     fused.names = binder->names->fused_gate_up;
-    const struct stored_tensor *both = wanted->role == ROLE_EXPERT_DOWN ? NULL : find(binder, &fused);
+    const struct stored_tensor *both =
+        wanted->role == ROLE_EXPERT_DOWN ? NULL : find(binder, &fused);
     const struct stored_tensor *stored = both ? both : find(binder, wanted);
     bool is_down = wanted->role == ROLE_EXPERT_DOWN;
     const struct weight *gate = binder->model->roles[wanted->layer][ROLE_EXPERT_GATE].weight;

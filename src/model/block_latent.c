@@ -96,10 +96,11 @@ value_id block_attend_latent(const struct builder *all, value_id x) {
     value_id latent = query_latent(b, x);
     value_id plain = block_grouped(b, ROLE_KEY_UP, block_project(b, ROLE_QUERY, latent), NO_VALUE);
     turned = rotate(b, block_project(b, ROLE_QUERY_ROPE, latent), config->n_rotated);
-    value_id queries = block_op(b, OP_JOIN, (struct op_params){.n_parts = (uint32_t)config->n_heads},
-                                plain, turned);
+    value_id queries = block_op(
+        b, OP_JOIN, (struct op_params){.n_parts = (uint32_t)config->n_heads}, plain, turned);
     value_id mixed = attend(b, queries, select_entries(b, x, latent));
-    return block_project(b, ROLE_ATTENTION_OUTPUT, block_grouped(b, ROLE_VALUE_UP, mixed, NO_VALUE));
+    return block_project(b, ROLE_ATTENTION_OUTPUT,
+                         block_grouped(b, ROLE_VALUE_UP, mixed, NO_VALUE));
 }
 
 /* ---- A window and pooled entries ---- */
@@ -111,7 +112,8 @@ static void pool(const struct builder *b, enum weight_role role, enum record_rol
     value_id values = block_project(b, role, x), gates = block_project(b, role + POOL_GATES, x);
     store(b, tokens, graph_binary(b->graph, OP_JOIN, values, gates));
     struct graph_node node = on_records(b, OP_POOL, tokens, x);
-    node.params = (struct op_params){.head_size = (uint32_t)size, .rate = block_config(b)->pool_rate};
+    node.params =
+        (struct op_params){.head_size = (uint32_t)size, .rate = block_config(b)->pool_rate};
     node.in[POOL_BIAS] = block_weight(b, role + POOL_GATE_BIASES);
     value_id pooled = norm(b, role + POOL_NORM, graph_apply(b->graph, node));
     store(b, entries, block_op(b, OP_ROPE, rope_params(b, size), pooled, table));

@@ -9,7 +9,8 @@ struct branch {
 };
 
 static value_id combine(const struct builder *b, value_id parts, size_t n_parts, value_id weights) {
-    return block_op(b, OP_COMBINE, (struct op_params){.n_parts = (uint32_t)n_parts}, parts, weights);
+    return block_op(b, OP_COMBINE, (struct op_params){.n_parts = (uint32_t)n_parts}, parts,
+                    weights);
 }
 
 static struct branch branch_off(const struct builder *b, enum weight_role mix, value_id residual) {
@@ -57,10 +58,10 @@ static value_id norm(const struct builder *b, enum weight_role role, value_id x)
 }
 
 value_id block_layer(const struct builder *b, value_id x) {
-    static value_id (*const attend[])(const struct builder *, value_id) = {
-        [ATTENTION_HEADS] = block_attend_heads,
-        [ATTENTION_LATENT] = block_attend_latent,
-        [ATTENTION_POOLED] = block_attend_pooled};
+    static value_id (*const attend[])(const struct builder *,
+                                      value_id) = {[ATTENTION_HEADS] = block_attend_heads,
+                                                   [ATTENTION_LATENT] = block_attend_latent,
+                                                   [ATTENTION_POOLED] = block_attend_pooled};
     struct branch branch = branch_off(b, ROLE_ATTENTION_MIX, x);
     value_id y =
         attend[b->model->config.arch->attention](b, norm(b, ROLE_ATTENTION_NORM, branch.x));

@@ -34,7 +34,8 @@ static const char *spell(struct catalog *catalog, const char *stored) {
     return arena_copy(&catalog->arena, own, strlen(own));
 }
 
-void catalog_respell(const struct catalog *catalog, char name[CATALOG_NAME_BYTES], bool is_in_root) {
+void catalog_respell(const struct catalog *catalog, char name[CATALOG_NAME_BYTES],
+                     bool is_in_root) {
     const struct renaming *rules = catalog->names->renamings;
     char dotted[CATALOG_NAME_BYTES];
     snprintf(dotted, sizeof dotted, ".%s%s",

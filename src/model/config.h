@@ -76,8 +76,8 @@ struct model_config {
     const struct arch_spec *arch;
     size_t n_layers, width, mlp_width, n_heads, n_kv_heads, head_size, n_vocab;
     size_t n_further_layers; /* that files may have for predicting several tokens; unused */
-    size_t context;         /* as the files state it */
-    size_t longest_context; /* what RoPE scaling stretches it to */
+    size_t context;          /* as the files state it */
+    size_t longest_context;  /* what RoPE scaling stretches it to */
     double epsilon;
     enum activation activation;
     enum presence qkv_bias, attention_output_bias, mlp_bias;
@@ -85,7 +85,7 @@ struct model_config {
     struct gate_params gate;
     float logit_cap; /* 0: none */
     struct rope_config ropes[N_ROPES];
-    size_t n_rotated;     /* elements of a head */
+    size_t n_rotated;    /* elements of a head */
     size_t fp8_block[2]; /* the outputs and inputs that share a stored scale */
     struct expert_config experts;
     struct latent_config latent;

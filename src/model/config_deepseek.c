@@ -53,7 +53,8 @@ static void set_rotated(struct fields *fields, size_t n_rotated, size_t most,
                         struct model_config *config) {
     if (n_rotated < 2 || n_rotated % 2 != 0 || n_rotated > most)
         fields_fail(fields, ISOTILE_ERR_FORMAT,
-                    "RoPE cannot turn %zu elements of a head; \"qk_rope_head_dim\" must be an even number up to %zu",
+                    "RoPE cannot turn %zu elements of a head; \"qk_rope_head_dim\" must be an even "
+                    "number up to %zu",
                     n_rotated, most);
     else
         config->n_rotated = n_rotated;
@@ -192,13 +193,13 @@ void config_read_deepseek_v4(struct fields *fields, json_t *json, struct model_c
                 share > 0 ? (size_t)(share * (double)size)
                           : fields_size(fields, json, "qk_rope_head_dim", size / 8, 0, MAX_WIDTH),
                 size, config);
-    config->latent = (struct latent_config){
-        fields_size(fields, json, "q_lora_rank", 1024, 1, MAX_WIDTH),
-        size,
-        size,
-        fields_size(fields, json, "o_groups", 8, 1, MAX_HEADS),
-        fields_size(fields, json, "o_lora_rank", 1024, 1, MAX_WIDTH),
-        .epsilon = config->epsilon};
+    config->latent =
+        (struct latent_config){fields_size(fields, json, "q_lora_rank", 1024, 1, MAX_WIDTH),
+                               size,
+                               size,
+                               fields_size(fields, json, "o_groups", 8, 1, MAX_HEADS),
+                               fields_size(fields, json, "o_lora_rank", 1024, 1, MAX_WIDTH),
+                               .epsilon = config->epsilon};
     if (config->n_heads * size % config->latent.n_output_groups != 0)
         fields_fail(fields, ISOTILE_ERR_FORMAT, "\"o_groups\" must divide the heads' %zu outputs",
                     config->n_heads * size);

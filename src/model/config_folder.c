@@ -78,8 +78,8 @@ static void read_model(struct fields *fields, json_t *json, struct model_config 
 }
 
 static isotile_status read_file(const char *folder, const char *name, bool is_required,
-                                config_read_fn *read,
-                                struct model_config *config, isotile_error *err) {
+                                config_read_fn *read, struct model_config *config,
+                                isotile_error *err) {
     char *path = str_format("%s/%s", folder, name);
     if (!path)
         return error_no_memory(err);

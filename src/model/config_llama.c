@@ -42,7 +42,8 @@ void config_read_windows(struct fields *fields, const json_t *json, struct model
                         : SIZE_MAX;
     const json_t *types = fields_per_layer(fields, json, "layer_types", config->n_layers);
     for (size_t i = 0; i < config->n_layers; i++) {
-        bool by_rule = rule == WINDOW_WITHOUT_ROPE ? !config->layers[i].has_rope : i >= first && (i + 1) % period != 0;
+        bool by_rule = rule == WINDOW_WITHOUT_ROPE ? !config->layers[i].has_rope
+                                                   : i >= first && (i + 1) % period != 0;
         bool slides = types ? is_sliding_type(fields, json_array_get(types, i), window) : by_rule;
         config->layers[i].window = slides ? (uint32_t)window : 0;
     }
@@ -83,7 +84,8 @@ void config_read_sizes(struct fields *fields, const json_t *json, struct model_c
     config->context = min_size(MAX_CONTEXT, fields_size(fields, json, "max_position_embeddings",
                                                         arch->context, 1, INT32_MAX));
     config->epsilon = fields_constant(fields, json, "rms_norm_eps", 1e-6, 0, 1);
-    config->activation = fields_activation(fields, json, arch->is_gemma ? "hidden_activation" : "hidden_act", "silu");
+    config->activation = fields_activation(
+        fields, json, arch->is_gemma ? "hidden_activation" : "hidden_act", "silu");
     bool attention_bias = !arch->has_qkv_bias && fields_bool(fields, json, "attention_bias", false);
     config->qkv_bias = required_if(attention_bias || arch->has_qkv_bias);
     config->attention_output_bias = required_if(attention_bias);

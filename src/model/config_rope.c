@@ -65,13 +65,14 @@ json_t *config_gather_rope(struct fields *fields, const json_t *json, struct rop
 
 void config_parse_rope(struct fields *fields, const json_t *json, double theta, size_t context,
                        struct rope_config *rope) {
-    *rope = rope_defaults(fields_constant(fields, json, "rope_theta", theta, LEAST_THETA, MOST_THETA));
+    *rope =
+        rope_defaults(fields_constant(fields, json, "rope_theta", theta, LEAST_THETA, MOST_THETA));
     const char *type = fields_string(fields, json, "rope_type", "default");
     if (fields->status == ISOTILE_OK)
         fields->status = rope_parse_scaling(type, fields->where, &rope->scaling, fields->err);
 
-    rope->original_context = fields_size(fields, json, "original_max_position_embeddings",
-                                         context, 1, MAX_CONTEXT);
+    rope->original_context =
+        fields_size(fields, json, "original_max_position_embeddings", context, 1, MAX_CONTEXT);
     double implied = (double)context / (double)rope->original_context;
     if (rope->scaling != ROPE_PLAIN && rope->scaling != ROPE_YARN && !json_member(json, "factor"))
         fields_fail(fields, ISOTILE_ERR_FORMAT, "%s RoPE scaling needs a \"factor\"", type);

@@ -2,7 +2,9 @@
 
 value_id decoder_build(const struct model *model, const struct decoder_inputs *inputs,
                        struct graph *graph) {
-    struct builder builder = {graph, model, inputs->places, inputs->experts, .tokens = inputs->tokens}, *b = &builder;
+    struct builder builder = {graph, model, inputs->places, inputs->experts,
+                              .tokens = inputs->tokens},
+                   *b = &builder;
     value_id x = block_embed(b, block_weights(b, ROLE_EMBEDDING), inputs->tokens);
     if (model->config.arch->is_gpt2)
         x = graph_binary(graph, OP_ADD, x,

@@ -24,16 +24,33 @@ static void hash_settings(const struct model *model, struct hasher *hasher) {
     const struct model_config *c = &model->config;
     const struct sampling_defaults *s = &c->sampling;
     const struct route_params *route = &c->experts.route;
-    const size_t sizes[] = {c->arch->is_gpt2,    c->n_layers,          c->n_heads,
-                            c->n_kv_heads,       c->head_size,         c->activation,
-                            s->top_k,            c->experts.n_chosen,  route->scoring,
-                            route->n_groups,     route->n_kept_groups, route->normalises,
-                            c->indexer.n_chosen, c->streams.n_rounds};
+    const size_t sizes[] = {c->arch->is_gpt2,
+                            c->n_layers,
+                            c->n_heads,
+                            c->n_kv_heads,
+                            c->head_size,
+                            c->activation,
+                            s->top_k,
+                            c->experts.n_chosen,
+                            route->scoring,
+                            route->n_groups,
+                            route->n_kept_groups,
+                            route->normalises,
+                            c->indexer.n_chosen,
+                            c->streams.n_rounds};
     hash_sizes(hasher, sizes, COUNT_OF(sizes));
-    const double numbers[] = {
-        c->epsilon,          s->temperature,       s->top_p,         s->min_p,
-        s->repetition_penalty, s->presence_penalty, s->frequency_penalty, c->gate.limit,
-        c->gate.slope,       c->logit_cap,         c->experts.scale, c->streams.epsilon};
+    const double numbers[] = {c->epsilon,
+                              s->temperature,
+                              s->top_p,
+                              s->min_p,
+                              s->repetition_penalty,
+                              s->presence_penalty,
+                              s->frequency_penalty,
+                              c->gate.limit,
+                              c->gate.slope,
+                              c->logit_cap,
+                              c->experts.scale,
+                              c->streams.epsilon};
     hash_floats(hasher, numbers, COUNT_OF(numbers));
     for (size_t rope = 0; rope < N_ROPES; rope++) {
         hash_floats(hasher, &c->ropes[rope].attention_factor, 1);
@@ -67,9 +84,9 @@ static void hash_weight(const struct weight *w, struct hasher *hasher) {
         dtype_name(w->tensor.type == DTYPE_FP8_SEPARATE ? DTYPE_FP8 : w->tensor.type)};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         hasher_add_field(hasher, types[i], strlen(types[i]));
-    const size_t facts[] = {w->tensor.shape[0], w->tensor.shape[1], w->n_members,   w->is_transposed,
-                            w->map.is_paired,   w->adds_one,        origin->coding, origin->block[0],
-                            origin->block[1]};
+    const size_t facts[] = {w->tensor.shape[0], w->tensor.shape[1], w->n_members,
+                            w->is_transposed,   w->map.is_paired,   w->adds_one,
+                            origin->coding,     origin->block[0],   origin->block[1]};
     hash_sizes(hasher, facts, COUNT_OF(facts));
 }
 

@@ -91,10 +91,11 @@ void config_check_experts(struct fields *fields, const struct expert_config *exp
     size_t n_groups = max_size(1, experts->route.n_groups), size = experts->count / n_groups;
     size_t n_open = max_size(1, experts->route.n_kept_groups) * size;
     if (experts->count % n_groups != 0 || (n_groups > 1 && size < 2))
-        fields_fail(fields, ISOTILE_ERR_FORMAT,
-                    "\"n_group\" is %zu, but %zu experts do not form so many equal groups of two or "
-                    "more",
-                    n_groups, experts->count);
+        fields_fail(
+            fields, ISOTILE_ERR_FORMAT,
+            "\"n_group\" is %zu, but %zu experts do not form so many equal groups of two or "
+            "more",
+            n_groups, experts->count);
     if (experts->n_chosen > n_open)
         fields_fail(fields, ISOTILE_ERR_FORMAT,
                     "\"%s\" is %zu, but a token has only %zu experts to choose from",
@@ -132,7 +133,7 @@ void config_finish_shape(struct fields *fields, struct model_config *config) {
 }
 
 enum activation fields_activation(struct fields *fields, const json_t *json, const char *key,
-                                       const char *fallback) {
+                                  const char *fallback) {
     static const struct {
         const char *name;
         enum activation activation;
@@ -150,8 +151,8 @@ enum activation fields_activation(struct fields *fields, const json_t *json, con
     return ACTIVATION_NONE;
 }
 
-double fields_constant(struct fields *fields, const json_t *json, const char *key,
-                            double fallback, double lowest, double highest) {
+double fields_constant(struct fields *fields, const json_t *json, const char *key, double fallback,
+                       double lowest, double highest) {
     if (json_is_null(json_object_get(json, key)))
         fields_fail(fields, ISOTILE_ERR_FORMAT, "\"%s\" must be a finite number", key);
     return fields_number(fields, json, key, fallback, lowest, highest);

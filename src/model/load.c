@@ -114,7 +114,8 @@ static isotile_status load_matrices(const struct model *model, struct device *de
     loader.status = loader.run_ends && loader.readers ? pool_create(n_threads, &pool, err)
                                                       : error_no_memory(err);
     for (size_t i = 0; pool && i < model->n_weights; i++)
-        loader.run_ends[i] = n_runs += n_slots(&model->weights[i]) * runs_per_slot(&model->weights[i]);
+        loader.run_ends[i] = n_runs +=
+            n_slots(&model->weights[i]) * runs_per_slot(&model->weights[i]);
     if (pool)
         pool_run(pool, n_runs, load_item, &loader);
     pool_destroy(pool);

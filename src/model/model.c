@@ -7,10 +7,12 @@
 
 static isotile_status parse_weight_type(const char *name, enum dtype *type, isotile_error *err) {
     *type = DTYPE_COUNT;
-    if (!name || (dtype_parse(name, type) && convert_can_encode(*type) && *type != DTYPE_FP8_SEPARATE))
+    if (!name ||
+        (dtype_parse(name, type) && convert_can_encode(*type) && *type != DTYPE_FP8_SEPARATE))
         return ISOTILE_OK;
     return error_set(err, ISOTILE_ERR_INVALID,
-                     "--weights cannot be \"%.60s\"; choose f32, f16, bf16, fp8, q8_0 or q4_0", name);
+                     "--weights cannot be \"%.60s\"; choose f32, f16, bf16, fp8, q8_0 or q4_0",
+                     name);
 }
 
 static isotile_status read_headers(struct model *model, enum dtype type, isotile_error *err) {

@@ -2,7 +2,8 @@
  *
  * Opening reads the headers and checks every tensor's name, shape and type, so that nothing large
  * is allocated for a model that cannot run. Loading then reads the weights. A loaded model does not
- * change, but for experts that move between ranks. Close it before the allocator that it was loaded with. */
+ * change, but for experts that move between ranks. Close it before the allocator that it was loaded
+ * with. */
 #pragma once
 
 #include "base/arena.h"

@@ -71,7 +71,8 @@ struct tensor_names {
     const char *layer;
     const char *roles[ROLE_COUNT];
     const struct tensor_names *base; /* has the roles that these lack */
-    /* Each is applied in turn to a stored name with a dot before it. There are fewer than 64, and then zeros. */
+    /* Each is applied in turn to a stored name with a dot before it. There are fewer than 64, and
+     * then zeros. */
     const struct renaming *renamings;
     const char *fused_qkv;       /* one tensor for the three, where the architecture has that */
     const char *fused_gate_up;   /* the same for all experts' two */

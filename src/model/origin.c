@@ -90,8 +90,9 @@ static isotile_status open_scaled(struct origin *origin, const size_t *shape, si
 isotile_status origin_open(struct origin *origin, const struct stored_tensor *values,
                            const struct stored_tensor *scales, const size_t *shape, size_t n_dims,
                            const size_t fp8_block[2], isotile_error *err) {
-    *origin = (struct origin){values, scales, ORIGIN_PLAIN, values->type,
-                              n_dims > 1 ? shape[n_dims - 2] : 1, shape[n_dims - 1]};
+    *origin = (struct origin){
+        values,           scales, ORIGIN_PLAIN, values->type, n_dims > 1 ? shape[n_dims - 2] : 1,
+        shape[n_dims - 1]};
     if (scales && n_dims > 1)
         return open_scaled(origin, shape, n_dims, fp8_block, err);
     if (has_type(values, "I64") || has_type(values, "I32")) {
@@ -152,8 +153,8 @@ static size_t scale_row(const struct origin *origin, size_t row) {
 static isotile_status read_scaled(const struct origin *origin, size_t first_row, size_t n_rows,
                                   struct buf *scratch, char *rows, isotile_error *err) {
     const struct stored_tensor *values = origin->values, *scales = origin->scales;
-    size_t code_bytes = origin->coding == ORIGIN_FP8 ? origin->length
-                                                     : round_up(origin->length, QUANT_BLOCK) / 2;
+    size_t code_bytes =
+        origin->coding == ORIGIN_FP8 ? origin->length : round_up(origin->length, QUANT_BLOCK) / 2;
     size_t row_bytes = div_up(origin->length, origin->block[1]) * scale_bytes(scales);
     size_t first = scale_row(origin, first_row);
     size_t n_bytes = (scale_row(origin, first_row + n_rows - 1) + 1 - first) * row_bytes;

@@ -1,5 +1,6 @@
-/* origin: a stored tensor seen as rows of one of our types. A checkpoint keeps the scales of FP8 and
- * FP4 in a tensor of their own, and reading puts them beside their codes. Any thread may read. */
+/* origin: a stored tensor seen as rows of one of our types. A checkpoint keeps the scales of FP8
+ * and FP4 in a tensor of their own, and reading puts them beside their codes. Any thread may read.
+ */
 #pragma once
 
 #include "base/buf.h"

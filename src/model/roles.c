@@ -51,9 +51,8 @@ static struct role_shape of_mlp(const struct model_config *c, const struct layer
     switch (role) {
     case ROLE_GATE:
     case ROLE_UP:
-        return (struct role_shape){width, c->width,
-                                   only_if(width && (role == ROLE_UP || !c->arch->is_gpt2)),
-                                   c->mlp_bias};
+        return (struct role_shape){
+            width, c->width, only_if(width && (role == ROLE_UP || !c->arch->is_gpt2)), c->mlp_bias};
     case ROLE_DOWN:
         return (struct role_shape){c->width, width, only_if(width), c->mlp_bias};
     case ROLE_ROUTER:
@@ -83,8 +82,8 @@ static struct role_shape of_heads(const struct model_config *c, enum weight_role
     case ROLE_KEY:
     case ROLE_VALUE:
         if (c->arch->is_gpt2)
-            return (struct role_shape){n, c->width, REQUIRED, c->qkv_bias, 3 * n,
-                                       .map.first = (role - ROLE_QUERY) * n};
+            return (struct role_shape){n,           c->width, REQUIRED,
+                                       c->qkv_bias, 3 * n,    .map.first = (role - ROLE_QUERY) * n};
         return (struct role_shape){n, c->width, REQUIRED, c->qkv_bias};
     case ROLE_QUERY_NORM:
     case ROLE_KEY_NORM:
@@ -152,8 +151,9 @@ static struct role_shape of_mla(const struct model_config *c, const struct layer
     case ROLE_LATENT:
         return (struct role_shape){l->size, c->width, REQUIRED, c->qkv_bias, l->size + rotated};
     case ROLE_LATENT_ROPE:
-        return (struct role_shape){rotated,     c->width,          REQUIRED,
-                                   c->qkv_bias, l->size + rotated, .map = {l->size, rotated, rotated, l->pairs_rope}};
+        return (struct role_shape){
+            rotated,     c->width,          REQUIRED,
+            c->qkv_bias, l->size + rotated, .map = {l->size, rotated, rotated, l->pairs_rope}};
     case ROLE_KEY_UP:
         return (struct role_shape){l->size, plain, REQUIRED, ABSENT, n_up, n, .is_turned = true};
     case ROLE_VALUE_UP:

@@ -42,8 +42,12 @@ static size_t stored_index(const struct weight *weight, size_t index) {
 static struct part find_part(const struct weight *weight, size_t member, size_t first,
                              size_t count) {
     bool has_own = weight->n_origins > 1;
-    struct part part = {weight, weight->origins + (has_own ? member : 0),
-                        has_own ? 0 : member * weight->member_rows, first, count, SIZE_MAX};
+    struct part part = {weight,
+                        weight->origins + (has_own ? member : 0),
+                        has_own ? 0 : member * weight->member_rows,
+                        first,
+                        count,
+                        SIZE_MAX};
     size_t highest = 0;
     for (size_t i = first; i < first + count; i++) {
         part.lowest = min_size(part.lowest, stored_index(weight, i));
@@ -65,7 +69,8 @@ static isotile_status read_rows(struct row_reader *reader, const struct part *pa
     if (!all)
         return error_no_memory(err);
     if (is_dense)
-        TRY(origin_read(origin, part->base + part->lowest, part->n_covered, &reader->raw, all, err));
+        TRY(origin_read(origin, part->base + part->lowest, part->n_covered, &reader->raw, all,
+                        err));
     for (size_t i = 0; i < part->count; i++, rows += row_bytes) {
         size_t index = stored_index(weight, part->first + i);
         if (is_dense)
@@ -77,7 +82,8 @@ static isotile_status read_rows(struct row_reader *reader, const struct part *pa
 }
 
 /* `columns` has the covered outputs of each input. */
-ALWAYS_INLINE void transpose(const struct part *part, const char *columns, size_t size, char *rows) {
+ALWAYS_INLINE void transpose(const struct part *part, const char *columns, size_t size,
+                             char *rows) {
     enum {
         TILE = 16
     };

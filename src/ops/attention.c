@@ -63,7 +63,8 @@ static struct softmax_state attend_segment(const struct op *op, const int32_t *p
         const float *scale = scale_of(&op->in[KV_KEYS], pages, kv_head, p);
         float dot = 0.0f;
         for (size_t d = 0; d < head_size; d++)
-            dot = fmaf(query[d], cache_get(&op->in[KV_KEYS], key_at + d * KV_PAGE_TOKENS, scale), dot);
+            dot = fmaf(query[d], cache_get(&op->in[KV_KEYS], key_at + d * KV_PAGE_TOKENS, scale),
+                       dot);
         float score = scores[p % ATTENTION_SEGMENT] = dot * op->params.scale;
         highest = score > highest ? score : highest;
     }
@@ -75,7 +76,8 @@ static struct softmax_state attend_segment(const struct op *op, const int32_t *p
         float weight = fmath_exp(scores[p % ATTENTION_SEGMENT] - highest);
         totals[p % SUM_LANES] += weight;
         for (size_t d = 0; d < head_size; d++)
-            weighted[d] = fmaf(weight, cache_get(&op->in[KV_VALUES], value_at + d, scale), weighted[d]);
+            weighted[d] =
+                fmaf(weight, cache_get(&op->in[KV_VALUES], value_at + d, scale), weighted[d]);
     }
     return (struct softmax_state){highest, fmath_fold(totals)};
 }

@@ -76,8 +76,8 @@ static void weigh(const struct routing *r, const int32_t *experts, float *weight
 void route_rows(const struct op *op, size_t first, size_t end, order_fn *order, void *scratch) {
     size_t n = op->in[ROUTE_LOGITS].shape[1];
     float *floats = (float *)((char *)scratch + ordering_scratch_bytes(n));
-    struct routing r = {op,     order,      n,              scratch,
-                        floats, floats + n, floats + 2 * n, (int32_t *)(floats + 3 * n)};
+    struct routing r = {
+        op, order, n, scratch, floats, floats + n, floats + 2 * n, (int32_t *)(floats + 3 * n)};
     enum route_scoring scoring = op->params.route.scoring;
     _Atomic uint64_t *loads = op->in[ROUTE_LOADS].data;
     for (size_t row = first; row < end; row++) {

@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -150,8 +151,8 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
         {"num_requests_running", "Sequences with a place in the KV cache.",
          (double)stats.n_running},
         {"num_requests_waiting", "Sequences that wait for one.", (double)stats.n_waiting},
-        {"kv_cache_usage_perc", "The share of the KV cache in use, from 0 to 1.",
-         kv_usage(&stats), "gpu_cache_usage_perc"},
+        {"kv_cache_usage_perc", "The share of the KV cache in use, from 0 to 1.", kv_usage(&stats),
+         "gpu_cache_usage_perc"},
         {"prompt_tokens_total", "Tokens of prompts.", (double)stats.n_prompt_tokens},
         {"generation_tokens_total", "Tokens generated.", (double)stats.n_generated_tokens},
         {"num_preemptions_total", "Times that a sequence gave up its pages.",
@@ -178,34 +179,36 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
     write_own_counts(page, &stats);
 }
 
+/* `loads` is [layers][n_each]. Layers without any are left out. */
+static void write_by_layer(struct page *page, const char *name, const char *help, const char *label,
+                           const uint64_t *loads, size_t n_layers, size_t n_each) {
+    describe(page, "isotile_", name, "counter", help);
+    for (size_t layer = 0; layer < n_layers; layer++, loads += n_each) {
+        uint64_t any = 0;
+        for (size_t i = 0; i < n_each; i++)
+            any |= loads[i];
+        for (size_t i = 0; any && i < n_each; i++)
+            buf_printf(page->out, "isotile_%s{%s,layer=\"%zu\",%s=\"%zu\"} %" PRIu64 "\n", name,
+                       page->model_label.data, layer, label, i, loads[i]);
+    }
+}
+
 static void write_loads(struct page *page, const isotile_engine *engine) {
     isotile_engine_info info = {.size = sizeof info};
     isotile_engine_get_info(engine, &info);
     if (info.n_experts == 0)
         return;
-    size_t n = info.n_layers * info.n_experts;
-    uint64_t *loads = calloc(n + info.n_ranks, sizeof *loads);
+    uint64_t *loads = calloc(info.n_layers * (info.n_experts + info.n_ranks), sizeof *loads);
     if (!loads) {
         page->out->failed = true;
         return;
     }
-    isotile_engine_get_loads(engine, loads, loads + n);
-    char text[64];
-    describe(page, "isotile_", "expert_tokens_total", "counter",
-             "Rows that an expert has had. One without any is left out.");
-    for (size_t i = 0; i < n; i++) {
-        snprintf(text, sizeof text, "%zu\",expert=\"%zu", i / (size_t)info.n_experts,
-                 i % (size_t)info.n_experts);
-        if (loads[i])
-            sample(page, "isotile_", "expert_tokens_total", "", "layer", text, (double)loads[i]);
-    }
-    describe(page, "isotile_", "rank_expert_tokens_total", "counter",
-             "Rows that the experts of a rank have had.");
-    for (size_t rank = 0; rank < info.n_ranks; rank++) {
-        snprintf(text, sizeof text, "%zu", rank);
-        sample(page, "isotile_", "rank_expert_tokens_total", "", "rank", text,
-               (double)loads[n + rank]);
-    }
+    uint64_t *rank_loads = loads + info.n_layers * info.n_experts;
+    isotile_engine_get_loads(engine, loads, rank_loads);
+    write_by_layer(page, "expert_tokens_total", "Rows that an expert has had.", "expert", loads,
+                   info.n_layers, info.n_experts);
+    write_by_layer(page, "rank_expert_tokens_total", "Rows that the experts of a rank have had.",
+                   "rank", rank_loads, info.n_layers, info.n_ranks);
     describe(page, "isotile_", "expert_bytes", "gauge", "The memory for experts on each rank.");
     sample(page, "isotile_", "expert_bytes", "", NULL, NULL, (double)info.expert_bytes);
     free(loads);

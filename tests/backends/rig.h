@@ -41,6 +41,15 @@ void rig_run(struct rig *rig, const struct op *op);
 
 #define RIG_PICK(rig, choices) ((choices)[random_below(&(rig)->seed, COUNT_OF(choices))])
 
+static inline bool one_in(struct rig *rig, size_t n) {
+    return random_below(&rig->seed, n) == 0;
+}
+
+static inline struct gate_params rig_gate(struct rig *rig) {
+    static const struct gate_params gates[] = {{0}, {0}, {0.5f}, {0.7f, 1.702f, 1}};
+    return RIG_PICK(rig, gates);
+}
+
 /* Runs each trial on the definitions, and then on every set of kernels that this processor can run
  * or emulate. All compared memory must end with the same bits, except for the payloads of NaNs. */
 void rig_compare_kernels(size_t n_trials, void (*trial)(struct rig *rig, size_t index));

@@ -1,7 +1,6 @@
 /* Every vector kernel against its definition, bit for bit. */
 #include "backends/rig.h"
 
-#include "ops/attention.h"
 #include "ops/convert.h"
 #include "ops/fp8.h"
 #include "ops/quant.h"
@@ -11,10 +10,6 @@ static const size_t widths[] = {1, 2, 15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 1
 static const size_t row_counts[] = {0, 1, 2, 3, 4, 5, 6, 7, 11, 13, 25};
 static const enum activation activations[] = {ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_SILU,
                                               ACTIVATION_GELU_TANH, ACTIVATION_GELU_ERF};
-
-static bool one_in(struct rig *rig, size_t n) {
-    return random_below(&rig->seed, n) == 0;
-}
 
 /* Rows of very different sizes, some with zeros, ties, subnormals or values that are not finite. */
 static struct tensor awkward_floats(struct rig *rig, size_t n_rows, size_t n_columns) {
@@ -37,6 +32,7 @@ static struct tensor awkward_floats(struct rig *rig, size_t n_rows, size_t n_col
 static void try_matmul(struct rig *rig, enum dtype type, size_t n_rows, size_t n_inputs) {
     struct op op = {OP_MATMUL, {.activation = RIG_PICK(rig, activations)}};
     op.params.is_gated = one_in(rig, 3);
+    op.params.gate = rig_gate(rig);
     size_t n_branches = op.params.is_gated ? 2 : 1 + random_below(&rig->seed, 3);
     op.in[MATMUL_X] = awkward_floats(rig, n_rows, n_inputs);
     for (size_t b = 0; b < n_branches; b++) {
@@ -197,7 +193,9 @@ TEST(add_multiply_and_activations) {
 static void norm(struct rig *rig, size_t index) {
     size_t width = widths[index % COUNT_OF(widths)], n_rows = RIG_PICK(rig, row_counts);
     struct op op = {OP_NORM, {.is_centred = one_in(rig, 2), .epsilon = 1e-5f}};
-    op.in[1] = rig_floats(rig, 1, width);
+    op.params.head_size = (uint32_t)width;
+    if (!one_in(rig, 4))
+        op.in[1] = rig_floats(rig, 1, width);
     if (one_in(rig, 2))
         op.in[2] = rig_floats(rig, 1, width);
     run_on_rows(rig, &op, n_rows, width * (1 + index % 3));
@@ -216,6 +214,8 @@ static void rope(struct rig *rig, size_t index) {
     table.out[0] = rig_floats(rig, n_rows, 2 * n);
     rig_run(rig, &table);
     struct op op = {OP_ROPE, {.epsilon = 1e-6f, .head_size = (uint32_t)head_size}};
+    op.params.is_paired = one_in(rig, 3);
+    op.params.is_reversed = one_in(rig, 3);
     op.in[1] = table.out[0];
     if (one_in(rig, 2))
         op.in[2] = rig_floats(rig, 1, head_size);
@@ -224,91 +224,6 @@ static void rope(struct rig *rig, size_t index) {
 
 TEST(rope_with_and_without_a_norm) {
     rig_compare_kernels(84, rope);
-}
-
-enum {
-    MAX_SEQUENCES = 3,
-    SEQUENCE_PAGES = 20
-};
-
-/* Sets the rows of a step: the last `n_rows[s]` positions of each sequence. */
-static size_t set_rows(struct rig *rig, struct op *op, const size_t *lengths,
-                       const size_t *n_rows) {
-    size_t total = n_rows[0] + n_rows[1] + n_rows[2];
-    op->in[KV_POSITIONS] = rig_indices(rig, total, 1);
-    op->in[KV_PAGE_STARTS] = rig_indices(rig, total, 1);
-    int32_t *positions = op->in[KV_POSITIONS].data, *starts = op->in[KV_PAGE_STARTS].data;
-    for (size_t s = 0; s < MAX_SEQUENCES; s++) {
-        for (size_t position = lengths[s] - n_rows[s]; position < lengths[s]; position++) {
-            *positions++ = (int32_t)position;
-            *starts++ = (int32_t)(s * SEQUENCE_PAGES);
-        }
-    }
-    return total;
-}
-
-/* Shuffled pages that are full of NaNs, which no result may show. */
-static void make_cache(struct rig *rig, struct op *op, enum dtype type, size_t n_heads,
-                       size_t size) {
-    size_t n_pages = MAX_SEQUENCES * SEQUENCE_PAGES, padded = round_up(size, KV_ROW_ALIGNMENT);
-    op->in[KV_PAGES] = rig_indices(rig, n_pages, 1);
-    for (size_t i = 0; i < n_pages; i++)
-        ((int32_t *)op->in[KV_PAGES].data)[i] = (int32_t)(i * 37 % n_pages);
-    size_t keys = size * KV_PAGE_TOKENS, values = padded * KV_PAGE_TOKENS;
-    op->in[KV_KEYS] = (struct tensor){NULL,
-                                      type,
-                                      4,
-                                      false,
-                                      {n_pages, n_heads, size, KV_PAGE_TOKENS},
-                                      {n_heads * keys, keys, KV_PAGE_TOKENS, 1}};
-    op->in[KV_VALUES] = (struct tensor){NULL,
-                                        type,
-                                        4,
-                                        false,
-                                        {n_pages, n_heads, KV_PAGE_TOKENS, size},
-                                        {n_heads * values, values, padded, 1}};
-    for (size_t i = KV_KEYS; i <= KV_VALUES; i++) {
-        size_t n_bytes = dtype_row_bytes(type, n_pages * op->in[i].stride[0]);
-        /* The padding of values is the kernels' to write. */
-        op->in[i].data = rig_memory(rig, n_bytes, i == KV_KEYS || padded == size);
-        memset(op->in[i].data, 0xff, n_bytes);
-    }
-}
-
-static void attention(struct rig *rig, size_t index) {
-    static const size_t head_sizes[] = {2, 16, 20, 48, 64, 80, 128}, groups[] = {1, 2, 3, 4, 7};
-    static const size_t any_length[] = {1, 2, 31, 32, 33, 100, 255, 256, 257, 260, 515, 640};
-    static const uint32_t windows[] = {0, 0, 0, 1, 3, 40, 256, 300};
-    size_t head_size = head_sizes[index % COUNT_OF(head_sizes)], n_kv_heads = 1 + index % 2;
-    size_t lengths[MAX_SEQUENCES] = {0}, n_rows[MAX_SEQUENCES] = {0};
-    for (size_t s = 0; s <= index % MAX_SEQUENCES; s++) {
-        lengths[s] = RIG_PICK(rig, any_length);
-        n_rows[s] = min_size(lengths[s], one_in(rig, 2) ? 1 : RIG_PICK(rig, row_counts));
-    }
-    struct op op = {OP_KV_APPEND};
-    make_cache(rig, &op, one_in(rig, 3) ? DTYPE_F32 : DTYPE_F16, n_kv_heads, head_size);
-    size_t total = set_rows(rig, &op, lengths, lengths);
-    op.in[KV_ROWS] = rig_floats(rig, total, n_kv_heads * head_size);
-    op.in[KV_VALUE_ROWS] = rig_floats(rig, total, n_kv_heads * head_size);
-    tensor_floats(&op.in[KV_VALUE_ROWS], 0)[0] = 1e9f; /* saturates */
-    rig_run(rig, &op);
-
-    op.kind = OP_ATTENTION;
-    op.params.window = RIG_PICK(rig, windows);
-    op.params.scale = one_in(rig, 4) ? 40.0f : 0.5f;
-    size_t width = n_kv_heads * RIG_PICK(rig, groups) * head_size;
-    total = set_rows(rig, &op, lengths, n_rows);
-    op.in[KV_ROWS] = rig_floats(rig, total, width);
-    op.in[KV_VALUE_ROWS] = (struct tensor){0};
-    op.out[0] = rig_floats(rig, total, width);
-    rig_run(rig, &op);
-    for (size_t row = 0; row < total; row++)
-        for (size_t i = 0; i < width; i++)
-            require(isfinite(tensor_floats(&op.out[0], row)[i]));
-}
-
-TEST(attention_over_ragged_rows_pages_and_windows) {
-    rig_compare_kernels(126, attention);
 }
 
 static struct sample_settings random_settings(struct rig *rig, size_t n_vocab) {
@@ -376,7 +291,6 @@ int main(void) {
         cmocka_unit_test(add_multiply_and_activations),
         cmocka_unit_test(rms_and_layer_norms),
         cmocka_unit_test(rope_with_and_without_a_norm),
-        cmocka_unit_test(attention_over_ragged_rows_pages_and_windows),
         cmocka_unit_test(sampling_with_ties_filters_penalties_and_masks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -30,7 +30,9 @@ static int set_up(void **state UNUSED) {
                                .page_starts = world.arrays[2],
                                .pages = world.arrays[3],
                                .output_rows = world.arrays[4],
- .window_starts = world.arrays[5], .floors = world.arrays[6], .store_starts = world.arrays[7]};
+                               .window_starts = world.arrays[5],
+                               .floors = world.arrays[6],
+                               .store_starts = world.arrays[7]};
     return page_pool_create(1000, 1000, &world.scheduler.pool, NULL);
 }
 

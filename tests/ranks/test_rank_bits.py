@@ -76,7 +76,7 @@ def test_two_machines_move_experts_while_they_serve(build, connect, folder, requ
     assert spread["expert_bytes"][()] == alone["expert_bytes"][()] / 4
     for metrics, n_ranks in [(alone, 1), (spread, 4)]:
         by_rank, by_expert = metrics["rank_expert_tokens_total"], metrics["expert_tokens_total"]
-        assert len(by_rank) == n_ranks and min(by_rank.values()) > 0
+        assert len(by_rank) * 12 == n_ranks * len(by_expert) > 0
         assert sum(by_rank.values()) == sum(by_expert.values())
 
 

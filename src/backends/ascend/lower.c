@@ -56,7 +56,8 @@ static uint64_t needs_of_operands(const struct op *op) {
     if (op->kind == OP_NORM || (op->kind == OP_ROPE && tensor_exists(&op->in[2])))
         needs |= op->params.is_centred ? NEEDS(LayerNorm) : NEEDS(RmsNorm);
     if (op->params.gate.limit > 0)
-        needs |= COPYING | NEEDS(ClampMin) | NEEDS(InplaceClampMax) | NEEDS(InplaceAdds) | NEEDS(Muls);
+        needs |=
+            COPYING | NEEDS(ClampMin) | NEEDS(InplaceClampMax) | NEEDS(InplaceAdds) | NEEDS(Muls);
     if (op->kind == OP_MATMUL || op->kind == OP_GROUPED_MATMUL)
         needs |= weight_views_of(&op->in[MATMUL_WEIGHT]).scales.kind
                      ? NEEDS(WeightQuantBatchMatmulV2)

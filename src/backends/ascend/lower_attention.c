@@ -1,4 +1,5 @@
-/* The KV cache is [pages][tokens][heads * size] here, with a last page that takes the padding rows and those that are not stored.
+/* The KV cache is [pages][tokens][heads * size] here, with a last page that takes the padding rows
+ * and those that are not stored.
  *
  * Each row attends as a sequence of its own, in prefill too. A captured call's lengths are frozen,
  * so a row's length is its position rounded up to a power of two, and a mask on the device hides
@@ -26,10 +27,11 @@ void lower_kv_append(struct script *script, const struct op *op) {
                           ACL_INT64, DIMS(n_padded), &content);
     for (size_t row = 0; content && row < n_padded; row++) {
         size_t position = row < n_rows ? tensor_index(&op->in[KV_POSITIONS], row) : 0;
-        content[row] = row < n_rows && kv_is_stored(op, row) ? (int64_t)kv_row_pages(op, row)[position / KV_PAGE_TOKENS] *
-                                              KV_PAGE_TOKENS +
-                                          (int64_t)(position % KV_PAGE_TOKENS)
-                                    : (int64_t)(n_slots - 1 - (n_padded - 1 - row) % KV_PAGE_TOKENS);
+        content[row] =
+            row < n_rows && kv_is_stored(op, row)
+                ? (int64_t)kv_row_pages(op, row)[position / KV_PAGE_TOKENS] * KV_PAGE_TOKENS +
+                      (int64_t)(position % KV_PAGE_TOKENS)
+                : (int64_t)(n_slots - 1 - (n_padded - 1 - row) % KV_PAGE_TOKENS);
     }
     for (size_t i = 0; i < 2; i++) {
         view rows = script_as(script, script_rows(script, &op->in[i ? KV_VALUE_ROWS : KV_ROWS]),
@@ -76,8 +78,8 @@ static struct stage_key key_of(const struct group *group, uint32_t purpose, uint
 static view stage_pages(struct script *script, const struct group *group) {
     size_t n_pages = group->length / KV_PAGE_TOKENS;
     int32_t *content;
-    view pages = script_stage_once(script, key_of(group, STAGED_PAGES, group->op->params.window), ACL_INT32,
-                                   DIMS(ROW_TILE, n_pages), &content);
+    view pages = script_stage_once(script, key_of(group, STAGED_PAGES, group->op->params.window),
+                                   ACL_INT32, DIMS(ROW_TILE, n_pages), &content);
     for (size_t i = 0; content && i < ROW_TILE; i++, content += n_pages) {
         if (!is_member(group, i))
             continue;
@@ -85,7 +87,8 @@ static view stage_pages(struct script *script, const struct group *group) {
         struct attention_span span = attention_row_span(group->op, row);
         size_t first = span.first / KV_PAGE_TOKENS, end = div_up(span.end, KV_PAGE_TOKENS);
         for (size_t page = 0; page < n_pages; page++)
-            content[page] = kv_row_pages(group->op, row)[page >= first && page < end ? page : first];
+            content[page] =
+                kv_row_pages(group->op, row)[page >= first && page < end ? page : first];
     }
     return pages;
 }

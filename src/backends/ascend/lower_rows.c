@@ -35,9 +35,11 @@ void lower_combine(struct script *script, const struct op *op) {
     view parts = split_in(script_rows(script, &op->in[COMBINE_PARTS]), n_parts);
     view weights = view_split(script_rows(script, &op->in[COMBINE_WEIGHTS]), n_parts);
     view result = script_rows(script, &op->out[0]), sums = view_split(result, parts.shape[2]);
-    view term = script_scratch(script, ACL_FLOAT, DIMS(sums.shape[0], sums.shape[1], sums.shape[2]));
+    view term =
+        script_scratch(script, ACL_FLOAT, DIMS(sums.shape[0], sums.shape[1], sums.shape[2]));
     for (size_t j = 0; j < n_parts; j++) {
-        CALL(script, Mul, view_slice(parts, 1, j, 1), view_slice(weights, 2, j, 1), j ? term : sums);
+        CALL(script, Mul, view_slice(parts, 1, j, 1), view_slice(weights, 2, j, 1),
+             j ? term : sums);
         if (j > 0)
             script_sum(script, sums, term, sums);
     }

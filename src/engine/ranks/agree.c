@@ -14,10 +14,9 @@ static isotile_status gather(struct collectives *job, const uint64_t *own, size_
         parcels[n + rank] = (struct parcel){rank * n_bytes, n_bytes};
     }
     isotile_status status =
-        parcels && *all
-            ? collectives_transfer(job, NULL, &(struct transfer){own, *all, parcels, parcels + n},
-                                   err)
-            : error_no_memory(err);
+        parcels && *all ? collectives_transfer(
+                              job, NULL, &(struct transfer){own, *all, parcels, parcels + n}, err)
+                        : error_no_memory(err);
     free(parcels);
     return status;
 }
@@ -61,7 +60,8 @@ isotile_status agree_on_model(struct collectives *job, const isotile_engine_opti
         {"--redundant-experts", options->redundant_experts},
         {"--rebalance-steps", options->rebalance_steps},
         {"model", of_digest(numerics)},
-        /* The vector kernels share one layout of weights, and the scalar definitions have another. */
+        /* The vector kernels share one layout of weights, and the scalar definitions have another.
+         */
         {"--isa, and only one of the two is scalar",
          moves_experts && strcmp(device->isa, "scalar") == 0},
     };

@@ -15,7 +15,7 @@ struct balancer {
     struct balancer_parts parts;
     size_t n_own; /* slots of each rank */
     struct arena arena;
-    int32_t *experts;       /* [layers][slots] */
+    int32_t *experts;        /* [layers][slots] */
     uint64_t *seen, *recent; /* [layers][experts]: the counts at the last plan; the loads for it */
     int32_t *planned, *next;
     struct replicas holders;
@@ -59,8 +59,8 @@ static isotile_status prepare(struct balancer *b, isotile_error *err) {
     }
     if (b->parts.placement.interval == 0)
         return ISOTILE_OK;
-    return allocator_acquire(b->parts.allocator, b->parts.stream, b->n_own * most_bytes, &b->staging,
-                             err);
+    return allocator_acquire(b->parts.allocator, b->parts.stream, b->n_own * most_bytes,
+                             &b->staging, err);
 }
 
 isotile_status balancer_create(const struct balancer_parts *parts, struct balancer **out,
@@ -196,7 +196,8 @@ isotile_status balancer_step(struct balancer *balancer, isotile_error *err) {
     uint64_t step = ++balancer->n_steps;
     for (size_t layer = 0; interval && step >= interval && layer < n_layers; layer++)
         if (config->layers[layer].has_experts &&
-            step % interval == (interval < n_layers ? layer % interval : interval / n_layers * layer))
+            step % interval ==
+                (interval < n_layers ? layer % interval : interval / n_layers * layer))
             TRY(rebalance(balancer, layer, err));
     return ISOTILE_OK;
 }

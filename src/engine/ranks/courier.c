@@ -1,5 +1,5 @@
-/* A step travels as its arrays and a byte for each output, which says whether its logits are wanted.
- * Its results travel as those logits and then the picks. */
+/* A step travels as its arrays and a byte for each output, which says whether its logits are
+ * wanted. Its results travel as those logits and then the picks. */
 #include "engine/ranks/courier.h"
 
 #include <stdlib.h>
@@ -72,7 +72,8 @@ isotile_status courier_send(struct courier *courier, struct step *const *steps,
         courier->sent[rank].n_bytes = rank ? n_ranks * sizeof *courier->orders : 0;
     }
     TRY(carry(courier, courier->orders, NULL, err));
-    for (size_t rank = 0, offset = 0; steps && rank < n_ranks; offset += courier->sent[rank++].n_bytes)
+    for (size_t rank = 0, offset = 0; steps && rank < n_ranks;
+         offset += courier->sent[rank++].n_bytes)
         courier->sent[rank] = (struct parcel){offset, courier->orders[rank].n_bytes};
     return steps ? carry(courier, packed->data, NULL, err) : ISOTILE_OK;
 }
@@ -108,7 +109,8 @@ isotile_status courier_reply(struct courier *courier, const struct step *step, i
 
 isotile_status courier_collect(struct courier *courier, struct step *const *steps,
                                isotile_error *err) {
-    size_t n_ranks = courier->job->n_ranks, row_bytes = courier->n_vocab * sizeof(float), n_bytes = 0;
+    size_t n_ranks = courier->job->n_ranks, row_bytes = courier->n_vocab * sizeof(float),
+           n_bytes = 0;
     for (size_t rank = 1; rank < n_ranks; n_bytes += courier->received[rank++].n_bytes)
         courier->received[rank] =
             (struct parcel){n_bytes, logit_bytes(courier, rank) + pick_bytes(steps[rank])};

@@ -23,8 +23,8 @@ isotile_status placement_plan(struct model *model, const struct drafter *drafter
     size_t n_ranks = job->n_ranks, most = experts->count * (n_ranks - 1);
     if (options->redundant_experts > most)
         return error_set(err, ISOTILE_ERR_INVALID,
-                         "--redundant-experts can be at most %zu with %zu experts on %zu ranks", most,
-                         experts->count, n_ranks);
+                         "--redundant-experts can be at most %zu with %zu experts on %zu ranks",
+                         most, experts->count, n_ranks);
     size_t n_own = div_up(experts->count + options->redundant_experts, n_ranks);
     placement->shape = (struct eplb_shape){experts->count, n_own * n_ranks, 1, 1, n_ranks};
     if (!is_global) {
@@ -32,7 +32,8 @@ isotile_status placement_plan(struct model *model, const struct drafter *drafter
         placement->shape.n_nodes = job->n_nodes;
     }
     if (!is_off)
-        placement->interval = options->rebalance_steps ? options->rebalance_steps : DEFAULT_INTERVAL;
+        placement->interval =
+            options->rebalance_steps ? options->rebalance_steps : DEFAULT_INTERVAL;
     model_keep_slots(model, job->rank * n_own, n_own);
     return ISOTILE_OK;
 }

@@ -36,8 +36,8 @@ static isotile_status spread_experts(struct team *team, const struct team_parts 
         .loads = parts->loads,
         .rank_loads = parts->loads + config->n_layers * config->experts.count};
     TRY(dispatcher_create(&options, &team->dispatcher, err));
-    struct balancer_parts balancing = {parts->model,     *parts->placement, team->dispatcher,
-                                       options.fabric,   parts->allocator,  parts->stream,
+    struct balancer_parts balancing = {parts->model,   *parts->placement, team->dispatcher,
+                                       options.fabric, parts->allocator,  parts->stream,
                                        parts->loads};
     return balancer_create(&balancing, &team->balancer, err);
 }

@@ -17,7 +17,7 @@ struct team_parts {
     const struct budget *budget;
     struct allocator *allocator;
     struct stream *stream;
-    _Atomic uint64_t *loads; /* [layers][experts], and then for each rank */
+    _Atomic uint64_t *loads; /* [layers][experts], and then [layers][ranks] */
 };
 
 struct team;

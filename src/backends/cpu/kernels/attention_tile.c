@@ -149,20 +149,18 @@ struct tile_steps {
                   float *);
 };
 
-#define DEFINE_STEPS(n_queries, type)                                                           \
-    static void score_##n_queries##_##type(const struct op *op, const struct query_tile *tile,  \
-                                              struct attention_span span, score_row *scores) {     \
-        score(op, tile, n_queries, type, span, scores);                                         \
+#define DEFINE_STEPS(n_queries, type)                                                              \
+    static void score_##n_queries##_##type(const struct op *op, const struct query_tile *tile,     \
+                                           struct attention_span span, score_row *scores) {        \
+        score(op, tile, n_queries, type, span, scores);                                            \
     }                                                                                              \
-    static void weigh_##n_queries##_##type(const struct op *op, const struct query_tile *tile,  \
-                                              struct attention_span span, score_row *weights,      \
-                                              float *weighted) {                                   \
-        weigh(op, tile, n_queries, type, span, weights, weighted);                              \
+    static void weigh_##n_queries##_##type(const struct op *op, const struct query_tile *tile,     \
+                                           struct attention_span span, score_row *weights,         \
+                                           float *weighted) {                                      \
+        weigh(op, tile, n_queries, type, span, weights, weighted);                                 \
     }
-#define STEPS_ROW(n_queries, type)                                                              \
-    {score_##n_queries##_##type, weigh_##n_queries##_##type},
-#define EACH_SIZE(X, type)                                                                      \
-    X(1, type) X(2, type) X(3, type) X(4, type) X(5, type) X(6, type)
+#define STEPS_ROW(n_queries, type) {score_##n_queries##_##type, weigh_##n_queries##_##type},
+#define EACH_SIZE(X, type) X(1, type) X(2, type) X(3, type) X(4, type) X(5, type) X(6, type)
 
 EACH_SIZE(DEFINE_STEPS, DTYPE_F32)
 EACH_SIZE(DEFINE_STEPS, DTYPE_F16)

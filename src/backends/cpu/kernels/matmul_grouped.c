@@ -33,8 +33,8 @@ static void *carve(char *workspace, size_t *n_used, size_t n_bytes) {
 /* Returns the bytes of workspace, which may be NULL. */
 static size_t lay_out(struct grouped_job *job, const struct op *op, size_t n_threads,
                       char *workspace) {
-    *job = (struct grouped_job){grouped_member(op, 0),
-                                .pairs_per_input = grouped_pairs_per_input(op)};
+    *job =
+        (struct grouped_job){grouped_member(op, 0), .pairs_per_input = grouped_pairs_per_input(op)};
     job->shape = matmul_shape_of(&job->member);
     job->n_strips = div_up(job->member.out[0].shape[1], job->shape.strip_columns);
     size_t n = job->n_pairs = job->member.out[0].shape[0], n_used = 0;
@@ -68,8 +68,8 @@ static void form_groups(struct grouped_job *job, const struct op *op) {
             end++;
         size_t band_rows = matmul_band_rows(&job->shape, end - first);
         for (size_t at = first; at < end; at += band_rows)
-            job->groups[job->n_groups++] = (struct group){
-                (uint32_t)slot, (uint32_t)at, (uint32_t)min_size(band_rows, end - at)};
+            job->groups[job->n_groups++] = (struct group){(uint32_t)slot, (uint32_t)at,
+                                                          (uint32_t)min_size(band_rows, end - at)};
     }
 }
 

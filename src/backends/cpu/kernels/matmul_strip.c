@@ -59,8 +59,9 @@ void matmul_strip(const struct matmul_shape *shape, const struct band *band, str
     const struct op *op = shape->op;
     const struct tile_kernel *kernel = shape->kernel;
     size_t first = strip.index * shape->strip_columns;
-    struct columns columns = {strip.branch, first,
-                              min_size(shape->strip_columns, op->out[strip.branch].shape[1] - first)};
+    struct columns columns = {
+        strip.branch, first,
+        min_size(shape->strip_columns, op->out[strip.branch].shape[1] - first)};
     for (size_t i = 0; i <= op->params.is_gated; i++)
         columns.biases[i] = (const float *)member(op, MATMUL_BIAS + i, strip);
 

@@ -71,9 +71,11 @@ op_range_fn kernel_add, kernel_multiply, kernel_activate, kernel_norm, kernel_ro
 
 cpu_run_fn kernel_matmul, kernel_attention, kernel_scan, kernel_block_sum, kernel_add_carry,
     kernel_segment_scan, kernel_segment_dot, kernel_take, kernel_select, kernel_order,
-    kernel_histogram, kernel_search, kernel_tri_inverse, kernel_pairwise, kernel_grouped_matmul, kernel_latent_attention, kernel_index;
+    kernel_histogram, kernel_search, kernel_tri_inverse, kernel_pairwise, kernel_grouped_matmul,
+    kernel_latent_attention, kernel_index;
 cpu_workspace_fn kernel_matmul_workspace, kernel_attention_workspace, kernel_segment_dot_workspace,
-    kernel_order_workspace, kernel_histogram_workspace, kernel_tri_inverse_workspace, kernel_grouped_workspace, kernel_latent_workspace, kernel_index_workspace;
+    kernel_order_workspace, kernel_histogram_workspace, kernel_tri_inverse_workspace,
+    kernel_grouped_workspace, kernel_latent_workspace, kernel_index_workspace;
 
 /* These work on the calling thread alone. */
 block_dot_fn kernel_block_dot;

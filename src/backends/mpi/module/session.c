@@ -246,8 +246,8 @@ static struct collectives describe(const struct mesh *mesh) {
     for (size_t a = 0; a < n_ranks && is_even; a++)
         for (size_t b = 0; b < a && is_even; b += run)
             is_even = (strcmp(mesh->hosts[a], mesh->hosts[b]) == 0) == (a / run == b / run);
-    return (struct collectives){&calls,  "mpi",      rank,
-                                n_ranks, local_rank, is_even ? n_ranks / run : 1, n_local};
+    return (struct collectives){
+        &calls, "mpi", rank, n_ranks, local_rank, is_even ? n_ranks / run : 1, n_local};
 }
 
 static void keep_polling(struct session *session) {
