@@ -47,7 +47,7 @@ def test_all_spellings_of_rope_settings_agree(score, folder_with, kind):
 def test_the_class_stands_in_for_the_model_type(info, write, model_type):
     model = tiny_model(model_type)
     del model.config["model_type"]
-    assert info(write(model))["architecture"] == model_type.removesuffix("_text")
+    assert info(write(model))["architecture"] == model_type
 
 
 def test_files_may_have_a_bom_crlf_and_python_numbers(run, write):

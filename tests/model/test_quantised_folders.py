@@ -113,11 +113,13 @@ def rounded_to_fp8(values):
 @pytest.mark.parametrize("model_type", ["llama", "qwen3_moe"])
 def test_converting_to_fp8_at_load_rounds_as_torch_does(score, write, model_type):
     model = tiny_model(model_type, **LLAMA)
-    logits = score(write(model), "--weights=fp8")
+    folder = write(model)
     for name, values in model.tensors.items():
         if values.ndim == 2 and not name.endswith(".gate.weight"):
             model.tensors[name] = rounded_to_fp8(values)
-    assert np.array_equal(logits, score(write(model)))
+    expected = score(write(model))
+    for layout in ["co-located", "separate"]:
+        assert np.array_equal(score(folder, "--weights=fp8", "--fp8-scales", layout), expected)
 
 
 def test_fp8_can_be_converted_to_another_type(score, write):

@@ -1,4 +1,7 @@
-"""Models with experts, latent attention or pooled keys match transformers, in every layout."""
+"""Models with experts, latent attention or pooled keys match transformers, in every layout.
+
+If a new case fails from one row on, see whether two experts or keys are tied there within rounding.
+"""
 
 import numpy as np
 import pytest
@@ -76,7 +79,8 @@ VARIANTS = {
         "final_logit_softcapping": None,
         "cache_implementation": "hybrid",
     },
-    "gemma3_text bases": {"rope_theta": 2e5, "rope_local_base_freq": 500.0, "rope_scaling": YARN},
+    "gemma3_text bases": {"rope_theta": 2e5, "rope_local_base_freq": 500.0},
+    "gemma3_text yarn": {"rope_scaling": {**YARN, "rope_type": "yarn"}},
     "gemma3_text listed layers": {"layer_types": [FULL, SLIDING, SLIDING, FULL]},
     "gemma3_text no windows": {"sliding_window_pattern": 1, "hidden_activation": "silu"},
     "gemma3_text capped": {"final_logit_softcapping": 3.0},
@@ -161,7 +165,7 @@ def test_a_multimodal_gemma_gives_only_the_settings_that_are_not_defaults(check,
 
 @pytest.mark.parametrize("model_type", SPARSE_CLASSES)
 def test_decoding_matches_after_many_segments(run, write, assert_close, model_type):
-    model, prompt = tiny_model(model_type), hashed.text(490)
+    model, prompt = tiny_model(model_type), hashed.text(480)
     folder = write(model)
     result = run(folder, prompt, "--raw", "-n60", "--ignore-eos", "--seed=1", *F32)
     expected = forward(load(folder), model.token_ids(prompt) + result["token_ids"][:-1])

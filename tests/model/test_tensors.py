@@ -130,9 +130,13 @@ def test_a_wrong_shape_is_given_with_the_right_one(refused, write, name, shape, 
     refused(write(model), name, list(shape), expected)
 
 
-@pytest.mark.parametrize("dtype", ["F64", "I8", "F8_E4M3"])
+@pytest.mark.parametrize("dtype", ["F64", "I8"])
 def test_other_safetensors_types_are_refused_by_name(refused, write, dtype):
     refused(write(tiny_model(), dtype), EMBEDDING, dtype, "use a model in")
+
+
+def test_fp8_without_scales_is_refused(refused, write):
+    refused(write(tiny_model(), "F8_E4M3"), f"lacks the tensor {EMBEDDING}_scale_inv")
 
 
 @pytest.mark.parametrize(("kind", "row_bytes"), [("Q2_K", 84), ("Q3_K", 110), ("IQ4_XS", 136)])
