@@ -12,9 +12,10 @@ from tiny_quantised import block_fp8, mxfp4
 
 # A model and its flags.
 CASES = {
-    **{name: (lambda name=name: odd_model(name), []) for name in SPARSE_CLASSES},
+    "gemma3_text": (lambda: odd_model("gemma3_text"), []),
+    "deepseek_v4": (lambda: odd_model("deepseek_v4"), []),
     "qwen3_moe q4_0": (lambda: odd_model("qwen3_moe"), ["--weights=q4_0", "--kv-type=q8"]),
-    "deepseek_v3 bf16": (lambda: tiny_model("deepseek_v3"), ["--weights=bf16", "--kv-type=f32"]),
+    "deepseek_v3 bf16": (lambda: odd_model("deepseek_v3"), ["--weights=bf16", "--kv-type=f32"]),
     "deepseek_v32 fp8": (lambda: block_fp8(tiny_model("deepseek_v32"))[0], ["--kv-type=q8"]),
     "deepseek_v4 fp4": (
         lambda: block_fp8(tiny_model("deepseek_v4"), scale_type="F8_E8M0", fp4_experts=True)[0],
