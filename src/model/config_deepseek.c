@@ -63,6 +63,7 @@ static void set_rotated(struct fields *fields, size_t n_rotated, size_t most,
 /* ---- V3 and V3.2 ---- */
 
 void config_read_deepseek_v3(struct fields *fields, json_t *json, struct model_config *config) {
+    fields_add_defaults(fields, json, "{\"head_dim\": 1}"); /* which means nothing here */
     config_read_llama(fields, json, config);
     config->head_size = fields_size(fields, json, "qk_nope_head_dim", 128, 1, MAX_HEAD_SIZE);
     set_rotated(fields, fields_size(fields, json, "qk_rope_head_dim", 64, 0, MAX_WIDTH),
