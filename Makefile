@@ -53,7 +53,7 @@ format:
 BENCH ?= compare
 bench: all
 	@scripts/setup.sh bench "$(VENV)"
-	@cmake --build $(BUILD) --target bench_limits
+	@cmake --build $(BUILD) --target bench_limits bench_placement bench_weight_types
 	"$(PYTHON)" bench/$(BENCH).py --build $(BUILD) $(ARGS)
 
 soak: all

@@ -1,11 +1,11 @@
-"""Prints the perplexity of a text under each `--weights` format."""
+"""Prints the perplexity of a text under each `--weights` format, and with an 8-bit KV cache."""
 
 import argparse
 from pathlib import Path
 
 from programs import ROOT, run_json
 
-FORMATS = ("f32", "f16", "bf16", "q8_0", "q4_0")
+FORMATS = ("f32", "f16", "bf16", "bf16 --kv-type=q8", "fp8", "q8_0", "q4_0")
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     print("| `--weights` | Tokens | Perplexity | Against f32 |\n|---|---:|---:|---:|")
     found = {}
     for weights in FORMATS:
-        flags = [f"--weights={weights}", f"--context={args.context}", "--json"]
+        flags = ["--weights", *weights.split(), f"--context={args.context}", "--json"]
         score = run_json(args.build / "isotile", "score", args.model, args.text, *flags)
         found[weights] = score["perplexity"]
         change = found[weights] / found["f32"] - 1

@@ -3,6 +3,7 @@
 #include "engine/draft/drafter.h"
 #include "engine/scheduler.h"
 #include "ops/attention.h"
+#include "runtime/collectives.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -14,6 +15,7 @@ enum {
     USUAL_DRAFT_ROWS = 64, /* beyond so many, no step gains by a row that may be dropped */
     MAX_PAGES = 1 << 24,
     SHORTEST_USEFUL_CONTEXT = 512, /* memory shortens the default context no further than this */
+    USUAL_SKEW = 4,                /* of a rank's experts' rows over the mean */
     SPARE_BYTES = 48 << 20,
     LEAST_KEPT_BYTES = 512 << 20
 };
@@ -222,6 +224,28 @@ isotile_status budget_plan(const struct model *model, const struct drafter *draf
     return ISOTILE_OK;
 }
 
+/* The buffers have room for all ranks' rows, but the host's memory counts only once touched.
+ * Experts move through a copy of at most one layer's. */
+void budget_join(struct budget *budget, const struct model *model, struct device *device,
+                 const struct collectives *job) {
+    const struct model_config *config = &model->config;
+    size_t n_layers = 0,
+           n_senders = device->host ? job->n_ranks : min_size(job->n_ranks, USUAL_SKEW);
+    for (size_t i = 0; i < config->n_layers; i++)
+        n_layers += config->layers[i].has_experts;
+    budget->n_neighbours = job->n_local_ranks - 1;
+    if (n_layers == 0)
+        return;
+    size_t n_pairs = n_senders * config->experts.n_chosen *
+                     (budget->prefill_chunk + budget->max_streams + budget->max_draft_rows);
+    budget->working_bytes += n_pairs * 2 * (config->width + config->experts.width) * sizeof(float) +
+                             model_expert_bytes(model, device) / n_layers;
+}
+
+static uint64_t share_of_memory(const struct budget *budget, struct device *device) {
+    return device->calls->available_memory(device) / (device->host ? 1 : 1 + budget->n_neighbours);
+}
+
 size_t budget_total_bytes(const struct budget *budget) {
     return budget->weight_bytes + budget->working_bytes +
            budget_kv_need(budget, 1, budget->context);
@@ -230,9 +254,9 @@ size_t budget_total_bytes(const struct budget *budget) {
 isotile_status budget_fit(struct budget *budget, const isotile_engine_options *options,
                           struct device *device, size_t loaded_bytes, isotile_error *err) {
     size_t fixed_bytes = budget->weight_bytes + budget->working_bytes;
-    uint64_t available_bytes = device->calls->available_memory(device) + loaded_bytes;
+    uint64_t available_bytes = share_of_memory(budget, device) + loaded_bytes;
     if (budget->is_kv_on_host && available_bytes >= fixed_bytes)
-        available_bytes = fixed_bytes + device->host->calls->available_memory(device->host);
+        available_bytes = fixed_bytes + share_of_memory(budget, device->host);
     size_t room = available_bytes - min_size(available_bytes, fixed_bytes);
     size_t n_least =
         options->context ? budget->context : min_size(budget->context, SHORTEST_USEFUL_CONTEXT);
@@ -246,10 +270,11 @@ isotile_status budget_fit(struct budget *budget, const isotile_engine_options *o
                                                     "smaller weights (--weights q8_0 or q4_0)";
         return error_set(err, ISOTILE_ERR_MEMORY,
                          "not enough memory: the model needs %s (%s of weights, %s of KV cache), "
-                         "but %s is available; %s",
+                         "but %s is available%s; %s",
                          human_size(fixed_bytes + kv_bytes).text,
                          human_size(budget->weight_bytes).text, human_size(kv_bytes).text,
-                         human_size(available_bytes).text, way_out);
+                         human_size(available_bytes).text,
+                         budget->n_neighbours ? " to each rank" : "", way_out);
     }
     if (options->kv_bytes)
         return ISOTILE_OK;

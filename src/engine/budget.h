@@ -3,6 +3,7 @@
 
 #include "engine/kv_layout.h"
 
+struct collectives;
 struct drafter;
 
 struct budget {
@@ -15,6 +16,7 @@ struct budget {
     bool verifies_all;
     size_t weight_bytes, drafter_bytes; /* the second is part of the first */
     size_t working_bytes; /* activations, logits and the like: an estimate on the high side */
+    size_t n_neighbours;  /* other ranks that use the host's memory */
     size_t page_bytes[N_KV_REGIONS];
     size_t kept_bytes; /* what the prefix cache may add to the memory that sequences need */
 };
@@ -39,6 +41,10 @@ size_t budget_step_window_pages(const struct budget *budget);
 isotile_status budget_plan(const struct model *model, const struct drafter *drafter,
                            struct device *device, const isotile_engine_options *options,
                            struct budget *budget, isotile_error *err);
+
+/* Adds what it takes to be one of several ranks. */
+void budget_join(struct budget *budget, const struct model *model, struct device *device,
+                 const struct collectives *job);
 
 /* The memory needed with one full context. */
 size_t budget_total_bytes(const struct budget *budget);

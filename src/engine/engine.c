@@ -15,7 +15,6 @@ static isotile_status load(struct engine *engine, const isotile_engine_options *
     struct budget *budget = &engine->budget;
     TRY(device->calls->stream_create(device, &engine->stream, err));
     TRY(allocator_create(device, &engine->allocator, err));
-    TRY(budget_fit(budget, options, device, 0, err));
     TRY(model_load(engine->model, engine->allocator, engine->stream, err));
     /* Loading has threads and buffers of its own, and other programs have moved on meanwhile. */
     return budget_fit(budget, options, device, budget->weight_bytes - budget->drafter_bytes, err);
@@ -54,6 +53,9 @@ static isotile_status start(struct engine *engine, struct collectives *job,
     TRY(placement_plan(engine->model, engine->drafter, job, options, &placement, err));
     TRY(budget_plan(engine->model, engine->drafter, engine->device, options, &engine->budget, err));
     if (job)
+        budget_join(&engine->budget, engine->model, engine->device, job);
+    TRY(budget_fit(&engine->budget, options, engine->device, 0, err));
+    if (job) /* no rank begins to load before all have seen the free memory */
         TRY(agree(engine, job, options, err));
     if (options->trace_path && is_leader)
         TRY(trace_open(options->trace_path, &engine->trace, err));

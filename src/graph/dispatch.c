@@ -27,7 +27,7 @@ void dispatcher_bound_rows(const struct dispatcher *d, size_t *most_rows) {
     size_t n_ranks = d->routes.n_ranks, n_rows = d->options.most_rows, k = d->options.n_chosen;
     most_rows[SYMBOL_SENT] = n_rows * min_size(k, n_ranks);
     most_rows[SYMBOL_RECEIVED] = n_ranks * n_rows;
-    most_rows[SYMBOL_PAIRS] = n_ranks * n_rows * min_size(k, d->options.slots_per_rank);
+    most_rows[SYMBOL_PAIRS] = n_ranks * n_rows * k; /* a hashed layer may repeat an expert */
     most_rows[SYMBOL_RETURNED] = n_rows * k;
 }
 

@@ -105,7 +105,7 @@ isotile_status catalog_refuse_unused(const struct catalog *catalog,
         bool matters = is_gguf || is_in_our_parts(catalog->names, config, entry->name);
         for (size_t j = 0; j < COUNT_OF(buffers); j++)
             matters &= !str_ends_with(entry->name, buffers[j]);
-        if (matters && !entry->is_used)
+        if (matters && !entry->is_used && entry->tensor->n_bytes > 0)
             return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                              "%s has the tensor %.200s, which a %s model with this configuration "
                              "does not use; the files do not belong together, or this variant is "

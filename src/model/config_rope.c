@@ -9,8 +9,7 @@ static void read_yarn(struct fields *fields, const json_t *json, struct rope_con
     rope->beta_slow = fields_number(fields, json, "beta_slow", rope->beta_slow, 1e-6, 1e6);
     rope->truncates = fields_bool(fields, json, "truncate", true);
     double strength = fields_number(fields, json, "mscale", 0, 0, 1e3);
-    double shared = fields_number(fields, json, "mscale_all_dim", 0, 0, 1e3);
-    rope->all_dim_strength = shared;
+    double shared = rope->all_dim_strength;
     double gain = strength > 0 && shared > 0 ? rope_yarn_gain(rope->factor, strength) /
                                                    rope_yarn_gain(rope->factor, shared)
                                              : rope_yarn_gain(rope->factor, 1);
@@ -76,8 +75,10 @@ void config_parse_rope(struct fields *fields, const json_t *json, double theta, 
     double implied = (double)context / (double)rope->original_context;
     if (rope->scaling != ROPE_PLAIN && rope->scaling != ROPE_YARN && !json_member(json, "factor"))
         fields_fail(fields, ISOTILE_ERR_FORMAT, "%s RoPE scaling needs a \"factor\"", type);
-    if (rope->scaling != ROPE_PLAIN)
+    if (rope->scaling != ROPE_PLAIN) {
         rope->factor = fields_number(fields, json, "factor", implied, 0.1, 1e6);
+        rope->all_dim_strength = fields_number(fields, json, "mscale_all_dim", 0, 0, 1e3);
+    }
     if (rope->scaling == ROPE_YARN)
         read_yarn(fields, json, rope);
     if (rope->scaling == ROPE_LLAMA3) {

@@ -9,6 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import mpi_jobs
 from serving import TEXT, Server
+from tiny_folder import write_folder
+from tiny_models import tiny_model
 
 MOVING = ["--rebalance-steps=3", "--redundant-experts=3"]
 
@@ -37,6 +39,16 @@ def test_any_number_of_ranks_gives_the_replies_of_one(answers, folder, model_typ
     expected = answers(folder(model_type), 1, *flags)
     for n_ranks in counts:
         assert answers(folder(model_type), n_ranks, *flags) == expected, n_ranks
+
+
+def test_a_hashed_layer_may_name_one_expert_again_and_again(answers, tmp_path):
+    """Then one rank gets more rows from a token than it has experts."""
+    model = tiny_model("deepseek_v4")
+    for name in model.tensors:
+        if name.endswith("tid2eid"):
+            model.tensors[name][:] = 0
+    folder, flags = write_folder(model, tmp_path / "model"), ["--prefill-chunk=8", "-t1"]
+    assert answers(folder, 6, *flags) == answers(folder, 1, *flags)
 
 
 def test_rank_0_alone_reads_and_prints(build, folder, isotile, tmp_path):

@@ -47,6 +47,12 @@ def test_a_draft_model_is_refused(build, folder):
     assert "--draft ngram" in refusal(build, words, words)
 
 
+def test_ranks_share_the_memory_of_their_machine(build, folder, isotile):
+    n_free = json.loads(isotile("info", "--json").stdout)["available_memory_bytes"]
+    words = f"{folder('qwen3_moe')} --kv-memory={n_free // 2}"
+    assert "is available to each rank" in refusal(build, words, words)
+
+
 def test_a_build_without_mpi_says_how_to_get_it(build, folder, tmp_path):
     """Only the variables that mpirun sets are here, and no module is beside the command."""
     command = [shutil.copy(build / "isotile", tmp_path), "run", folder("qwen3_moe"), "Hello"]
