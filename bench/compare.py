@@ -19,16 +19,20 @@ from shapes import SHAPES, model_file, tensor_shapes, weight_bytes
 PHASES = ("prefill", "decode")
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = make_parser(__doc__)
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["135M", "0.6B"])
-    parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M", "BF16"])
+def add_timing_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--depth", type=int, default=0, help="tokens cached before the clock")
     parser.add_argument("--streams", type=int, default=1)
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--isa", help="ours only: build the peer for the same set to be fair")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = make_parser(__doc__)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["135M", "0.6B"])
+    parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M", "BF16"])
+    add_timing_options(parser)
     parser.add_argument("--chart", type=Path, help="an SVG or PNG file to draw")
     return parser.parse_args()
 

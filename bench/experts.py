@@ -5,12 +5,11 @@ median of the turns. The last column counts only the weights that a decode step 
 """
 
 import argparse
-import os
 from pathlib import Path
 
 import gguf
 
-from compare import PHASES, time_both
+from compare import add_timing_options, time_both
 from programs import make_parser, run_json
 from shapes import EXPERT_SHAPES, Shape, model_file
 
@@ -19,12 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = make_parser(__doc__)
     parser.add_argument("--shapes", nargs="+", choices=EXPERT_SHAPES, default=["1B-A0.1B"])
     parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M"])
-    parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES)
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--depth", type=int, default=0, help="tokens cached before the clock")
-    parser.add_argument("--streams", type=int, default=1)
-    parser.add_argument("--turns", type=int, default=3)
-    parser.add_argument("--isa", help="ours only: build the peer for the same set to be fair")
+    add_timing_options(parser)
     return parser.parse_args()
 
 

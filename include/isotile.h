@@ -256,6 +256,9 @@ typedef struct isotile_engine_options {
     uint64_t max_streams;   /* most sequences in one step; default 64 */
     uint64_t kv_bytes;      /* the KV cache's budget; memory is touched only as it fills */
     bool no_prefix_cache;   /* requests share no computed tokens with each other */
+    /* After a hit in the prefix cache, restore sliding windows from only the last 128 tokens. This
+     * is approximate: a reply then depends on what was cached. */
+    bool short_replay;
     const char *trace_path; /* write a timeline of the engine's work here, for ui.perfetto.dev */
     /* Speculation changes the speed, and no token or logprob. */
     const char *draft; /* "none", "ngram", a smaller model or a DSpark drafter; default: "ngram" on
@@ -263,11 +266,8 @@ typedef struct isotile_engine_options {
     uint64_t max_draft_tokens; /* for each sequence and step: up to 16; default 5 */
     uint64_t draft_tokens;  /* always verify so many; by default the confidence scheduler decides */
     const char *fp8_scales; /* "co-located" with their codes, the default, or "separate" */
-    /* After a hit in the prefix cache, restore sliding windows from only the last 128 tokens. This
-     * is approximate: a reply then depends on what was cached. */
-    bool short_replay;
-    isotile_ranks *ranks;       /* borrowed; NULL: this process alone */
-    const char *eplb;           /* how experts move: "hierarchical" (default), "global" or "off" */
+    isotile_ranks *ranks;   /* borrowed; NULL: this process alone */
+    const char *eplb;       /* how experts move: "hierarchical" (default), "global" or "off" */
     uint64_t redundant_experts; /* further slots in each layer, for replicas of busy experts */
     uint64_t rebalance_steps;   /* between two plans for a layer; default 1000 */
 } isotile_engine_options;

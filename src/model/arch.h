@@ -35,15 +35,15 @@ struct arch_spec {
     config_read_fn *read_gguf;             /* what it has beyond Llama's metadata; may be NULL */
     bool gguf_pairs_rope; /* GGUF reorders query and key rows, for RoPE on neighbouring pairs */
 
-    enum attention_kind attention;
     bool is_gemma; /* a scaled embedding, norms of the blocks' results, norm weights less one */
     bool has_sinks;
     bool is_gpt2; /* layer norm, learned positions, fused QKV, biases, no gate */
     bool has_qkv_bias;
     bool has_qk_norm;
+    bool is_tied; /* if config.json is silent */
+    enum attention_kind attention;
     enum window_rule window_rule;
     /* What transformers assumes where config.json is silent. Zero: the general rule. */
-    bool is_tied;
     size_t context, head_size, n_kv_heads, no_rope_interval, window_period;
     double rope_theta;
 };

@@ -54,13 +54,14 @@ static const struct stored_tensor *take_any(struct binder *binder, const char *s
 
 static const struct stored_tensor *find(struct binder *binder, struct wanted *wanted) {
     static const char *const endings[][4] = {{".weight", "", "_blocks"}, {".bias", "_bias"}};
-    for (const char *name = wanted->names; name; name = name ? name + 1 : NULL) {
+    for (const char *name = wanted->names;; name++) {
         write_stem(binder, wanted, name);
         const struct stored_tensor *stored =
             take_any(binder, wanted->stem, endings[wanted->is_bias]);
         if (stored)
             return stored;
-        name = strchr(name, '|');
+        if (!(name = strchr(name, '|')))
+            break;
     }
     write_stem(binder, wanted, wanted->names);
     return NULL;

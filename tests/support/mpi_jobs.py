@@ -226,6 +226,8 @@ class Job:
 def run(build, n_ranks, command, *, status=0, stdin="", **options):
     """Runs a job to its end. The result's `stdout` and `stderr` are lists, by rank."""
     with Job(build, n_ranks, command, **options) as job:
+        if stdin:
+            job.pid(0)  # so that the input does not race the rank's start
         assert job.wait(stdin) == status, job.log()
         streams = [list(map(read, range(job.n_ranks))) for read in (job.stdout, job.stderr)]
         return subprocess.CompletedProcess(command, status, *streams)
