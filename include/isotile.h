@@ -270,13 +270,20 @@ typedef struct isotile_engine_options {
     const char *eplb;       /* how experts move: "hierarchical" (default), "global" or "off" */
     uint64_t redundant_experts; /* further slots in each layer, for replicas of busy experts */
     uint64_t rebalance_steps;   /* between two plans for a layer; default 1000 */
+    /* Keeps computed tokens where later engines find them: a folder, or
+     * redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]. Whatever goes wrong there is only a cache miss.
+     */
+    const char *kv_store;
+    uint64_t kv_store_bytes;         /* a folder's quota; default 10 GiB */
+    double kv_store_timeout_seconds; /* for one call to the store; default 2 */
 } isotile_engine_options;
 
 ISOTILE_API isotile_status isotile_engine_open(const char *model,
                                                const isotile_engine_options *options,
                                                isotile_engine **engine, isotile_error *err);
 
-/* Close the engine's requests first. Accepts NULL. */
+/* Close the engine's requests first. It gives a KV store up to 10 s to take what is still to be
+ * written. Accepts NULL. */
 ISOTILE_API void isotile_engine_close(isotile_engine *engine);
 
 /* On a rank other than 0: does its share of the work until rank 0 closes its engine. */
@@ -297,6 +304,9 @@ typedef struct isotile_engine_info {
     uint64_t n_ranks;             /* `max_streams` and `kv_bytes` are of all together */
     uint64_t n_layers, n_experts; /* the experts of each layer that has any */
     uint64_t expert_bytes;        /* of this rank */
+    uint64_t block_tokens;        /* the unit in which prefixes are shared */
+    uint64_t n_cache_blocks;      /* about how many the prefix cache keeps */
+    const char *store_namespace;  /* engines with the same can share a KV store; NULL without one */
 } isotile_engine_info;
 
 ISOTILE_API void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info);
@@ -314,10 +324,25 @@ typedef struct isotile_engine_stats {
     uint64_t n_window_pages_used, n_window_pages; /* the present state of the sliding windows */
     uint64_t n_replayed_tokens;             /* computed again after a cache hit, to restore those */
     uint64_t n_rebalances, n_moved_experts; /* new placements of a layer; slots that they changed */
+    uint64_t n_prefill_rows, prefill_microseconds; /* of the steps that were mostly prompts */
+    /* Of the KV store: tokens that the prefix cache lacked, and those that were found there. */
+    uint64_t n_store_queried_tokens, n_store_found_tokens, store_read_microseconds;
+    uint64_t n_store_writes, n_store_drops, n_store_corrupt; /* objects */
+    uint64_t n_store_errors;
 } isotile_engine_stats;
 
 ISOTILE_API void isotile_engine_get_stats(const isotile_engine *engine,
                                           isotile_engine_stats *stats);
+
+/* How many drafts were accepted in each of the first `n_places` places of a step. */
+ISOTILE_API void isotile_engine_get_acceptance(const isotile_engine *engine, uint64_t *n_accepted,
+                                               size_t n_places);
+
+/* Tells what is wrong with the KV store, if anything: ISOTILE_ERR_IO if it has refused the last
+ * write, as a full one does, and another error while it cannot be reached. Requests never fail for
+ * that, and the engine goes on trying. */
+ISOTILE_API isotile_status isotile_engine_check_store(const isotile_engine *engine,
+                                                      isotile_error *err);
 
 /* How many rows each expert has had, as [n_layers][n_experts], and how many each rank's experts
  * have had, as [n_layers][n_ranks]. Either may be NULL. */
@@ -353,9 +378,15 @@ enum {
     ISOTILE_MAX_TOP_LOGPROBS = 20
 };
 
-/* Tells that isotile_request_wait has news. It runs on the engine's thread, so it must be quick,
- * and it may not call this library. It is never called once the request is closed. */
+/* Tells that isotile_request_wait has news. It runs on the engine's thread, or within
+ * isotile_request_open, so it must be quick, and it may not call this library. It is never called
+ * once the request is closed. */
 typedef void (*isotile_notify_fn)(void *user);
+
+typedef struct isotile_tokens {
+    const int32_t *ids;
+    size_t n_ids;
+} isotile_tokens;
 
 /* Zero is a meaningful value for most of these settings, so begin with isotile_sampling_init. */
 typedef struct isotile_sampling {
@@ -394,6 +425,10 @@ typedef struct isotile_sampling {
     /* Holds the reply to a grammar of the engine's tokenizer. Where the grammar has no more to add,
      * the reply ends, whatever ignore_eos and min_tokens say. */
     const isotile_grammar *grammar;
+    /* For each choice, the tokens that an earlier run of this request gave, here or elsewhere. They
+     * come out again at once, with their text, and the reply goes on as that run would have. */
+    const isotile_tokens *resumed;
+    bool await_store; /* the request is done only once the KV store has its blocks, or has failed */
 } isotile_sampling;
 
 /* A seed as a request without one gets: below 2^53, so that it survives any reader of JSON. */
@@ -428,7 +463,8 @@ typedef struct isotile_output {
     uint32_t rank;              /* with top_logprobs, the token's own place: 1 for the likeliest */
     const isotile_logprob *top; /* the likeliest first; without those that have no chance */
     size_t n_top;
-    double seconds; /* from the opening of the request until the engine had this token */
+    double seconds;  /* from the opening of the request until the engine had this token */
+    bool is_resumed; /* one of the sampling's `resumed`; it has no logprobs and no logits */
 } isotile_output;
 
 typedef struct isotile_request isotile_request;
@@ -454,8 +490,18 @@ ISOTILE_API isotile_status isotile_request_next(isotile_request *request, isotil
 
 ISOTILE_API uint64_t isotile_request_seed(const isotile_request *request);
 
-/* How many prompt tokens came from the prefix cache. Known once the first token is out. */
+/* How many prompt tokens came from the prefix cache or the KV store. Known once the first token is
+ * out. */
 ISOTILE_API size_t isotile_request_cached_tokens(const isotile_request *request);
+
+typedef struct isotile_stored {
+    size_t size;
+    uint64_t n_blocks; /* the unbroken run from the start that the KV store has */
+    char last_key[72]; /* of the last of them, in hexadecimal; empty if there is none */
+} isotile_stored;
+
+/* For a request with await_store that is done. */
+ISOTILE_API void isotile_request_get_stored(const isotile_request *request, isotile_stored *stored);
 
 /* A sequence yields 1 + n_accepted / n_steps tokens a step. Without a drafter all are zero. */
 typedef struct isotile_speculation {

@@ -2,8 +2,8 @@
 # Installs whatever a job needs and this machine lacks, and says so first.
 #
 #   setup.sh build         the compiler and libraries
-#   setup.sh test VENV     also clang, the linters, Open MPI, and the Python references in VENV
-#   setup.sh bench VENV    also Open MPI, and llama.cpp, which pip compiles for this processor
+#   setup.sh test VENV     also clang, the linters, Open MPI, Redis, and the Python references in VENV
+#   setup.sh bench VENV    also Open MPI, Redis, and llama.cpp, which pip compiles for this processor
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -58,13 +58,18 @@ need_library libsodium-dev libsodium
 if command -v apt-get >/dev/null; then
     need ca-certificates test -s /etc/ssl/certs/ca-certificates.crt
     # Optional, so never the only reason to ask for a password.
-    if ((EUID == 0 || ${#missing[@]})); then need_library libedit-dev libedit; fi
+    if ((EUID == 0 || ${#missing[@]})); then
+        need_library libedit-dev libedit
+        need_library libhiredis-dev hiredis
+    fi
 fi
 
 if [ "$job" != build ]; then
     need python3-venv python3 -c 'import ensurepip, venv'
     need_library libopenmpi-dev ompi-c
     need_program openmpi-bin mpirun
+    need_library libhiredis-dev hiredis
+    need_program redis-server redis-server
     need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
 fi
 if [ "$job" = test ]; then

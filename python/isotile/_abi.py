@@ -103,6 +103,9 @@ class EngineOptions(Sized):
         ("eplb", c_char_p),
         ("redundant_experts", c_uint64),
         ("rebalance_steps", c_uint64),
+        ("kv_store", c_char_p),
+        ("kv_store_bytes", c_uint64),
+        ("kv_store_timeout_seconds", c_double),
     ]
 
 
@@ -120,6 +123,9 @@ class EngineInfo(Sized):
         ("n_layers", c_uint64),
         ("n_experts", c_uint64),
         ("expert_bytes", c_uint64),
+        ("block_tokens", c_uint64),
+        ("n_cache_blocks", c_uint64),
+        ("store_namespace", c_char_p),
     ]
 
 
@@ -145,6 +151,15 @@ class EngineStats(Sized):
         ("n_replayed_tokens", c_uint64),
         ("n_rebalances", c_uint64),
         ("n_moved_experts", c_uint64),
+        ("n_prefill_rows", c_uint64),
+        ("prefill_microseconds", c_uint64),
+        ("n_store_queried_tokens", c_uint64),
+        ("n_store_found_tokens", c_uint64),
+        ("store_read_microseconds", c_uint64),
+        ("n_store_writes", c_uint64),
+        ("n_store_drops", c_uint64),
+        ("n_store_corrupt", c_uint64),
+        ("n_store_errors", c_uint64),
     ]
 
 
@@ -192,6 +207,8 @@ class Sampling(Sized):
         ("notify", c_void_p),
         ("notify_user", c_void_p),
         ("grammar", c_void_p),
+        ("resumed", c_void_p),
+        ("await_store", c_bool),
     ]
 
 
@@ -210,6 +227,7 @@ class Output(Sized):
         ("top", POINTER(Logprob)),
         ("n_top", c_size_t),
         ("seconds", c_double),
+        ("is_resumed", c_bool),
     ]
 
 

@@ -40,6 +40,12 @@ _OPTIONS: dict[str, tuple[str, _Check]] = {
     "max_streams": ("max_streams", _count),
     "kv_memory": ("kv_bytes", _count),
     "kv_type": ("kv_type", _checks.c_string),
+    "kv_store": ("kv_store", _checks.path),
+    "kv_store_size": ("kv_store_bytes", _count),
+    "kv_store_timeout": (
+        "kv_store_timeout_seconds",
+        partial(_checks.real, lowest=0.001, highest=3600),
+    ),
     "no_prefix_cache": ("no_prefix_cache", _checks.boolean),
     "fp8_scales": ("fp8_scales", _checks.c_string),
     "short_replay": ("short_replay", _checks.boolean),

@@ -105,17 +105,22 @@ const isotile_tokenizer *isotile_engine_tokenizer(const isotile_engine *engine) 
 
 void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info) {
     const struct engine *core = engine->core;
-    isotile_engine_info ours = {.isa = core->device->isa,
-                                .n_threads = core->device->n_threads,
-                                .context = core->budget.context,
-                                .n_vocab = core->model->config.n_vocab,
-                                .max_streams = core->n_ranks * core->budget.max_streams,
-                                .kv_bytes = core->n_ranks * budget_kv_bytes(&core->budget),
-                                .drafter = core->drafter ? core->drafter->kind : NULL,
-                                .n_ranks = core->n_ranks,
-                                .n_layers = core->model->config.n_layers,
-                                .n_experts = core->model->config.experts.count,
-                                .expert_bytes = model_expert_bytes(core->model, core->device)};
+    isotile_engine_info ours = {
+        .isa = core->device->isa,
+        .n_threads = core->device->n_threads,
+        .context = core->budget.context,
+        .n_vocab = core->model->config.n_vocab,
+        .max_streams = core->n_ranks * core->budget.max_streams,
+        .kv_bytes = core->n_ranks * budget_kv_bytes(&core->budget),
+        .block_tokens = KV_PAGE_TOKENS,
+        .n_cache_blocks =
+            core->has_prefix_cache ? core->n_ranks * budget_kept_pages(&core->budget) : 0,
+        .store_namespace = core->porter ? core->porter->scheme.space_text : NULL,
+        .drafter = core->drafter ? core->drafter->kind : NULL,
+        .n_ranks = core->n_ranks,
+        .n_layers = core->model->config.n_layers,
+        .n_experts = core->model->config.experts.count,
+        .expert_bytes = model_expert_bytes(core->model, core->device)};
     api_write_struct(info, &ours, sizeof ours);
 }
 
@@ -123,7 +128,22 @@ void isotile_engine_get_stats(const isotile_engine *engine, isotile_engine_stats
     struct driver *driver = &engine->core->driver;
     isotile_engine_stats ours =
         driver->has_started ? driver_stats(driver) : (isotile_engine_stats){0};
+    if (engine->core->porter)
+        porter_add_stats(engine->core->porter, &ours);
     api_write_struct(stats, &ours, sizeof ours);
+}
+
+void isotile_engine_get_acceptance(const isotile_engine *engine, uint64_t *n_accepted,
+                                   size_t n_places) {
+    const struct engine *core = engine->core;
+    memset(n_accepted, 0, n_places * sizeof *n_accepted);
+    for (size_t i = 0; i < core->n_pipelines && core->pipelines[i].speculator; i++)
+        for (size_t k = 0; k < min_size(n_places, MAX_DRAFTS); k++)
+            n_accepted[k] += speculator_counts(core->pipelines[i].speculator)->n_accepted_at[k];
+}
+
+isotile_status isotile_engine_check_store(const isotile_engine *engine, isotile_error *err) {
+    return engine->core->porter ? porter_check(engine->core->porter, err) : ISOTILE_OK;
 }
 
 void isotile_trace_add(isotile_engine *engine, const char *name, double seconds) {

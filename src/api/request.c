@@ -68,6 +68,11 @@ void isotile_request_get_speculation(const isotile_request *request,
     api_write_struct(speculation, &ours, sizeof ours);
 }
 
+void isotile_request_get_stored(const isotile_request *request, isotile_stored *stored) {
+    isotile_stored ours = request_stored((const struct request *)request);
+    api_write_struct(stored, &ours, sizeof ours);
+}
+
 double isotile_request_queue_seconds(const isotile_request *request) {
     return request_queue_seconds((const struct request *)request);
 }

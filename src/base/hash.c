@@ -30,3 +30,9 @@ struct digest hasher_finish(struct hasher *hasher) {
 void hex_encode(const void *bytes, size_t n_bytes, char *text) {
     sodium_bin2hex(text, 2 * n_bytes + 1, bytes, n_bytes);
 }
+
+void hex_random(size_t n_bytes, char *text) {
+    struct digest random;
+    randombytes_buf(random.bytes, n_bytes);
+    hex_encode(random.bytes, n_bytes, text);
+}

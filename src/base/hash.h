@@ -29,3 +29,6 @@ struct digest hasher_finish(struct hasher *hasher);
 
 /* Writes 2 * n_bytes lower-case digits and a NUL. */
 void hex_encode(const void *bytes, size_t n_bytes, char *text);
+
+/* The same for at most DIGEST_BYTES random bytes. */
+void hex_random(size_t n_bytes, char *text);

@@ -186,6 +186,14 @@ void system_lower_thread_priority(void) {
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 15);
 }
 
+void system_init_condition(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
                                    isotile_error *err) {
     sigset_t all, callers;

@@ -40,6 +40,9 @@ void system_name_thread(const char *name);
 /* Has the calling thread give way to the others where they compete for a core. */
 void system_lower_thread_priority(void);
 
+/* Its timed waits go by the monotonic clock. */
+void system_init_condition(pthread_cond_t *condition);
+
 /* Starts a thread with signals blocked, which leaves them to the host program's threads. */
 isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
                                    isotile_error *err);

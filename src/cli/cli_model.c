@@ -38,6 +38,9 @@ isotile_status cli_model_open(const struct options *options, struct cli_model *m
     engine.hub = &progress_hub_options;
     TRY(isotile_engine_open(options->model, &engine, &model->engine, err));
     progress_clear();
+    isotile_error problem;
+    if (isotile_engine_check_store(model->engine, &problem) != ISOTILE_OK)
+        print_note("isotile: %s; going on without it until it is back", problem.message);
     isotile_engine_get_info(model->engine, &model->info);
     model->tokenizer = isotile_engine_tokenizer(model->engine);
     return ISOTILE_OK;

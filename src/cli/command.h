@@ -24,7 +24,9 @@ enum flag_group {
     FLAGS_PASSES = 1 << 15,
     FLAGS_ASCEND = 1 << 16,
     FLAGS_SIMULATE = 1 << 17,
-    FLAGS_RANKS = 1 << 18
+    FLAGS_RANKS = 1 << 18,
+    FLAGS_LISTEN = 1 << 19,
+    FLAGS_ROUTE = 1 << 20
 };
 
 enum {
@@ -54,6 +56,10 @@ struct options {
     const char *host, *served_name, *tool_format, *api_key;
     struct text_list origins;
     uint64_t port, max_queue, max_body_bytes, idle_seconds, drain_seconds;
+    struct text_list replicas, prefillers;
+    const char *replicas_path, *policy, *replica_key, *fingerprint;
+    uint64_t prefill_threshold, max_attempts;
+    float cache_weight, health_seconds, stall_seconds, resume_seconds, store_timeout_seconds;
     isotile_kernel_options kernel;
     struct text_list disabled;
     bool check_bounds, reassociate, disjoint_tensors;
@@ -66,7 +72,7 @@ struct options {
 
 struct command {
     const char *name;
-    const char *operands; /* as usage shows them, such as "MODEL [PROMPT]" */
+    const char *operands; /* as usage shows them, such as "MODEL [PROMPT]"; may be empty */
     const char *summary;
     const char *details;
     const char *examples;
@@ -82,7 +88,7 @@ struct command {
 
 extern const struct command run_command, chat_command, serve_command, batch_command, score_command,
     tokenize_command, bench_command, verify_command, pull_command, info_command, compile_command,
-    simulate_command;
+    simulate_command, route_command;
 
 #define EXAMPLE_MODEL "HuggingFaceTB/SmolLM2-135M-Instruct"
 

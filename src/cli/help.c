@@ -57,8 +57,8 @@ static void describe_flag(struct buf *out, const struct flag *flag) {
 }
 
 void help_command(struct buf *out, const struct command *command) {
-    buf_printf(out, "Usage: isotile %s %s [OPTIONS]\n\n%s", command->name, command->operands,
-               command->details);
+    buf_printf(out, "Usage: isotile %s %s%s[OPTIONS]\n\n%s", command->name, command->operands,
+               command->operands[0] ? " " : "", command->details);
     if (strstr(command->operands, "MODEL"))
         buf_printf(out, "\n%s", model_help);
     for (size_t i = 0; i < COUNT_OF(sections); i++) {

@@ -20,9 +20,9 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &run_command,   &chat_command,     &serve_command,   &batch_command,
-    &score_command, &tokenize_command, &bench_command,   &verify_command,
-    &pull_command,  &info_command,     &compile_command, &simulate_command,
+    &run_command,   &chat_command,     &serve_command,    &route_command,  &batch_command,
+    &score_command, &tokenize_command, &bench_command,    &verify_command, &pull_command,
+    &info_command,  &compile_command,  &simulate_command,
 };
 
 static int finish(isotile_status status, const isotile_error *err) {

@@ -200,6 +200,9 @@ static bool looks_like_flag(const char *argument) {
 
 static isotile_status add_operand(const struct command *command, const char *argument,
                                   struct options *options, isotile_error *err) {
+    if (!command->operands[0])
+        return error_set(err, ISOTILE_ERR_INVALID, "%s takes only flags, and \"%s\" is none",
+                         command->name, argument);
     bool takes_two = strchr(command->operands, ' ');
     if (options->model && (options->operand || !takes_two))
         return error_set(err, ISOTILE_ERR_INVALID,
@@ -213,6 +216,8 @@ static isotile_status add_operand(const struct command *command, const char *arg
 static isotile_status check_operands(const struct command *command, const struct options *options,
                                      isotile_error *err) {
     const char *second = strchr(command->operands, ' ');
+    if (!command->operands[0])
+        return ISOTILE_OK;
     if (!options->model && !strstr(command->operands, "MODEL"))
         return error_set(err, ISOTILE_ERR_INVALID, "%s needs a %s", command->name,
                          command->operands);
@@ -255,6 +260,13 @@ isotile_status options_parse(const struct command *command, char **arguments,
         .max_body_bytes = 32 << 20,
         .idle_seconds = 75,
         .drain_seconds = 25,
+        .policy = "cache-aware",
+        .prefill_threshold = 256,
+        .max_attempts = 3,
+        .cache_weight = 8,
+        .health_seconds = 1,
+        .stall_seconds = 120,
+        .resume_seconds = 10,
         .max_tensor_bytes = 1 << 30,
     };
     for (bool takes_flags = true; *arguments && !options->help; arguments++) {
@@ -269,6 +281,7 @@ isotile_status options_parse(const struct command *command, char **arguments,
         return ISOTILE_OK;
     TRY(check_operands(command, options, err));
     TRY(check_pairs(command, options, err));
+    options->engine.kv_store_timeout_seconds = options->store_timeout_seconds;
     if (options->date)
         TRY(chat_now(options->date, &(struct tm){0}, err));
     return command->check ? command->check(options, err) : ISOTILE_OK;
@@ -278,6 +291,8 @@ void options_free(struct options *options) {
     free(options->stop.items);
     free(options->choices.items);
     free(options->origins.items);
+    free(options->replicas.items);
+    free(options->prefillers.items);
     free(options->disabled.items);
     free(options->arguments.items);
     free(options->saves.items);

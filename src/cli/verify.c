@@ -30,7 +30,7 @@ enum drafting {
 static const struct axis {
     const char *name, *setting;
     enum verify_manner manner;
-    bool is_tight;
+    bool is_tight, uses_store;
     isotile_engine_options options;
     enum drafting drafting;
 } axes[] = {
@@ -45,6 +45,8 @@ static const struct axis {
     {"batch", "all requests at once", TOGETHER},
     {"batch", "among others, some cancelled", IN_A_CROWD},
     {"prefix cache", "a second time", TWICE},
+    {"KV store", "writing", ONE_BY_ONE, .uses_store = true},
+    {"KV store", "in a new engine", ONE_BY_ONE, .uses_store = true},
     {"preemption", "a tiny KV cache", ONE_BY_ONE, .options = {.prefill_chunk = 512},
      .is_tight = true},
     {"speculation", "ngram, scheduled", ONE_BY_ONE, .options = {.draft = "ngram"}},
@@ -126,6 +128,11 @@ static struct options axis_options(const struct verdict *verdict, const struct a
         set_drafts(engine, axis->options.draft, axis->options.draft_tokens);
     else if (axis->drafting == ALL_GIVEN_DRAFTS)
         set_drafts(engine, engine->draft, verdict->n_given_drafts);
+    if (!axis->uses_store) {
+        engine->kv_store = NULL;
+        engine->kv_store_bytes = 0;
+        engine->kv_store_timeout_seconds = 0;
+    }
     if (axis == axes)
         return options;
     engine->isa = axis->options.isa ? axis->options.isa : engine->isa;
@@ -162,7 +169,7 @@ static isotile_status report(struct verdict *verdict, const struct axis *axis,
     struct draft_figures drafts = draft_figures_of_engine(model, NULL);
     isotile_engine_stats stats = {.size = sizeof stats};
     isotile_engine_get_stats(model->engine, &stats);
-    bool counts = axis->is_tight || axis->manner == TWICE;
+    bool counts = axis->is_tight || axis->uses_store || axis->manner == TWICE;
     if (drafts.has_drafter)
         snprintf(setting, sizeof setting, "%s (%" PRIu64 " of %" PRIu64 " accepted)", axis->setting,
                  stats.n_accepted, stats.n_verified);
@@ -261,7 +268,8 @@ static isotile_status run(const struct options *options, isotile_error *err) {
          axis++) {
         if (axis->options.isa && !has_isa(&verdict, axis->options.isa))
             continue;
-        if (axis->drafting != OWN_DRAFTS && !verdict.n_given_drafts)
+        if ((axis->drafting != OWN_DRAFTS && !verdict.n_given_drafts) ||
+            (axis->uses_store && !options->engine.kv_store))
             continue;
         struct cli_model model = {0};
         status = check_axis(&verdict, axis, &model, err);

@@ -30,7 +30,13 @@ static inline struct kv_shape budget_drafter_kv(const struct budget *budget) {
 size_t budget_kv_bytes(const struct budget *budget);
 size_t budget_kv_need(const struct budget *budget, size_t n_sequences, size_t n_tokens);
 
-/* Whether it holds those. */
+/* The ordinary pages that the prefix cache keeps of sequences that have ended. */
+static inline size_t budget_kept_pages(const struct budget *budget) {
+    return min_size(budget->kv.n_pages[KV_LASTING],
+                    budget->kept_bytes / budget->page_bytes[KV_LASTING]);
+}
+
+/* Whether it holds so many sequences. */
 bool budget_holds(const struct budget *budget, size_t n_sequences, size_t n_tokens);
 
 /* The window pages that no sequence may claim, which are for the rows of a step. */

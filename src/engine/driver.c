@@ -1,7 +1,10 @@
 #include "engine/driver.h"
 
+#include "base/clock.h"
 #include "base/fpenv.h"
 #include "base/system.h"
+
+static const double watch_seconds = 0.05; /* between two looks at a store that has jobs */
 
 static void add_pages(const struct page_pool *pool, uint64_t *n_used, uint64_t *n_pages) {
     *n_used += pool ? page_pool_size(pool) - page_pool_available(pool) : 0;
@@ -21,6 +24,9 @@ static void note_state(struct driver *driver) {
         stats->n_preemptions += scheduler->n_preemptions;
         stats->n_late_masks += scheduler->n_taken_back;
         stats->n_replayed_tokens += scheduler->windows.n_replayed;
+        stats->n_prefill_rows += driver->pipelines[i].n_prefill_rows;
+        stats->prefill_microseconds += (uint64_t)(driver->pipelines[i].prefill_seconds * 1e6);
+        keeper_add_stats(scheduler->keeper, stats);
     }
     if (driver->team)
         team_add_stats(driver->team, stats);
@@ -33,7 +39,11 @@ static bool take_errands(struct driver *driver, bool has_worked, struct errand *
     while (!has_worked && !driver->is_woken && !driver->is_stopping) {
         driver->is_idle = true;
         pthread_cond_broadcast(&driver->is_resting);
-        pthread_cond_wait(&driver->has_news, &driver->lock);
+        struct timespec soon = clock_timespec(clock_seconds() + watch_seconds);
+        if (!driver->porter || driver->porter->n_jobs == 0)
+            pthread_cond_wait(&driver->has_news, &driver->lock);
+        else if (pthread_cond_timedwait(&driver->has_news, &driver->lock, &soon) != 0)
+            break;
     }
     bool goes_on = driver->is_woken || !driver->is_stopping;
     *errands = driver->errands;
@@ -62,13 +72,14 @@ static void *driver_main(void *argument) {
 }
 
 isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, size_t n_pipelines,
-                            struct team *team, isotile_error *err) {
+                            struct team *team, const struct porter *porter, isotile_error *err) {
     driver->pipelines = pipelines;
     driver->n_pipelines = n_pipelines;
     driver->team = team;
+    driver->porter = porter;
     driver->last_errand = &driver->errands;
     pthread_mutex_init(&driver->lock, NULL);
-    pthread_cond_init(&driver->has_news, NULL);
+    system_init_condition(&driver->has_news);
     pthread_cond_init(&driver->is_resting, NULL);
     note_state(driver);
     TRY(system_start_thread(&driver->thread, driver_main, driver, err));

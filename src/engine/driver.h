@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/ranks/team.h"
+#include "engine/store/porter.h"
 
 #include <pthread.h>
 
@@ -15,7 +16,8 @@ struct errand {
 struct driver {
     struct pipeline *pipelines; /* one for each rank */
     size_t n_pipelines;
-    struct team *team; /* NULL without other ranks */
+    struct team *team;           /* NULL without other ranks */
+    const struct porter *porter; /* NULL without a store */
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t has_news, is_resting;
@@ -29,7 +31,7 @@ struct driver {
 
 /* Takes a zeroed struct. */
 isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, size_t n_pipelines,
-                            struct team *team, isotile_error *err);
+                            struct team *team, const struct porter *porter, isotile_error *err);
 
 /* Runs the remaining errands and ends the thread. Accepts a zeroed struct. */
 void driver_stop(struct driver *driver);

@@ -20,12 +20,40 @@ static isotile_status load(struct engine *engine, const isotile_engine_options *
     return budget_fit(budget, options, device, budget->weight_bytes - budget->drafter_bytes, err);
 }
 
-static isotile_status agree(struct engine *engine, struct collectives *job,
-                            const isotile_engine_options *options, isotile_error *err) {
+static isotile_status digest_numerics(const struct engine *engine, struct digest *numerics,
+                                      isotile_error *err) {
     struct hasher hasher;
     hasher_init(&hasher);
     TRY(engine_hash(engine, &hasher, err));
-    return agree_on_model(job, options, engine->model, engine->device, hasher_finish(&hasher), err);
+    *numerics = hasher_finish(&hasher);
+    return ISOTILE_OK;
+}
+
+static isotile_status agree(struct engine *engine, struct collectives *job,
+                            const isotile_engine_options *options, isotile_error *err) {
+    struct digest numerics;
+    TRY(digest_numerics(engine, &numerics, err));
+    return agree_on_model(job, options, engine->model, engine->device, numerics, err);
+}
+
+/* Before the weights are loaded, so that a wrong address or password is soon known. The porter's
+ * threads wake nobody until they have a job. */
+static isotile_status open_store(struct engine *engine, const isotile_engine_options *options,
+                                 isotile_error *err) {
+    if (!options->kv_store && (options->kv_store_bytes || options->kv_store_timeout_seconds != 0))
+        return error_set(err, ISOTILE_ERR_INVALID, "--kv-store-%s needs --kv-store",
+                         options->kv_store_bytes ? "size" : "timeout");
+    if (!options->kv_store)
+        return ISOTILE_OK;
+    TRY(porter_create(options, &engine->porter, err));
+    return porter_start(engine->porter, wake_driver, &engine->driver, err);
+}
+
+static isotile_status name_pages(struct engine *engine, isotile_error *err) {
+    struct scheme_parts parts = {engine->model, engine->drafter ? engine->drafter->network : NULL,
+                                 &engine->budget, engine->device};
+    TRY(digest_numerics(engine, &parts.numerics, err));
+    return scheme_init(&engine->porter->scheme, &parts, err);
 }
 
 static isotile_status make_pipelines(struct engine *engine, size_t n_pipelines,
@@ -36,7 +64,8 @@ static isotile_status make_pipelines(struct engine *engine, size_t n_pipelines,
                                    engine->allocator,
                                    engine->stream,
                                    engine->trace,
-                                   {team_dispatcher(engine->team), engine->loads}};
+                                   {team_dispatcher(engine->team), engine->loads},
+                                   engine->porter};
     if (!(engine->pipelines = calloc(n_pipelines, sizeof *engine->pipelines)))
         return error_no_memory(err);
     for (; engine->n_pipelines < n_pipelines; parts.stream = NULL)
@@ -50,6 +79,8 @@ static isotile_status start(struct engine *engine, struct collectives *job,
     bool is_leader = !job || job->rank == 0;
     struct placement placement;
     engine->n_ranks = job ? job->n_ranks : 1;
+    if (is_leader)
+        TRY(open_store(engine, options, err));
     TRY(placement_plan(engine->model, engine->drafter, job, options, &placement, err));
     TRY(budget_plan(engine->model, engine->drafter, engine->device, options, &engine->budget, err));
     if (job)
@@ -80,8 +111,11 @@ static isotile_status start(struct engine *engine, struct collectives *job,
     TRY(engine_list_ends(engine, &(isotile_sampling){0}, &engine->ends, err));
     if (!is_leader)
         return ISOTILE_OK;
+    if (engine->porter)
+        TRY(name_pages(engine, err));
     guide_crew_init(&engine->guides, wake_driver, &engine->driver);
-    return driver_start(&engine->driver, engine->pipelines, engine->n_pipelines, engine->team, err);
+    return driver_start(&engine->driver, engine->pipelines, engine->n_pipelines, engine->team,
+                        engine->porter, err);
 }
 
 isotile_status engine_create(struct model *model, struct drafter *drafter, struct device *device,
@@ -113,6 +147,9 @@ isotile_status engine_create(struct model *model, struct drafter *drafter, struc
 void engine_destroy(struct engine *engine) {
     if (!engine)
         return;
+    if (engine->porter && engine->driver.has_started)
+        driver_wait_idle(&engine->driver); /* closing a request may begin a save */
+    porter_stop(engine->porter);
     guide_crew_stop(&engine->guides);
     driver_stop(&engine->driver);
     guide_crew_free(&engine->guides);
@@ -121,6 +158,7 @@ void engine_destroy(struct engine *engine) {
     for (size_t i = 0; i < engine->n_pipelines; i++)
         pipeline_free(&engine->pipelines[i]);
     free(engine->pipelines);
+    porter_destroy(engine->porter);
     free(engine->loads);
     trace_close(engine->trace);
     drafter_destroy(engine->drafter);

@@ -21,6 +21,7 @@ struct engine {
     struct allocator *allocator;
     struct budget budget;
     bool has_prefix_cache;
+    struct porter *porter; /* NULL without a store, and on ranks after 0 */
     struct trace *trace;
     _Atomic uint64_t *loads; /* pairs, as [layers][experts] and then [layers][ranks] */
     struct team *team;       /* NULL without other ranks */

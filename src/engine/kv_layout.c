@@ -124,6 +124,16 @@ size_t kv_layout_bytes(const struct kv_layout *layout) {
     return region_bytes(layout, KV_LASTING) + region_bytes(layout, KV_WINDOW);
 }
 
+size_t kv_region_offset(const struct kv_layout *layout, enum kv_region region) {
+    return region == KV_WINDOW ? region_bytes(layout, KV_LASTING) : 0;
+}
+
+struct kv_layout kv_layout_of_one_page(struct kv_layout layout) {
+    for (enum kv_region region = 0; region < N_KV_REGIONS; region++)
+        layout.shape.n_pages[region] = layout.place != KV_ON_DEVICE;
+    return layout;
+}
+
 void kv_layer_caches(const struct kv_layout *layout, void *memory, struct layer_cache *caches) {
     struct cursor cursor = {
         layout, {memory, memory ? (char *)memory + region_bytes(layout, KV_LASTING) : NULL}};

@@ -40,6 +40,10 @@ size_t kv_page_bytes(const struct model_config *config, const struct kv_shape *s
 struct kv_layout kv_layout_for(const struct model_config *config, struct kv_shape shape,
                                struct device *device);
 size_t kv_layout_bytes(const struct kv_layout *layout);
+size_t kv_region_offset(const struct kv_layout *layout, enum kv_region region);
+
+/* With one page in each region, whose parts then lie in one stretch on any device. */
+struct kv_layout kv_layout_of_one_page(struct kv_layout layout);
 
 /* Gives the tensors of each layer. `memory` may be NULL, for a graph that is never run. */
 void kv_layer_caches(const struct kv_layout *layout, void *memory, struct layer_cache *caches);

@@ -31,3 +31,39 @@ void kv_memory_free(struct kv_memory *kv) {
         system_unmap_pages(kv->on_host, kv_layout_bytes(&kv->layout));
     free(kv->caches);
 }
+
+static isotile_status move_part(const struct page_move *move, void *own, size_t offset,
+                                size_t n_bytes, struct stream *stream, isotile_error *err) {
+    char *other = (char *)move->bytes + offset;
+    return move->is_export ? stream_copy(stream, other, own, n_bytes, COPY_TO_HOST, err)
+                           : stream_copy(stream, own, other, n_bytes, COPY_TO_DEVICE, err);
+}
+
+static isotile_status move_by_layers(const struct kv_memory *kv, const struct page_move *move,
+                                     struct stream *stream, isotile_error *err) {
+    for (size_t i = 0, offset = 0; i < 2 * kv->layout.config->n_layers; i++) {
+        const struct layer_cache *cache = &kv->caches[i / 2];
+        const struct tensor *part = i % 2 ? &cache->values : &cache->keys;
+        size_t n_bytes = dtype_row_bytes(part->type, part->stride[0]);
+        if (cache->is_windowed != (move->kind == PAGE_WINDOW))
+            continue;
+        TRY(move_part(move, (char *)part->data + (size_t)move->page * n_bytes, offset, n_bytes,
+                      stream, err));
+        offset += n_bytes;
+    }
+    return ISOTILE_OK;
+}
+
+isotile_status kv_memory_move(const struct kv_memory *kv, const struct page_move *move,
+                              struct stream *stream, isotile_error *err) {
+    if (kv->layout.place == KV_ON_DEVICE)
+        return move_by_layers(kv, move, stream, err);
+    char *own = (char *)(kv->block ? block_data(kv->block) : kv->on_host) +
+                kv_region_offset(&kv->layout, move->kind == PAGE_WINDOW ? KV_WINDOW : KV_LASTING) +
+                (size_t)move->page * move->n_bytes;
+    if (kv->block)
+        return move_part(move, own, 0, move->n_bytes, stream, err);
+    TRY(stream_synchronize(stream, err));
+    memcpy(move->is_export ? move->bytes : own, move->is_export ? own : move->bytes, move->n_bytes);
+    return ISOTILE_OK;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/kv_layout.h"
+#include "engine/step.h"
 
 struct kv_memory {
     struct kv_layout layout;
@@ -18,3 +19,7 @@ isotile_status kv_memory_init(struct kv_memory *kv, struct kv_layout layout,
                               struct allocator *allocator, struct stream *stream,
                               isotile_error *err);
 void kv_memory_free(struct kv_memory *kv);
+
+/* Queues the copy of a page to or from the host, where it is as in kv_layout_of_one_page. */
+isotile_status kv_memory_move(const struct kv_memory *kv, const struct page_move *move,
+                              struct stream *stream, isotile_error *err);

@@ -1,6 +1,7 @@
 #include "engine/mailbox.h"
 
 #include "base/clock.h"
+#include "base/system.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,11 +15,7 @@ struct letter {
 void mailbox_init(struct mailbox *mailbox, isotile_notify_fn notify, void *notify_user) {
     *mailbox =
         (struct mailbox){.last = &mailbox->first, .notify = notify, .notify_user = notify_user};
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&mailbox->has_news, &attributes);
-    pthread_condattr_destroy(&attributes);
+    system_init_condition(&mailbox->has_news);
     pthread_mutex_init(&mailbox->lock, NULL);
 }
 

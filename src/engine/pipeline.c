@@ -30,6 +30,8 @@ isotile_status pipeline_init(struct pipeline *pipeline, const struct pipeline_pa
     pipeline->trace = parts->trace;
     pipeline->n_vocab = parts->model->config.n_vocab;
     TRY(init_scheduler(scheduler, budget, pipeline->n_vocab, err));
+    if (parts->porter)
+        TRY(keeper_create(parts->porter, scheduler, &scheduler->keeper, err));
     struct runner_options sizes = {.kv = budget->kv, budget->context, parts->experts};
     memcpy(sizes.most, scheduler->most, sizeof sizes.most);
     if (drafter) {
@@ -40,6 +42,8 @@ isotile_status pipeline_init(struct pipeline *pipeline, const struct pipeline_pa
         TRY(speculator_create(drafter, scheduler, budget, pipeline->n_vocab, &pipeline->speculator,
                               err));
         sizes.tap = drafter->tap;
+        sizes.drafted = drafter->kv;
+        scheduler->drafts_all_pages = drafter->tap.context;
     }
     if (parts->stream)
         TRY(runner_create(parts->model, &sizes, parts->allocator, parts->stream, &pipeline->runner,
@@ -61,11 +65,12 @@ isotile_status pipeline_init(struct pipeline *pipeline, const struct pipeline_pa
 /* Waits for the device and forgets its results. */
 static void abandon_flights(struct pipeline *pipeline) {
     for (struct flight *f = pipeline->flights; f < pipeline->flights + RUNNER_STEPS; f++) {
-        if (!f->is_under_way)
+        if (!f->step || (!f->is_under_way && f->step->n_moves == 0))
             continue;
         if (pipeline->runner)
-            runner_drain(pipeline->runner);
-        for (size_t i = 0; i < f->step->count[STEP_OUTPUTS]; i++)
+            runner_drain(pipeline->runner, NULL);
+        keeper_finish(pipeline->scheduler.keeper, f->step, false);
+        for (size_t i = 0; f->is_under_way && i < f->step->count[STEP_OUTPUTS]; i++)
             free(f->step->logits[i]);
         f->is_under_way = false;
     }
@@ -75,23 +80,41 @@ void pipeline_free(struct pipeline *pipeline) {
     abandon_flights(pipeline);
     arena_free(&pipeline->arena);
     runner_destroy(pipeline->runner);
+    keeper_destroy(pipeline->scheduler.keeper);
     speculator_destroy(pipeline->speculator);
     page_pool_destroy(pipeline->scheduler.pool);
     page_pool_destroy(pipeline->scheduler.windows.pool);
     free(pipeline->scheduler.chosen);
 }
 
-void pipeline_remove(struct pipeline *pipeline, struct sequence *sequence) {
-    scheduler_remove(&pipeline->scheduler, sequence);
+static void drop_tickets(struct pipeline *pipeline, const struct sequence *sequence) {
     for (struct flight *f = pipeline->flights; f < pipeline->flights + RUNNER_STEPS; f++)
         for (size_t i = 0; f->is_under_way && i < f->step->count[STEP_OUTPUTS]; i++)
             if (f->tickets[i].sequence == sequence)
                 f->tickets[i].sequence = NULL;
 }
 
+void pipeline_remove(struct pipeline *pipeline, struct sequence *sequence) {
+    keeper_save_all(pipeline->scheduler.keeper, sequence, false);
+    scheduler_remove(&pipeline->scheduler, sequence);
+    drop_tickets(pipeline, sequence);
+}
+
+static void end_sequence(struct pipeline *pipeline, struct sequence *sequence) {
+    if (!sequence->awaits_store || !sequence->is_queued)
+        pipeline_remove(pipeline, sequence);
+    else if (keeper_save_all(pipeline->scheduler.keeper, sequence, true))
+        drop_tickets(pipeline, sequence);
+    else
+        sequence->calls->stored(sequence, 0, NULL);
+}
+
 static isotile_status plan_forward(struct pipeline *pipeline, struct flight *flight, bool may_draft,
                                    isotile_error *err) {
     double start = clock_seconds();
+    keeper_plan(pipeline->scheduler.keeper, flight->step);
+    if (pipeline->runner)
+        TRY(runner_queue_moves(pipeline->runner, flight->step, err));
     scheduler_choose(&pipeline->scheduler);
     flight->step->is_alone = false;
     if (may_draft && pipeline->speculator) {
@@ -104,8 +127,13 @@ static isotile_status plan_forward(struct pipeline *pipeline, struct flight *fli
 }
 
 static isotile_status queue_forward(struct pipeline *pipeline, struct flight *flight,
-                                    bool may_draft) {
+                                    bool may_draft, bool *has_moved) {
     TRY(plan_forward(pipeline, flight, may_draft, &pipeline->failure));
+    *has_moved = flight->step->n_moves > 0;
+    if (!flight->is_under_way && *has_moved) {
+        TRY(runner_drain(pipeline->runner, &pipeline->failure));
+        keeper_finish(pipeline->scheduler.keeper, flight->step, true);
+    }
     if (!flight->is_under_way)
         return ISOTILE_OK;
     double start = clock_seconds();
@@ -186,6 +214,11 @@ static void deliver(struct pipeline *pipeline, struct flight *flight) {
     struct step *step = flight->step;
     double start = clock_seconds();
     speculator_time(pipeline->speculator, step, flight->tickets);
+    keeper_finish(pipeline->scheduler.keeper, step, true);
+    if (step->count[STEP_ROWS] >= step->count[STEP_OUTPUTS] + KV_PAGE_TOKENS) {
+        pipeline->n_prefill_rows += step->count[STEP_ROWS];
+        pipeline->prefill_seconds += step->forward_times[1] - step->forward_times[0];
+    }
     for (size_t i = 0; i < step->count[STEP_OUTPUTS]; i++) {
         const struct ticket *ticket = &flight->tickets[i];
         struct sequence *sequence = ticket->sequence;
@@ -200,7 +233,9 @@ static void deliver(struct pipeline *pipeline, struct flight *flight) {
             sequence->calls->deliver(sequence, ticket->position, &step->results[i], logits);
         scheduler_publish(&pipeline->scheduler, sequence);
         if (!goes_on)
-            pipeline_remove(pipeline, sequence);
+            end_sequence(pipeline, sequence);
+        else if (sequence->n_tokens > sequence->n_prompt)
+            keeper_save_prompt(pipeline->scheduler.keeper, sequence);
     }
     flight->is_under_way = false;
     trace_step(pipeline->trace, step);
@@ -219,8 +254,8 @@ static isotile_status advance(struct pipeline *pipeline, bool *has_worked) {
     if (!last->is_under_way ||
         (!last->step->is_alone && last->step->count[STEP_ROWS] <= usual_rows &&
          !speculator_wants_results(pipeline->speculator, last->step, last->tickets)))
-        TRY(queue_forward(pipeline, next, !last->is_under_way));
-    *has_worked = last->is_under_way || next->is_under_way;
+        TRY(queue_forward(pipeline, next, !last->is_under_way, has_worked));
+    *has_worked |= last->is_under_way || next->is_under_way;
     if (last->is_under_way) {
         TRY(runner_wait(pipeline->runner, last->step, &pipeline->failure));
         deliver(pipeline, last);
@@ -234,9 +269,11 @@ static isotile_status advance(struct pipeline *pipeline, bool *has_worked) {
 void pipeline_fail(struct pipeline *pipeline, const isotile_error *failure) {
     abandon_flights(pipeline);
     for (struct sequence *sequence; (sequence = pipeline->scheduler.first);) {
-        scheduler_remove(&pipeline->scheduler, sequence);
+        sequence->keeps_pages = false;
+        pipeline_remove(pipeline, sequence);
         sequence->calls->fail(sequence, failure);
     }
+    keeper_give_up(pipeline->scheduler.keeper);
 }
 
 bool pipeline_advance(struct pipeline *pipeline) {
@@ -257,4 +294,6 @@ isotile_status pipeline_plan(struct pipeline *pipeline, isotile_error *err) {
 void pipeline_deliver(struct pipeline *pipeline) {
     if (pipeline->flights->is_under_way)
         deliver(pipeline, pipeline->flights);
+    else
+        keeper_finish(pipeline->scheduler.keeper, pipeline_step(pipeline), true);
 }

@@ -27,6 +27,8 @@ struct pipeline {
     size_t n_vocab;
     struct flight flights[RUNNER_STEPS];
     size_t newest;
+    uint64_t n_prefill_rows; /* of the steps that were mostly prompts */
+    double prefill_seconds;
     isotile_error failure; /* of the device. After one, the cache cannot be trusted. */
 };
 
@@ -39,6 +41,7 @@ struct pipeline_parts {
     struct stream *stream; /* NULL if another rank runs the steps */
     struct trace *trace;
     struct expert_places experts;
+    struct porter *porter; /* NULL without a store */
 };
 
 /* Takes a zeroed struct, and starts the drafter. Free it whether or not this succeeds, with no
@@ -59,7 +62,7 @@ static inline struct step *pipeline_step(const struct pipeline *pipeline) {
     return pipeline->flights->step;
 }
 
-/* Fills in all of that step, which may have no rows. */
+/* Fills in all of that step, which may have no rows, and queues its moves if it has a runner. */
 isotile_status pipeline_plan(struct pipeline *pipeline, isotile_error *err);
 void pipeline_deliver(struct pipeline *pipeline);
 

@@ -6,6 +6,7 @@
 #include "text/reply.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -19,6 +20,7 @@ struct choice {
     struct sequence sequence; /* first, so that a pointer to it is one to the choice */
     struct request *request;
     struct reply *reply;
+    bool has_ended; /* in the tokens that it resumed from */
 };
 
 struct request {
@@ -31,6 +33,7 @@ struct request {
     _Atomic size_t hold_at, n_cached, n_unread_logits;
     _Atomic double queue_seconds;
     struct draft_counts counts;
+    isotile_stored stored; /* final once the mailbox has ended */
 
     /* The engine's thread has these to itself. */
     struct pipeline *pipeline;
@@ -61,8 +64,9 @@ uint64_t request_random_seed(void) {
 
 static void add_choices(struct request *request, size_t end) {
     for (; request->n_added < end; request->n_added++)
-        scheduler_add(&request->pipeline->scheduler, &request->choices[request->n_added].sequence,
-                      request->n_added);
+        if (!request->choices[request->n_added].has_ended)
+            scheduler_add(&request->pipeline->scheduler,
+                          &request->choices[request->n_added].sequence, request->n_added);
 }
 
 static void remove_choices(struct request *request) {
@@ -84,10 +88,10 @@ static void begin(struct sequence *sequence) {
     if (request->has_begun)
         return;
     request->has_begun = true;
-    request->n_cached = sequence->n_computed;
+    request->n_cached = min_size(sequence->n_computed, sequence->n_prompt);
     request->queue_seconds = clock_seconds() - request->opened;
     request->engine->driver.n_prompt_tokens += sequence->n_prompt;
-    request->engine->driver.n_cached_tokens += sequence->n_computed;
+    request->engine->driver.n_cached_tokens += request->n_cached;
 }
 
 static void fail(struct sequence *sequence, const isotile_error *failure) {
@@ -104,7 +108,7 @@ static isotile_status add_token(struct choice *choice, isotile_output *output, s
     if (sequence->guide)
         TRY(guide_accept(sequence->guide, token, &is_complete, err));
     sequence_append(sequence, token);
-    choice->request->engine->driver.n_generated_tokens++;
+    choice->request->engine->driver.n_generated_tokens += !output->is_resumed;
     is_complete |= !is_end && reply_add(choice->reply, token, text);
     if (!is_complete && sequence->n_tokens < sequence->most_tokens)
         return ISOTILE_OK;
@@ -135,7 +139,8 @@ static isotile_status post(struct choice *choice, size_t position,
                              .rank = result->rank,
                              .top = result->top,
                              .n_top = result->n_top,
-                             .seconds = clock_seconds() - request->opened};
+                             .seconds = clock_seconds() - request->opened,
+                             .is_resumed = !request->pipeline};
     buf_truncate(&request->text, 0);
     if (!output.is_prompt && add_token(choice, &output, &request->text, err) != ISOTILE_OK) {
         free(logits);
@@ -146,10 +151,11 @@ static isotile_status post(struct choice *choice, size_t position,
     output.text = request->text.size ? request->text.data : "";
     output.n_bytes = request->text.size;
     *goes_on = output.finish == ISOTILE_FINISH_NONE && position + 2 < sequence->most_tokens;
-    request->n_unfinished -= !*goes_on;
+    bool is_over = !*goes_on && (!sequence->awaits_store || output.is_resumed);
+    request->n_unfinished -= is_over;
     if (logits)
         count_unread_logits(request);
-    if (request->text.failed || (sequence->wants_logits && !logits)) {
+    if (request->text.failed || (sequence->wants_logits && !logits && !output.is_resumed)) {
         free(logits);
         return error_no_memory(err);
     }
@@ -171,6 +177,17 @@ static bool deliver(struct sequence *sequence, size_t position, const struct sam
     }
     fail(sequence, &err);
     return false;
+}
+
+static void stored(struct sequence *sequence, size_t n_blocks, const struct digest *last_key) {
+    struct request *request = ((struct choice *)sequence)->request;
+    if (n_blocks > request->stored.n_blocks) {
+        request->stored.n_blocks = n_blocks;
+        hex_encode(last_key, DIGEST_BYTES, request->stored.last_key);
+    }
+    pipeline_remove(request->pipeline, sequence);
+    if (--request->n_unfinished == 0)
+        mailbox_end(&request->mailbox, NULL);
 }
 
 static void destroy(void *context) {
@@ -207,6 +224,9 @@ static isotile_status check(const struct engine *engine, const int32_t *prompt, 
     if (sampling->n_choices > ISOTILE_MAX_CHOICES)
         return error_set(err, ISOTILE_ERR_INVALID, "a request can have %d choices, not %" PRIu64,
                          ISOTILE_MAX_CHOICES, sampling->n_choices);
+    if (sampling->resumed && (sampling->score_prompt || sampling->prompt_only))
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "a request cannot resume with score_prompt or prompt_only");
     TRY(picker_check_tokens(prompt, n_prompt, config->n_vocab, "the prompt", err));
     TRY(picker_check_tokens(sampling->stop_tokens, sampling->n_stop_tokens, config->n_vocab,
                             "the list of stop tokens", err));
@@ -216,7 +236,7 @@ static isotile_status check(const struct engine *engine, const int32_t *prompt, 
 static isotile_status prepare_choice(struct choice *choice, const int32_t *prompt, size_t n_prompt,
                                      const isotile_sampling *sampling, struct grammar_start grammar,
                                      size_t n_room, isotile_error *err) {
-    static const struct sequence_calls calls = {begin, deliver, fail};
+    static const struct sequence_calls calls = {begin, deliver, fail, stored};
     struct request *request = choice->request;
     struct engine *engine = request->engine;
     struct sequence *sequence = &choice->sequence;
@@ -229,6 +249,8 @@ static isotile_status prepare_choice(struct choice *choice, const int32_t *promp
     sequence->hold_at = &request->hold_at;
     sequence->counts = &request->counts;
     sequence->wants_logits = sampling->keep_logits;
+    sequence->awaits_store = sampling->await_store;
+    sequence->n_saved_pages = index ? sequence_prompt_pages(sequence) : 0;
     if (sampling->score_prompt && index == 0)
         sequence->next_output = 0;
     if (grammar.grammar)
@@ -244,11 +266,34 @@ static isotile_status prepare_choice(struct choice *choice, const int32_t *promp
     return reply_create(engine->tokenizer, prompt, n_prompt, &text, &choice->reply, err);
 }
 
+/* The tokens take the way of sampled ones, so the penalties, the grammar and the text that is held
+ * back are as they were. */
+static isotile_status resume(struct choice *choice, isotile_tokens reply, isotile_error *err) {
+    struct sequence *sequence = &choice->sequence;
+    TRY(picker_check_tokens(reply.ids, reply.n_ids, choice->request->engine->model->config.n_vocab,
+                            "a resumed reply", err));
+    for (size_t i = 0; i < reply.n_ids; i++) {
+        if (choice->has_ended)
+            return error_set(
+                err, ISOTILE_ERR_INVALID,
+                "a resumed reply has %zu tokens, but with these settings it ends after "
+                "%zu",
+                reply.n_ids, i);
+        bool goes_on;
+        struct sample_result result = {.token = reply.ids[i], .logprob = NAN};
+        TRY(post(choice, sequence->next_output++, &result, NULL, &goes_on, err));
+        choice->has_ended = !goes_on;
+    }
+    return ISOTILE_OK;
+}
+
 /* Without the prefix cache, a root of its own still lets the choices share the prompt. */
 static void choose_root(struct request *request, const char *salt, bool shares_nothing) {
     struct digest root = {0};
     if (shares_nothing)
         randombytes_buf(&root, sizeof root);
+    else if (request->engine->porter)
+        root = scheme_root(&request->engine->porter->scheme, salt);
     else if (salt)
         crypto_hash_sha256(root.bytes, (const uint8_t *)salt, strlen(salt));
     for (size_t i = 0; i < request->n_choices; i++) {
@@ -261,6 +306,8 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
                             const isotile_sampling *sampling, struct request_extras extras,
                             struct request **out, isotile_error *err) {
     *out = NULL;
+    isotile_error unread;
+    err = err ? err : &unread;
     size_t n_room = engine->budget.context + extras.may_fill_context;
     TRY(check(engine, prompt, n_prompt, sampling, n_room, err));
     size_t n_choices = sampling->prompt_only ? 1 : max_size(1, sampling->n_choices);
@@ -281,6 +328,8 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
         request->choices[i].request = request;
         status = prepare_choice(&request->choices[i], prompt, n_prompt, sampling, extras.start,
                                 n_room, err);
+        if (status == ISOTILE_OK && sampling->resumed)
+            status = resume(&request->choices[i], sampling->resumed[i], err);
     }
     if (status != ISOTILE_OK) {
         destroy(request);
@@ -288,7 +337,7 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
     }
     choose_root(request, sampling->cache_salt, extras.shares_nothing || !engine->has_prefix_cache);
     const struct sequence *first = &request->choices[0].sequence;
-    if (first->next_output < sequence_length(first))
+    if (sampling->resumed ? request->n_unfinished > 0 : first->next_output < sequence_length(first))
         driver_post(&engine->driver, &request->start);
     else
         mailbox_end(&request->mailbox, NULL);
@@ -330,6 +379,10 @@ uint64_t request_seed(const struct request *request) {
 
 size_t request_cached_tokens(const struct request *request) {
     return request->n_cached;
+}
+
+isotile_stored request_stored(const struct request *request) {
+    return request->stored;
 }
 
 double request_queue_seconds(const struct request *request) {

@@ -32,5 +32,6 @@ void request_hold_at(struct request *request, size_t position);
 
 uint64_t request_seed(const struct request *request);
 size_t request_cached_tokens(const struct request *request);
+isotile_stored request_stored(const struct request *request);
 double request_queue_seconds(const struct request *request);
 isotile_speculation request_speculation(const struct request *request);

@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 #include "engine/draft/proposal.h"
-#include "engine/kv_memory.h"
 #include "graph/plan.h"
 
 #include <stdlib.h>
@@ -132,14 +131,14 @@ isotile_status runner_create(const struct model *model, const struct runner_opti
     return status;
 }
 
-void runner_drain(struct runner *runner) {
-    stream_synchronize(runner->stream, NULL);
+isotile_status runner_drain(struct runner *runner, isotile_error *err) {
+    return stream_synchronize(runner->stream, err);
 }
 
 void runner_destroy(struct runner *runner) {
     if (!runner)
         return;
-    runner_drain(runner);
+    runner_drain(runner, NULL);
     for (size_t i = 0; i < RUNNER_STEPS; i++)
         if (runner->steps[i].done)
             runner->calls->event_destroy(runner->steps[i].done);
@@ -153,6 +152,18 @@ void runner_destroy(struct runner *runner) {
 
 struct step *runner_step(struct runner *runner, size_t index) {
     return &runner->steps[index];
+}
+
+const struct kv_memory *runner_kv(const struct runner *runner) {
+    return &runner->kv;
+}
+
+isotile_status runner_queue_moves(struct runner *runner, const struct step *step,
+                                  isotile_error *err) {
+    for (const struct page_move *move = step->moves; move < step->moves + step->n_moves; move++)
+        TRY(kv_memory_move(move->kind == PAGE_DRAFTED ? runner->options.drafted : &runner->kv, move,
+                           runner->stream, err));
+    return ISOTILE_OK;
 }
 
 static isotile_status queue_stage(struct runner *runner, struct step *step, enum stage stage,

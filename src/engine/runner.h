@@ -7,8 +7,7 @@
  * its sampling needs what the host makes of those picks. */
 #pragma once
 
-#include "engine/kv_layout.h"
-#include "engine/step.h"
+#include "engine/kv_memory.h"
 #include "model/decoder.h"
 
 enum {
@@ -21,6 +20,7 @@ struct runner_options {
     size_t context;
     struct expert_places experts;
     struct decoder_tap tap;
+    const struct kv_memory *drafted; /* of a drafter with a network; borrowed */
 };
 
 struct runner;
@@ -39,7 +39,11 @@ isotile_status runner_find_fallbacks(const struct model *model, enum dtype kv_ty
 /* One of the RUNNER_STEPS steps. Each has room for the most of each part. */
 struct step *runner_step(struct runner *runner, size_t index);
 
-/* Queue these two for one step before the next, and change no queued array until the wait. */
+const struct kv_memory *runner_kv(const struct runner *runner);
+
+/* Queue these for one step before the next, and change no queued array until the wait. */
+isotile_status runner_queue_moves(struct runner *runner, const struct step *step,
+                                  isotile_error *err);
 isotile_status runner_queue_forward(struct runner *runner, struct step *step, isotile_error *err);
 isotile_status runner_queue_sampling(struct runner *runner, struct step *step, isotile_error *err);
 isotile_status runner_wait(struct runner *runner, struct step *step, isotile_error *err);
@@ -47,5 +51,5 @@ isotile_status runner_wait(struct runner *runner, struct step *step, isotile_err
 /* Starts what has been queued of a step that is alone, while the host has other work. */
 void runner_flush(struct runner *runner);
 
-/* After a failure: returns once the device has let go of all steps. */
-void runner_drain(struct runner *runner);
+/* Returns once the device has let go of all steps, also after a failure. */
+isotile_status runner_drain(struct runner *runner, isotile_error *err);

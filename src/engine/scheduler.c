@@ -40,6 +40,7 @@ void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_
 /* The last page first, so that the cache forgets the end of a prefix before its start. A step that
  * is under way may still write to the pages, but any step of their next owner runs after it. */
 static void release_pages(struct scheduler *scheduler, struct sequence *sequence) {
+    keeper_cancel_load(scheduler->keeper, sequence);
     windows_release(&scheduler->windows, sequence);
     while (sequence->n_pages > 0)
         page_pool_release(scheduler->pool, sequence->pages[--sequence->n_pages]);
@@ -80,24 +81,21 @@ void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence) {
     for (; sequence->n_keyed_pages < n_full && !sequence->window.is_inexact;
          sequence->n_keyed_pages++) {
         sequence->last_key = next_key(sequence);
-        page_pool_publish(scheduler->pool, sequence->pages[sequence->n_keyed_pages],
-                          &sequence->last_key, sequence->keeps_pages);
+        int32_t page = sequence->pages[sequence->n_keyed_pages];
+        page_pool_publish(scheduler->pool, page, &sequence->last_key, sequence->keeps_pages);
+        *page_pool_draft_mark(scheduler->pool, page) |= scheduler->drafts_all_pages;
     }
     windows_publish(&scheduler->windows, sequence);
 }
 
-/* A row whose result is wanted has to be computed, and so has the rest of its page. */
 static void share_cached_pages(struct scheduler *scheduler, struct sequence *sequence) {
-    while (sequence->n_computed + KV_PAGE_TOKENS <=
-           min_size(sequence->next_output, sequence->end - 1)) {
+    while (sequence->n_keyed_pages < sequence_sharable_pages(sequence)) {
         struct digest key = next_key(sequence);
         int32_t page = page_pool_share(scheduler->pool, &key);
         if (page == NO_PAGE)
             break;
         sequence->pages[sequence->n_pages++] = page;
-        sequence->last_key = key;
-        sequence->n_keyed_pages++;
-        sequence->n_computed += KV_PAGE_TOKENS;
+        sequence_add_keyed_page(sequence, &key);
     }
 }
 
@@ -107,8 +105,9 @@ static bool preempt(struct scheduler *scheduler, const struct sequence *needy) {
     struct sequence *idle = NULL, *behind = NULL;
     bool is_behind = false;
     for (struct sequence *other = scheduler->first; other; other = other->next) {
-        idle = other->n_pages > 0 && other->end == 0 ? other : idle;
-        behind = other->n_pages > 0 && is_behind ? other : behind;
+        bool can_yield = other->n_pages > 0 && !other->is_parked;
+        idle = can_yield && other->end == 0 ? other : idle;
+        behind = can_yield && is_behind ? other : behind;
         is_behind = is_behind || other == needy;
     }
     struct sequence *victim = idle ? idle : behind;
@@ -154,10 +153,12 @@ size_t scheduler_reserve(struct scheduler *scheduler, struct sequence *sequence,
 
 /* ---- Choosing the sequences ---- */
 
-/* Whether a chosen sequence is about to compute a page that this one can then share. */
+/* Whether a sequence is about to compute or load a page that this one can then share. */
 static bool gains_by_waiting(const struct scheduler *scheduler, const struct sequence *sequence) {
-    for (size_t i = 0; i < scheduler->n_chosen; i++) {
-        const struct sequence *other = scheduler->chosen[i];
+    size_t n_chosen = scheduler->n_chosen;
+    for (size_t i = 0; i < n_chosen + scheduler->n_loading; i++) {
+        const struct sequence *other =
+            scheduler->chosen[i < n_chosen ? i : scheduler->max_streams - 1 - (i - n_chosen)];
         size_t page_end = round_up(other->n_computed + 1, KV_PAGE_TOKENS);
         if (page_end <= min_size(min_size(other->n_tokens, other->end), sequence->next_output) &&
             !other->window.is_inexact &&
@@ -168,20 +169,26 @@ static bool gains_by_waiting(const struct scheduler *scheduler, const struct seq
     return false;
 }
 
-/* It leaves a page for each sequence before it, which would otherwise soon preempt it. */
-static bool start(struct scheduler *scheduler, struct sequence *sequence) {
-    share_cached_pages(scheduler, sequence);
-    if (!take_pages(scheduler, sequence, false, scheduler->n_chosen)) {
-        release_pages(scheduler, sequence);
-        return false;
-    }
+void scheduler_settle(struct scheduler *scheduler, struct sequence *sequence) {
     windows_resume(&scheduler->windows, sequence);
-    scheduler->n_running++;
-    if (sequence->turn > scheduler->turn)
-        scheduler->turn = sequence->turn;
     if (!sequence->has_begun)
         sequence->calls->begin(sequence);
     sequence->has_begun = true;
+}
+
+/* It leaves a page for each sequence before it, which would otherwise soon preempt it. */
+static bool start(struct scheduler *scheduler, struct sequence *sequence) {
+    share_cached_pages(scheduler, sequence);
+    if (!take_pages(scheduler, sequence, false, scheduler->n_chosen + scheduler->n_loading)) {
+        release_pages(scheduler, sequence);
+        return false;
+    }
+    scheduler->n_running++;
+    if (sequence->turn > scheduler->turn)
+        scheduler->turn = sequence->turn;
+    keeper_load(scheduler->keeper, sequence);
+    if (!sequence->load)
+        scheduler_settle(scheduler, sequence);
     return true;
 }
 
@@ -189,12 +196,12 @@ void scheduler_choose(struct scheduler *scheduler) {
     for (struct sequence *sequence = scheduler->first; sequence; sequence = sequence->next) {
         windows_trim(&scheduler->windows, sequence);
         size_t length = sequence_length(sequence), end = min_size(length, *sequence->hold_at);
-        end = sequence->guide && guide_is_busy(sequence->guide) ? 0 : end;
+        end = sequence->is_parked || (sequence->guide && guide_is_busy(sequence->guide)) ? 0 : end;
         sequence->end = sequence->next_output < length && sequence->n_computed < end ? end : 0;
     }
     size_t n_places = scheduler->max_streams, n_adjustments = scheduler->most[STEP_ADJUSTMENTS];
     bool may_start = true;
-    scheduler->n_chosen = 0;
+    scheduler->n_chosen = scheduler->n_loading = 0;
     for (struct sequence *sequence = scheduler->first; sequence && n_places > 0;
          sequence = sequence->next) {
         bool is_running = sequence->n_pages > 0;
@@ -205,7 +212,8 @@ void scheduler_choose(struct scheduler *scheduler) {
             (!is_running && gains_by_waiting(scheduler, sequence)))
             continue;
         if (is_running ? take_pages(scheduler, sequence, true, 0) : start(scheduler, sequence)) {
-            scheduler->chosen[scheduler->n_chosen++] = sequence;
+            scheduler->chosen[sequence->load ? scheduler->max_streams - ++scheduler->n_loading
+                                             : scheduler->n_chosen++] = sequence;
             n_adjustments -= picker_most_adjustments(&sequence->picker);
             continue;
         }

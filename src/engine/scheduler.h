@@ -18,7 +18,7 @@
 
 #include "engine/page_pool.h"
 #include "engine/sequence.h"
-#include "engine/step.h"
+#include "engine/store/keeper.h"
 
 enum {
     MAX_PROMPT_OUTPUTS = 64, /* results in one step for rows of prompts that are being scored */
@@ -35,11 +35,14 @@ struct ticket {
 struct scheduler {
     struct page_pool *pool; /* holds at least one whole context */
     struct windows windows;
+    struct keeper *keeper; /* NULL without a store */
+    bool drafts_all_pages; /* a drafter's part of a page is computed with the rest */
     size_t max_streams, prefill_chunk, max_draft_rows;
     size_t most[STEP_PART_COUNT];
     struct sequence *first;
-    struct sequence **chosen; /* room for max_streams */
-    size_t n_chosen, n_spare_adjustments;
+    struct sequence *
+        *chosen; /* room for max_streams; those that are loading fill it from the end */
+    size_t n_chosen, n_loading, n_spare_adjustments;
     uint64_t turn; /* the latest that has begun */
     size_t n_queued, n_running;
     uint64_t n_steps, n_preemptions, n_taken_back;
@@ -57,6 +60,9 @@ void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_
 
 /* Releases the sequence's pages. Does nothing if it has been removed already. */
 void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence);
+
+/* For a sequence that has all the pages that it can get from the cache and the store. */
+void scheduler_settle(struct scheduler *scheduler, struct sequence *sequence);
 
 /* Drops the result of a sequence's last row in the newest step. The row is computed again later,
  * which writes the same keys and values. */

@@ -1,7 +1,5 @@
 #include "engine/sequence.h"
 
-#include "ops/attention.h"
-
 #include <stdlib.h>
 
 isotile_status sequence_init(struct sequence *sequence, const int32_t *tokens, size_t n_tokens,

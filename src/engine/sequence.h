@@ -7,6 +7,7 @@
 #include "engine/guide.h"
 #include "engine/picker.h"
 #include "engine/windows.h"
+#include "ops/attention.h"
 
 #include <stdatomic.h>
 
@@ -22,6 +23,9 @@ struct sequence_calls {
                     float *logits);
     /* The device or the grammar has failed. The function removes the sequence. */
     void (*fail)(struct sequence *sequence, const isotile_error *failure);
+    /* For one that awaits the store and has ended: the store has its first blocks, up to this key,
+     * which is NULL for none. The function removes the sequence. */
+    void (*stored)(struct sequence *sequence, size_t n_blocks, const struct digest *last_key);
 };
 
 struct sequence {
@@ -37,6 +41,7 @@ struct sequence {
     /* Sequences share pages if they have the same root and the same tokens up to there. */
     struct digest root_key;
     bool keeps_pages; /* they stay in the cache for later sequences */
+    bool awaits_store;
 
     /* The scheduler's. A position counts as computed once its step is queued. */
     struct sequence *next;
@@ -48,6 +53,11 @@ struct sequence {
     size_t n_pages, n_keyed_pages, n_computed;
     struct digest last_key;
     struct window_pages window;
+
+    /* The keeper's. */
+    struct load *load; /* while its pages come from the store */
+    bool is_parked;    /* it has ended, and holds its pages until they are there */
+    size_t n_saved_pages;
 
     /* The speculator's. */
     struct proposal proposal;
@@ -68,4 +78,21 @@ void sequence_append(struct sequence *sequence, int32_t token);
 static inline size_t sequence_length(const struct sequence *sequence) {
     return min_size(max_size(sequence->n_prompt, sequence->next_output + 1),
                     sequence->most_tokens - 1);
+}
+
+/* A row whose result is wanted has to be computed, and so has the rest of its page. */
+static inline size_t sequence_sharable_pages(const struct sequence *sequence) {
+    return min_size(sequence->next_output, sequence->end - 1) / KV_PAGE_TOKENS;
+}
+
+/* Those that a later request with its prompt can share. */
+static inline size_t sequence_prompt_pages(const struct sequence *sequence) {
+    return (sequence->n_prompt - 1) / KV_PAGE_TOKENS;
+}
+
+/* Its next page has come from elsewhere. */
+static inline void sequence_add_keyed_page(struct sequence *sequence, const struct digest *key) {
+    sequence->last_key = *key;
+    sequence->n_keyed_pages++;
+    sequence->n_computed += KV_PAGE_TOKENS;
 }

@@ -15,11 +15,35 @@ enum step_part {
     STEP_PART_COUNT
 };
 
+enum page_kind {
+    PAGE_LASTING,
+    PAGE_WINDOW,
+    PAGE_DRAFTED, /* a drafter's part of a lasting page */
+    N_PAGE_KINDS
+};
+
+enum {
+    MAX_PAGE_MOVES = 256
+};
+
+/* A copy of a page of the KV cache, from or to the host's memory. */
+struct page_move {
+    enum page_kind kind;
+    int32_t page;
+    bool is_export;
+    size_t n_bytes;
+    void *bytes;
+};
+
 struct step {
     size_t count[STEP_PART_COUNT];
     /* Nothing else is queued before it has been waited for. Then it need not start any earlier, and
      * the CPU runs it on the waiting thread, which saves waking two. */
     bool is_alone;
+
+    /* These come first, in order. */
+    struct page_move moves[MAX_PAGE_MOVES];
+    size_t n_moves;
 
     /* For the forward pass. A token may be a sample_feed_token of the step before. */
     int32_t *tokens, *positions, *page_starts;      /* for each row */

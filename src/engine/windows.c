@@ -5,9 +5,12 @@
 
 #include <assert.h>
 
-/* The first page of the snapshot at a page's boundary. */
+size_t windows_snapshot_start(const struct window_reach *reach, size_t end) {
+    return (end - min_size(end, reach->n_kept)) / KV_PAGE_TOKENS;
+}
+
 static size_t first_page_before(const struct windows *windows, size_t end) {
-    return (end - min_size(end, windows->reach.n_kept)) / KV_PAGE_TOKENS;
+    return windows_snapshot_start(&windows->reach, end);
 }
 
 /* Beyond the snapshot at its last boundary: the page of its newest token, and one for drafts. */
@@ -52,14 +55,25 @@ static size_t replay_rows(const struct windows *windows, size_t n_stored, bool i
                     : n_rows;
 }
 
+size_t windows_replay_rows(const struct windows *windows, size_t n_stored) {
+    return replay_rows(windows, n_stored, windows->has_short_replay);
+}
+
+size_t windows_nearest_snapshot(const struct windows *windows, const struct sequence *sequence) {
+    size_t n_stored = sequence->n_computed, n_rows = windows_replay_rows(windows, n_stored);
+    for (size_t end = n_stored; end > 0 && n_stored - end <= n_rows; end -= KV_PAGE_TOKENS)
+        if (!windows->pool || has_snapshot(windows, sequence, end))
+            return end;
+    return 0;
+}
+
 void windows_resume(struct windows *windows, struct sequence *sequence) {
     struct window_pages *own = &sequence->window;
     if (!windows->pool)
         return;
-    size_t n_stored = own->n_stored = sequence->n_computed, start = n_stored;
-    size_t n_rows = replay_rows(windows, n_stored, windows->has_short_replay);
-    while (n_stored - start <= n_rows && !has_snapshot(windows, sequence, start))
-        start -= KV_PAGE_TOKENS; /* the snapshot at 0 is empty, and always there */
+    size_t n_stored = own->n_stored = sequence->n_computed;
+    size_t start = windows_nearest_snapshot(windows, sequence);
+    size_t n_rows = windows_replay_rows(windows, n_stored);
     if (n_stored - start <= n_rows) {
         own->first = own->end = first_page_before(windows, start);
         for (; own->end < start / KV_PAGE_TOKENS; own->end++)
@@ -93,23 +107,34 @@ static bool is_in_snapshot(const struct windows *windows, size_t index, size_t e
     return index >= first_page_before(windows, end) && index < end / KV_PAGE_TOKENS;
 }
 
-static void offer(struct windows *windows, const struct sequence *sequence, size_t index,
-                  bool is_kept) {
-    const struct window_pages *own = &sequence->window;
-    if (own->is_inexact || (own->floor > 0 && index < first_page_before(windows, own->n_stored)))
-        return;
-    const struct digest *key = key_of(windows, sequence, index);
-    int32_t page = own->pages[index], known = page_pool_find(windows->pool, key);
+/* It takes the place of a page with its key that is right in fewer positions. */
+static void publish(struct windows *windows, int32_t page, const struct digest *key, bool is_kept) {
+    int32_t known = page_pool_find(windows->pool, key);
     if (known != NO_PAGE &&
         *page_pool_least_end(windows->pool, known) > *page_pool_least_end(windows->pool, page))
         is_kept |= page_pool_withdraw(windows->pool, known);
     page_pool_publish(windows->pool, page, key, is_kept);
 }
 
+int32_t windows_adopt(struct windows *windows, const struct digest *key) {
+    int32_t page = page_pool_take(windows->pool);
+    assert(page != NO_PAGE);
+    publish(windows, page, key, true);
+    return page;
+}
+
+static void offer(struct windows *windows, const struct sequence *sequence, size_t index,
+                  bool is_kept) {
+    const struct window_pages *own = &sequence->window;
+    if (own->is_inexact || (own->floor > 0 && index < first_page_before(windows, own->n_stored)))
+        return;
+    publish(windows, own->pages[index], key_of(windows, sequence, index), is_kept);
+}
+
 void windows_publish(struct windows *windows, struct sequence *sequence) {
     struct window_pages *own = &sequence->window;
     size_t n_full = min_size(sequence->n_keyed_pages, sequence->n_computed / KV_PAGE_TOKENS);
-    size_t prompt_end = (sequence->n_prompt - 1) / KV_PAGE_TOKENS * KV_PAGE_TOKENS;
+    size_t prompt_end = sequence_prompt_pages(sequence) * KV_PAGE_TOKENS;
     for (; windows->pool && own->n_offered < n_full; own->n_offered++)
         offer(windows, sequence, own->n_offered,
               sequence->keeps_pages && (is_in_snapshot(windows, own->n_offered, own->n_stored) ||

@@ -50,6 +50,20 @@ bool windows_have_room(const struct windows *windows, const struct sequence *seq
                        size_t n_pages);
 void windows_claim(struct windows *windows, struct sequence *sequence);
 
+/* The first page of the snapshot at a page's boundary. */
+size_t windows_snapshot_start(const struct window_reach *reach, size_t end);
+
+/* The rows of a replay after a hit of so many positions. */
+size_t windows_replay_rows(const struct windows *windows, size_t n_stored);
+
+/* The position of the last snapshot in its cached prefix that is no worse than a replay. The one at
+ * 0 is empty, and always there. Without windows, there is one everywhere. */
+size_t windows_nearest_snapshot(const struct windows *windows, const struct sequence *sequence);
+
+/* A page for part of a snapshot from elsewhere, out of some sequence's claim. It is in the cache,
+ * and the caller has a reference. */
+int32_t windows_adopt(struct windows *windows, const struct digest *key);
+
 /* For a sequence that has just taken its cached prefix: lowers `n_computed` as far as it must. */
 void windows_resume(struct windows *windows, struct sequence *sequence);
 

@@ -149,7 +149,7 @@ static isotile_status begin_line(struct batch *batch, size_t index, isotile_erro
         request.exact = json_member(whole.exact, "body");
     else if (is_sound)
         lift_default_limit(batch->service, request.json);
-    if (is_sound && completion_open(batch->service, endpoint, &request, batch->doorbell,
+    if (is_sound && completion_open(batch->service, endpoint, &request, NULL, batch->doorbell,
                                     &entry->completion, &fault)) {
         batch->n_running++;
         eventfd_write(batch->doorbell, 1); /* it may be done already */

@@ -57,6 +57,7 @@ void choice_init(struct choice *choice, const struct params *params,
 void choice_free(struct choice *choice) {
     buf_free(&choice->text);
     buf_free(&choice->token_ids);
+    buf_free(&choice->unmarked);
     logprobs_free(&choice->logprobs);
     message_free(&choice->message);
 }
@@ -74,6 +75,7 @@ void choice_add(struct choice *choice, const isotile_output *output) {
     }
     choice->last_seconds = output->seconds;
     choice->finish = output->finish;
+    choice->is_resumed |= output->is_resumed;
     if (params->return_token_ids)
         json_out_integer(&choice->token_ids, NULL, output->token);
 

@@ -20,6 +20,9 @@ struct choice {
     size_t n_echoed_bytes,
         n_echoed_characters; /* of the prompt, that its tokens so far stand for */
     bool has_been_written;
+    size_t n_chunks;
+    struct buf unmarked; /* for a router: the ids since the last chunk */
+    bool is_resumed;
 
     size_t n_tokens; /* generated */
     isotile_finish finish;

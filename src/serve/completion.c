@@ -5,7 +5,9 @@
 #include "serve/choice.h"
 #include "serve/constraint.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <time.h>
 
@@ -20,11 +22,13 @@ struct part {
     isotile_request *request;
     struct choice *choices; /* NULL until its turn has come */
     bool has_output;
+    size_t n_cached;
 };
 
 struct completion {
     struct service *service;
     struct body body;
+    const struct relay *relay;
     struct params params;
     isotile_grammar *grammar;
     int doorbell;
@@ -83,19 +87,37 @@ static void end_reply(const struct completion *completion, bool has_usage, struc
     buf_puts(out, completion->params.stream ? "}\n\n" : "}");
 }
 
+/* What a router has had of a choice. */
+static struct progress progress_of(const struct completion *completion, size_t index) {
+    const struct relay *relay = completion->relay;
+    return relay && index < relay->n_choices ? relay->progress[index] : (struct progress){0};
+}
+
+/* A choice's chunks follow from its tokens, so those of a resumed one are written and taken back.
+ */
 static void write_chunk(const struct completion *completion, struct choice *choice,
                         struct buf *out) {
     if (!completion->params.stream)
         return;
+    size_t n_before = out->size;
+    if (completion->relay) {
+        const struct part *part = &completion->parts[choice->index / n_choices(completion)];
+        relay_write_mark(out, (struct mark){choice->index, choice->n_chunks, part->n_cached},
+                         &choice->unmarked);
+    }
     begin_reply(completion, out);
     choice_move(choice, out);
     end_reply(completion, completion->params.continuous_usage, out);
+    if (choice->n_chunks++ < progress_of(completion, choice->index).n_chunks)
+        buf_truncate(out, n_before);
 }
 
 static void write_end(const struct completion *completion, struct buf *out) {
     const struct params *params = &completion->params;
     if (params->stream && !params->include_usage)
         return;
+    if (params->stream && completion->relay)
+        buf_puts(out, RELAY_USAGE_MARK "\n");
     begin_reply(completion, out);
     for (size_t p = 0; !params->stream && p < completion->n_parts; p++) {
         for (size_t c = 0; c < n_choices(completion); c++) {
@@ -108,8 +130,29 @@ static void write_end(const struct completion *completion, struct buf *out) {
 
 /* ---- Parts ---- */
 
-static void ring(void *completion) {
-    eventfd_write(((const struct completion *)completion)->doorbell, 1);
+void completion_ring(void *doorbell) {
+    eventfd_write(*(const int *)doorbell, 1);
+}
+
+/* The logprobs of a prompt come only with a fresh run, so such a request is generated again. */
+static bool open_request(struct completion *completion, struct part *part, struct fault *fault) {
+    const struct token_prompt *prompt = part->choices->prompt;
+    isotile_sampling sampling = completion->params.sampling;
+    isotile_tokens resumed[ISOTILE_MAX_CHOICES];
+    for (size_t c = 0; c < n_choices(completion); c++) {
+        struct progress progress = progress_of(completion, part->choices[c].index);
+        resumed[c] = progress.tokens;
+        if (progress.tokens.n_ids == 0)
+            continue;
+        sampling.resumed = sampling.score_prompt || sampling.prompt_only ? NULL : resumed;
+        part->n_cached = progress.n_cached;
+        part->has_output = true;
+    }
+    completion->usage.n_cached += part->n_cached;
+    isotile_status status =
+        isotile_request_open(completion->service->engine, prompt->tokens, prompt->n_tokens,
+                             &sampling, &part->request, &fault->err);
+    return fault_check(fault, status, NULL);
 }
 
 /* No more prompts of a list are queued than could run, so that a long list shuts nobody out. */
@@ -126,10 +169,7 @@ static bool open_parts(struct completion *completion, struct fault *fault) {
         for (size_t c = 0; c < n; c++)
             choice_init(&part->choices[c], &completion->params, service->tokenizer, prompt,
                         completion->n_opened * n + c);
-        isotile_status status =
-            isotile_request_open(service->engine, prompt->tokens, prompt->n_tokens,
-                                 &completion->params.sampling, &part->request, &fault->err);
-        if (!fault_check(fault, status, NULL))
+        if (!open_request(completion, part, fault))
             return false;
     }
     return true;
@@ -139,7 +179,7 @@ static void observe_choice(struct metrics *metrics, const struct choice *choice,
                            double queue_seconds) {
     double decode_seconds = choice->last_seconds - choice->first_seconds;
     metrics_count_finish(metrics, choice->finish);
-    if (choice->finish == ISOTILE_FINISH_NONE || choice->n_tokens == 0)
+    if (choice->finish == ISOTILE_FINISH_NONE || choice->n_tokens == 0 || choice->is_resumed)
         return;
     metrics_observe(metrics, MEASURE_WHOLE_TIME, choice->last_seconds);
     metrics_observe(metrics, MEASURE_QUEUE_TIME, queue_seconds);
@@ -168,7 +208,7 @@ static void close_part(struct completion *completion, struct part *part) {
 static void take_output(struct completion *completion, struct part *part,
                         const isotile_output *output, struct buf *out) {
     if (!part->has_output)
-        completion->usage.n_cached += isotile_request_cached_tokens(part->request);
+        completion->usage.n_cached += part->n_cached = isotile_request_cached_tokens(part->request);
     part->has_output = true;
     if (output->is_prompt) {
         for (size_t c = 0; c < n_choices(completion); c++)
@@ -176,9 +216,12 @@ static void take_output(struct completion *completion, struct part *part,
         return;
     }
     struct choice *choice = &part->choices[output->choice];
-    metrics_observe(&completion->service->metrics,
-                    choice->n_tokens ? MEASURE_TOKEN_GAP : MEASURE_FIRST_TOKEN,
-                    output->seconds - choice->last_seconds);
+    if (completion->relay && completion->params.stream)
+        relay_note_token(&choice->unmarked, output->token);
+    if (!output->is_resumed)
+        metrics_observe(&completion->service->metrics,
+                        choice->n_tokens ? MEASURE_TOKEN_GAP : MEASURE_FIRST_TOKEN,
+                        output->seconds - choice->last_seconds);
     choice_add(choice, output);
     completion->usage.n_generated++;
     if (choice_has_news(choice))
@@ -206,12 +249,71 @@ static bool poll_part(struct completion *completion, struct part *part, struct b
 
 /* ---- The whole ---- */
 
+/* Gives the request its prompts, its id and its seed: one for all prompts, since the reply tells
+ * one.
+ */
+static bool read_request(struct completion *completion, enum endpoint endpoint,
+                         struct fault *fault) {
+    struct params *params = &completion->params;
+    if (!params_read(completion->service, endpoint, &completion->body, params, fault))
+        return false;
+    if (completion->relay) {
+        const struct plan *plan = &completion->relay->plan;
+        if (strcmp(plan->identity, completion->service->identity) != 0)
+            return fault_set(fault, HTTP_CONFLICT, NULL, "other_identity",
+                             "the request was planned for another model or other settings");
+        snprintf(completion->id, sizeof completion->id, "%s", plan->id);
+        completion->created = plan->created;
+        params->sampling.seed = plan->seed;
+        params->planned = plan->prompts;
+        params->n_planned = plan->n_prompts;
+    } else {
+        hex_random(ID_BYTES, completion->id);
+        completion->created = time(NULL);
+        params->sampling.seed =
+            params->sampling.has_seed ? params->sampling.seed : isotile_random_seed();
+    }
+    params->sampling.has_seed = true;
+    return prompts_read(completion->service, params, &completion->prompts, &completion->n_parts,
+                        fault);
+}
+
+static bool write_plan(struct completion *completion, struct buf *out, struct fault *fault) {
+    struct params *params = &completion->params;
+    isotile_tokens *prompts = arena_array(&params->arena, completion->n_parts, sizeof *prompts);
+    if (!prompts)
+        return fault_no_memory(fault);
+    for (size_t p = 0; p < completion->n_parts; p++)
+        prompts[p] =
+            (isotile_tokens){completion->prompts[p].tokens, completion->prompts[p].n_tokens};
+    plan_write(&(struct plan){.identity = completion->service->identity,
+                              .id = completion->id,
+                              .salt = params->sampling.cache_salt,
+                              .created = completion->created,
+                              .seed = params->sampling.seed,
+                              .prompts = prompts,
+                              .n_prompts = completion->n_parts,
+                              .n_choices = n_choices(completion),
+                              .is_streamed = params->stream,
+                              .uses_cache =
+                                  !params->sampling.score_prompt && !params->sampling.prompt_only},
+               out);
+    return true;
+}
+
+bool completion_plan(struct service *service, enum endpoint endpoint, const struct body *body,
+                     struct buf *out, struct fault *fault) {
+    struct completion completion = {service, *body};
+    bool is_sound =
+        read_request(&completion, endpoint, fault) && write_plan(&completion, out, fault);
+    params_free(&completion.params);
+    return is_sound;
+}
+
 static bool prepare(struct completion *completion, enum endpoint endpoint, struct fault *fault) {
     struct params *params = &completion->params;
     isotile_sampling *sampling = &params->sampling;
-    if (!params_read(completion->service, endpoint, &completion->body, params, fault) ||
-        !prompts_read(completion->service, params, &completion->prompts, &completion->n_parts,
-                      fault) ||
+    if (!read_request(completion, endpoint, fault) ||
         !constraint_compile(completion->service, params, &completion->body, &completion->grammar,
                             fault))
         return false;
@@ -226,26 +328,21 @@ static bool prepare(struct completion *completion, enum endpoint endpoint, struc
                              "the reply would echo more than %d tokens and logprobs; send the "
                              "prompts in parts, or lower `n` or `logprobs`",
                              MAX_ECHOED);
-    if (!sampling->has_seed)
-        sampling->seed = isotile_random_seed(); /* one for all prompts, since the reply tells one */
-    sampling->has_seed = true;
-    sampling->notify = ring;
-    sampling->notify_user = completion;
+    sampling->notify = completion_ring;
+    sampling->notify_user = &completion->doorbell;
     completion->parts = arena_array(&params->arena, completion->n_parts, sizeof *completion->parts);
     return completion->parts ? open_parts(completion, fault) : fault_no_memory(fault);
 }
 
 bool completion_open(struct service *service, enum endpoint endpoint, const struct body *body,
-                     int doorbell, struct completion **out, struct fault *fault) {
+                     const struct relay *relay, int doorbell, struct completion **out,
+                     struct fault *fault) {
     struct completion *completion = calloc(1, sizeof *completion);
     if (!completion)
         return fault_no_memory(fault);
-    *completion = (struct completion){service, *body, .doorbell = doorbell, .created = time(NULL)};
+    *completion = (struct completion){service, *body, relay, .doorbell = doorbell};
     json_incref(body->json);
     json_incref(body->exact);
-    uint8_t id[ID_BYTES];
-    randombytes_buf(id, sizeof id);
-    hex_encode(id, sizeof id, completion->id);
     if (!prepare(completion, endpoint, fault)) {
         completion_close(completion);
         return false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "serve/params.h"
+#include "serve/relay.h"
 
 struct completion;
 
@@ -17,9 +18,18 @@ enum completion_state {
 };
 
 /* Checks everything that could make the request fail, and queues it. `doorbell` is an eventfd that
- * becomes readable when there is news. It keeps its own reference to the body. */
+ * becomes readable when there is news. It keeps its own reference to the body, and borrows the
+ * relay, which is NULL unless a router has sent the request. */
 bool completion_open(struct service *service, enum endpoint endpoint, const struct body *body,
-                     int doorbell, struct completion **completion, struct fault *fault);
+                     const struct relay *relay, int doorbell, struct completion **completion,
+                     struct fault *fault);
+
+/* An isotile_notify_fn for a pointer to such an eventfd. */
+void completion_ring(void *doorbell);
+
+/* For a router: appends the plan of a request, and runs nothing. */
+bool completion_plan(struct service *service, enum endpoint endpoint, const struct body *body,
+                     struct buf *out, struct fault *fault);
 
 /* Cancels what still runs. Accepts NULL. */
 void completion_close(struct completion *completion);

@@ -1,7 +1,6 @@
 #include "serve/exchange.h"
 
-#include "serve/routes.h"
-
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -13,6 +12,18 @@ const char *exchange_header(const struct exchange *exchange, const char *name) {
 int exchange_socket(const struct exchange *exchange) {
     return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
         ->connect_fd;
+}
+
+bool exchange_await(struct exchange *exchange, int fd, int milliseconds) {
+    struct pollfd events[] = {
+        {exchange_socket(exchange), POLLRDHUP}, {exchange->server->alarm, POLLIN}, {fd, POLLIN}};
+    if (poll(events, COUNT_OF(events), milliseconds) == 0)
+        return false;
+    if (events[0].revents)
+        return fault_set(&exchange->fault, HTTP_CLIENT_LEFT, NULL, NULL, "the client hung up");
+    return !events[1].revents ||
+           fault_set(&exchange->fault, HTTP_UNAVAILABLE, NULL, CODE_SHUTTING_DOWN,
+                     "the server was stopped before this reply was complete");
 }
 
 /* libmicrohttpd starts its clock when a connection that had no timeout gets one. */
@@ -54,14 +65,13 @@ enum MHD_Result exchange_send(struct exchange *exchange, enum http_status status
         {"X-Content-Type-Options", "nosniff"},
         {"Cache-Control", "no-cache"},
         {"Access-Control-Allow-Origin", origin},
-        {"Access-Control-Expose-Headers",
-         origin ? "Retry-After, Isotile-Ignored-Parameters" : NULL},
+        {"Access-Control-Expose-Headers", origin ? "Retry-After, " IGNORED_HEADER : NULL},
         {"Vary", exchange->server->options.n_origins ? "Origin" : NULL},
         {"Allow", status == HTTP_METHOD_NOT_ALLOWED ? exchange->route->method : NULL},
         {"WWW-Authenticate", status == HTTP_UNAUTHORIZED ? "Bearer" : NULL},
         {"Retry-After", asks_patience ? "1" : NULL},
         {"Connection", is_last ? "close" : NULL},
-        {"Isotile-Ignored-Parameters", exchange->ignored.size ? exchange->ignored.data : NULL},
+        {IGNORED_HEADER, exchange->ignored.size ? exchange->ignored.data : NULL},
     };
     for (size_t i = 0; i < COUNT_OF(headers); i++)
         if (headers[i][1])
@@ -86,10 +96,16 @@ enum MHD_Result exchange_send_out(struct exchange *exchange, const char *content
     return send_out(exchange, HTTP_OK, content_type);
 }
 
+enum MHD_Result exchange_send_json(struct exchange *exchange, enum http_status status) {
+    return send_out(exchange, status, JSON_TYPE);
+}
+
 enum MHD_Result exchange_send_fault(struct exchange *exchange) {
+    if (exchange->fault.status == HTTP_CLIENT_LEFT)
+        return MHD_NO;
     buf_free(&exchange->out);
     buf_putc(&exchange->out, '{');
     fault_write(&exchange->out, &exchange->fault);
     buf_putc(&exchange->out, '}');
-    return send_out(exchange, exchange->fault.status, JSON_TYPE);
+    return exchange_send_json(exchange, exchange->fault.status);
 }

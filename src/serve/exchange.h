@@ -1,7 +1,8 @@
-/* exchange: one HTTP request and its reply, on its connection's thread. Private to the server. */
+/* exchange: one HTTP request and its reply, on its connection's thread.
+ * It is for the server and its sites. */
 #pragma once
 
-#include "serve/completion.h"
+#include "serve/params.h"
 #include "serve/server.h"
 
 #include <microhttpd.h>
@@ -12,13 +13,34 @@ enum {
     ADDRESS_BYTES = 64
 };
 
+struct exchange;
+
+struct route {
+    const char *method;
+    const char *path; /* one that ends in "*" takes any rest */
+    enum MHD_Result (*answer)(struct exchange *exchange);
+    enum endpoint endpoint;
+    bool is_public; /* it needs no API key */
+};
+
+/* What a server answers. */
+struct site {
+    const struct route *routes;
+    size_t n_routes;
+    /* Ends the work of an exchange that has a subject. Unless `note` is NULL, it also counts the
+     * reply, and may add to its line in the log. */
+    void (*finish)(struct exchange *exchange, enum http_status status, struct buf *note);
+    const char *starting; /* what the server is doing while it has no subject */
+    size_t n_descriptors; /* that a connection may need */
+};
+
 struct server {
     struct server_options options;
     struct MHD_Daemon *daemon;
     char url[ADDRESS_BYTES + 32];
     int alarm;          /* an eventfd that becomes readable, for good, when replies must end */
     sem_t large_bodies; /* how many more may be parsed now */
-    _Atomic(struct service *) service;
+    _Atomic(void *) subject;
     atomic_bool is_draining;
     _Atomic size_t n_exchanges, n_completions, n_body_bytes;
 };
@@ -26,7 +48,7 @@ struct server {
 struct exchange {
     struct server *server;
     struct MHD_Connection *connection;
-    struct service *service;
+    void *subject;
     const struct route *route;
     const char *method, *path;
     double started;
@@ -37,17 +59,23 @@ struct exchange {
     bool has_unread_body;
     enum http_status status; /* 0 until a reply is queued */
 
-    struct completion *completion;
-    bool has_place;     /* in the queue */
-    int doorbell;       /* -1 if there is none */
+    void *work;         /* the site's */
+    bool is_quiet;      /* unless it fails, it is neither logged nor counted */
     struct buf ignored; /* the names of the body's unknown members */
     struct buf out;
+
+    /* Of a stream of events. */
+    bool (*await_events)(struct exchange *exchange, int milliseconds);
     size_t n_sent;
-    enum completion_state state;
+    bool has_ended;
 };
 
 const char *exchange_header(const struct exchange *exchange, const char *name);
 int exchange_socket(const struct exchange *exchange);
+
+/* Waits until `fd`, which may be -1, is readable. Returns false if the time runs out first, or with
+ * a fault if the client hangs up or the server stops. */
+bool exchange_await(struct exchange *exchange, int fd, int milliseconds);
 
 /* Begins the idle time anew. The time that we spend on a reply is not the client's. */
 void exchange_reset_idle(const struct exchange *exchange);
@@ -56,13 +84,16 @@ void exchange_reset_idle(const struct exchange *exchange);
 void exchange_drop_body(struct exchange *exchange);
 
 /* These queue a reply. The first adds the headers that all have, and takes over the response, which
- * may be NULL. The others send `out`, and the fault. */
+ * may be NULL. The others send `out`, and the fault, unless the client has left. */
 enum MHD_Result exchange_send(struct exchange *exchange, enum http_status status,
                               struct MHD_Response *response, const char *content_type);
 enum MHD_Result exchange_send_out(struct exchange *exchange, const char *content_type);
+enum MHD_Result exchange_send_json(struct exchange *exchange, enum http_status status);
 enum MHD_Result exchange_send_fault(struct exchange *exchange);
 
 /* The request's Origin, if it is one that the server was told to allow. Else NULL. */
 const char *exchange_allowed_origin(const struct exchange *exchange);
 
 #define JSON_TYPE "application/json"
+#define IGNORED_HEADER "Isotile-Ignored-Parameters"
+#define CODE_SHUTTING_DOWN "shutting_down"

@@ -12,12 +12,15 @@ enum http_status {
     HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
     HTTP_METHOD_NOT_ALLOWED = 405,
+    HTTP_CONFLICT = 409,
     HTTP_TOO_LARGE = 413,
     HTTP_UNSUPPORTED_ENCODING = 415,
     HTTP_TOO_MANY_REQUESTS = 429,
     HTTP_CLIENT_LEFT = 499, /* only ever logged */
     HTTP_SERVER_ERROR = 500,
-    HTTP_UNAVAILABLE = 503
+    HTTP_BAD_GATEWAY = 502,
+    HTTP_UNAVAILABLE = 503,
+    N_HTTP_STATUSES = 600
 };
 
 /* A zeroed struct is no fault. */

@@ -1,13 +1,15 @@
-/* generate: a completion on an HTTP exchange, whole or as server-sent events, for as long as its
- * client is there. Private to the server. */
+/* generate: a completion as the work of an HTTP exchange, whole or streamed. */
 #pragma once
 
+#include "serve/completion.h"
 #include "serve/exchange.h"
 
-/* Takes a place in the queue and opens the completion, or else sets the exchange's fault. */
-bool generate_open(struct exchange *exchange, enum endpoint endpoint, const struct body *body);
+/* Takes a place in the queue and opens the completion, or else sets the exchange's fault. It takes
+ * over the relay, and leaves it zeroed. */
+bool generate_open(struct exchange *exchange, enum endpoint endpoint, const struct body *body,
+                   struct relay *relay);
 
 enum MHD_Result generate_answer(struct exchange *exchange);
 
-/* Cancels what still runs and gives up the place, if there is one. */
-void generate_close(struct exchange *exchange);
+/* Cancels what still runs and gives up the place, if there is one. `note` may be NULL. */
+void generate_close(struct exchange *exchange, struct buf *note);

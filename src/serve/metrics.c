@@ -1,12 +1,15 @@
 #include "serve/metrics.h"
 
-#include "base/utf8.h"
+#include "serve/prometheus.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+
+enum {
+    N_DRAFT_PLACES = 16
+};
 
 static const double seconds[N_BUCKETS] = {0.001, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.07,
                                           0.1,   0.2,    0.4,   0.7,  1,    2,    5,
@@ -74,42 +77,22 @@ void metrics_count_reply(struct metrics *metrics, unsigned http_status) {
     count(metrics, &metrics->n_replies[http_status % COUNT_OF(metrics->n_replies)]);
 }
 
-struct page {
-    struct buf *out;
-    struct buf model_label;
-};
-
-static void describe(struct page *page, const char *prefix, const char *name, const char *type,
-                     const char *help) {
-    buf_printf(page->out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, name, help, prefix, name,
-               type);
-}
-
-/* `label` is NULL or the name of a second label. */
-static void sample(struct page *page, const char *prefix, const char *name, const char *suffix,
-                   const char *label, const char *text, double value) {
-    buf_printf(page->out, "%s%s%s{%s", prefix, name, suffix, page->model_label.data);
-    if (label)
-        buf_printf(page->out, ",%s=\"%s\"", label, text);
-    buf_printf(page->out, "} %.15g\n", value);
-}
-
-static void write_histogram(struct page *page, const char *name, enum measure measure,
+static void write_histogram(struct prometheus *page, const char *name, enum measure measure,
                             const struct histogram *histogram) {
-    describe(page, "vllm:", name, "histogram", measures[measure].help);
+    prometheus_describe(page, "vllm:", name, "histogram", measures[measure].help);
     uint64_t total = 0;
     for (size_t i = 0; i <= N_BUCKETS; i++) {
         char bound[32] = "+Inf";
         if (i < N_BUCKETS)
             snprintf(bound, sizeof bound, "%g", measures[measure].bounds[i]);
         total += histogram->counts[i];
-        sample(page, "vllm:", name, "_bucket", "le", bound, (double)total);
+        prometheus_sample(page, "vllm:", name, "_bucket", "le", bound, (double)total);
     }
-    sample(page, "vllm:", name, "_sum", NULL, NULL, histogram->sum);
-    sample(page, "vllm:", name, "_count", NULL, NULL, (double)total);
+    prometheus_sample(page, "vllm:", name, "_sum", NULL, NULL, histogram->sum);
+    prometheus_sample(page, "vllm:", name, "_count", NULL, NULL, (double)total);
 }
 
-static void write_own_counts(struct page *page, const isotile_engine_stats *stats) {
+static void write_own_counts(struct prometheus *page, const isotile_engine_stats *stats) {
     const struct {
         const char *name, *help;
         uint64_t value;
@@ -126,11 +109,14 @@ static void write_own_counts(struct page *page, const isotile_engine_stats *stat
         {"rebalances_total", "New placements of a layer's experts.", stats->n_rebalances},
         {"moved_experts_total", "Slots that have been given another expert.",
          stats->n_moved_experts},
+        {"store_writes_total", "Objects written to the KV store.", stats->n_store_writes},
+        {"store_drops_total", "Objects that could not be.", stats->n_store_drops},
+        {"store_corrupt_total", "Objects that were found damaged.", stats->n_store_corrupt},
+        {"store_errors_total", "Calls to the KV store that failed.", stats->n_store_errors},
     };
     for (size_t i = 0; i < COUNT_OF(values); i++) {
-        const char *type = str_ends_with(values[i].name, "_total") ? "counter" : "gauge";
-        describe(page, "isotile_", values[i].name, type, values[i].help);
-        sample(page, "isotile_", values[i].name, "", NULL, NULL, (double)values[i].value);
+        prometheus_single(page, "isotile_", values[i].name, values[i].help,
+                          (double)values[i].value);
     }
 }
 
@@ -140,7 +126,20 @@ static double kv_usage(const isotile_engine_stats *stats) {
                 (double)stats->n_window_pages_used / (double)max_size(1, stats->n_window_pages));
 }
 
-static void write_engine(struct page *page, const isotile_engine *engine) {
+static void write_acceptance(struct prometheus *page, const isotile_engine *engine) {
+    static const char name[] = "spec_decode_num_accepted_tokens_per_pos_total";
+    uint64_t n_accepted[N_DRAFT_PLACES];
+    isotile_engine_get_acceptance(engine, n_accepted, N_DRAFT_PLACES);
+    prometheus_describe(page, "vllm:", name, "counter",
+                        "Accepted drafts, by their place in a step.");
+    for (size_t place = 0; place < N_DRAFT_PLACES; place++) {
+        char text[8];
+        snprintf(text, sizeof text, "%zu", place);
+        prometheus_sample(page, "vllm:", name, "", "position", text, (double)n_accepted[place]);
+    }
+}
+
+static void write_engine(struct prometheus *page, const isotile_engine *engine) {
     isotile_engine_stats stats = {.size = sizeof stats};
     isotile_engine_get_stats(engine, &stats);
     const struct {
@@ -161,6 +160,10 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
          (double)stats.n_prompt_tokens, "gpu_prefix_cache_queries_total"},
         {"prefix_cache_hits_total", "Tokens found there.", (double)stats.n_cached_tokens,
          "gpu_prefix_cache_hits_total"},
+        {"external_prefix_cache_queries_total", "Tokens looked up in the KV store.",
+         (double)stats.n_store_queried_tokens},
+        {"external_prefix_cache_hits_total", "Tokens found there.",
+         (double)stats.n_store_found_tokens},
         {"spec_decode_num_drafts_total", "Steps of sequences that decode with a drafter.",
          (double)stats.n_decode_steps},
         {"spec_decode_num_draft_tokens_total", "Drafts that were verified.",
@@ -170,19 +173,23 @@ static void write_engine(struct page *page, const isotile_engine *engine) {
     };
     for (size_t i = 0; i < 2 * COUNT_OF(values); i++) {
         const char *name = i % 2 ? values[i / 2].alias : values[i / 2].name;
-        if (!name)
-            continue;
-        const char *type = str_ends_with(name, "_total") ? "counter" : "gauge";
-        describe(page, "vllm:", name, type, values[i / 2].help);
-        sample(page, "vllm:", name, "", NULL, NULL, values[i / 2].value);
+        if (name)
+            prometheus_single(page, "vllm:", name, values[i / 2].help, values[i / 2].value);
     }
+    write_acceptance(page, engine);
     write_own_counts(page, &stats);
+    isotile_engine_info info = {.size = sizeof info};
+    isotile_engine_get_info(engine, &info);
+    if (info.store_namespace)
+        prometheus_single(page, "isotile_", "store_up", "Whether the KV store works.",
+                          isotile_engine_check_store(engine, NULL) == ISOTILE_OK);
 }
 
 /* `loads` is [layers][n_each]. Layers without any are left out. */
-static void write_by_layer(struct page *page, const char *name, const char *help, const char *label,
-                           const uint64_t *loads, size_t n_layers, size_t n_each) {
-    describe(page, "isotile_", name, "counter", help);
+static void write_by_layer(struct prometheus *page, const char *name, const char *help,
+                           const char *label, const uint64_t *loads, size_t n_layers,
+                           size_t n_each) {
+    prometheus_describe(page, "isotile_", name, "counter", help);
     for (size_t layer = 0; layer < n_layers; layer++, loads += n_each) {
         uint64_t any = 0;
         for (size_t i = 0; i < n_each; i++)
@@ -193,7 +200,7 @@ static void write_by_layer(struct page *page, const char *name, const char *help
     }
 }
 
-static void write_loads(struct page *page, const isotile_engine *engine) {
+static void write_loads(struct prometheus *page, const isotile_engine *engine) {
     isotile_engine_info info = {.size = sizeof info};
     isotile_engine_get_info(engine, &info);
     if (info.n_experts == 0)
@@ -209,48 +216,31 @@ static void write_loads(struct page *page, const isotile_engine *engine) {
                    info.n_layers, info.n_experts);
     write_by_layer(page, "rank_expert_tokens_total", "Rows that the experts of a rank have had.",
                    "rank", rank_loads, info.n_layers, info.n_ranks);
-    describe(page, "isotile_", "expert_bytes", "gauge", "The memory for experts on each rank.");
-    sample(page, "isotile_", "expert_bytes", "", NULL, NULL, (double)info.expert_bytes);
+    prometheus_describe(page, "isotile_", "expert_bytes", "gauge",
+                        "The memory for experts on each rank.");
+    prometheus_sample(page, "isotile_", "expert_bytes", "", NULL, NULL, (double)info.expert_bytes);
     free(loads);
 }
 
-static void write_requests(struct page *page, const struct metrics *metrics) {
+static void write_requests(struct prometheus *page, const struct metrics *metrics) {
     static const char *const reasons[N_FINISH_REASONS] = {"abort", "stop", "length"};
-    describe(page, "vllm:", "request_success_total", "counter", "Replies, by how they ended.");
+    prometheus_describe(page, "vllm:", "request_success_total", "counter",
+                        "Replies, by how they ended.");
     for (size_t i = 0; i < N_FINISH_REASONS; i++)
-        sample(page, "vllm:", "request_success_total", "", "finished_reason", reasons[i],
-               (double)metrics->n_finished[i]);
+        prometheus_sample(page, "vllm:", "request_success_total", "", "finished_reason", reasons[i],
+                          (double)metrics->n_finished[i]);
     for (enum measure i = 0; i < MEASURE_COUNT; i++) {
         write_histogram(page, measures[i].name, i, &metrics->histograms[i]);
         if (measures[i].alias)
             write_histogram(page, measures[i].alias, i, &metrics->histograms[i]);
     }
-    describe(page, "isotile_", "http_requests_total", "counter", "HTTP requests, by status.");
-    for (size_t status = 0; status < COUNT_OF(metrics->n_replies); status++) {
-        char text[8];
-        snprintf(text, sizeof text, "%zu", status);
-        if (metrics->n_replies[status])
-            sample(page, "isotile_", "http_requests_total", "", "status", text,
-                   (double)metrics->n_replies[status]);
-    }
+    prometheus_replies(page, metrics->n_replies);
 }
 
 void metrics_write(struct metrics *metrics, const isotile_engine *engine, const char *model_name,
                    struct buf *out) {
-    struct page page = {out};
-    buf_puts(&page.model_label, "model_name=\"");
-    for (size_t at = 0, length, n_bytes = strlen(model_name); at < n_bytes; at += length) {
-        int32_t code;
-        length = utf8_decode(model_name + at, n_bytes - at, &code);
-        if (code < 0)
-            buf_puts(&page.model_label, UTF8_REPLACEMENT);
-        else if (code == '"' || code == '\\' || code == '\n')
-            buf_printf(&page.model_label, "\\%c", code == '\n' ? 'n' : code);
-        else
-            buf_append(&page.model_label, model_name + at, length);
-    }
-    buf_putc(&page.model_label, '"');
-    out->failed |= page.model_label.failed;
+    struct prometheus page;
+    prometheus_begin(&page, model_name, out);
     if (!out->failed) {
         write_engine(&page, engine);
         write_loads(&page, engine);
@@ -258,5 +248,5 @@ void metrics_write(struct metrics *metrics, const isotile_engine *engine, const 
         write_requests(&page, metrics);
         pthread_mutex_unlock(&metrics->lock);
     }
-    buf_free(&page.model_label);
+    prometheus_end(&page);
 }

@@ -2,8 +2,7 @@
  * dashboards work. Any thread may call these functions. */
 #pragma once
 
-#include "base/buf.h"
-#include "isotile.h"
+#include "serve/fault.h"
 
 #include <pthread.h>
 
@@ -33,7 +32,7 @@ struct metrics {
         double sum;
     } histograms[MEASURE_COUNT];
     uint64_t n_finished[N_FINISH_REASONS];
-    uint64_t n_replies[600]; /* by HTTP status */
+    uint64_t n_replies[N_HTTP_STATUSES];
 };
 
 void metrics_init(struct metrics *metrics);

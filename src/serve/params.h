@@ -21,6 +21,8 @@ struct params {
     json_t *json;
     const json_t *prompt, *messages, *tokens;
     const char *model;
+    const isotile_tokens *planned; /* the prompts' tokens, if a router has had them made already */
+    size_t n_planned;
     bool is_seed_negative;
     bool stream, include_usage, continuous_usage;
     bool logprobs, echo, return_token_ids, return_token_strs;

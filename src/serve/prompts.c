@@ -30,6 +30,8 @@ static bool render(const struct service *service, struct params *params,
     if (json_is_array(json_member(params->json, "tools")) &&
         json_array_size(json_member(params->json, "tools")) == 0)
         json_object_del(params->json, "tools"); /* templates would take it for a chat with tools */
+    if (prompt->tokens)
+        return true;
     char *request = json_dumps(params->json, JSON_COMPACT), *text;
     if (!request)
         return fault_no_memory(fault);
@@ -52,6 +54,8 @@ static bool read_prompt(const struct service *service, struct params *params, co
         int32_t *tokens;
         prompt->text = json_string_value(value);
         prompt->n_bytes = json_string_length(value);
+        if (prompt->tokens)
+            return true;
         isotile_status status = isotile_tokenize(service->tokenizer, prompt->text, prompt->n_bytes,
                                                  flags, &tokens, &prompt->n_tokens, &fault->err);
         return fault_check(fault, status, "prompt") && keep_tokens(params, tokens, prompt, fault);
@@ -114,7 +118,12 @@ bool prompts_read(const struct service *service, struct params *params, struct t
     struct token_prompt *prompts = arena_array(&params->arena, n, sizeof *prompts);
     if (!prompts)
         return fault_no_memory(fault);
+    if (params->planned && params->n_planned != n)
+        return fault_invalid(fault, name, "the relay has %zu prompts, and the request %zu",
+                             params->n_planned, n);
     for (size_t i = 0; i < n; i++) {
+        if (params->planned)
+            prompts[i] = (struct token_prompt){params->planned[i].ids, params->planned[i].n_ids};
         bool is_read = params->messages ? render(service, params, prompts, fault)
                                         : read_prompt(service, params,
                                                       is_list ? json_array_get(value, i) : value,

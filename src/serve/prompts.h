@@ -11,7 +11,7 @@ enum {
 struct token_prompt {
     const int32_t *tokens;
     size_t n_tokens;
-    const char *text; /* NULL if it came as tokens and is not echoed */
+    const char *text; /* may be NULL unless it is echoed */
     size_t n_bytes;
 };
 

@@ -1,9 +1,8 @@
 /* libmicrohttpd's callbacks: the life of the server, and of each exchange up to its route. */
 #include "base/clock.h"
 #include "base/system.h"
-#include "serve/generate.h"
+#include "serve/admit.h"
 #include "serve/listener.h"
-#include "serve/routes.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -39,9 +38,8 @@ static struct exchange *begin_exchange(struct server *server, struct MHD_Connect
     struct exchange *exchange = calloc(1, sizeof *exchange);
     if (!exchange)
         return NULL;
-    *exchange = (struct exchange){server,           connection,   server->service,
-                                  .method = method, .path = path, .started = clock_seconds(),
-                                  .doorbell = -1};
+    *exchange = (struct exchange){server,           connection,   server->subject,
+                                  .method = method, .path = path, .started = clock_seconds()};
     system_name_thread("http");
     char address[ADDRESS_BYTES];
     listener_name_address(
@@ -51,7 +49,7 @@ static struct exchange *begin_exchange(struct server *server, struct MHD_Connect
              path);
     /* Before the check for draining, so that one of the two sees the other. */
     server->n_exchanges++;
-    routes_admit(exchange);
+    admit(exchange);
 
     const char *length = exchange_header(exchange, "Content-Length");
     exchange->has_unread_body =
@@ -119,13 +117,8 @@ static void linger(const struct exchange *exchange) {
             break;
 }
 
-static void log_exchange(const struct exchange *exchange, enum http_status status) {
-    char counts[100] = "";
-    if (exchange->completion) {
-        struct usage usage = completion_usage(exchange->completion);
-        snprintf(counts, sizeof counts, " prompt=%zu cached=%zu generated=%zu", usage.n_prompt,
-                 usage.n_cached, usage.n_generated);
-    }
+static void log_exchange(const struct exchange *exchange, enum http_status status,
+                         const char *note) {
     /* The message of a client's error may quote its prompt, so only ours are logged. */
     const struct fault *fault = &exchange->fault;
     const char *cause = status >= HTTP_SERVER_ERROR ? fault->err.message
@@ -133,7 +126,7 @@ static void log_exchange(const struct exchange *exchange, enum http_status statu
                                                     : "";
     isotile_error line; /* cleans what the client chose */
     error_write(&line, ISOTILE_OK, "%s %d %.3fs%s%s%s%s%s", exchange->log_head, (int)status,
-                clock_seconds() - exchange->started, counts,
+                clock_seconds() - exchange->started, note,
                 exchange->ignored.size ? " ignored=" : "",
                 exchange->ignored.size ? exchange->ignored.data : "", cause[0] ? " " : "", cause);
     exchange->server->options.log(line.message);
@@ -148,10 +141,13 @@ static void end_exchange(void *context, struct MHD_Connection *connection UNUSED
     enum http_status status = exchange->fault.status ? exchange->fault.status
                               : ending == MHD_REQUEST_TERMINATED_COMPLETED_OK ? exchange->status
                                                                               : HTTP_CLIENT_LEFT;
-    if (exchange->service)
-        metrics_count_reply(&exchange->service->metrics, status);
-    log_exchange(exchange, status);
-    generate_close(exchange);
+    bool is_quiet = exchange->is_quiet && status == HTTP_OK;
+    struct buf note = {0};
+    if (exchange->subject)
+        server->options.site->finish(exchange, status, is_quiet ? NULL : &note);
+    if (!is_quiet)
+        log_exchange(exchange, status, note.size ? note.data : "");
+    buf_free(&note);
     server->n_exchanges--;
     if (exchange->has_unread_body)
         linger(exchange);
@@ -164,12 +160,11 @@ static void end_exchange(void *context, struct MHD_Connection *connection UNUSED
 
 /* ---- The server ---- */
 
-/* A connection has a socket, and an eventfd while it generates. */
-static unsigned connection_limit(void) {
+static unsigned connection_limit(const struct site *site) {
     struct rlimit limit = {1024, 1024};
     getrlimit(RLIMIT_NOFILE, &limit);
     size_t n_free = limit.rlim_cur - min_size(limit.rlim_cur / 2, SPARE_DESCRIPTORS);
-    return (unsigned)min_size(MAX_CONNECTIONS, n_free / 2);
+    return (unsigned)min_size(MAX_CONNECTIONS, n_free / site->n_descriptors);
 }
 
 isotile_status server_start(const struct server_options *options, struct server **out,
@@ -187,7 +182,7 @@ isotile_status server_start(const struct server_options *options, struct server 
         server->daemon = MHD_start_daemon(
             MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
             NULL, handle, server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
-            end_exchange, server, MHD_OPTION_CONNECTION_LIMIT, connection_limit(),
+            end_exchange, server, MHD_OPTION_CONNECTION_LIMIT, connection_limit(options->site),
             MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds,
             MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES, MHD_OPTION_END);
     if (status == ISOTILE_OK && !server->daemon)
@@ -205,8 +200,8 @@ const char *server_url(const struct server *server) {
     return server->url;
 }
 
-void server_set_service(struct server *server, struct service *service) {
-    server->service = service;
+void server_set_subject(struct server *server, void *subject) {
+    server->subject = subject;
 }
 
 size_t server_drain(struct server *server) {

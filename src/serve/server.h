@@ -2,10 +2,14 @@
  * tokenized and written, so that a slow or costly one holds up no other. */
 #pragma once
 
-#include "serve/service.h"
+#include "base/error.h"
+
+/* The routes of a model, whose subject is a service. */
+extern const struct site model_site;
 
 /* The server borrows the strings. */
 struct server_options {
+    const struct site *site;
     const char *host;
     uint16_t port;              /* 0: any that is free */
     const char *api_key;        /* NULL: none */
@@ -20,15 +24,15 @@ struct server_options {
 struct server;
 
 /* Listens at once, so that a port that is taken is known before a model is loaded. Until the server
- * has a service, it answers 503. */
+ * has a subject, it answers 503. */
 isotile_status server_start(const struct server_options *options, struct server **server,
                             isotile_error *err);
 
 /* Such as http://127.0.0.1:8000. */
 const char *server_url(const struct server *server);
 
-/* Borrows the service until the server is stopped. */
-void server_set_service(struct server *server, struct service *service);
+/* What the site's routes work on. It is borrowed until the server is stopped. */
+void server_set_subject(struct server *server, void *subject);
 
 /* From now on new requests get a 503. Returns how many are still being answered. */
 size_t server_drain(struct server *server);

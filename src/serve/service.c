@@ -24,6 +24,33 @@ static void set_fingerprint(struct service *service, const char *engines) {
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->fingerprint);
 }
 
+static void set_defaults(struct service *service) {
+    const isotile_sampling *s = &service->options.defaults;
+    const float reals[] = {
+        s->temperature,      s->top_p, s->min_p, s->repetition_penalty, s->presence_penalty,
+        s->frequency_penalty};
+    const uint64_t counts[] = {s->max_tokens, s->has_seed, s->seed, s->ignore_eos,
+                               (uint64_t)s->top_k};
+    struct hasher hasher;
+    hasher_init(&hasher);
+    hasher_add(&hasher, reals, sizeof reals);
+    hasher_add(&hasher, counts, sizeof counts);
+    for (size_t i = 0; i < s->n_stop; i++)
+        hasher_add_field(&hasher, s->stop[i], strlen(s->stop[i]));
+    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->defaults);
+}
+
+static void set_identity(struct service *service) {
+    const char *facts[] = {service->fingerprint, service->defaults, service->options.model_name};
+    struct hasher hasher;
+    hasher_init(&hasher);
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        hasher_add_field(&hasher, facts[i], strlen(facts[i]));
+    hasher_add_u64(&hasher, service->info.context);
+    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->identity);
+    hex_random(SERVICE_FINGERPRINT_BYTES, service->boot);
+}
+
 isotile_status service_init(struct service *service, isotile_engine *engine,
                             const struct service_options *options, isotile_error *err) {
     const char *fingerprint;
@@ -35,6 +62,8 @@ isotile_status service_init(struct service *service, isotile_engine *engine,
                                 .created = time(NULL)};
     isotile_engine_get_info(engine, &service->info);
     set_fingerprint(service, fingerprint);
+    set_defaults(service);
+    set_identity(service);
     metrics_init(&service->metrics);
     sem_init(&service->compilers, 0, SERVICE_COMPILERS);
     return ISOTILE_OK;

@@ -26,6 +26,9 @@ struct service {
     const isotile_tokenizer *tokenizer;
     isotile_engine_info info;
     char fingerprint[2 * SERVICE_FINGERPRINT_BYTES + 1];
+    /* Servers with the same identity give the same reply to any request. It covers the defaults. */
+    char defaults[2 * SERVICE_FINGERPRINT_BYTES + 1], identity[2 * SERVICE_FINGERPRINT_BYTES + 1];
+    char boot[2 * SERVICE_FINGERPRINT_BYTES + 1]; /* random */
     int64_t created;
     struct metrics metrics;
     sem_t compilers;

@@ -12,6 +12,7 @@
 #include "model/decoder.h"
 
 struct drafter;
+struct kv_memory;
 
 struct drafter_setting {
     const struct budget *budget;
@@ -52,7 +53,10 @@ struct drafter {
     size_t most_drafts;          /* that it can make */
     size_t lookahead;            /* positions after the newest token that it writes */
     const struct model *network; /* NULL if it has none */
-    struct decoder_tap tap;      /* on the target's steps; set by `start` */
+
+    /* Set by `start`. */
+    struct decoder_tap tap; /* on the target's steps, which then fill its pages */
+    const struct kv_memory *kv;
 };
 
 /* Accepts NULL. */

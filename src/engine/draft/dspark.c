@@ -62,6 +62,7 @@ static isotile_status start(struct drafter *drafter, const struct drafter_settin
     struct dspark_parts parts = {d->dspark, d->kv.caches};
     TRY(upload_token_ids(d, setting, &parts.token_ids, err));
     d->context = (struct dspark_context){d->dspark, d->kv.caches};
+    drafter->kv = &d->kv;
     drafter->tap = (struct decoder_tap){dspark_see, &d->context};
     d->n_drafts[FULL] = budget->n_drafts;
     d->n_drafts[SHORT] =

@@ -28,6 +28,7 @@ struct proposal {
 /* The fields of isotile_speculation. */
 struct draft_counts {
     _Atomic uint64_t n_steps, n_drafted, n_verified, n_accepted;
+    _Atomic uint64_t n_accepted_at[MAX_DRAFTS]; /* by their places in a proposal */
 };
 
 /* Older trials fade, so that a tally follows the work at hand. */

@@ -41,6 +41,7 @@ static isotile_status start(struct drafter *drafter, const struct drafter_settin
         return error_no_memory(err);
     TRY(model_load(d->model, setting->allocator, setting->stream, err));
     TRY(runner_create(d->model, &sizes, setting->allocator, setting->stream, &d->runner, err));
+    drafter->kv = runner_kv(d->runner);
     d->step = runner_step(d->runner, 0);
     d->step->is_alone = true;
     return ISOTILE_OK;

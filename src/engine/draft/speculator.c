@@ -264,6 +264,8 @@ void speculator_see(struct speculator *s, const struct ticket *ticket, int32_t t
     if (is_current && k < proposal->n_drafts)
         tally_add(proposal->tallies[k], is_hit);
     bool opens = is_current && k == 0;
+    if (is_hit && k < proposal->n_verified)
+        s->counts.n_accepted_at[k]++;
     count(s, sequence, k == 0, opens ? proposal->n_drafts : 0, opens ? proposal->n_verified : 0,
           is_hit && k < proposal->n_verified);
 }

@@ -1,5 +1,6 @@
-/* A step travels as its arrays and a byte for each output, which says whether its logits are
- * wanted. Its results travel as those logits and then the picks. */
+/* A step travels as its arrays, a byte for each output, which says whether its logits are wanted,
+ * and its moves, each with the page if it brings one. Its results travel as those logits, the pages
+ * that it exports, and the picks. */
 #include "engine/ranks/courier.h"
 
 #include <stdlib.h>
@@ -42,6 +43,11 @@ static size_t logit_bytes(const struct courier *courier, size_t rank) {
     return courier->orders[rank].n_logit_rows * courier->n_vocab * sizeof(float);
 }
 
+/* Of the results, those before the picks. */
+static size_t bulk_bytes(const struct courier *courier, size_t rank) {
+    return logit_bytes(courier, rank) + courier->orders[rank].n_exported_bytes;
+}
+
 static size_t pick_bytes(const struct step *step) {
     return step->count[STEP_OUTPUTS] * sizeof *step->results;
 }
@@ -55,6 +61,14 @@ static struct order pack(const struct step *step, struct buf *packed) {
     for (size_t i = 0; packed && i < step->count[STEP_OUTPUTS]; i++) {
         buf_putc(packed, (char)(step->logits[i] != NULL));
         order.n_logit_rows += step->logits[i] != NULL;
+    }
+    for (; packed && order.n_moves < step->n_moves; order.n_moves++) {
+        const struct page_move *move = &step->moves[order.n_moves];
+        buf_append(packed, move, sizeof *move);
+        if (move->is_export)
+            order.n_exported_bytes += move->n_bytes;
+        else
+            buf_append(packed, move->bytes, move->n_bytes);
     }
     return order;
 }
@@ -78,6 +92,16 @@ isotile_status courier_send(struct courier *courier, struct step *const *steps,
     return steps ? carry(courier, packed->data, NULL, err) : ISOTILE_OK;
 }
 
+static void unpack_moves(char *packed, char *exported, struct step *step) {
+    for (struct page_move *move = step->moves; move < step->moves + step->n_moves; move++) {
+        memcpy(move, packed, sizeof *move);
+        packed += sizeof *move;
+        char **place = move->is_export ? &exported : &packed;
+        move->bytes = *place;
+        *place += move->n_bytes;
+    }
+}
+
 isotile_status courier_receive(struct courier *courier, struct step *step, isotile_error *err) {
     size_t rank = courier->job->rank;
     const struct order *order = &courier->orders[rank];
@@ -90,18 +114,21 @@ isotile_status courier_receive(struct courier *courier, struct step *step, isoti
     buf_truncate(&courier->steps, 0);
     buf_truncate(&courier->results, 0);
     char *packed = buf_extend(&courier->steps, courier->received->n_bytes = order->n_bytes);
-    float *logits = buf_extend(&courier->results, logit_bytes(courier, rank) + pick_bytes(step));
+    float *logits = buf_extend(&courier->results, bulk_bytes(courier, rank) + pick_bytes(step));
     TRY(carry(courier, NULL, packed, err));
     for (enum step_input i = 0; i < N_STEP_INPUTS; packed += array_bytes(step, i++))
         memcpy(step_array(step, i).items, packed, array_bytes(step, i));
     for (size_t i = 0, n_wanted = 0; i < step->count[STEP_OUTPUTS]; i++)
         step->logits[i] = packed[i] ? logits + n_wanted++ * courier->n_vocab : NULL;
+    step->n_moves = order->n_moves;
+    unpack_moves(packed + step->count[STEP_OUTPUTS], (char *)logits + logit_bytes(courier, rank),
+                 step);
     return ISOTILE_OK;
 }
 
 isotile_status courier_reply(struct courier *courier, const struct step *step, isotile_error *err) {
     struct buf *results = &courier->results;
-    memcpy(results->data + logit_bytes(courier, courier->job->rank), step->results,
+    memcpy(results->data + bulk_bytes(courier, courier->job->rank), step->results,
            pick_bytes(step));
     courier->sent->n_bytes = results->size;
     return carry(courier, results->data, NULL, err);
@@ -113,7 +140,7 @@ isotile_status courier_collect(struct courier *courier, struct step *const *step
            n_bytes = 0;
     for (size_t rank = 1; rank < n_ranks; n_bytes += courier->received[rank++].n_bytes)
         courier->received[rank] =
-            (struct parcel){n_bytes, logit_bytes(courier, rank) + pick_bytes(steps[rank])};
+            (struct parcel){n_bytes, bulk_bytes(courier, rank) + pick_bytes(steps[rank])};
     buf_truncate(&courier->results, 0);
     char *next = buf_extend(&courier->results, n_bytes);
     TRY(carry(courier, NULL, next, err));
@@ -122,6 +149,12 @@ isotile_status courier_collect(struct courier *courier, struct step *const *step
         for (size_t i = 0; i < step->count[STEP_OUTPUTS]; next += step->logits[i++] ? row_bytes : 0)
             if (step->logits[i])
                 memcpy(step->logits[i], next, row_bytes);
+        for (struct page_move *move = step->moves; move < step->moves + step->n_moves; move++) {
+            if (!move->is_export)
+                continue;
+            memcpy(move->bytes, next, move->n_bytes);
+            next += move->n_bytes;
+        }
         memcpy(step->results, next, pick_bytes(step));
     }
     return ISOTILE_OK;

@@ -9,7 +9,7 @@
 /* What every rank is told of each rank's step. */
 struct order {
     uint64_t count[STEP_PART_COUNT];
-    uint64_t n_bytes, n_logit_rows;
+    uint64_t n_bytes, n_logit_rows, n_moves, n_exported_bytes;
     uint64_t is_last; /* there is no step, and none will follow */
 };
 

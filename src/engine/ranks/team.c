@@ -102,7 +102,7 @@ static isotile_status lead(struct team *team, struct pipeline *pipelines, bool *
     for (size_t rank = 0; rank < n_ranks; rank++) {
         TRY(pipeline_plan(&pipelines[rank], err));
         team->steps[rank] = pipeline_step(&pipelines[rank]);
-        *has_worked |= team->steps[rank]->count[STEP_ROWS] > 0;
+        *has_worked |= team->steps[rank]->count[STEP_ROWS] > 0 || team->steps[rank]->n_moves > 0;
     }
     if (!*has_worked)
         return ISOTILE_OK;
@@ -136,6 +136,7 @@ static isotile_status follow(struct team *team, struct pipeline *pipeline, isoti
         TRY(courier_receive(&team->courier, pipeline_step(pipeline), err));
         if (team->courier.orders->is_last)
             break;
+        TRY(runner_queue_moves(pipeline->runner, pipeline_step(pipeline), err));
         TRY(run_step(team, pipeline, err));
         TRY(courier_reply(&team->courier, pipeline_step(pipeline), err));
         TRY(rebalance(team, err));

@@ -1,46 +1,13 @@
-#include "serve/routes.h"
+#include "serve/admit.h"
 
 #include "base/hash.h"
-#include "base/json_out.h"
-#include "serve/generate.h"
 #include "serve/page.h"
-#include "serve/tokens.h"
 
 #include <string.h>
 #include <strings.h>
 
-enum {
-    LARGE_BODY_BYTES = 1 << 20
-};
-
-static enum MHD_Result answer_health(struct exchange *exchange) {
-    buf_puts(&exchange->out, "{\"status\":\"ok\"}");
-    return exchange_send_out(exchange, JSON_TYPE);
-}
-
 static enum MHD_Result answer_version(struct exchange *exchange) {
     buf_printf(&exchange->out, "{\"version\":\"%s\"}", isotile_version());
-    return exchange_send_out(exchange, JSON_TYPE);
-}
-
-static enum MHD_Result answer_metrics(struct exchange *exchange) {
-    struct service *service = exchange->service;
-    metrics_write(&service->metrics, service->engine, service->options.model_name, &exchange->out);
-    return exchange_send_out(exchange, "text/plain; version=0.0.4; charset=utf-8");
-}
-
-static enum MHD_Result answer_models(struct exchange *exchange) {
-    buf_puts(&exchange->out, "{\"object\":\"list\",\"data\":[");
-    service_write_model(exchange->service, &exchange->out);
-    buf_puts(&exchange->out, "]}");
-    return exchange_send_out(exchange, JSON_TYPE);
-}
-
-static enum MHD_Result answer_model(struct exchange *exchange) {
-    const char *name = exchange->path + strlen(exchange->route->path) - 1;
-    if (!service_check_model(exchange->service, name, &exchange->fault))
-        return exchange_send_fault(exchange);
-    service_write_model(exchange->service, &exchange->out);
     return exchange_send_out(exchange, JSON_TYPE);
 }
 
@@ -77,53 +44,21 @@ static enum MHD_Result answer_preflight(struct exchange *exchange) {
     return exchange_send(exchange, HTTP_NO_CONTENT, response, NULL);
 }
 
-/* A parsed body takes many times its size, and tokenizing it takes a core, so large ones go in
- * single file. */
-static enum MHD_Result answer_post(struct exchange *exchange) {
-    enum endpoint endpoint = exchange->route->endpoint;
-    bool generates = endpoint == ENDPOINT_CHAT || endpoint == ENDPOINT_TEXT;
-    bool is_large = exchange->body.size > LARGE_BODY_BYTES;
-    if (is_large)
-        sem_wait(&exchange->server->large_bodies);
-    struct body body;
-    bool is_sound = body_parse(exchange->body.data, exchange->body.size, "the request's body",
-                               &body, &exchange->fault);
-    exchange_drop_body(exchange);
-    if (is_sound && generates)
-        is_sound = generate_open(exchange, endpoint, &body);
-    else if (is_sound)
-        is_sound = tokens_answer(exchange->service, endpoint, &body, &exchange->out,
-                                 &exchange->ignored, &exchange->fault);
-    body_free(&body);
-    if (is_large)
-        sem_post(&exchange->server->large_bodies);
-    if (!is_sound)
-        return exchange_send_fault(exchange);
-    return generates ? generate_answer(exchange) : exchange_send_out(exchange, JSON_TYPE);
-}
-
-static const struct route routes[] = {
-    {"POST", "/v1/chat/completions", answer_post, ENDPOINT_CHAT},
-    {"POST", "/v1/completions", answer_post, ENDPOINT_TEXT},
-    {"POST", "/tokenize", answer_post, ENDPOINT_TOKENIZE},
-    {"POST", "/detokenize", answer_post, ENDPOINT_DETOKENIZE},
-    {"GET", "/v1/models", answer_models},
-    {"GET", "/v1/models/*", answer_model},
-    {"GET", "/health", answer_health, .is_public = true},
-    {"GET", "/metrics", answer_metrics, .is_public = true},
-    {"GET", "/version", answer_version, .is_public = true},
-};
+static const struct route version_route = {"GET", "/version", answer_version, .is_public = true};
 static const struct route file_route = {"GET", NULL, answer_file, .is_public = true};
 static const struct route preflight_route = {"OPTIONS", NULL, answer_preflight, .is_public = true};
 
-static const struct route *find_route(const char *path) {
-    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
-        size_t n = strcspn(route->path, "*");
-        if (strncmp(path, route->path, n) == 0 &&
-            (route->path[n] || !path[n] || strcmp(path + n, "/") == 0))
+static bool matches(const struct route *route, const char *path) {
+    size_t n = strcspn(route->path, "*");
+    return strncmp(path, route->path, n) == 0 &&
+           (route->path[n] || !path[n] || strcmp(path + n, "/") == 0);
+}
+
+static const struct route *find_route(const struct site *site, const char *path) {
+    for (const struct route *route = site->routes; route < site->routes + site->n_routes; route++)
+        if (matches(route, path))
             return route;
-    }
-    return find_file(path) ? &file_route : NULL;
+    return matches(&version_route, path) ? &version_route : find_file(path) ? &file_route : NULL;
 }
 
 static struct digest hash_key(const char *key) {
@@ -154,12 +89,14 @@ static bool is_foreign(const struct exchange *exchange) {
            !exchange_allowed_origin(exchange);
 }
 
-bool routes_admit(struct exchange *exchange) {
+bool admit(struct exchange *exchange) {
     struct fault *fault = &exchange->fault;
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
     const char *encoding = exchange_header(exchange, "Content-Encoding");
     bool is_preflight = strcmp(method, "OPTIONS") == 0 && exchange_allowed_origin(exchange);
-    const struct route *route = is_preflight ? &preflight_route : find_route(exchange->path);
+    const struct route *route = is_preflight
+                                    ? &preflight_route
+                                    : find_route(exchange->server->options.site, exchange->path);
     exchange->route = route;
     if (!route)
         return fault_set(fault, HTTP_NOT_FOUND, NULL, "unknown_url",
@@ -179,8 +116,9 @@ bool routes_admit(struct exchange *exchange) {
     if (encoding && strcasecmp(encoding, "identity") != 0)
         return fault_set(fault, HTTP_UNSUPPORTED_ENCODING, NULL, "unsupported_encoding",
                          "the body is encoded as %.20s; send it uncompressed", encoding);
-    if (!exchange->service || exchange->server->is_draining)
+    if (!exchange->subject || exchange->server->is_draining)
         return fault_set(fault, HTTP_UNAVAILABLE, NULL, "not_ready", "the server is %s",
-                         exchange->server->is_draining ? "shutting down" : "loading its model");
+                         exchange->server->is_draining ? "shutting down"
+                                                       : exchange->server->options.site->starting);
     return true;
 }

@@ -1,0 +1,70 @@
+#include "serve/events.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+
+enum {
+    STREAM_BLOCK_BYTES = 16 << 10,
+    KEEP_ALIVE_SECONDS = 15
+};
+
+static void end_stream(struct exchange *exchange) {
+    struct buf *out = &exchange->out;
+    exchange->has_ended = true;
+    if (out->failed) {
+        buf_free(out);
+        if (!exchange->fault.status)
+            (void)fault_no_memory(&exchange->fault);
+    }
+    if (exchange->fault.status) {
+        buf_puts(out, "data: {");
+        fault_write(out, &exchange->fault);
+        buf_puts(out, "}\n\n");
+    }
+    buf_puts(out, "data: [DONE]\n\n");
+}
+
+/* Comments keep a stream that waits for its turn from looking idle to clients and proxies. */
+static void refill(struct exchange *exchange) {
+    double patience =
+        (double)min_size(2 * KEEP_ALIVE_SECONDS, exchange->server->options.idle_seconds) / 2;
+    double deadline = clock_seconds() + patience;
+    buf_truncate(&exchange->out, 0);
+    exchange->n_sent = 0;
+    while (exchange->out.size == 0 && !exchange->out.failed && !exchange->has_ended) {
+        int milliseconds = (int)(1000 * (deadline - clock_seconds()));
+        if (milliseconds <= 0)
+            buf_puts(&exchange->out, ": keep-alive\n\n");
+        else if (!exchange->await_events(exchange, milliseconds))
+            end_stream(exchange);
+    }
+    exchange_reset_idle(exchange);
+}
+
+/* Events are fetched only as fast as the client takes them; the engine does not wait for that. */
+static ssize_t read_stream(void *context, uint64_t position UNUSED, char *bytes, size_t n_room) {
+    struct exchange *exchange = context;
+    struct buf *out = &exchange->out;
+    if (exchange->n_sent == out->size)
+        refill(exchange);
+    if (out->failed || exchange->fault.status == HTTP_CLIENT_LEFT)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    if (out->size == 0)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    size_t n_bytes = min_size(n_room, out->size - exchange->n_sent);
+    memcpy(bytes, out->data + exchange->n_sent, n_bytes);
+    exchange->n_sent += n_bytes;
+    return (ssize_t)n_bytes;
+}
+
+enum MHD_Result events_send(struct exchange *exchange, events_fn *await, bool goes_on) {
+    exchange->await_events = await;
+    if (!goes_on)
+        end_stream(exchange);
+    struct MHD_Response *response = MHD_create_response_from_callback(
+        MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, exchange, NULL);
+    if (response)
+        MHD_add_response_header(response, "X-Accel-Buffering", "no"); /* for nginx */
+    return exchange_send(exchange, HTTP_OK, response, "text/event-stream");
+}

@@ -1,0 +1,112 @@
+/* What `isotile serve` answers. Its subject is a service. */
+#include "base/json_out.h"
+#include "serve/generate.h"
+#include "serve/prefill.h"
+#include "serve/prometheus.h"
+#include "serve/status.h"
+#include "serve/tokens.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LARGE_BODY_BYTES = 1 << 20
+};
+
+static enum MHD_Result answer_health(struct exchange *exchange) {
+    buf_puts(&exchange->out, "{\"status\":\"ok\"}");
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
+static enum MHD_Result answer_metrics(struct exchange *exchange) {
+    struct service *service = exchange->subject;
+    metrics_write(&service->metrics, service->engine, service->options.model_name, &exchange->out);
+    return exchange_send_out(exchange, PROMETHEUS_TYPE);
+}
+
+static enum MHD_Result answer_models(struct exchange *exchange) {
+    buf_puts(&exchange->out, "{\"object\":\"list\",\"data\":[");
+    service_write_model(exchange->subject, &exchange->out);
+    buf_puts(&exchange->out, "]}");
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
+static enum MHD_Result answer_model(struct exchange *exchange) {
+    const char *name = exchange->path + strlen(exchange->route->path) - 1;
+    if (!service_check_model(exchange->subject, name, &exchange->fault))
+        return exchange_send_fault(exchange);
+    service_write_model(exchange->subject, &exchange->out);
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
+static enum MHD_Result answer_status(struct exchange *exchange) {
+    exchange->is_quiet = true;
+    status_write(exchange->subject, &exchange->out);
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
+/* Leaves the reply in `out`, or a generation as the exchange's work. */
+static bool read_post(struct exchange *exchange) {
+    enum endpoint endpoint = exchange->route->endpoint;
+    bool generates = endpoint == ENDPOINT_CHAT || endpoint == ENDPOINT_TEXT;
+    const char *mode = generates ? exchange_header(exchange, RELAY_HEADER) : NULL;
+    struct relay relay = {0};
+    struct body body = {0};
+    size_t at = 0;
+    bool is_sound =
+        (!mode || relay_read(mode, &exchange->body, &relay, &at, &exchange->fault)) &&
+        body_parse(at ? exchange->body.data + at : exchange->body.data, exchange->body.size - at,
+                   "the request's body", &body, &exchange->fault);
+    exchange_drop_body(exchange);
+    exchange->is_quiet = relay.mode == RELAY_PLAN;
+    if (is_sound && relay.mode == RELAY_PLAN)
+        is_sound =
+            completion_plan(exchange->subject, endpoint, &body, &exchange->out, &exchange->fault);
+    else if (is_sound && generates)
+        is_sound = generate_open(exchange, endpoint, &body, &relay);
+    else if (is_sound)
+        is_sound = tokens_answer(exchange->subject, endpoint, &body, &exchange->out,
+                                 &exchange->ignored, &exchange->fault);
+    body_free(&body);
+    relay_free(&relay);
+    return is_sound;
+}
+
+/* A parsed body takes many times its size, and tokenizing it takes a core, so large ones go in
+ * single file. */
+static enum MHD_Result answer_post(struct exchange *exchange) {
+    bool is_large = exchange->body.size > LARGE_BODY_BYTES;
+    if (is_large)
+        sem_wait(&exchange->server->large_bodies);
+    bool is_sound = read_post(exchange);
+    if (is_large)
+        sem_post(&exchange->server->large_bodies);
+    if (!is_sound)
+        return exchange_send_fault(exchange);
+    if (exchange->work)
+        return generate_answer(exchange);
+    return exchange_send_out(exchange, exchange->is_quiet ? PLAN_TYPE : JSON_TYPE);
+}
+
+static void finish(struct exchange *exchange, enum http_status status, struct buf *note) {
+    struct service *service = exchange->subject;
+    if (note)
+        metrics_count_reply(&service->metrics, status);
+    generate_close(exchange, note);
+}
+
+static const struct route routes[] = {
+    {"POST", "/v1/chat/completions", answer_post, ENDPOINT_CHAT},
+    {"POST", "/v1/completions", answer_post, ENDPOINT_TEXT},
+    {"POST", "/tokenize", answer_post, ENDPOINT_TOKENIZE},
+    {"POST", "/detokenize", answer_post, ENDPOINT_DETOKENIZE},
+    {"GET", "/v1/models", answer_models},
+    {"GET", "/v1/models/*", answer_model},
+    {"GET", "/health", answer_health, .is_public = true},
+    {"GET", "/metrics", answer_metrics, .is_public = true},
+    {"GET", STATUS_PATH, answer_status},
+    {"POST", PREFILL_PATH, prefill_answer},
+};
+
+/* A connection has a socket, and an eventfd while it generates. */
+const struct site model_site = {routes, COUNT_OF(routes), finish, "loading its model", 2};

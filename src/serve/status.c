@@ -1,0 +1,74 @@
+#include "serve/status.h"
+
+#include "base/json.h"
+#include "base/json_out.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static const double unmeasured_credit = 0.75, least_credit = 0.01;
+
+/* A full store still has its blocks. */
+static double store_credit(const struct service *service, const isotile_engine_stats *stats) {
+    isotile_status state = isotile_engine_check_store(service->engine, NULL);
+    if (!service->info.store_namespace || (state != ISOTILE_OK && state != ISOTILE_ERR_IO))
+        return 0;
+    if (stats->n_store_found_tokens == 0 || stats->prefill_microseconds == 0)
+        return unmeasured_credit;
+    double fetch = (double)stats->store_read_microseconds / (double)stats->n_store_found_tokens;
+    double compute = (double)stats->prefill_microseconds / (double)stats->n_prefill_rows;
+    return fmax(least_credit, 1 - fetch / compute);
+}
+
+void status_write(const struct service *service, struct buf *out) {
+    const isotile_engine_info *info = &service->info;
+    isotile_engine_stats stats = {.size = sizeof stats};
+    isotile_engine_get_stats(service->engine, &stats);
+    buf_putc(out, '{');
+    json_out_count(out, "protocol", STATUS_PROTOCOL);
+    json_out_string(out, "identity", service->identity);
+    json_out_string(out, "boot", service->boot);
+    json_out_string(out, "fingerprint", service->fingerprint);
+    json_out_string(out, "defaults", service->defaults);
+    json_out_string(out, "model", service->options.model_name);
+    json_out_string(out, "store_namespace", info->store_namespace ? info->store_namespace : "");
+    json_out_real(out, "store_credit", store_credit(service, &stats));
+    json_out_count(out, "context", info->context);
+    json_out_count(out, "block_tokens", info->block_tokens);
+    json_out_count(out, "cache_blocks", info->n_cache_blocks);
+    json_out_count(out, "steps", stats.n_steps);
+    json_out_count(out, "running", stats.n_running);
+    buf_putc(out, '}');
+}
+
+#define TEXT(field)                                                                                \
+    { #field, status->field, sizeof status->field }
+
+bool status_parse(const char *text, size_t n_bytes, struct status *status) {
+    json_t *json = json_loadb(text, n_bytes, 0, NULL);
+    const struct {
+        const char *key;
+        char *text;
+        size_t n_bytes;
+    } texts[] = {TEXT(identity), TEXT(boot),  TEXT(fingerprint),
+                 TEXT(defaults), TEXT(model), TEXT(store_namespace)};
+    const struct {
+        const char *key;
+        uint64_t *value;
+    } counts[] = {{"context", &status->context},
+                  {"block_tokens", &status->block_tokens},
+                  {"cache_blocks", &status->n_cache_blocks},
+                  {"steps", &status->n_steps},
+                  {"running", &status->n_running}};
+    bool is_sound = json_integer_value(json_member(json, "protocol")) == STATUS_PROTOCOL;
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const char *value = json_string_value(json_member(json, texts[i].key));
+        snprintf(texts[i].text, texts[i].n_bytes, "%s", value ? value : "");
+    }
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        *counts[i].value = (uint64_t)json_integer_value(json_member(json, counts[i].key));
+    status->store_credit = fmin(1, fmax(0, json_number_value(json_member(json, "store_credit"))));
+    json_decref(json);
+    return is_sound && status->identity[0] && status->block_tokens > 0 &&
+           status->block_tokens <= UINT16_MAX;
+}
