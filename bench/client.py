@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import http.client
 import json
 import re
 import subprocess
@@ -21,13 +22,37 @@ class Server:
     pid: int
     port: int
 
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def metrics(self) -> str:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("GET", "/metrics")
+            return connection.getresponse().read().decode()
+
+    def metric(self, name: str) -> float:
+        """The sum of a series over its labels."""
+        return sum(map(float, re.findall(rf"^{name}{{.*}} (\S+)$", self.metrics(), re.MULTILINE)))
+
+
+def serve(
+    isotile: Path, model: object, *flags: str, n_ranks: int = 1
+) -> contextlib.AbstractContextManager[Server]:
+    """With several ranks, the `pid` is mpirun's."""
+    return listen(*launcher(n_ranks), isotile, "serve", model, "--draft=none", *flags)
+
+
+def route(
+    isotile: Path, replicas: list[Server], *flags: str
+) -> contextlib.AbstractContextManager[Server]:
+    return listen(isotile, "route", *(f"--replica={each.url}" for each in replicas), *flags)
+
 
 @contextlib.contextmanager
-def serve(isotile: Path, model: object, *flags: str, n_ranks: int = 1) -> Iterator[Server]:
-    """With several ranks, the `pid` is mpirun's."""
-    command = [*launcher(n_ranks), str(isotile), "serve", str(model), "--port=0", "--draft=none"]
+def listen(*command: object) -> Iterator[Server]:
     with tempfile.NamedTemporaryFile() as log:
-        process = subprocess.Popen([*command, *flags], stderr=log)
+        process = subprocess.Popen([*map(str, command), "--port=0"], stderr=log)
         try:
             while not (found := re.search(r"127\.0\.0\.1:(\d+) \(", Path(log.name).read_text())):
                 if process.poll() is not None:
@@ -57,3 +82,10 @@ async def events(server: Server, request: dict[str, Any]) -> AsyncGenerator[byte
                 yield event[6:]
     finally:
         writer.close()
+
+
+async def token_times(server: Server, prompt: object, n_tokens: int = 1) -> list[float]:
+    """The seconds from sending a request until each of its tokens."""
+    request = {"prompt": prompt, "max_tokens": n_tokens, "ignore_eos": True, "logprobs": 0}
+    start = time.perf_counter()
+    return [time.perf_counter() - start async for _ in events(server, request)]

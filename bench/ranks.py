@@ -6,7 +6,6 @@ balance is that of fresh requests, after others of the same kind have let the ex
 
 import argparse
 import asyncio
-import http.client
 import random
 import re
 import statistics
@@ -22,20 +21,9 @@ TOKENS = range(300, 1300)
 ZIPF = [rank**-1.5 for rank in range(1, len(TOKENS) + 1)]
 
 
-def read_metrics(server: Server) -> str:
-    connection = http.client.HTTPConnection("127.0.0.1", server.port)
-    connection.request("GET", "/metrics")
-    return connection.getresponse().read().decode()
-
-
-def metric(server: Server, name: str) -> float:
-    [value] = re.findall(rf"^isotile_{name}{{.*}} (\S+)$", read_metrics(server), re.MULTILINE)
-    return float(value)
-
-
 def rank_loads(server: Server) -> dict[tuple[str, str], int]:
     pattern = r'^isotile_rank_expert_tokens_total{.*layer="(\d+)",rank="(\d+)"} (\d+)$'
-    found = re.findall(pattern, read_metrics(server), re.MULTILINE)
+    found = re.findall(pattern, server.metrics(), re.MULTILINE)
     return {(layer, rank): int(count) for layer, rank, count in found}
 
 
@@ -76,7 +64,7 @@ def print_memory(isotile: Path, file: Path, counts: list[int]) -> None:
     print("| Ranks | Experts on each, MB | Resident in the largest, MB |\n|---:|---:|---:|")
     for n_ranks in counts:
         with serve(isotile, file, n_ranks=n_ranks) as server:
-            sizes = metric(server, "expert_bytes"), resident_bytes(server, n_ranks)
+            sizes = server.metric("isotile_expert_bytes"), resident_bytes(server, n_ranks)
             print(f"| {n_ranks} | {sizes[0] / 1e6:.0f} | {sizes[1] / 1e6:.0f} |", flush=True)
 
 
@@ -101,7 +89,7 @@ def print_balance(args: argparse.Namespace, isotile: Path, file: Path) -> None:
             flags = [f"--eplb={policy}", f"--redundant-experts={n_redundant}", "--no-prefix-cache"]
             flags += ["--prefill-chunk=64", f"--rebalance-steps={128 // n_ranks}"]
             with serve(isotile, file, *flags, n_ranks=n_ranks) as server:
-                ratios, n_moves = imbalances(server), metric(server, "moved_experts_total")
+                ratios, n_moves = imbalances(server), server.metric("isotile_moved_experts_total")
             figures = f"{statistics.mean(ratios):.2f} | {max(ratios):.2f} | {n_moves:.0f}"
             print(f"| {n_ranks} | {policy} | {n_redundant} | {figures} |", flush=True)
 

@@ -37,6 +37,7 @@ SHAPES = {
     "135M": Shape("llama", 30, 576, 1536, 9, 3, 64, 49152),  # SmolLM2-135M
     "0.6B": Shape("qwen3", 28, 1024, 3072, 16, 8, 128, 151936),  # Qwen3-0.6B
     "1B": Shape("llama", 16, 2048, 8192, 32, 8, 64, 128256),  # Llama-3.2-1B
+    "tiny": Shape("llama", 1, 32, 32, 1, 1, 16, 512),  # for measuring all but the model
 }
 
 EXPERT_SHAPES = {

@@ -12,16 +12,25 @@ from xml.etree import ElementTree
 
 TESTS = Path(__file__).resolve().parent
 
+# These mostly wait for processes, so they run only once, and sanitized.
+CLUSTER = ["cluster/test_store.py", "cluster/test_router.py", "cluster/test_failover.py"]
+CLUSTER_THREADS = [
+    "cluster/test_store.py::test_a_crowd_with_a_small_cache_keeps_its_bits",
+    "cluster/test_router.py::test_replicas_join_and_drain_by_the_file",
+    "cluster/test_router.py::test_windows_are_handed_over_and_need_one_namespace",
+]
+
 # A build, its C tests, and its Python tests, which reach the code through programs. The longest
 # jobs come first, so that the cores end together.
 PLAN = [
-    ("gcc", ["*/test_*.c"], [".", "--ignore=triton"]),
+    ("gcc", ["*/test_*.c"], [".", "--ignore=triton", *(f"--ignore={x}" for x in CLUSTER)]),
     (
         "sanitized",
         ["*/test_*.c"],
         [
             *["formats", "jinja", "chat", "serve", "--ignore=serve/test_lm_eval.py"],
             "cli/test_compile.py",
+            *CLUSTER,
             "backends/test_mpi.py::test_parcels_of_all_sizes_arrive",
             "backends/test_mpi.py::test_reason_reaches_every_rank",
             "backends/test_hccl.py::test_parcels_of_all_sizes_arrive_without_a_finding",
@@ -32,7 +41,7 @@ PLAN = [
     (
         "threads",
         ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"],
-        ["serve/test_clients.py", "serve/test_process.py"],
+        ["serve/test_clients.py", "serve/test_process.py", *CLUSTER_THREADS],
     ),
     ("clang", ["*/test_*.c"], ["model/test_golden.py"]),
 ]

@@ -125,6 +125,9 @@ class TwoMachines:
     def cut(self):
         self._ip(1, "link set wire down")
 
+    def mend(self):
+        self._ip(1, "link set wire up")
+
     def options(self, counts, folder):
         """For an mpirun on the first machine. It reaches the second by a stand-in for ssh."""
         agent = folder / "agent"

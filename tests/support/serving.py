@@ -87,15 +87,18 @@ def read_reply(connection):
 class Server:
     """A context manager. Leaving it checks that the server stops cleanly."""
 
-    def __init__(self, build, model, *flags, env=None, port=0, waits=True):
+    def __init__(self, build, model, *flags, env=None, port=0, waits=True, launcher=()):
+        """Without a model, it is `isotile route`."""
         self.folder = tempfile.TemporaryDirectory()
         self.log_path = Path(self.folder.name, "log")
+        words = ["serve", model] if model else ["route"]
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                [build / "isotile", "serve", str(model), f"--port={port}", *map(str, flags)],
+                list(map(str, [*launcher, build / "isotile", *words, f"--port={port}", *flags])),
                 stderr=log,
                 env={**os.environ, "ISOTILE_CACHE": self.folder.name, **(env or {})},
             )
+        self.is_killed = False
         self.host, self.port = "127.0.0.1", port
         if waits:
             self.wait_until_ready()
@@ -108,6 +111,7 @@ class Server:
         return self
 
     def __exit__(self, error, *_):
+        self.process.send_signal(signal.SIGCONT)
         self.process.send_signal(signal.SIGTERM)
         try:
             status = self.process.wait(60)
@@ -115,7 +119,13 @@ class Server:
             self.process.kill()
         log = self.log()
         self.folder.cleanup()
-        assert error or status == 0, log[-4000:]
+        assert error or status == 0 or self.is_killed, log[-4000:]
+
+    def kill(self):
+        assert self.process.poll() is None, self.log()[-4000:]
+        self.is_killed = True
+        self.process.kill()
+        self.process.wait()
 
     def log(self):
         return self.log_path.read_text()
@@ -149,12 +159,17 @@ class Server:
         return connection
 
     def fetch(self, method, path, data=None, headers=None):
-        """The reply, with its body as `text`."""
+        """The reply, with its body as `data` and as `text`."""
         connection = self.connect()
         try:
             connection.request(method, path, data, headers or {})
             reply = connection.getresponse()
-            reply.text = reply.read().decode()
+            reply.data = reply.read()
+            reply.text = (
+                reply.data.decode()
+                if "octet" not in reply.headers.get("Content-Type", "")
+                else None
+            )
         finally:
             connection.close()
         return reply
@@ -180,9 +195,9 @@ class Server:
         return choices
 
     def metric(self, name):
-        """The value of a series of vLLM's that has no label but the model's name."""
+        """The value of a series that has no label but the model's name, without its prefix."""
         text = self.fetch("GET", "/metrics").text
-        return float(re.search(rf"^vllm:{name}{{.*}} (\S+)$", text, re.MULTILINE)[1])
+        return float(re.search(rf"^(?:vllm:|isotile_){name}{{.*}} (\S+)$", text, re.MULTILINE)[1])
 
     def wait_for_load(self, n_running, n_waiting):
         names = ["num_requests_running", "num_requests_waiting"]
