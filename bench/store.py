@@ -1,4 +1,4 @@
-"""Times the first token of a long prompt on a cold server, and on a restarted one with a KV store."""
+"""Times a long prompt's first token on a cold server, and on a restarted one with a KV store."""
 
 import argparse
 import asyncio

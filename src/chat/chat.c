@@ -43,8 +43,9 @@ static isotile_status add_tokens(const struct chat_template *chat, json_t *varia
     const char *name;
     json_t *token;
     json_object_foreach (chat->tokens, name, token) {
-        if (json_object_set(variables, name, token) != 0 ||
-            json_array_append(own_values, token) != 0)
+        json_t *copy = json_deep_copy(token); /* other threads render too */
+        if (json_object_set_new(variables, name, copy) != 0 ||
+            json_array_append(own_values, copy) != 0)
             return error_no_memory(err);
     }
     return ISOTILE_OK;

@@ -59,7 +59,8 @@ struct options {
     struct text_list replicas, prefillers;
     const char *replicas_path, *policy, *replica_key, *fingerprint;
     uint64_t prefill_threshold, max_attempts;
-    float cache_weight, health_seconds, stall_seconds, resume_seconds, store_timeout_seconds;
+    float cache_weight, health_seconds, stall_seconds, resume_seconds, prefill_seconds,
+        store_timeout_seconds;
     isotile_kernel_options kernel;
     struct text_list disabled;
     bool check_bounds, reassociate, disjoint_tensors;

@@ -85,6 +85,8 @@ const struct flag flags[] = {
      "a missed block, against one of load (default 8)", .most = 1e6},
     {"prefill-threshold", FLAGS_ROUTE, FLAG_COUNT, AT(prefill_threshold), "N",
      "uncached tokens that go to a prefiller (default 256)", .most = MAX_TOKENS},
+    {"prefill-timeout", FLAGS_ROUTE, FLAG_REAL, AT(prefill_seconds), "SECONDS",
+     "until the replica takes a prompt over (default 120)", .least = 0.1, .most = 86400},
     {"replica-key", FLAGS_ROUTE, FLAG_TEXT, AT(replica_key), "KEY",
      "also ISOTILE_REPLICA_KEY (default: the router's own)"},
     {"fingerprint", FLAGS_ROUTE, FLAG_TEXT, AT(fingerprint), "HASH",

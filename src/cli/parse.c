@@ -266,6 +266,7 @@ isotile_status options_parse(const struct command *command, char **arguments,
         .cache_weight = 8,
         .health_seconds = 1,
         .stall_seconds = 120,
+        .prefill_seconds = 120,
         .resume_seconds = 10,
         .max_tensor_bytes = 1 << 30,
     };

@@ -40,6 +40,8 @@ static isotile_status configure(struct cluster *cluster, const struct options *o
     isotile_status status = list_flags(options, &roster, err);
     if (status == ISOTILE_OK)
         status = roster_add_lines(&roster, lines->data, lines->size, options->replicas_path, err);
+    if (status == ISOTILE_OK && !roster_has(&roster, ROLE_REPLICA))
+        cli_server_log("--replicas names no replica; requests get a 503 until it does");
     if (status == ISOTILE_OK)
         status = cluster_configure(cluster, &roster, err);
     roster_free(&roster);
@@ -97,6 +99,7 @@ static isotile_status route(const struct options *options, struct server **serve
         .health_seconds = options->health_seconds,
         .stall_seconds = options->stall_seconds,
         .resume_seconds = options->resume_seconds,
+        .prefill_seconds = options->prefill_seconds,
         .log = cli_server_log};
     if (options->replicas_path) {
         TRY(file_read_text(input_path(options->replicas_path), &file->applied, err));

@@ -131,6 +131,7 @@ struct digest page_key(const struct digest *before, const int32_t *tokens, size_
 void page_pool_publish(struct page_pool *pool, int32_t index, const struct digest *key,
                        bool is_kept) {
     struct page **link = find_link(pool, key), *page = &pool->pages[index];
+    assert(!page->is_indexed || *link == page);
     page->key = *key;
     if (*link) {
         (*link)->is_kept |= is_kept;

@@ -279,7 +279,7 @@ static isotile_status resume(struct choice *choice, isotile_tokens reply, isotil
                 "a resumed reply has %zu tokens, but with these settings it ends after "
                 "%zu",
                 reply.n_ids, i);
-        bool goes_on;
+        bool goes_on = false;
         struct sample_result result = {.token = reply.ids[i], .logprob = NAN};
         TRY(post(choice, sequence->next_output++, &result, NULL, &goes_on, err));
         choice->has_ended = !goes_on;

@@ -77,6 +77,8 @@ static struct digest next_key(const struct sequence *sequence) {
 }
 
 void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence) {
+    if (sequence->load) /* it was preempted with a token on its way, and has no windows yet */
+        return;
     size_t n_full = min_size(sequence->n_computed, sequence->n_tokens) / KV_PAGE_TOKENS;
     for (; sequence->n_keyed_pages < n_full && !sequence->window.is_inexact;
          sequence->n_keyed_pages++) {
@@ -99,15 +101,22 @@ static void share_cached_pages(struct scheduler *scheduler, struct sequence *seq
     }
 }
 
+/* Its pages are saved when it ends. The result on its way is known to end it, or might. */
+static bool can_yield(const struct scheduler *scheduler, const struct sequence *sequence) {
+    bool is_last = sequence->next_output + 1 >= sequence->most_tokens;
+    bool may_end = sequence->is_parked || sequence->next_output >= sequence->n_tokens;
+    bool is_due = scheduler->keeper && may_end && (is_last || sequence->awaits_store);
+    return sequence->n_pages > 0 && !is_due;
+}
+
 /* Takes the pages of the last sequence in line that has nothing to compute now, or else of the last
  * one behind `needy`, if that is given. Returns false if there is none. */
 static bool preempt(struct scheduler *scheduler, const struct sequence *needy) {
     struct sequence *idle = NULL, *behind = NULL;
     bool is_behind = false;
     for (struct sequence *other = scheduler->first; other; other = other->next) {
-        bool can_yield = other->n_pages > 0 && !other->is_parked;
-        idle = can_yield && other->end == 0 ? other : idle;
-        behind = can_yield && is_behind ? other : behind;
+        idle = can_yield(scheduler, other) && other->end == 0 ? other : idle;
+        behind = can_yield(scheduler, other) && is_behind ? other : behind;
         is_behind = is_behind || other == needy;
     }
     struct sequence *victim = idle ? idle : behind;
@@ -217,9 +226,11 @@ void scheduler_choose(struct scheduler *scheduler) {
             n_adjustments -= picker_most_adjustments(&sequence->picker);
             continue;
         }
-        scheduler->n_preemptions += is_running;
-        stop_running(scheduler, sequence);
         may_start = false;
+        if (can_yield(scheduler, sequence)) {
+            scheduler->n_preemptions++;
+            stop_running(scheduler, sequence);
+        }
     }
     scheduler->n_spare_adjustments = n_adjustments;
 }

@@ -22,31 +22,28 @@ static bool refuse(struct call *call) {
 }
 
 bool call_claim(struct call *call) {
-    const struct cluster_options *options = &call->cluster->options;
-    double deadline = clock_seconds() + (call->is_patient ? options->resume_seconds : 0);
-    while (!call->exchange->fault.status) {
-        call->wish.shunned = (const uint64_t *)call->shunned.data;
-        call->wish.n_shunned = call->shunned.size / sizeof(uint64_t);
-        if (call->shunned.failed)
-            return fault_no_memory(&call->exchange->fault);
-        if (call->n_attempts >= options->most_attempts)
-            return refuse(call);
-        if (claim_take(&call->claim, call->cluster, &call->wish))
-            return true;
-        if (clock_seconds() >= deadline)
-            return refuse(call);
-        exchange_await(call->exchange, -1, 2 * CHECK_MILLISECONDS);
-        buf_truncate(&call->shunned, 0);
-    }
-    return false;
+    call->wish.shunned = (const uint64_t *)call->shunned.data;
+    call->wish.n_shunned = call->shunned.size / sizeof(uint64_t);
+    if (call->exchange->fault.status)
+        return false;
+    if (call->shunned.failed)
+        return fault_no_memory(&call->exchange->fault);
+    if (call->n_attempts >= call->cluster->options.most_attempts)
+        return refuse(call);
+    if (claim_take(&call->claim, call->cluster, &call->wish))
+        return true;
+    buf_truncate(&call->shunned, 0);
+    return clock_seconds() < call->patient_until ? false : refuse(call);
 }
 
 void call_fail(struct call *call, bool counts) {
     uint64_t number = call->claim.member->number;
     call->n_attempts += counts;
     call->wish.suspect = number;
-    if (!counts)
+    if (!counts) {
         buf_append(&call->shunned, &number, sizeof number);
+        claim_refund(&call->claim);
+    }
     claim_release(&call->claim);
 }
 

@@ -11,7 +11,7 @@ struct call {
     struct exchange *exchange;
     struct cluster *cluster;
     struct wish wish;
-    bool is_patient; /* it waits a while if no server is there, as a stream that has begun should */
+    double patient_until; /* before this time, finding no server is no fault */
 
     struct claim claim;
     struct buf shunned; /* the numbers of those that have turned it away */
@@ -21,7 +21,7 @@ struct call {
     isotile_error cause; /* of the last failure */
 };
 
-/* Takes a claim on the best server that is left, or else sets the fault. */
+/* Takes a claim on the best server that is left, or else sets the fault, unless it is patient. */
 bool call_claim(struct call *call);
 
 /* Sends the request to that server, whose URL and key it fills in. It waits for the whole reply, or

@@ -3,14 +3,15 @@
 #include <string.h>
 
 enum {
-    MOST_IDLE_LINKS = 64
+    MOST_IDLE_LINKS = 64,
+    MOST_BACKLOG = 8 /* of a prefiller, over what the replica would have to compute */
 };
 
 struct offer {
     struct member *member;
     bool is_doubtful;
     double cost, overlap;
-    size_t n_found; /* blocks that it has, or can fetch */
+    size_t n_own, n_found; /* blocks that it has; with those that it can fetch */
     uint64_t last_turn;
 };
 
@@ -35,7 +36,7 @@ static struct offer ask(struct member *member, const struct wish *wish, size_t n
         offer.cost = (double)member->n_claims;
         return offer;
     }
-    size_t n_own = demand_overlap(wish->demand, &member->blocks);
+    size_t n_own = offer.n_own = demand_overlap(wish->demand, &member->blocks);
     offer.n_found = member->status.store_credit > 0 ? max_size(n_own, n_stored) : n_own;
     offer.overlap = (double)n_own + member->status.store_credit * (double)(offer.n_found - n_own);
     offer.cost = policy_cost(options->policy, &member->load, wish->demand->n_blocks, offer.overlap,
@@ -61,19 +62,22 @@ static struct offer choose(struct cluster *cluster, const struct wish *wish) {
     return best;
 }
 
+/* The store may have forgotten what it was sent, and if not, the prefiller soon finds out. */
 static bool gains_by_handoff(const struct offer *offer, const struct wish *wish) {
     const struct cluster *cluster = offer->member->cluster;
     const struct status *status = &offer->member->status;
     size_t n_full = 0;
     for (size_t i = 0; i < wish->demand->n_chains; i++)
         n_full += wish->demand->chains[i].n_hashes;
-    size_t n_missing = (n_full - offer->n_found) * status->block_tokens;
+    size_t n_missing = n_full - offer->n_own;
     if (!wish->may_hand_off || !wish->demand->uses_cache || status->store_credit == 0 ||
-        n_missing < max_size(1, cluster->options.prefill_tokens))
+        n_missing * status->block_tokens < max_size(1, cluster->options.prefill_tokens))
         return false;
     struct wish pairing = {ROLE_PREFILLER, .store_namespace = status->store_namespace};
     for (const struct member *member = cluster->members; member; member = member->next)
-        if (suits(member, &pairing))
+        if (suits(member, &pairing) &&
+            member->load.pending <=
+                MOST_BACKLOG * (offer->member->load.pending + (double)n_missing))
             return true;
     return false;
 }
@@ -145,6 +149,13 @@ void claim_settle(struct claim *claim) {
     claim->member->load.pending -= claim->load.pending;
     pthread_mutex_unlock(&claim->member->cluster->lock);
     claim->load.pending = 0;
+}
+
+void claim_refund(const struct claim *claim) {
+    struct member *member = claim->member;
+    pthread_mutex_lock(&member->cluster->lock);
+    member->load.recent = fmax(0, member->load.recent - claim->load.active);
+    pthread_mutex_unlock(&member->cluster->lock);
 }
 
 void claim_remember(const struct claim *claim, const struct demand *demand) {

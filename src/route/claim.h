@@ -36,6 +36,9 @@ static inline bool claim_is_void(const struct claim *claim) {
 /* Its prompts have been computed. */
 void claim_settle(struct claim *claim);
 
+/* Its member has not taken the work on. */
+void claim_refund(const struct claim *claim);
+
 /* Its member now also has these blocks. */
 void claim_remember(const struct claim *claim, const struct demand *demand);
 

@@ -22,7 +22,7 @@ struct cluster_options {
     const char *fingerprint; /* that they must have; may be NULL */
     size_t prefill_tokens;   /* the least that is worth a prefiller */
     size_t most_attempts;
-    double health_seconds, stall_seconds, resume_seconds;
+    double health_seconds, stall_seconds, resume_seconds, prefill_seconds;
     void (*log)(const char *line);
 };
 

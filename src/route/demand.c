@@ -17,10 +17,14 @@ static bool hash_chain(struct chain *chain, uint64_t hash, isotile_tokens prompt
     int32_t *block = arena_array(arena, n_before + block_tokens, sizeof *block);
     if (!chain->hashes || !block)
         return false;
-    for (size_t i = 0, at = 0; i < chain->n_hashes; i++) {
+    for (size_t i = 0, at = 0; i < chain->n_hashes; i++, at += block_tokens) {
         memcpy(block, &hash, sizeof hash);
-        for (size_t j = 0; j < block_tokens; j++, at++)
-            block[n_before + j] = at < prompt.n_ids ? prompt.ids[at] : reply.ids[at - prompt.n_ids];
+        size_t n_own = min_size(block_tokens, prompt.n_ids - min_size(at, prompt.n_ids));
+        if (n_own > 0)
+            memcpy(block + n_before, prompt.ids + at, n_own * sizeof *block);
+        if (n_own < block_tokens && reply.ids)
+            memcpy(block + n_before + n_own, reply.ids + (at + n_own - prompt.n_ids),
+                   (block_tokens - n_own) * sizeof *block);
         chain->hashes[i] = hash = hash_bytes(block, (n_before + block_tokens) * sizeof *block, key);
     }
     return true;

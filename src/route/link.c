@@ -122,6 +122,8 @@ void link_stop(struct link *link) {
 }
 
 bool link_is_unreachable(const struct link *link) {
+    long n_sent = 0;
+    curl_easy_getinfo(link->easy, CURLINFO_REQUEST_SIZE, &n_sent);
     return link->result == CURLE_COULDNT_CONNECT || link->result == CURLE_COULDNT_RESOLVE_HOST ||
-           (link->result == CURLE_OPERATION_TIMEDOUT && link->n_heard_bytes == 0);
+           (link->result == CURLE_OPERATION_TIMEDOUT && n_sent == 0);
 }

@@ -68,7 +68,7 @@ void report_metrics(struct cluster *cluster, struct buf *out) {
         [TALLY_FAILOVERS] = {"failovers_total",
                              "Times that a request was sent to a further replica."},
         [TALLY_LOST] = {"lost_requests_total", "Requests that were sent to one and still failed."},
-        [TALLY_HANDOFFS] = {"handoffs_total", "Prompts that a prefiller has left in the store."},
+        [TALLY_HANDOFFS] = {"handoffs_total", "Prompts that a replica has had from a prefiller."},
         [TALLY_HANDOFF_FALLBACKS] = {"handoff_fallbacks_total", "Prompts for which that failed."},
         [TALLY_BLOCKS] = {"blocks_total", "Blocks of the prompts that were sent to replicas."},
         [TALLY_EXPECTED_HITS] = {"expected_hits_total",

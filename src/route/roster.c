@@ -125,6 +125,13 @@ isotile_status roster_add_lines(struct roster *roster, const char *text, size_t 
     return ISOTILE_OK;
 }
 
+bool roster_has(const struct roster *roster, enum role role) {
+    for (size_t i = 0; i < roster->n_addresses; i++)
+        if (roster->addresses[i].role == role)
+            return true;
+    return false;
+}
+
 void roster_free(struct roster *roster) {
     free(roster->addresses);
     *roster = (struct roster){0};

@@ -33,4 +33,5 @@ isotile_status roster_add(struct roster *roster, enum role role, const char *tex
 isotile_status roster_add_lines(struct roster *roster, const char *text, size_t n_bytes,
                                 const char *name, isotile_error *err);
 
+bool roster_has(const struct roster *roster, enum role role);
 void roster_free(struct roster *roster);

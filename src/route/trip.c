@@ -1,5 +1,6 @@
 #include "route/trip.h"
 
+#include "base/clock.h"
 #include "route/call.h"
 #include "route/journal.h"
 #include "serve/events.h"
@@ -9,6 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    RETRY_MILLISECONDS = 100
+};
+
 struct trip {
     struct call call;
     struct arena arena;
@@ -17,6 +22,9 @@ struct trip {
     struct demand demand;
     struct journal journal;
     size_t block_tokens, n_runs;
+    size_t n_handed_tokens; /* that a prefiller has stored, until the replica has shown what it
+                               found */
+    bool has_missed_handoff;
     char replica[URL_BYTES], prefiller[URL_BYTES]; /* the last, for the log */
 };
 
@@ -26,6 +34,17 @@ static struct link_request request_with(const struct trip *trip, const char *rel
                                  .relay = relay,
                                  .body = body->size ? body->data : "",
                                  .n_bytes = body->size};
+}
+
+struct relay_header {
+    char text[48];
+};
+
+static struct relay_header header_for(const struct trip *trip, size_t n_envelope_bytes) {
+    struct relay_header header;
+    snprintf(header.text, sizeof header.text, "run %zu %.0f", n_envelope_bytes,
+             trip->call.cluster->options.stall_seconds / 3 * 1000);
+    return header;
 }
 
 /* With the replies so far, which the next replica has to compute too. */
@@ -56,7 +75,8 @@ static bool take_plan(struct trip *trip) {
 
 /* ---- The handoff ---- */
 
-static bool has_stored_all(const struct trip *trip, const struct buf *reply) {
+/* 0 unless the reply says that all blocks are there. */
+static size_t stored_tokens(const struct trip *trip, const struct buf *reply) {
     size_t n_needed = 0;
     for (size_t p = 0; p < trip->plan.n_prompts; p++)
         n_needed += (max_size(1, trip->plan.prompts[p].n_ids) - 1) / trip->block_tokens;
@@ -65,7 +85,7 @@ static bool has_stored_all(const struct trip *trip, const struct buf *reply) {
         json_is_word(json_member(json, "namespace"), trip->call.claim.handoff_namespace) &&
         json_integer_value(json_member(json, "blocks")) >= (json_int_t)n_needed;
     json_decref(json);
-    return has_all;
+    return has_all ? n_needed * trip->block_tokens : 0;
 }
 
 /* Whatever comes of it, the replica computes what it does not find. */
@@ -75,17 +95,42 @@ static void hand_off(struct trip *trip) {
         trip->call.exchange,
         cluster,
         {ROLE_PREFILLER, &trip->demand, .store_namespace = trip->call.claim.handoff_namespace}};
-    struct link_request request = request_with(trip, NULL, &trip->plan_text);
+    struct relay_header header = header_for(trip, trip->plan_text.size);
+    struct link_request request = request_with(trip, header.text, &trip->plan_text);
     request.path = PREFILL_PATH;
-    bool has_worked = claim_take(&call.claim, cluster, &call.wish) &&
-                      call_ask(&call, request, false) &&
-                      has_stored_all(trip, &call.claim.link->received);
-    if (has_worked)
+    request.timeout_seconds = cluster->options.prefill_seconds;
+    if (claim_take(&call.claim, cluster, &call.wish)) {
         memcpy(trip->prefiller, call.claim.member->address.url, URL_BYTES);
-    if (!call.exchange->fault.status)
-        cluster->tallies[has_worked ? TALLY_HANDOFFS : TALLY_HANDOFF_FALLBACKS]++;
+        if (call_ask(&call, request, false))
+            trip->n_handed_tokens = stored_tokens(trip, &call.claim.link->received);
+    }
+    trip->has_missed_handoff = trip->n_handed_tokens == 0 && !call.exchange->fault.status;
+    cluster->tallies[TALLY_HANDOFF_FALLBACKS] += trip->has_missed_handoff;
     call_free(&call);
     trip->call.wish.may_hand_off = false;
+}
+
+/* Only this shows that the two have the same store. */
+static void judge_handoff(struct trip *trip, size_t n_cached) {
+    if (trip->n_handed_tokens == 0)
+        return;
+    trip->has_missed_handoff = n_cached < trip->n_handed_tokens / 2;
+    trip->call.cluster
+        ->tallies[trip->has_missed_handoff ? TALLY_HANDOFF_FALLBACKS : TALLY_HANDOFFS]++;
+    trip->n_handed_tokens = 0;
+}
+
+static size_t cached_in_stream(const struct trip *trip) {
+    size_t n_cached = 0;
+    for (size_t p = 0; p < trip->plan.n_prompts; p++)
+        n_cached += trip->journal.progress[p * trip->plan.n_choices].n_cached;
+    return n_cached;
+}
+
+/* A whole reply ends with this number. */
+static size_t cached_in_reply(const struct buf *reply) {
+    const char *colon = reply->size ? strrchr(reply->data, ':') : NULL;
+    return colon ? strtoull(colon + 1, NULL, 10) : 0;
 }
 
 /* ---- Running ---- */
@@ -95,18 +140,20 @@ static bool ask_replica(struct trip *trip) {
     const struct buf *body = &call->exchange->body;
     buf_truncate(&trip->envelope, 0);
     relay_write_envelope(&trip->envelope, &trip->plan_text, trip->journal.progress,
-                         call->is_patient ? trip->journal.n_choices : 0);
-    char relay[32];
-    snprintf(relay, sizeof relay, "run %zu", trip->envelope.size);
+                         call->patient_until > 0 ? trip->journal.n_choices : 0);
+    struct relay_header header = header_for(trip, trip->envelope.size);
     buf_append(&trip->envelope, body->data, body->size);
     if (trip->envelope.failed)
         return fault_no_memory(&call->exchange->fault);
     memcpy(trip->replica, call->claim.member->address.url, URL_BYTES);
-    call->cluster->tallies[TALLY_FAILOVERS] += trip->n_runs++ > 0;
-    return call_ask(call, request_with(trip, relay, &trip->envelope), trip->plan.is_streamed);
+    bool is_answered =
+        call_ask(call, request_with(trip, header.text, &trip->envelope), trip->plan.is_streamed);
+    call->cluster->tallies[TALLY_FAILOVERS] += is_answered && trip->n_runs > 0;
+    trip->n_runs++;
+    return is_answered;
 }
 
-/* Returns once a replica has answered, or with a fault. */
+/* Returns whether a replica has answered. If none has, a stream that has begun may try again. */
 static bool dispatch(struct trip *trip) {
     struct call *call = &trip->call;
     while (call_claim(call)) {
@@ -118,24 +165,32 @@ static bool dispatch(struct trip *trip) {
     return false;
 }
 
-/* A replica that refuses what another has begun will not be the only one. */
-static bool resume(struct trip *trip, bool counts) {
+static bool begin_resuming(struct trip *trip, bool counts) {
     struct call *call = &trip->call;
-    call->is_patient = true;
+    call->patient_until = clock_seconds() + call->cluster->options.resume_seconds;
     call->wish.may_hand_off = false;
-    for (call_fail(call, counts); weigh(trip) && dispatch(trip); call_fail(call, true)) {
-        if (call->claim.link->status == HTTP_OK)
-            return true;
+    call_fail(call, counts);
+    return weigh(trip);
+}
+
+static bool try_resuming(struct trip *trip, int milliseconds) {
+    struct call *call = &trip->call;
+    bool is_answered = dispatch(trip);
+    if (is_answered && call->claim.link->status != HTTP_OK) {
         error_write(&call->cause, ISOTILE_ERR_NETWORK, "it would not resume, with status %ld",
                     call->claim.link->status);
+        call_fail(call, true);
+    } else if (!is_answered && !call->exchange->fault.status) {
+        exchange_await(call->exchange, -1, min_i32(milliseconds, RETRY_MILLISECONDS));
     }
-    return false;
+    return !call->exchange->fault.status;
 }
 
 /* The end of the HTTP reply is usually there too, and reading it keeps the connection. */
 static void conclude(struct trip *trip) {
     struct claim *claim = &trip->call.claim;
     struct demand whole;
+    judge_handoff(trip, cached_in_stream(trip));
     if (demand_init(&whole, &trip->plan, trip->journal.progress, trip->block_tokens,
                     &trip->call.cluster->key, &trip->arena))
         claim_remember(claim, &whole);
@@ -146,6 +201,8 @@ static void conclude(struct trip *trip) {
 static bool await_events(struct exchange *exchange, int milliseconds) {
     struct trip *trip = exchange->work;
     struct call *call = &trip->call;
+    if (!call->claim.member)
+        return try_resuming(trip, milliseconds);
     struct buf *received = &call->claim.link->received;
     size_t n_tokens = trip->journal.n_tokens, n_unread = received->size;
     enum journal_state state = journal_read(&trip->journal, received, &exchange->out, &call->cause);
@@ -160,7 +217,7 @@ static bool await_events(struct exchange *exchange, int milliseconds) {
         conclude(trip);
     if (state == JOURNAL_COMPLETE || exchange->fault.status || exchange->out.failed)
         return false;
-    return (state == JOURNAL_OPEN && is_alive) || resume(trip, state != JOURNAL_STOPPED);
+    return (state == JOURNAL_OPEN && is_alive) || begin_resuming(trip, state != JOURNAL_STOPPED);
 }
 
 enum MHD_Result trip_answer(struct exchange *exchange) {
@@ -178,6 +235,8 @@ enum MHD_Result trip_answer(struct exchange *exchange) {
     if (!take_plan(trip) || !dispatch(trip))
         return exchange_send_fault(exchange);
     const struct link *link = call->claim.link;
+    if (link->status == HTTP_OK && !trip->plan.is_streamed)
+        judge_handoff(trip, cached_in_reply(&link->received));
     if (link->status != HTTP_OK || !trip->plan.is_streamed)
         return call_pass_on(call);
     buf_append(&exchange->ignored, link->ignored.data, link->ignored.size);
@@ -191,9 +250,10 @@ void trip_close(struct exchange *exchange, struct buf *note) {
     enum http_status status = exchange->fault.status;
     trip->call.cluster->tallies[TALLY_LOST] +=
         trip->n_runs > 0 && (status >= HTTP_SERVER_ERROR ||
-                             (status == HTTP_TOO_MANY_REQUESTS && trip->call.is_patient));
+                             (status == HTTP_TOO_MANY_REQUESTS && trip->call.patient_until > 0));
     if (note && trip->prefiller[0])
-        buf_printf(note, " prefiller=%s", trip->prefiller);
+        buf_printf(note, " prefiller=%s%s", trip->prefiller,
+                   trip->has_missed_handoff ? " (in vain)" : "");
     if (note && trip->n_runs > 0)
         buf_printf(note, " replica=%s", trip->replica);
     if (note && trip->n_runs > 1)

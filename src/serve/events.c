@@ -29,6 +29,8 @@ static void end_stream(struct exchange *exchange) {
 static void refill(struct exchange *exchange) {
     double patience =
         (double)min_size(2 * KEEP_ALIVE_SECONDS, exchange->server->options.idle_seconds) / 2;
+    if (exchange->keep_alive_seconds > 0 && exchange->keep_alive_seconds < patience)
+        patience = exchange->keep_alive_seconds;
     double deadline = clock_seconds() + patience;
     buf_truncate(&exchange->out, 0);
     exchange->n_sent = 0;

@@ -32,6 +32,7 @@ struct site {
     void (*finish)(struct exchange *exchange, enum http_status status, struct buf *note);
     const char *starting; /* what the server is doing while it has no subject */
     size_t n_descriptors; /* that a connection may need */
+    bool takes_relays;
 };
 
 struct server {
@@ -55,6 +56,7 @@ struct exchange {
     char log_head[ADDRESS_BYTES + 160];
 
     struct buf body;
+    size_t most_body_bytes;
     struct fault fault; /* once it is set, the rest of the body is dropped */
     bool has_unread_body;
     enum http_status status; /* 0 until a reply is queued */
@@ -66,6 +68,7 @@ struct exchange {
 
     /* Of a stream of events. */
     bool (*await_events)(struct exchange *exchange, int milliseconds);
+    double keep_alive_seconds; /* the longest silence that the client allows; 0 for the usual */
     size_t n_sent;
     bool has_ended;
 };

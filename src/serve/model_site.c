@@ -58,6 +58,7 @@ static bool read_post(struct exchange *exchange) {
         body_parse(at ? exchange->body.data + at : exchange->body.data, exchange->body.size - at,
                    "the request's body", &body, &exchange->fault);
     exchange_drop_body(exchange);
+    exchange->keep_alive_seconds = relay.keep_alive_seconds;
     exchange->is_quiet = relay.mode == RELAY_PLAN;
     if (is_sound && relay.mode == RELAY_PLAN)
         is_sound =
@@ -109,4 +110,5 @@ static const struct route routes[] = {
 };
 
 /* A connection has a socket, and an eventfd while it generates. */
-const struct site model_site = {routes, COUNT_OF(routes), finish, "loading its model", 2};
+const struct site model_site = {routes, COUNT_OF(routes),    finish, "loading its model",
+                                2,      .takes_relays = true};

@@ -5,6 +5,7 @@
 #include "serve/prompts.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -153,10 +154,16 @@ static bool read_progress(const json_t *list, struct reader *reader, struct rela
     return true;
 }
 
+size_t relay_envelope_bytes(const char *mode) {
+    return str_starts_with(mode, "run ") ? strtoull(mode + strlen("run "), NULL, 10) : 0;
+}
+
 bool relay_read(const char *mode, const struct buf *body, struct relay *relay, size_t *n_bytes,
                 struct fault *fault) {
     relay->mode = strcmp(mode, "plan") == 0 ? RELAY_PLAN : RELAY_RUN;
-    *n_bytes = str_starts_with(mode, "run ") ? strtoull(mode + strlen("run "), NULL, 10) : 0;
+    *n_bytes = relay_envelope_bytes(mode);
+    const char *pause = *n_bytes ? strchr(mode + strlen("run "), ' ') : NULL;
+    relay->keep_alive_seconds = pause ? fmax(0.01, (double)strtoul(pause, NULL, 10) / 1000) : 0;
     if (relay->mode == RELAY_PLAN)
         return true;
     struct reader reader = {body->data, *n_bytes <= body->size ? *n_bytes : 0, &relay->arena};

@@ -2,9 +2,10 @@
  *
  * The router has no model and never reads a client's JSON. It passes the body on with the header
  * below. With the value "plan", a replica checks the request and answers with its plan: all that
- * must stay the same wherever it runs. With "run N", the body begins with N bytes of envelope: what
- * the client has had of each choice, and that plan. Each chunk of a stream then has a mark on the
- * line before it, from which the router knows that.
+ * must stay the same wherever it runs. With "run N MS", the body begins with N bytes of envelope:
+ * what the client has had of each choice, and that plan. Each chunk of a stream then has a mark on
+ * the line before it, from which the router knows that, and no silence lasts more than MS
+ * milliseconds.
  *
  * The progress and the plan are each a line of JSON, which counts their tokens, and then those as
  * little-endian integers of 32 bits. In JSON, a long prompt would delay its first token. */
@@ -48,6 +49,7 @@ struct relay {
     struct plan plan;
     struct progress *progress;
     size_t n_choices; /* that have progress */
+    double keep_alive_seconds;
 };
 
 void plan_write(const struct plan *plan, struct buf *out);
@@ -59,6 +61,9 @@ bool plan_parse(const char *text, size_t n_bytes, struct arena *arena, struct pl
 /* Takes a plan as it was written. */
 void relay_write_envelope(struct buf *out, const struct buf *plan, const struct progress *progress,
                           size_t n_choices);
+
+/* By the header's value; 0 if there is no envelope. */
+size_t relay_envelope_bytes(const char *mode);
 
 /* Takes the header's value, and tells where the client's body begins. Free the relay whether or not
  * this succeeds. */

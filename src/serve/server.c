@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "serve/admit.h"
 #include "serve/listener.h"
+#include "serve/relay.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ enum {
     SPARE_DESCRIPTORS = 64,
     HEADER_BYTES = 128 << 10, /* a connection's buffer, of which the headers may take about half */
     BODIES_IN_MEMORY = 16,    /* of the largest size */
+    REPLIES_BYTES = 4 << 20,
     SMALL_BODY_BYTES = 64 << 10, /* these are let in however many large ones are on their way */
     SLOWEST_BODY_BYTES = 8 << 10 /* a second, once the idle time has passed */
 };
@@ -31,6 +33,15 @@ static void refuse_size(struct exchange *exchange) {
         "the request's body is larger than %s; send less at once, or raise the server's "
         "--max-body",
         human_size(exchange->server->options.max_body_bytes).text);
+}
+
+/* A router's envelope has four bytes for each token of the prompts and of the replies so far. */
+static size_t body_limit(const struct exchange *exchange) {
+    const struct server_options *options = &exchange->server->options;
+    const char *relay =
+        options->site->takes_relays ? exchange_header(exchange, RELAY_HEADER) : NULL;
+    size_t most = min_size(options->max_body_bytes, SIZE_MAX / 8);
+    return most + min_size(relay ? relay_envelope_bytes(relay) : 0, 4 * most + REPLIES_BYTES);
 }
 
 static struct exchange *begin_exchange(struct server *server, struct MHD_Connection *connection,
@@ -52,8 +63,8 @@ static struct exchange *begin_exchange(struct server *server, struct MHD_Connect
     admit(exchange);
 
     const char *length = exchange_header(exchange, "Content-Length");
-    exchange->has_unread_body =
-        length && strtoull(length, NULL, 10) > server->options.max_body_bytes;
+    exchange->most_body_bytes = body_limit(exchange);
+    exchange->has_unread_body = length && strtoull(length, NULL, 10) > exchange->most_body_bytes;
     if (exchange->has_unread_body && !exchange->fault.status)
         refuse_size(exchange);
     return exchange;
@@ -64,7 +75,7 @@ static bool take_body(struct exchange *exchange, const char *bytes, size_t n_byt
     struct server *server = exchange->server;
     struct buf *body = &exchange->body;
     size_t most = server->options.max_body_bytes, size = body->size + n_bytes;
-    if (!exchange->fault.status && size > most)
+    if (!exchange->fault.status && size > exchange->most_body_bytes)
         refuse_size(exchange);
     if (!exchange->fault.status && size > SMALL_BODY_BYTES &&
         server->n_body_bytes / BODIES_IN_MEMORY > most)

@@ -20,7 +20,7 @@ def test_the_overview_lists_the_commands(isotile):
     ]
 
 
-@pytest.mark.parametrize("command", [*COMMANDS, "compile", "simulate"])
+@pytest.mark.parametrize("command", [*COMMANDS, "route", "compile", "simulate"])
 def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
     text = isotile(command, "--help").stdout
     assert text == isotile("help", command).stdout == isotile(command, "./m", "-h").stdout

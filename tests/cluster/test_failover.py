@@ -3,6 +3,7 @@
 import json
 import signal
 import struct
+import time
 
 import pytest
 
@@ -152,7 +153,7 @@ def begin(router, request):
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
 def test_a_stream_outlives_its_process(alone, route, serve, fate):
-    replicas, request = [serve("--drain-timeout=0") for _ in "12"], ENDLESS | {"max_tokens": 4000}
+    replicas, request = [serve("--drain-timeout=0") for _ in "12"], ENDLESS | {"max_tokens": 2500}
     router = route(
         replicas, "--policy=round-robin", f"--max-attempts={2 - (fate == signal.SIGTERM)}"
     )
@@ -165,7 +166,7 @@ def test_a_stream_outlives_its_process(alone, route, serve, fate):
 
 
 def test_a_stream_waits_a_while_for_a_replica(alone, route, serve):
-    replica, request = serve(), ENDLESS | {"max_tokens": 4000}
+    replica, request = serve(), ENDLESS | {"max_tokens": 2500}
     router = route([replica], "--resume-timeout=60")
     connection, events, chunks = begin(router, request)
     with connection:
@@ -173,6 +174,29 @@ def test_a_stream_waits_a_while_for_a_replica(alone, route, serve):
         router.wait_for_state(replica, "down")
         serve(port=replica.port)
         assert by_choice([*chunks, *events]) == by_choice(alone.stream(TEXT, request))
+
+
+def test_but_not_for_ever_and_not_in_silence(meddle, route, serve):
+    meddler = meddle(serve())
+    meddler.n_events, meddler.stalls = 1, True
+    router = route([meddler], "--stall-timeout=0.5", "--resume-timeout=1", "--idle-timeout=1")
+    with router.send(request_bytes(TEXT, ENDLESS | {"logprobs": 0})) as connection:
+        reply = read_reply(connection)
+        meddler.status = 429
+        text = reply.read().decode()
+    assert ": keep-alive" in text and "queue_full" in text
+    assert router.metric("router_failovers_total") == 0
+
+
+def test_a_stream_in_a_queue_is_not_taken_for_stalled(route, serve):
+    replica = serve("--max-streams=1")
+    router = route([replica], "--stall-timeout=1", "--max-attempts=1")
+    with replica.send(request_bytes(TEXT, ENDLESS)):
+        replica.wait_for_load(1, 0)
+        connection = router.send(request_bytes(TEXT, ENDLESS | {"max_tokens": 2}))
+        time.sleep(1.5)
+    with connection:
+        assert list(read_events(read_reply(connection)))[-1]["choices"][0]["finish_reason"]
 
 
 def test_but_never_goes_on_with_another_model(route, serve):

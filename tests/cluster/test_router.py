@@ -290,6 +290,19 @@ def test_a_prefiller_that_fails_costs_only_time(split):
     split.prefiller.process.send_signal(signal.SIGCONT)
 
 
+def test_a_prefiller_that_is_late_or_has_another_store_is_of_no_use(route, serve, tmp_path):
+    prefiller = serve(f"--kv-store={tmp_path / 'a'}", "--max-streams=1")
+    decoder = serve(f"--kv-store={tmp_path / 'b'}", "--max-body=1K")
+    router = route([decoder], "--prefill-timeout=0.5", prefillers=[prefiller])
+    assert cached(router, "a" * 900) == 0
+    assert router.stream(TEXT, {"prompt": "b" * 900, "max_tokens": 1})
+    with prefiller.send(request_bytes(TEXT, ENDLESS)):
+        prefiller.wait_for_load(1, 0)
+        assert cached(router, "c" * 900) == 0
+    router.wait_for_log(r"(?s)(in vain.*){3}")
+    assert router.metric("router_handoff_fallbacks_total") == 3 and "is down" not in router.log()
+
+
 def test_a_client_that_leaves_cancels_the_prefill(route, serve, tmp_path):
     prefiller = serve(f"--kv-store={tmp_path}", "--isa=scalar")
     router = route([serve(f"--kv-store={tmp_path}")], prefillers=[prefiller])

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import hashed
-from redis_server import PASSWORD, free_port
+from redis_server import PASSWORD, SlowLine, free_port
 from serving import TEXT, wait_until
 
 PROMPT = hashed.octets("stored", (330,)).tolist()
@@ -188,6 +189,19 @@ def test_a_lost_server_is_a_miss_until_it_is_back(ask, redis, serve, fate):
     server.wait_for_log("works again")
     ask(server)
     wait_for_blocks(RedisStore(store), N_BLOCKS)
+
+
+def test_requests_do_not_queue_for_a_slow_server(ask, redis, serve, stack):
+    """Each call is in time, so only the calls before a request's own can make it give up."""
+    store = redis()
+    line = stack.enter_context(SlowLine(store, 0))
+    server = serve(f"--kv-store={line.url}", "--kv-store-timeout=1")
+    line.seconds = 0.3
+    with ThreadPoolExecutor(48) as pool:
+        assert not any(pool.map(lambda i: ask(server, prompt=[i] * 40), range(48)))
+    line.seconds = 0
+    n_reads = re.search(rb"cmdstat_exists:calls=(\d+)", store.call("INFO", "commandstats"))
+    assert not n_reads or int(n_reads[1]) < 30
 
 
 def test_a_full_server_still_gives_what_it_has(ask, redis, serve):

@@ -85,6 +85,31 @@ def test_equal_names_have_equal_bytes(isotile, tmp_path, model_type):
     assert all(results[0][name] == results[1][name] for name in common)
 
 
+def test_a_sequence_may_start_loading_with_a_token_on_its_way(isotile, tmp_path):
+    """The scored request holds copies of cached pages, so once preempted it fits again at once."""
+    folder = write_folder(tiny_model("gemma3_text", sliding_window=40), tmp_path / "model")
+    tokens = hashed.octets("loading", (257,)).tolist()
+    requests = [
+        {"prompt": tokens, "max_tokens": 1},
+        {"prompt": [*tokens[:192], 7], "max_tokens": 300},
+        {"prompt": tokens, "max_tokens": 240, "echo": True},
+        *({"prompt": [*tokens[:n], 3, 4], "max_tokens": 5} for n in range(192, 31, -32)),
+    ]
+    usual, source = {"seed": 1, "ignore_eos": True, "logprobs": 0}, tmp_path / "in"
+    source.write_text("".join(json.dumps(usual | request) + "\n" for request in requests))
+
+    def choices(name, *flags):
+        flags += ("-t1", "--draft=none", "--context=512", "--prefill-chunk=64", "--max-streams=2")
+        isotile("batch", folder, "-i", source, "-o", tmp_path / name, *flags)
+        lines = (tmp_path / name).read_text().splitlines()
+        return [json.loads(line)["response"]["body"]["choices"] for line in lines]
+
+    expected = choices("plain", "--no-prefix-cache")
+    for size in ["600K", "625K", "650K"]:
+        store = f"--kv-store={tmp_path / 'kv' / size}"
+        assert choices(size, f"--kv-memory={size}", store) == expected
+
+
 @pytest.mark.parametrize("kind", ["itself", "dspark"])
 def test_a_drafter_finds_its_own_pages(isotile, run, tmp_path, kind):
     folder = drafter = write_folder(tiny_model(num_hidden_layers=3), tmp_path / "model")

@@ -62,11 +62,17 @@ TEST(the_cache_stops_growing_at_its_allowance_but_sequences_may_have_all) {
     page_pool_destroy(pool);
 }
 
-TEST(a_key_depends_on_the_pages_before) {
-    int32_t token = 5;
-    struct digest first = key_of(1), other = key_of(2);
-    struct digest a = page_key(&first, &token, 1), b = page_key(&other, &token, 1);
-    assert_memory_not_equal(a.bytes, b.bytes, DIGEST_BYTES);
+TEST(keys_are_a_chain_of_sha256) {
+    struct digest key;
+    crypto_hash_sha256(key.bytes, (const uint8_t *)"test", 4);
+    const int32_t blocks[][4] = {{1, 2, 3, 4}, {5, 6, 7, 8}};
+    const char *const starts[] = {"88ce99c98bbd3a3e", "554016f1a5e9f8bd"};
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        char text[17];
+        key = page_key(&key, blocks[i], 4);
+        hex_encode(key.bytes, 8, text);
+        assert_string_equal(text, starts[i]);
+    }
 }
 
 int main(void) {
@@ -74,7 +80,7 @@ int main(void) {
         cmocka_unit_test(a_shared_page_is_free_only_after_its_last_release),
         cmocka_unit_test(the_page_released_longest_ago_is_forgotten_first),
         cmocka_unit_test(the_cache_stops_growing_at_its_allowance_but_sequences_may_have_all),
-        cmocka_unit_test(a_key_depends_on_the_pages_before),
+        cmocka_unit_test(keys_are_a_chain_of_sha256),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -193,6 +193,15 @@ def test_tokenize_and_detokenize(llm):
     assert llm.detokenize([]) == ""
 
 
+def test_a_later_llm_finds_its_prompt_in_the_store(model, tmp_path):
+    replies, n_found = [], []
+    for _ in range(2):
+        with LLM(model, kv_store=tmp_path, kv_store_size=1 << 20, kv_store_timeout=30) as llm:
+            replies.append(llm.generate([1] * 70, SEEDED)[0].outputs[0].token_ids)
+            n_found.append(llm.stats()["n_cached_tokens"])
+    assert replies[0] == replies[1] and n_found == [0, 64]
+
+
 def test_trace_is_written(model, tmp_path):
     with LLM(model, trace=tmp_path / "trace.json") as llm:
         llm.generate("Hi", SEEDED)

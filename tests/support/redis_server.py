@@ -1,9 +1,13 @@
 """A real Redis on this machine, and a client for a few commands."""
 
+import contextlib
 import shutil
 import socket
+import socketserver
 import subprocess
 import tempfile
+import threading
+import time
 from urllib.parse import quote
 
 import pytest
@@ -75,3 +79,32 @@ class Redis:
 
     def __exit__(self, *_):
         self.kill()
+
+
+class SlowLine(socketserver.ThreadingTCPServer):
+    """A context manager. It holds up all that is sent to a Redis for so long."""
+
+    daemon_threads = True
+
+    def __init__(self, redis, seconds):
+        super().__init__(("127.0.0.1", 0), SlowHandler)
+        self.redis, self.seconds = redis, seconds
+        self.url = f"{redis.url.rsplit(':', 1)[0]}:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=[0.01]).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class SlowHandler(socketserver.BaseRequestHandler):
+    def handle(self):
+        def carry(source, target, pause):
+            with contextlib.suppress(OSError):
+                while data := source.recv(1 << 20):
+                    time.sleep(pause())
+                    target.sendall(data)
+
+        with socket.create_connection((self.server.redis.host, self.server.redis.port)) as redis:
+            threading.Thread(target=carry, args=[redis, self.request, int], daemon=True).start()
+            carry(self.request, redis, lambda: self.server.seconds)

@@ -4,10 +4,8 @@
 #include "ops/attention.h"
 #include "store/object.h"
 
+#include <math.h>
 #include <stdlib.h>
-
-/* Once a fetch has used up the timeout, it goes on only at this rate. */
-static const double least_bytes_per_second = 16 << 20;
 
 enum phase {
     READING_BLOCKS,
@@ -23,11 +21,10 @@ struct fetch {
     /* These belong to the thread that is at work on it. */
     enum phase phase;
     size_t at, end; /* the blocks that the phase has left */
-    double seconds;
-    size_t n_bytes;
 
     /* Under the lock. */
     struct cargo_list ready;
+    double lost_seconds;
     bool is_at_work, has_ended, is_closed;
     struct digest keys[];
 };
@@ -36,7 +33,7 @@ struct fetch {
 struct batch {
     struct store_item items[BATCH_ITEMS];
     struct cargo_list pages;
-    size_t n_items, n_corrupt;
+    size_t n_items, n_corrupt, n_found_bytes;
 };
 
 static void enqueue(struct porter *porter, struct fetch *fetch) {
@@ -127,6 +124,7 @@ static bool unpack(struct porter *porter, const struct store_item *item, enum pa
     if (cargo) {
         codec_decode(&porter->scheme.forms[kind].codec, object_payload(item), cargo->page);
         cargo_push(&batch->pages, cargo);
+        batch->n_found_bytes += item->n_bytes;
     }
     return cargo;
 }
@@ -136,22 +134,22 @@ static isotile_status read_batch(struct porter *porter, size_t lane, struct fetc
                                  struct batch *batch, isotile_error *err) {
     const struct scheme *scheme = &porter->scheme;
     bool is_snapshot = fetch->phase == READING_SNAPSHOT;
-    const enum page_kind kinds[] = {is_snapshot ? PAGE_WINDOW : PAGE_LASTING, PAGE_DRAFTED};
+    enum page_kind own = is_snapshot ? PAGE_WINDOW : PAGE_LASTING;
     size_t n_kinds = 1 + (!is_snapshot && scheme_has(scheme, PAGE_DRAFTED)), n_bytes = 0;
     for (size_t block = fetch->at;
          block < fetch->end && batch->n_items < BATCH_ITEMS && n_bytes < BATCH_BYTES; block++) {
         for (size_t k = 0; k < n_kinds; n_bytes += batch->items[batch->n_items++].n_bytes)
-            batch->items[batch->n_items] = scheme_item(scheme, kinds[k++], &fetch->keys[block]);
+            batch->items[batch->n_items] =
+                scheme_item(scheme, k++ ? PAGE_DRAFTED : own, &fetch->keys[block]);
     }
     TRY(porter_lend_memory(porter, lane, batch->items, batch->n_items, err));
     TRY(porter->store->calls->read(porter->store, lane, batch->items, batch->n_items, err));
-    fetch->n_bytes += n_bytes;
     size_t first = fetch->at;
     for (size_t i = 0; i < batch->n_items; i++) {
         struct store_item *item = &batch->items[i];
         size_t block = first + i / n_kinds;
         if (is_usable(porter, lane, item, batch) && block < fetch->end &&
-            unpack(porter, item, kinds[i % n_kinds], block, batch))
+            unpack(porter, item, i % n_kinds ? PAGE_DRAFTED : own, block, batch))
             fetch->at = block + 1;
         else if (i % n_kinds == 0)
             fetch->end = min_size(fetch->end, block);
@@ -192,6 +190,11 @@ static isotile_status find_snapshot(struct porter *porter, size_t lane, struct f
     return status;
 }
 
+static void lose_time(const struct porter *porter, struct fetch *fetch, double seconds) {
+    fetch->lost_seconds = fmax(0, fetch->lost_seconds + seconds);
+    fetch->has_ended |= fetch->lost_seconds > porter->timeout_seconds;
+}
+
 bool fetch_take_turn(struct porter *porter, size_t lane) {
     struct fetch *fetch = porter->fetches;
     if (!fetch || porter->n_fetched_bytes >= MOST_FETCHED_BYTES)
@@ -209,10 +212,16 @@ bool fetch_take_turn(struct porter *porter, size_t lane) {
                                 ? find_snapshot(porter, lane, fetch, &err)
                                 : read_batch(porter, lane, fetch, &batch, &err);
     double seconds = clock_seconds() - start;
-    fetch->seconds += seconds;
-    fetch->has_ended =
-        !porter_end_work(porter, lane, status, &err) || fetch->phase == ENDED ||
-        fetch->seconds > porter->timeout_seconds + (double)fetch->n_bytes / least_bytes_per_second;
+    double lost_seconds = porter_lost_seconds(seconds, batch.n_found_bytes);
+    fetch->has_ended = !porter_end_work(porter, lane, status, &err) || fetch->phase == ENDED;
+    lose_time(porter, fetch, lost_seconds);
+    for (struct fetch **link = &porter->fetches; *link;) {
+        lose_time(porter, *link, lost_seconds / (STORE_LANES - 1));
+        if ((*link)->has_ended)
+            *link = (*link)->next;
+        else
+            link = &(*link)->next;
+    }
     fetch->is_at_work = false;
     porter->counts.n_corrupt += batch.n_corrupt;
     porter->counts.read_seconds += batch.pages.first ? seconds : 0;

@@ -186,7 +186,7 @@ static bool save(struct keeper *keeper, struct sequence *sequence, size_t n_bloc
 }
 
 void keeper_save_prompt(struct keeper *keeper, struct sequence *sequence) {
-    if (keeper && sequence->n_saved_pages < sequence_prompt_pages(sequence))
+    if (keeper && !sequence->load && sequence->n_saved_pages < sequence_prompt_pages(sequence))
         save(keeper, sequence, sequence_prompt_pages(sequence), false);
 }
 

@@ -87,6 +87,12 @@ void porter_begin_work(struct porter *porter, size_t lane);
 bool porter_end_work(struct porter *porter, size_t lane, isotile_status status,
                      const isotile_error *err);
 
+/* The part of a call's time that the bytes which it moved do not make up for, at 16 MiB a second. A
+ * job gives up once it has lost a timeout so, be it in its own calls or behind those of others. */
+static inline double porter_lost_seconds(double seconds, size_t n_bytes) {
+    return seconds - (double)n_bytes / (16 << 20);
+}
+
 /* Gives the items memory, which lasts until the lane's next batch. */
 isotile_status porter_lend_memory(struct porter *porter, size_t lane, struct store_item *items,
                                   size_t n_items, isotile_error *err);

@@ -1,11 +1,14 @@
 #include "engine/store/save.h"
 
+#include "base/clock.h"
 #include "engine/page_pool.h"
 #include "store/object.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
+    WAITER_PATIENCE = 4, /* timeouts, for a call before its own and three of those */
     MOST_SAVES = 1024,
     MOST_WAITING_PAGES = 1 << 18
 };
@@ -22,7 +25,8 @@ struct save {
     enum phase phase;
     size_t n_asked, n_under_way;
     struct cargo_list copied;
-    bool has_written;
+    size_t n_written_bytes;
+    double lost_seconds;
     struct store_item items[];
 };
 
@@ -49,12 +53,13 @@ bool save_submit(struct porter *porter, struct save_order order) {
     pthread_mutex_lock(&porter->lock);
     struct save **link = &porter->saves;
     size_t n_saves = 0, n_pages = 0;
-    for (; *link; link = &(*link)->next, n_saves++)
+    for (; *link && (!order.waiter || (*link)->order.waiter); link = &(*link)->next, n_saves++)
         n_pages += (*link)->order.n_pages;
     bool has_room = order.waiter || (n_saves < MOST_SAVES && n_pages < MOST_WAITING_PAGES);
     bool is_taken = save && has_room && !porter->is_down;
     if (is_taken) {
         save->order = order;
+        save->next = *link;
         *link = save;
         porter->n_jobs++;
         pthread_cond_signal(&porter->has_writing);
@@ -117,13 +122,15 @@ static size_t count_stored(const struct save *save) {
     return n;
 }
 
-/* A waiter does not wait for a thread that hangs. */
+/* A waiter does not wait for a store that hangs or crawls. */
 struct sequence *save_reap(struct porter *porter, const void *owner, size_t *n_stored) {
     struct sequence *waiter = NULL;
     pthread_mutex_lock(&porter->lock);
     for (struct save **link = &porter->saves, *save; !waiter && (save = *link);) {
         bool is_own = save->order.owner == owner;
-        if (is_own && (save->phase == FINISHED || porter->is_down)) {
+        bool is_late =
+            porter->is_down || save->lost_seconds > WAITER_PATIENCE * porter->timeout_seconds;
+        if (is_own && (save->phase == FINISHED || is_late)) {
             waiter = save->order.waiter;
             save->order.waiter = NULL;
             *n_stored = waiter ? count_stored(save) : 0;
@@ -198,7 +205,7 @@ static void write_batch(struct porter *porter, struct save *save) {
         drop_rest(porter, save);
     for (size_t i = 0; i < n; i++) {
         bool is_written = items[i].presence == STORE_PRESENT;
-        save->has_written |= is_written;
+        save->n_written_bytes += is_written ? items[i].n_bytes : 0;
         ++*(is_written ? &porter->counts.n_written : &porter->counts.n_dropped);
         cargo_destroy(porter, cargos[i]);
     }
@@ -228,15 +235,23 @@ static bool advance(struct porter *porter, struct save *save) {
     }
     if (save->n_asked < save->order.n_pages || save->n_under_way > 0)
         return false;
-    if (save->has_written && !porter->is_down)
+    if (save->n_written_bytes > 0 && !porter->is_down)
         touch(porter, save);
     save->phase = FINISHED;
     return true;
 }
 
 bool save_take_turn(struct porter *porter) {
-    for (struct save *save = porter->saves; save; save = save->next)
-        if (advance(porter, save))
-            return true;
+    for (struct save *save = porter->saves; save; save = save->next) {
+        double start = clock_seconds();
+        size_t n_before = save->n_written_bytes;
+        if (!advance(porter, save))
+            continue;
+        double lost =
+            porter_lost_seconds(clock_seconds() - start, save->n_written_bytes - n_before);
+        for (struct save *other = porter->saves; other; other = other->next)
+            other->lost_seconds = fmax(0, other->lost_seconds + lost);
+        return true;
+    }
     return false;
 }

@@ -3,7 +3,7 @@
  * it marks the chain as used from its end to its start, so that no block outlives its parent.
  *
  * A save that waits holds only keys. There is room for so many, and further ones are dropped,
- * unless a sequence awaits them. */
+ * unless a sequence awaits them. Those go first. */
 #pragma once
 
 #include "engine/store/porter.h"
