@@ -99,7 +99,8 @@ static void hand_off(struct trip *trip) {
     struct link_request request = request_with(trip, header.text, &trip->plan_text);
     request.path = PREFILL_PATH;
     request.timeout_seconds = cluster->options.prefill_seconds;
-    if (claim_take(&call.claim, cluster, &call.wish)) {
+    claim_take(&call.claim, cluster, &call.wish);
+    if (call.claim.member) {
         memcpy(trip->prefiller, call.claim.member->address.url, URL_BYTES);
         if (call_ask(&call, request, false))
             trip->n_handed_tokens = stored_tokens(trip, &call.claim.link->received);

@@ -23,7 +23,8 @@ def test_the_overview_lists_the_commands(isotile):
 @pytest.mark.parametrize("command", [*COMMANDS, "route", "compile", "simulate"])
 def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
     text = isotile(command, "--help").stdout
-    assert text == isotile("help", command).stdout == isotile(command, "./m", "-h").stdout
+    before = "--port=1" if command == "route" else "./m"
+    assert text == isotile("help", command).stdout == isotile(command, before, "-h").stdout
     assert f"Examples:\n  isotile {command}" in text
     manual = "".join(page.read_text() for page in MANUAL.glob("*.md"))
     assert set(re.findall(r"--[a-z-]+", text)) <= set(re.findall(r"--[a-z-]+", manual))

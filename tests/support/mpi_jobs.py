@@ -217,20 +217,24 @@ class Job:
         with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(self.pid(rank))) as handle:
             assert select.select([handle], [], [], PATIENCE_SECONDS)[0], self.log()
 
-    def wait(self, stdin=""):
+    def wait(self):
         """Returns mpirun's exit status."""
         try:
-            self.process.communicate(stdin.encode(), timeout=PATIENCE_SECONDS)
+            self.process.communicate(timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             pytest.fail(f"the job hangs:\n{self.log()}")
         return self.process.returncode
 
 
 def run(build, n_ranks, command, *, status=0, stdin="", **options):
-    """Runs a job to its end. The result's `stdout` and `stderr` are lists, by rank."""
+    """Runs a job to its end. The result's `stdout` and `stderr` are lists, by rank.
+
+    `stdin` reaches rank 0 by a pipe of its own, as mpirun can lose input that comes early.
+    """
+    if stdin:
+        feed = '[ "$OMPI_COMM_WORLD_RANK" != 0 ] && exec "$@"; printf %s "$0" | "$@"'
+        command = ["sh", "-c", feed, stdin, *command]
     with Job(build, n_ranks, command, **options) as job:
-        if stdin:
-            job.pid(0)  # so that the input does not race the rank's start
-        assert job.wait(stdin) == status, job.log()
+        assert job.wait() == status, job.log()
         streams = [list(map(read, range(job.n_ranks))) for read in (job.stdout, job.stderr)]
         return subprocess.CompletedProcess(command, status, *streams)
