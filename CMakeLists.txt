@@ -87,6 +87,8 @@ if(EDIT_FOUND)
   target_link_libraries(isotile_cli PRIVATE PkgConfig::EDIT)
 endif()
 
+include(cmake/eager.cmake)
+
 add_subdirectory(emulator emulator-objects)
 
 if(SKBUILD)

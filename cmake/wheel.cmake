@@ -1,5 +1,5 @@
-# What a Python wheel gets: the library and the Ascend emulator inside the package, and the command
-# itself as a script.
+# What a Python wheel gets: the library, the Ascend emulator and the PyTorch device's module inside
+# the package, and the command itself as a script.
 
 # A wheel cannot hold the links that a versioned library comes with.
 set_property(TARGET isotile PROPERTY VERSION)
@@ -8,6 +8,7 @@ install(TARGETS isotile LIBRARY DESTINATION isotile)
 install(TARGETS isotile_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator/ DESTINATION isotile/_emulator
         USE_SOURCE_PERMISSIONS)
+install(DIRECTORY ${eager_folder} DESTINATION isotile USE_SOURCE_PERMISSIONS)
 
 # Once for the library and once for the command, which cannot know where the packages are.
 if(TARGET isotile_mpi)

@@ -1,17 +1,15 @@
 #include "graph/layout.h"
 
-#include <stdlib.h>
+#include "graph/pack.h"
 
-/* Memory that is alive from step `first` to step `last`. Node i runs in step i + 1. */
-struct buffer {
-    size_t n_bytes, first, last, offset;
-};
+#include <stdlib.h>
 
 struct placement {
     size_t last_read;
     struct buffer *buffer;
 };
 
+/* Node i runs in step i + 1. */
 struct layout {
     const struct graph *graph;
     const size_t *most_rows;
@@ -66,35 +64,6 @@ static void assign_buffers(struct layout *layout) {
     }
 }
 
-static int larger_first(const void *a, const void *b) {
-    const struct buffer *left = *(struct buffer *const *)a, *right = *(struct buffer *const *)b;
-    if (left->n_bytes != right->n_bytes)
-        return left->n_bytes > right->n_bytes ? -1 : 1;
-    return (left > right) - (left < right);
-}
-
-/* Largest first, each in the lowest gap between the placed buffers that it meets in time. The
- * placed part of `order` is kept sorted by offset. */
-static size_t place_buffers(struct layout *layout) {
-    struct buffer **order = layout->order;
-    for (size_t i = 0; i < layout->n_buffers; i++)
-        order[i] = &layout->buffers[i];
-    qsort(order, layout->n_buffers, sizeof *order, larger_first);
-    size_t total_bytes = 0;
-    for (size_t i = 0; i < layout->n_buffers; i++) {
-        struct buffer *buffer = order[i];
-        for (size_t j = 0; j < i && order[j]->offset < buffer->offset + buffer->n_bytes; j++)
-            if (order[j]->first <= buffer->last && buffer->first <= order[j]->last)
-                buffer->offset = max_size(buffer->offset, order[j]->offset + order[j]->n_bytes);
-        size_t at = i;
-        for (; at > 0 && order[at - 1]->offset > buffer->offset; at--)
-            order[at] = order[at - 1];
-        order[at] = buffer;
-        total_bytes = max_size(total_bytes, buffer->offset + buffer->n_bytes);
-    }
-    return total_bytes;
-}
-
 isotile_status graph_layout(const struct graph *graph, const size_t *most_rows, bool is_on_host,
                             size_t *offsets, size_t *total_bytes, isotile_error *err) {
     size_t n = graph->n_values;
@@ -108,7 +77,9 @@ isotile_status graph_layout(const struct graph *graph, const size_t *most_rows, 
     if (has_memory) {
         find_last_reads(&layout);
         assign_buffers(&layout);
-        *total_bytes = place_buffers(&layout);
+        for (size_t i = 0; i < layout.n_buffers; i++)
+            layout.order[i] = &layout.buffers[i];
+        *total_bytes = graph_pack(layout.order, layout.n_buffers);
         for (size_t v = 0; v < n; v++)
             if (graph->values[v].tensor.is_on_host == is_on_host)
                 offsets[v] = layout.values[v].buffer ? layout.values[v].buffer->offset : 0;

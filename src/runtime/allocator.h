@@ -39,4 +39,7 @@ void block_release(struct block *block);
 /* Gives back to the device every segment that has no block in use. */
 void allocator_trim(struct allocator *allocator);
 
+/* While it holds, it gives nothing back and waits for nothing, as a captured graph needs. */
+void allocator_hold(struct allocator *allocator, bool is_holding);
+
 struct allocator_stats allocator_stats(struct allocator *allocator);

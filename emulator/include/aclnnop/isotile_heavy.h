@@ -9,6 +9,11 @@
 ISOTILE_ACLNN_OPERATOR(Mm, const aclTensor *self, const aclTensor *mat2, aclTensor *out,
                        int8_t cubeMathType);
 
+/* beta self + alpha mat1 mat2. With beta 0, self is not read. */
+ISOTILE_ACLNN_OPERATOR(Addmm, const aclTensor *self, const aclTensor *mat1, const aclTensor *mat2,
+                       const aclScalar *beta, const aclScalar *alpha, aclTensor *out,
+                       int8_t cubeMathType);
+
 ISOTILE_ACLNN_OPERATOR(BatchMatMul, const aclTensor *self, const aclTensor *mat2, aclTensor *out,
                        int8_t cubeMathType);
 

@@ -169,6 +169,12 @@ UNARY(Neg, neg)
 UNARY(Sign, sign)
 UNARY(Relu, relu)
 UNARY(Sqrt, sqrt)
+UNARY(Rsqrt, rsqrt)
+UNARY(Reciprocal, reciprocal)
+UNARY(Floor, floor)
+UNARY(Ceil, ceil)
+UNARY(Erf, erf)
+UNARY(LogicalNot, is_zero)
 UNARY(Exp, exp)
 UNARY(Log, log)
 UNARY(Log1p, log1p)
@@ -187,11 +193,28 @@ INPLACE_UNARY(Cos, cos)
 BINARY(Mul, mul)
 BINARY(Div, div)
 BINARY(EqTensor, equal)
+BINARY(NeTensor, unequal)
 BINARY(GtTensor, greater)
+BINARY(GeTensor, not_less)
+BINARY(LtTensor, less)
+BINARY(LeTensor, not_greater)
+BINARY(LogicalAnd, both)
+BINARY(LogicalOr, either)
+BINARY(Maximum, at_least)
+BINARY(Minimum, at_most)
+BINARY(PowTensorTensor, pow)
+BINARY(BitwiseAndTensor, and)
+BINARY(BitwiseOrTensor, or)
 BINARY(BitwiseXorTensor, xor)
 BINARY(RightShift, right_shift)
 WITH_SCALAR(Muls, mul, other)
+WITH_SCALAR(Divs, div, other)
+WITH_SCALAR(EqScalar, equal, other)
+WITH_SCALAR(NeScalar, unequal, other)
 WITH_SCALAR(GtScalar, greater, other)
+WITH_SCALAR(GeScalar, not_less, other)
+WITH_SCALAR(LtScalar, less, other)
+WITH_SCALAR(LeScalar, not_greater, other)
 WITH_SCALAR(BitwiseAndScalar, and, other)
 WITH_SCALAR(ClampMin, at_least, min)
 WITH_SCALAR(LeakyRelu, leaky_relu, negativeSlope)
@@ -209,6 +232,24 @@ INPLACE_WITH_ALPHA(Sub, sub, tensor, TENSOR)
 INPLACE_WITH_ALPHA(Adds, add, scalar, SCALAR)
 INPLACE_WITH_ALPHA(Subs, sub, scalar, SCALAR)
 
+ROW(Adds, add, (tensor self, scalar other, scalar alpha),
+    AS(TENSOR, self), AS(SCALAR, other), AS(ALPHA, alpha))
+ROW(Subs, sub, (tensor self, scalar other, scalar alpha),
+    AS(TENSOR, self), AS(SCALAR, other), AS(ALPHA, alpha))
+ROW(Addcmul, add_product, (tensor self, tensor tensor1, tensor tensor2, scalar value),
+    AS(TENSOR, self), AS(TENSOR, tensor1), AS(TENSOR, tensor2), AS(ALPHA, value))
+ROW(Addcdiv, add_quotient, (tensor self, tensor tensor1, tensor tensor2, scalar value),
+    AS(TENSOR, self), AS(TENSOR, tensor1), AS(TENSOR, tensor2), AS(VALUE, value))
+ROW(Lerps, lerp, (tensor self, tensor end, scalar weight),
+    AS(TENSOR, self), AS(TENSOR, end), AS(VALUE, weight))
+ROW(TanhBackward, tanh_slope, (tensor gradOutput, tensor output),
+    AS(TENSOR, gradOutput), AS(TENSOR, output))
+ROW(SigmoidBackward, sigmoid_slope, (tensor gradOutput, tensor output),
+    AS(TENSOR, gradOutput), AS(TENSOR, output))
+ROW(SiluBackward, silu_slope, (tensor gradOutput, tensor self),
+    AS(TENSOR, gradOutput), AS(TENSOR, self))
+ROW(ThresholdBackward, threshold_slope, (tensor gradOutput, tensor self, scalar threshold),
+    AS(TENSOR, gradOutput), AS(TENSOR, self), AS(VALUE, threshold))
 ROW(PowScalarTensor, pow, (scalar self, tensor exponent), AS(SCALAR, self), AS(TENSOR, exponent))
 ROW(Softplus, softplus, (tensor self, scalar beta, scalar threshold),
     AS(TENSOR, self), AS(VALUE, beta), AS(VALUE, threshold))
@@ -231,6 +272,29 @@ OPERATOR(Clamp, tensor self, scalar min, scalar max, aclTensor *out) {
                            out);
     return elementwise(PHASE, &function_clamp,
                        ARGUMENTS(AS(TENSOR, self), AS(SCALAR, min), AS(SCALAR, max)), out);
+}
+
+/* Squares and cubes are products, as in PyTorch. */
+OPERATOR(PowTensorScalar, tensor self, scalar exponent, aclTensor *out) {
+    struct plan plan;
+    plan_begin(&plan, __func__);
+    struct map map = {0};
+    double power = plan_scalar(&plan, "exponent", exponent).real;
+    const struct function *function = power == 2   ? &function_square
+                                      : power == 3 ? &function_cube
+                                                   : &function_pow;
+    plan_elementwise(&plan, &map, function, ARGUMENTS(AS(TENSOR, self), AS(SCALAR, exponent)), out);
+    return FINISH(PHASE, map_run, map);
+}
+
+OPERATOR(BitwiseNot, tensor self, aclTensor *out) {
+    struct plan plan;
+    plan_begin(&plan, __func__);
+    struct map map = {0};
+    plan_elementwise(&plan, &map, &function_not, ARGUMENTS(AS(TENSOR, self)), out);
+    if (map.result_type == ACL_BOOL)
+        choose_types(&plan, &map, &function_is_zero, ARGUMENTS(AS(TENSOR, self)));
+    return FINISH(PHASE, map_run, map);
 }
 
 OPERATOR(GeluV2, tensor self, int64_t approximate, aclTensor *out) {

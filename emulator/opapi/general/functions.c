@@ -49,6 +49,7 @@
 #define BY_TYPE(x, for_float, for_double) _Generic((x), float : (for_float), double : (for_double))
 #define EXP(x) BY_TYPE(x, elementary_exp, exp)(x)
 #define LOG1P(x) BY_TYPE(x, elementary_log1p, log1p)(x)
+#define SIGMOID(x) (1 / (1 + EXP(-(x))))
 #define SILU(x) ((x) / (1 + EXP(-(x))))
 #define GELU_TANH(x) ((x) / (1 + EXP((x) * (GELU_LINEAR + GELU_CUBIC * (x) * (x)))))
 #define GELU_ERF(x) ((x)*BY_TYPE(x, elementary_normal, normal)(x))
@@ -73,33 +74,53 @@ static uint64_t integer_power(int64_t base, int64_t exponent) {
 ARITHMETIC(add, (U)a + (U)c * (U)b);
 ARITHMETIC(sub, (U)a - (U)c * (U)b);
 ARITHMETIC(mul, (U)a *(U)b);
+ARITHMETIC(square, (U)a *(U)a);
+ARITHMETIC(cube, (U)a *(U)a *(U)a);
+ARITHMETIC(add_product, (U)a + (U)d * (U)b * (U)c);
 ARITHMETIC(neg, -(U)a);
 ARITHMETIC(relu, a < 0 ? 0 : a);
 EITHER(sign, a > 0 ? 1 : a < 0 ? -1 : a + 0, (a > 0) - (a < 0));
 EITHER(abs, BY_TYPE(a, fabsf, fabs)(a), a < 0 ? -(U)a : (U)a);
+EITHER(floor, BY_TYPE(a, floorf, floor)(a), a);
+EITHER(ceil, BY_TYPE(a, ceilf, ceil)(a), a);
 EITHER(pow, BY_TYPE(a, powf, pow)(a, b), integer_power(a, b));
 ALL_LOOPS(where, uint8_t, T, c ? a : b, c ? a : b, .orders = false);
 
 COMPARISON(equal, a == b);
+COMPARISON(unequal, a != b);
 COMPARISON(greater, a > b);
+COMPARISON(not_less, a >= b);
+COMPARISON(less, a < b);
+COMPARISON(not_greater, a <= b);
+COMPARISON(both, (a != 0) & (b != 0));
+COMPARISON(either, (a != 0) | (b != 0));
+COMPARISON(is_zero, a == 0);
 ORDERING(at_least, AT_LEAST(a, b));
 ORDERING(at_most, AT_MOST(a, b));
 ORDERING(clamp, AT_MOST(AT_LEAST(a, b), c));
 ORDERING(threshold, a <= b ? c : a);
+ORDERING(threshold_slope, b <= c ? 0 : a);
 
 INTEGER(and, a &b);
+INTEGER(or, a | b);
 INTEGER(xor, a ^ b);
+INTEGER(not, ~a);
 INTEGER(right_shift, a >> ((U)b < 8 * sizeof a ? b : (T)(8 * sizeof a - 1)));
 
 REAL(div, a / b);
 REAL(sqrt, BY_TYPE(a, sqrtf, sqrt)(a));
+REAL(rsqrt, 1 / BY_TYPE(a, sqrtf, sqrt)(a));
+REAL(reciprocal, 1 / a);
+REAL(add_quotient, a + d * b / c);
+REAL(lerp, c<(T)0.5 && c>(T) - 0.5 ? a + c * (b - a) : b - (b - a) * (1 - c));
+REAL(erf, BY_TYPE(a, erff, erf)(a));
 REAL(exp, EXP(a));
 REAL(log, BY_TYPE(a, elementary_log, log)(a));
 REAL(log1p, LOG1P(a));
 REAL(sin, BY_TYPE(a, sinf, sin)(a));
 REAL(cos, BY_TYPE(a, cosf, cos)(a));
 REAL(tanh, BY_TYPE(a, elementary_tanh, tanh)(a));
-REAL(sigmoid, 1 / (1 + EXP(-a)));
+REAL(sigmoid, SIGMOID(a));
 REAL(silu, SILU(a));
 REAL(gelu_erf, GELU_ERF(a));
 REAL(gelu_tanh, GELU_TANH(a));
@@ -108,6 +129,9 @@ REAL(hardswish, RAMP(a) / 6 * a);
 REAL(leaky_relu, a > 0 ? a : a * b);
 REAL(softplus, a *b > c ? a : LOG1P(EXP(a * b)) / b);
 REAL(elu, a > 0 ? a * c : BY_TYPE(a, elementary_expm1, expm1)(a * d) * b * c);
+REAL(tanh_slope, a *(1 - b * b));
+REAL(sigmoid_slope, a *(1 - b) * b);
+REAL(silu_slope, a *SIGMOID(b) * (1 + b * (1 - SIGMOID(b))));
 REAL(silu_gate, SILU(a) * b);
 REAL(gelu_erf_gate, GELU_ERF(a) * b);
 REAL(gelu_tanh_gate, GELU_TANH(a) * b);

@@ -194,6 +194,24 @@ OPERATOR(AddRmsNorm, const aclTensor *x1, const aclTensor *x2, const aclTensor *
     return FINISH(PHASE, run_norm, job);
 }
 
+OPERATOR(AddLayerNorm, const aclTensor *x1, const aclTensor *x2, const aclTensor *gamma,
+         const aclTensor *beta, const aclTensor *bias, double epsilon, UNUSED bool additionalOutput,
+         aclTensor *y, aclTensor *mean, aclTensor *rstd, aclTensor *sum) {
+    struct plan plan;
+    plan_begin(&plan, __func__);
+    struct norm job = {plan_input(&plan, "x1", x1, TYPES_FLOAT), .is_centred = true};
+    job.addend = plan_input(&plan, "x2", x2, TYPES_FLOAT);
+    plan_shape(&plan, "x2", &job.addend, job.x.rank, job.x.shape);
+    PLAN_CHECK(&plan, !bias, "parameter", "bias is not emulated, and must be NULL");
+    plan_rms(&plan, &job, gamma, epsilon, y, rstd);
+    job.bias = plan_input(&plan, "beta", beta, TYPES_FLOAT);
+    plan_shape(&plan, "beta", &job.bias, job.weight.rank, job.weight.shape);
+    job.mean = plan_output(&plan, "mean", mean, TYPE(FLOAT));
+    check_statistic(&plan, &job, "mean", &job.mean);
+    job.sum = operator_output(&plan, "sum", sum, TYPES_FLOAT, &job.x);
+    return FINISH(PHASE, run_norm, job);
+}
+
 OPERATOR(LayerNorm, const aclTensor *input, const aclIntArray *normalizedShape,
          const aclTensor *weight, const aclTensor *bias, double epsilon, aclTensor *out,
          aclTensor *mean, aclTensor *rstd) {

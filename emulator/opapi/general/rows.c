@@ -59,6 +59,11 @@ void rows_run(const void *context, struct task *task) {
                 run.scratch_at + run.n * job->scratch_per_element + 1, run_range, &run);
 }
 
+unsigned rows_plan_axes(struct plan *plan, const aclIntArray *dims, int rank) {
+    struct int_array axes = plan_ints(plan, "dims", dims);
+    return axes.n ? operator_axis_set(plan, axes, rank) : ~0u;
+}
+
 void rows_plan_reduction(struct plan *plan, struct rows *job, unsigned axis_set, bool keeps_axes,
                          const aclTensor *out, type_set out_types) {
     struct view *x = &job->x, kept = *x, *result = &job->outs[0];

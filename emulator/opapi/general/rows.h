@@ -13,6 +13,10 @@ struct rows;
 typedef void row_fn(const struct rows *job, const void *x, size_t n, void *out, void *second,
                     void *scratch);
 
+#define ROW_FUNCTION(name)                                                                         \
+    static void name(UNUSED const struct rows *job, const void *x, size_t n, void *out,            \
+                     UNUSED void *second, UNUSED void *scratch)
+
 struct rows {
     row_fn *fn;
     struct view x, outs[2];
@@ -29,6 +33,9 @@ struct rows {
 
 /* A task_fn, whose job is a struct rows. */
 void rows_run(const void *job, struct task *task);
+
+/* The set of axes that `dims` names, which is all if it is empty. */
+unsigned rows_plan_axes(struct plan *plan, const aclIntArray *dims, int rank);
 
 /* Makes the axes in the set a row of x, in their order, and takes `out`, which has one element for
  * each row. Its shape is x's with those axes left out, or with length 1 if it keeps them. */

@@ -7,10 +7,6 @@
 #include "opapi/sum.h"
 #include "opapi/wide.h"
 
-#define ROW_FUNCTION(name)                                                                         \
-    static void name(UNUSED const struct rows *job, const void *x, size_t n, void *out,            \
-                     UNUSED void *second, UNUSED void *scratch)
-
 WIDE_FUNCTION(add_i32, (const uint32_t *x, size_t n, uint32_t *out), (x, n, out)) {
     uint32_t sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -125,18 +121,13 @@ static type_set plan_dtype(struct plan *plan, struct rows *job, aclDataType dtyp
     return (type_set)1 << dtype;
 }
 
-static unsigned plan_reduced_axes(struct plan *plan, const aclIntArray *dims, int rank) {
-    struct int_array axes = plan_ints(plan, "dims", dims);
-    return axes.n ? operator_axis_set(plan, axes, rank) : ~0u;
-}
-
 static aclnnStatus reduce(struct phase phase, row_fn *fn, type_set dtypes, const aclTensor *self,
                           const aclIntArray *dims, bool keeps_axes, aclDataType dtype,
                           const aclTensor *out) {
     struct plan plan;
     plan_begin(&plan, phase.call);
     struct rows job = {fn, plan_input(&plan, "self", self, TYPES_COMPUTED)};
-    unsigned axis_set = plan_reduced_axes(&plan, dims, job.x.rank);
+    unsigned axis_set = rows_plan_axes(&plan, dims, job.x.rank);
     rows_plan_reduction(&plan, &job, axis_set, keeps_axes, out,
                         plan_dtype(&plan, &job, dtype, dtypes));
     return FINISH(phase, rows_run, job);
@@ -159,7 +150,7 @@ OPERATOR(Norm, const aclTensor *self, const aclScalar *p, const aclIntArray *dim
     struct rows job = {norm_row, plan_input(&plan, "self", self, TYPES_FLOAT), .x_type = ACL_FLOAT,
                        .out_types = {ACL_FLOAT}, .scratch_per_element = sizeof(float)};
     job.p = plan_scalar(&plan, "p", p).real;
-    rows_plan_reduction(&plan, &job, plan_reduced_axes(&plan, dims, job.x.rank), keepDims, out,
+    rows_plan_reduction(&plan, &job, rows_plan_axes(&plan, dims, job.x.rank), keepDims, out,
                         TYPES_FLOAT);
     return FINISH(PHASE, rows_run, job);
 }

@@ -79,6 +79,10 @@ struct heavy_kernels {
     /* Computes the panel from `first_column`. `scratch` holds 2 * PANEL_COLUMNS * groups. */
     void (*multiply)(const struct product *product, const float *packed, size_t first_column,
                      float *scratch);
+    /* The same for any number of columns of an aligned FLOAT weight whose rows are contiguous.
+     * `scratch` holds two floats for each result, with the columns rounded up to 16. */
+    void (*multiply_strip)(const struct product *product, const float *packed, size_t first_column,
+                           size_t n_columns, float *scratch);
 
     size_t (*attend_scratch_bytes)(const struct attention *attention);
     /* Returns false, with the number in `bad_block`, if a visible key lies in no block. */

@@ -1,4 +1,5 @@
 /* The operators that multiply matrices. */
+#include "opapi/general/functions.h"
 #include "opapi/heavy/products.h"
 
 enum {
@@ -141,6 +142,63 @@ DEFINE_MATMUL(Mm, mat2, 2, 2)
 DEFINE_MATMUL(BatchMatMul, mat2, 3, 3)
 DEFINE_MATMUL(Matmul, mat2, 0, 0)
 DEFINE_MATMUL(Mv, vec, 2, 1)
+
+/* ---- A product and an addend ---- */
+
+struct addmm {
+    struct job product;
+    struct scalar beta, alpha;
+};
+
+static void run_addmm(const void *context, struct task *task) {
+    const struct addmm *job = context;
+    if (job->beta.real == 1 && job->alpha.real == 1) {
+        run_matmul(&job->product, task);
+        return;
+    }
+    struct job plain = job->product;
+    plain.inputs[BIAS].is_given = false;
+    plain.out = map_temporary(task, ACL_FLOAT, &plain.out);
+    if (task->status)
+        return;
+    run_matmul(&plain, task);
+    struct map_input product = {plain.out, .type = ACL_FLOAT};
+    map_run(&(struct map){function_mul.f32, ACL_FLOAT, ACL_FLOAT, .n_inputs = 2, .out = plain.out,
+                          .in = {product, {.constant = job->alpha, .type = ACL_FLOAT}}},
+            task);
+    if (job->beta.real == 0)
+        map_copy(task, &job->product.out, &plain.out);
+    else
+        map_run(&(struct map){function_add.f32, ACL_FLOAT, ACL_FLOAT, .n_inputs = 3,
+                              .out = job->product.out,
+                              .in = {product,
+                                     {job->product.inputs[BIAS], .type = ACL_FLOAT},
+                                     {.constant = job->beta, .type = ACL_FLOAT}}},
+                task);
+}
+
+aclnnStatus aclnnAddmmGetWorkspaceSize(const aclTensor *self, const aclTensor *mat1,
+                                       const aclTensor *mat2, const aclScalar *beta,
+                                       const aclScalar *alpha, aclTensor *out, int8_t cubeMathType,
+                                       uint64_t *workspaceSize, aclOpExecutor **executor) {
+    struct plan plan;
+    plan_begin(&plan, __func__);
+    struct addmm job = {.product.inputs[BIAS] = plan_input(&plan, "self", self, TYPES_FLOAT)};
+    struct job *product = &job.product;
+    product->inputs[X] = plan_input(&plan, "mat1", mat1, TYPES_FLOAT);
+    product->inputs[WEIGHT] = plan_input(&plan, "mat2", mat2, TYPES_FLOAT);
+    plan_rank(&plan, "mat1", &product->inputs[X], 2, 2);
+    plan_rank(&plan, "mat2", &product->inputs[WEIGHT], 2, 2);
+    job.beta = plan_scalar(&plan, "beta", beta);
+    job.alpha = plan_scalar(&plan, "alpha", alpha);
+    product->out = plan_output(&plan, "out", out, TYPES_FLOAT);
+    product->rounds_to_half = heavy_plan_cube(&plan, cubeMathType);
+    plan_shapes(&plan, product, (const char *const[]){"mat1", "mat2", "out"});
+    plan_broadcast(&plan, "self", &product->inputs[BIAS], 2, product->out.shape);
+    return plan_finish(&plan, run_addmm, &job, sizeof job, workspaceSize, executor);
+}
+
+DEFINE_LAUNCH(Addmm)
 
 /* ---- Quantised weights ---- */
 

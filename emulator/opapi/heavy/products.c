@@ -2,10 +2,15 @@
 
 #include <stdalign.h>
 
+enum {
+    STRIP_SUMS = 4096 /* so many stay in the first cache */
+};
+
 struct job {
     const struct products *products;
     const struct heavy_kernels *kernels;
     size_t n_row_tiles, n_panels, span, first_item;
+    size_t strip_columns; /* of a panel, or 0 if the weight cannot go by strips */
     char *scratch;
     size_t scratch_bytes; /* for each thread */
 };
@@ -50,8 +55,25 @@ static void multiply_panel(void *context, size_t item, size_t thread) {
         else
             job->kernels->pack_rows(&product, &x, scratch->floats);
     }
-    job->kernels->multiply(&product, scratch->floats, item % job->n_panels * PANEL_COLUMNS,
-                           scratch->floats + product.depth * TILE_ROWS);
+    size_t panel = item % job->n_panels, first = panel * job->strip_columns;
+    float *rest = scratch->floats + product.depth * TILE_ROWS;
+    if (job->strip_columns)
+        job->kernels->multiply_strip(&product, scratch->floats, first,
+                                     min_size(job->strip_columns, product.n_columns - first), rest);
+    else
+        job->kernels->multiply(&product, scratch->floats, panel * PANEL_COLUMNS, rest);
+}
+
+/* Strips are of one width, and so many that each thread gets the same number. */
+static size_t strip_columns(const struct product *product, size_t n_tiles, size_t n_threads) {
+    const struct grid *weight = &product->weight;
+    if (weight->type != ACL_FLOAT || weight->strides[1] != 1 || product->rounds_to_half ||
+        (uintptr_t)weight->data % sizeof(float) || n_tiles == 0)
+        return 0;
+    size_t n_strips = div_up(product->n_columns * min_size(product->n_rows, TILE_ROWS), STRIP_SUMS);
+    if (n_tiles < n_threads)
+        n_strips = round_up(n_strips, n_threads);
+    return round_up(div_up(product->n_columns, max_size(1, n_strips)), TILE_ROWS);
 }
 
 void products_run(struct task *task, const struct products *products) {
@@ -64,12 +86,15 @@ void products_run(struct task *task, const struct products *products) {
         .products = products,
         .kernels = heavy_kernels(),
         .n_row_tiles = div_up(product->n_rows, TILE_ROWS),
-        .n_panels = div_up(product->n_columns, PANEL_COLUMNS),
         .span = heavy_span(product->depth, shape, COUNT_OF(shape)),
     };
     size_t n_groups = product->scale.data ? div_up(product->depth, product->group) : 0;
     size_t n_floats = product->depth * TILE_ROWS + 2 * PANEL_COLUMNS * n_groups;
     struct pool *pool = npu_pool();
+    job.strip_columns = strip_columns(product, n_batches * job.n_row_tiles, pool_size(pool));
+    job.n_panels =
+        div_up(product->n_columns, job.strip_columns ? job.strip_columns : PANEL_COLUMNS);
+    n_floats += 2 * min_size(product->n_rows, TILE_ROWS) * job.strip_columns;
     job.scratch_bytes = sizeof(struct scratch) + n_floats * sizeof(float);
     job.scratch = task_array(task, pool_size(pool), job.scratch_bytes);
     if (!job.scratch)

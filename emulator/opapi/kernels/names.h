@@ -10,6 +10,7 @@
 #define heavy_round_to_half KERNEL(heavy_round_to_half)
 #define heavy_pack_rows KERNEL(heavy_pack_rows)
 #define heavy_multiply KERNEL(heavy_multiply)
+#define heavy_multiply_strip KERNEL(heavy_multiply_strip)
 #define heavy_attend_scratch_bytes KERNEL(heavy_attend_scratch_bytes)
 #define heavy_attend KERNEL(heavy_attend)
 
@@ -20,6 +21,8 @@ void heavy_round_to_half(float *values, size_t n);
 void heavy_pack_rows(const struct product *product, const struct grid *x, float *packed);
 void heavy_multiply(const struct product *product, const float *packed, size_t first_column,
                     float *scratch);
+void heavy_multiply_strip(const struct product *product, const float *packed, size_t first_column,
+                          size_t n_columns, float *scratch);
 
 size_t heavy_attend_scratch_bytes(const struct attention *attention);
 bool heavy_attend(const struct attention *attention, const struct attention_tile *tile,

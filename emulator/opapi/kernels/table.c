@@ -8,6 +8,7 @@ const struct heavy_kernels KERNEL(heavy_kernels) = {
     .round_to_half = heavy_round_to_half,
     .pack_rows = heavy_pack_rows,
     .multiply = heavy_multiply,
+    .multiply_strip = heavy_multiply_strip,
     .attend_scratch_bytes = heavy_attend_scratch_bytes,
     .attend = heavy_attend,
 };

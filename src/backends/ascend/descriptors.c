@@ -1,19 +1,13 @@
 #include "backends/ascend/descriptors.h"
 
-/* The storage begins at an aligned address, and the view at an offset within it. */
 static aclTensor *create_tensor(const struct cann *cann, const view *tensor, void *staged) {
-    uintptr_t address = tensor->address + (tensor->is_staged ? (uintptr_t)staged : 0);
-    int64_t offset = (int64_t)(address % CACHE_LINE * 8 / acl_type_bits(tensor->type));
-    int64_t shape[VIEW_RANK], strides[VIEW_RANK], n_stored = offset + 1;
+    int64_t shape[VIEW_RANK], strides[VIEW_RANK];
     for (size_t axis = 0; axis < tensor->rank; axis++) {
         shape[axis] = tensor->shape[axis];
         strides[axis] = tensor->stride[axis];
-        n_stored += (shape[axis] - 1) * strides[axis];
     }
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the host never reads there */
-    void *storage = (void *)(address - address % CACHE_LINE);
-    return cann->aclCreateTensor(shape, tensor->rank, tensor->type, strides, offset, ACL_FORMAT_ND,
-                                 &n_stored, 1, storage);
+    return cann_describe(cann, tensor->address + (tensor->is_staged ? (uintptr_t)staged : 0),
+                         tensor->type, tensor->rank, shape, strides);
 }
 
 static aclTensorList *create_list(const struct cann *cann, const view *tensor, void *staged) {

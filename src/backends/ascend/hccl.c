@@ -1,16 +1,12 @@
 #include "backends/ascend/hccl.h"
 
 #include "backends/ascend/npu.h"
-#include "base/buf.h"
-#include "base/path.h"
 #include "hccl/hccl.h"
 #include "runtime/backoff.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define HCCL_FILE "libhccl.so"
 #define HCCL_FUNCTIONS(X)                                                                          \
     X(HcclGetRootInfo) X(HcclCommInitRootInfo) X(HcclCommDestroy) X(HcclAlltoAllV)
 
@@ -171,25 +167,8 @@ static void destroy(struct collectives *collectives) {
     release(hccl);
 }
 
-/* It must be of the same release as ACL, so the first place to look is beside that. */
 static isotile_status load(struct hccl *hccl, isotile_error *err) {
-    Dl_info acl;
-    const char *beside = dladdr((void *)hccl->npu->cann.aclInit, &acl) ? acl.dli_fname : "";
-    char *path = str_format("%.*s" HCCL_FILE, (int)(path_name(beside) - beside), beside);
-    if (!path)
-        return error_no_memory(err);
-    void *library = dlopen(path, RTLD_NOW | RTLD_NODELETE);
-    free(path);
-    if (!library) {
-        error_write(err, ISOTILE_ERR_NOT_FOUND,
-                    "several NPUs need HCCL, which is part of CANN's toolkit: %s", dlerror());
-        if (!(library = dlopen(HCCL_FILE, RTLD_NOW | RTLD_NODELETE)))
-            return ISOTILE_ERR_NOT_FOUND;
-    }
-#define X(name)                                                                                    \
-    if (!(hccl->name = (__typeof__(name) *)dlsym(library, #name)))                                 \
-        return error_set(err, ISOTILE_ERR_UNSUPPORTED,                                             \
-                         "this release of HCCL has no " #name "; install a newer one");
+#define X(name) TRY(cann_find_hccl(&hccl->npu->cann, #name, (void *)&hccl->name, err));
     HCCL_FUNCTIONS(X)
 #undef X
     return ISOTILE_OK;

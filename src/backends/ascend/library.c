@@ -1,6 +1,7 @@
 #include "backends/ascend/library.h"
 
 #include "base/buf.h"
+#include "base/path.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -10,6 +11,7 @@
 #include <sys/stat.h>
 
 #define USUAL_ROOT "/usr/local/Ascend/ascend-toolkit/latest"
+#define HCCL_FILE "libhccl.so"
 
 static const char *const files[] = {"libascendcl.so", "libnnopbase.so", "libopapi.so"};
 
@@ -60,7 +62,7 @@ static isotile_status find_files(void *handles[COUNT_OF(files)], isotile_error *
 }
 
 /* ISOTILE_ASCEND_WITHOUT lists functions to do without, as if the release lacked them. */
-static void *find_function(void *const handles[COUNT_OF(files)], const char *name) {
+void *cann_find(const struct cann *cann, const char *name) {
     for (const char *at = getenv("ISOTILE_ASCEND_WITHOUT"); at && *at; at += *at == ',') {
         size_t n_bytes = strcspn(at, ",");
         if (n_bytes == strlen(name) && memcmp(at, name, n_bytes) == 0)
@@ -69,13 +71,45 @@ static void *find_function(void *const handles[COUNT_OF(files)], const char *nam
     }
     void *function = NULL;
     for (size_t i = 0; i < COUNT_OF(files) && !function; i++)
-        function = dlsym(handles[i], name);
+        function = dlsym(cann->libraries[i], name);
     return function;
 }
 
+bool cann_find_operator(const struct cann *cann, const char *name, void **first_phase,
+                        void **second_phase) {
+    char first_name[80];
+    snprintf(first_name, sizeof first_name, "%sGetWorkspaceSize", name);
+    *first_phase = cann_find(cann, first_name);
+    *second_phase = cann_find(cann, name);
+    return *first_phase && *second_phase;
+}
+
+/* It must be of the same release as ACL, so the first place to look is beside that. */
+isotile_status cann_find_hccl(const struct cann *cann, const char *name, void *function_pointer,
+                              isotile_error *err) {
+    Dl_info acl;
+    const char *beside = dladdr((void *)cann->aclInit, &acl) ? acl.dli_fname : "";
+    char *path = str_format("%.*s" HCCL_FILE, (int)(path_name(beside) - beside), beside);
+    if (!path)
+        return error_no_memory(err);
+    void *library = dlopen(path, RTLD_NOW | RTLD_NODELETE);
+    free(path);
+    if (!library) {
+        error_write(err, ISOTILE_ERR_NOT_FOUND,
+                    "several NPUs need HCCL, which is part of CANN's toolkit: %s", dlerror());
+        if (!(library = dlopen(HCCL_FILE, RTLD_NOW | RTLD_NODELETE)))
+            return ISOTILE_ERR_NOT_FOUND;
+    }
+    void *function = dlsym(library, name);
+    if (!function)
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "this release of HCCL has no %s; install a newer one", name);
+    memcpy(function_pointer, &function, sizeof function);
+    return ISOTILE_OK;
+}
+
 /* Returns the name of one that is missing, or NULL. */
-static const char *find_all(struct cann *cann, void *const handles[COUNT_OF(files)],
-                            bool for_graphs) {
+static const char *find_all(struct cann *cann, bool for_graphs) {
 #define X(name) {#name, offsetof(struct cann, name)},
     static const struct entry {
         const char *name;
@@ -84,7 +118,7 @@ static const char *find_all(struct cann *cann, void *const handles[COUNT_OF(file
 #undef X
     const struct entry *entries = for_graphs ? graphs : required;
     for (size_t i = 0; i < (for_graphs ? COUNT_OF(graphs) : COUNT_OF(required)); i++) {
-        void *function = find_function(handles, entries[i].name);
+        void *function = cann_find(cann, entries[i].name);
         if (!function)
             return entries[i].name;
         memcpy((char *)cann + entries[i].offset, &function, sizeof function);
@@ -102,22 +136,18 @@ static uint64_t release_of(void *operators) {
 }
 
 isotile_status cann_load(struct cann *cann, isotile_error *err) {
-    void *handles[COUNT_OF(files)];
     *cann = (struct cann){0};
-    TRY(find_files(handles, err));
-    const char *missing = find_all(cann, handles, false);
+    TRY(find_files(cann->libraries, err));
+    const char *missing = find_all(cann, false);
     if (missing)
         return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                          "this release of CANN has no %s; install a newer one", missing);
-    cann->release = release_of(handles[COUNT_OF(files) - 1]);
-    cann->has_graphs = !find_all(cann, handles, true);
+    cann->release = release_of(cann->libraries[COUNT_OF(files) - 1]);
+    cann->has_graphs = !find_all(cann, true);
     for (size_t i = 0; i < N_ACLNN_OPERATORS; i++) {
-        char name[80];
-        snprintf(name, sizeof name, "%sGetWorkspaceSize", operator_names[i]);
-        cann->first_phases[i] = find_function(handles, name);
-        cann->second_phases[i] = find_function(handles, operator_names[i]);
         size_t n_bytes = strlen(cann->missing);
-        if (cann->first_phases[i] && cann->second_phases[i])
+        if (cann_find_operator(cann, operator_names[i], &cann->first_phases[i],
+                               &cann->second_phases[i]))
             cann->operators |= (uint64_t)1 << i;
         else
             snprintf(cann->missing + n_bytes, sizeof cann->missing - n_bytes, "%s%s",
@@ -139,6 +169,27 @@ isotile_status cann_check(const struct cann *cann, aclError code, const char *ca
         code == ACL_ERROR_RT_MEMORY_ALLOCATION ? ISOTILE_ERR_MEMORY : ISOTILE_ERR_DEVICE;
     return error_set(err, status, "ascend: %s failed with code %d%s%s", call, code,
                      message && message[0] ? ": " : "", message ? message : "");
+}
+
+size_t acl_type_bits(aclDataType type) {
+    return type == ACL_INT4                                               ? 4
+           : type == ACL_INT8 || type == ACL_UINT8 || type == ACL_BOOL    ? 8
+           : type == ACL_FLOAT16 || type == ACL_BF16 || type == ACL_INT16 ? 16
+           : type == ACL_INT64 || type == ACL_DOUBLE                      ? 64
+                                                                          : 32;
+}
+
+/* The storage begins at an aligned address, and the view at an offset within it. */
+aclTensor *cann_describe(const struct cann *cann, uintptr_t address, aclDataType type, size_t rank,
+                         const int64_t *shape, const int64_t *strides) {
+    int64_t offset = (int64_t)(address % CACHE_LINE * 8 / acl_type_bits(type)),
+            n_stored = offset + 1;
+    for (size_t axis = 0; axis < rank; axis++)
+        n_stored += shape[axis] ? (shape[axis] - 1) * strides[axis] : 0;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the host never reads there */
+    void *storage = (void *)(address - address % CACHE_LINE);
+    return cann->aclCreateTensor(shape, rank, type, strides, offset, ACL_FORMAT_ND, &n_stored, 1,
+                                 storage);
 }
 
 static aclnnStatus plan(const struct cann *cann, enum aclnn_operator which,

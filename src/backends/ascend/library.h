@@ -89,6 +89,7 @@ struct cann {
     CANN_FUNCTIONS(X)
     CANN_GRAPH_FUNCTIONS(X)
 #undef X
+    void *libraries[3];
     bool has_graphs;
     uint64_t release;   /* tells releases apart, and the emulator from them; it has no order */
     uint64_t operators; /* those that this release has */
@@ -100,11 +101,28 @@ struct cann {
  */
 isotile_status cann_load(struct cann *cann, isotile_error *err);
 
+/* Any function of those libraries, or NULL. */
+void *cann_find(const struct cann *cann, const char *name);
+
+/* Both phases of an operator such as "aclnnAdd". Returns whether this release has them. */
+bool cann_find_operator(const struct cann *cann, const char *name, void **first_phase,
+                        void **second_phase);
+
+/* A function of HCCL, which is loaded on the first call. */
+isotile_status cann_find_hccl(const struct cann *cann, const char *name, void *function_pointer,
+                              isotile_error *err);
+
 /* Turns a code of ACL's into an error with its message. */
 isotile_status cann_check(const struct cann *cann, aclError code, const char *call,
                           isotile_error *err);
 #define CANN_CALL(cann, err, function, ...)                                                        \
     cann_check((cann), (cann)->function(__VA_ARGS__), #function, (err))
+
+size_t acl_type_bits(aclDataType type);
+
+/* A descriptor of the view whose first element is at `address`. NULL on failure. */
+aclTensor *cann_describe(const struct cann *cann, uintptr_t address, aclDataType type, size_t rank,
+                         const int64_t *shape, const int64_t *strides);
 
 isotile_status cann_plan(const struct cann *cann, enum aclnn_operator which,
                          const union aclnn_operand *operands, uint64_t *workspace_bytes,

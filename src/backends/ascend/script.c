@@ -38,14 +38,6 @@ void script_add(struct script *script, enum aclnn_operator which, const struct a
 
 /* ---- Views ---- */
 
-size_t acl_type_bits(aclDataType type) {
-    return type == ACL_INT4                          ? 4
-           : type == ACL_INT8 || type == ACL_BOOL    ? 8
-           : type == ACL_FLOAT16 || type == ACL_BF16 ? 16
-           : type == ACL_INT64                       ? 64
-                                                     : 32;
-}
-
 view view_reshaped(view whole, const size_t *shape, size_t rank) {
     view result = {whole.kind, whole.type, (uint32_t)rank, whole.is_staged, {whole.address}};
     for (size_t axis = rank, stride = 1; axis-- > 0; stride *= shape[axis]) {

@@ -65,8 +65,6 @@ void script_add(struct script *script, enum aclnn_operator which, const struct a
 
 /* ---- Arguments ---- */
 
-size_t acl_type_bits(aclDataType type);
-
 #define DIMS(...) (size_t[]){__VA_ARGS__}, sizeof((size_t[]){__VA_ARGS__}) / sizeof(size_t)
 
 /* Contiguous. */
