@@ -20,10 +20,13 @@ CLUSTER_THREADS = [
     "cluster/test_router.py::test_windows_are_handed_over_and_need_one_namespace",
 ]
 
+# Each has a process of its own. The PyTorch device changes all of torch in its process.
+APART = ["triton", "torch_device"]
+
 # A build, its C tests, and its Python tests, which reach the code through programs. The longest
 # jobs come first, so that the cores end together.
 PLAN = [
-    ("gcc", ["*/test_*.c"], [".", "--ignore=triton", *(f"--ignore={x}" for x in CLUSTER)]),
+    ("gcc", ["*/test_*.c"], [".", *(f"--ignore={x}" for x in [*APART, *CLUSTER])]),
     (
         "sanitized",
         ["*/test_*.c"],
@@ -37,7 +40,7 @@ PLAN = [
             *["model/test_ascend.py", "-k", "not (ascend and (real_model or is_enough))"],
         ],
     ),
-    ("gcc", [], ["triton"]),
+    *(("gcc", [], [folder]) for folder in APART),
     (
         "threads",
         ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"],

@@ -30,6 +30,7 @@ from ._errors import (
     NetworkError,
     NumericError,
     OutOfMemoryError,
+    SetupError,
     StorageError,
     UnsupportedError,
 )
@@ -61,6 +62,7 @@ __all__ = [
     "RequestOutput",
     "SamplingParams",
     "Speculation",
+    "SetupError",
     "StorageError",
     "StructuredOutputsParams",
     "UnsupportedError",

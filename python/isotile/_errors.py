@@ -96,6 +96,10 @@ class LibraryError(IsotileError, OSError):
     """libisotile.so cannot be loaded."""
 
 
+class SetupError(IsotileError, ImportError):
+    """This machine or process cannot have the PyTorch device."""
+
+
 BY_STATUS: dict[int, type[IsotileError]] = {
     1: InvalidArgumentError,
     2: ModelNotFoundError,

@@ -4,6 +4,7 @@ Unless a function says otherwise, it reads its arrays flattened and gives a new 
 of its first argument. Masks and flags are int8, uint8 or bool, and indices are int32 or uint32.
 The tile sizes S, s and `tile` must be positive, and change no result except that of run_row_scan.
 Of the matrices `upper` and `lower_strict`, only the size of `upper` is used.
+npu tensors are copied to the CPU, and the results back.
 
 isotile.ops sets the threads and the instruction set, and has the same operators under plain names.
 """

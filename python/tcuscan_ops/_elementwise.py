@@ -7,11 +7,13 @@ from typing import SupportsIndex
 from isotile.ops import _primitives
 from isotile.ops._abi import F16, SUBTRACT
 from isotile.ops._call import begin
+from isotile.ops._devices import accepting_npu
 from isotile.ops._types import BYTES, Array, ArrayT
 
 from ._arguments import HALF, HALF_SINGLE
 
 
+@accepting_npu
 def run_add(x: ArrayT, y: Array, /) -> ArrayT:
     """x + y for equally many float16 values, in the shape of x."""
     call = begin("run_add", x)
@@ -23,6 +25,7 @@ def run_add(x: ArrayT, y: Array, /) -> ArrayT:
     return out.array
 
 
+@accepting_npu
 def run_copy(x: ArrayT, s: SupportsIndex, /) -> ArrayT:
     """A flat copy of float16 or float32."""
     call = begin("run_copy", x)
@@ -33,6 +36,7 @@ def run_copy(x: ArrayT, s: SupportsIndex, /) -> ArrayT:
     return out.array
 
 
+@accepting_npu
 def run_diff(x: ArrayT, /, max_size: SupportsIndex = 0) -> ArrayT:
     """x[0], and then each x[i] - x[i - 1], for float16 and float32.
 
@@ -50,6 +54,7 @@ def run_diff(x: ArrayT, /, max_size: SupportsIndex = 0) -> ArrayT:
     return out.array
 
 
+@accepting_npu
 def run_simple_pad(x: ArrayT, a: SupportsIndex, /) -> ArrayT:
     """The last partial tile of `a` float16 values: the final len(x) % a of them, then zeros."""
     call = begin("run_simple_pad", x)

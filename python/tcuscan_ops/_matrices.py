@@ -8,6 +8,7 @@ from isotile import ArgumentTypeError, InvalidArgumentError, _checks
 from isotile.ops import _primitives
 from isotile.ops._abi import F32, UPPER
 from isotile.ops._call import Call, begin
+from isotile.ops._devices import accepting_npu
 from isotile.ops._types import Array, ArrayT
 
 from ._arguments import HALF, HALF_BYTE, HALF_SINGLE
@@ -23,6 +24,7 @@ def _invert_upper(call: Call[ArrayT], x: ArrayT, shape: tuple[int, ...]) -> Arra
     return _primitives.tri_inverse(call, call.read("x", x, HALF), F32, shape, UPPER)
 
 
+@accepting_npu
 def run_gen_lower(m: SupportsIndex, device: Any, dtype: Any, /) -> Any:
     """An m x m matrix of float16 or int8, with ones on and below the diagonal.
 
@@ -46,6 +48,7 @@ def run_gen_lower(m: SupportsIndex, device: Any, dtype: Any, /) -> Any:
     )
 
 
+@accepting_npu
 def run_matmul_cce(a: ArrayT, b: Array, /) -> ArrayT:
     """a @ b.T for float16 matrices [M, K] and [N, K], added up in float32 and rounded once."""
     call = begin("run_matmul_cce", a, "a")
@@ -58,6 +61,7 @@ def run_matmul_cce(a: ArrayT, b: Array, /) -> ArrayT:
     return _primitives.matmul(call, left, right, a_shape[0], b_shape[0], a_shape[1])
 
 
+@accepting_npu
 def run_tri_inv_col_sweep(x: ArrayT, /) -> ArrayT:
     """Inverts the identity plus the part below the diagonal of each matrix of x [..., m, m].
 
@@ -70,6 +74,7 @@ def run_tri_inv_col_sweep(x: ArrayT, /) -> ArrayT:
     return _primitives.tri_inverse(call, matrices, matrices.type, shape, 0)
 
 
+@accepting_npu
 def run_tri_inv_cube_col_sweep(x: ArrayT, /) -> ArrayT:
     """The same as run_triu_inv_rec_unroll, but a transposed view is read as it is stored."""
     call = begin("run_tri_inv_cube_col_sweep", x)
@@ -77,6 +82,7 @@ def run_tri_inv_cube_col_sweep(x: ArrayT, /) -> ArrayT:
     return _invert_upper(call, _as_stored(call, x), shape)
 
 
+@accepting_npu
 def run_triu_inv_rec_unroll(x: ArrayT, /) -> ArrayT:
     """Inverts the identity plus the part above the diagonal of each float16 matrix of x.
 

@@ -6,6 +6,7 @@ from typing import SupportsFloat, SupportsIndex
 from isotile.ops import _primitives
 from isotile.ops._abi import F16, I32
 from isotile.ops._call import ABSENT, Call, View, begin, scratch
+from isotile.ops._devices import accepting_npu
 from isotile.ops._types import ArrayT
 
 from ._arguments import HALF, HALF_SHORT, SHORT
@@ -19,6 +20,7 @@ def _top_k(call: Call[ArrayT], x: View, k: SupportsIndex) -> tuple[ArrayT, Array
     return out.array, positions.array
 
 
+@accepting_npu
 def run_radix_sort(x: ArrayT, S: SupportsIndex, /) -> tuple[ArrayT, ArrayT]:
     """The float16 or int16 values in stable ascending order, and their int32 positions in x."""
     call = begin("run_radix_sort", x)
@@ -29,6 +31,7 @@ def run_radix_sort(x: ArrayT, S: SupportsIndex, /) -> tuple[ArrayT, ArrayT]:
     return out.array, positions.array
 
 
+@accepting_npu
 def run_topk_fp16(
     x: ArrayT, k: SupportsIndex, x_min: SupportsFloat, x_max: SupportsFloat, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:
@@ -41,6 +44,7 @@ def run_topk_fp16(
     return _top_k(call, call.read("x", x, HALF), k)
 
 
+@accepting_npu
 def run_topk_int16(
     x: ArrayT, k: SupportsIndex, x_min: SupportsFloat, x_max: SupportsFloat, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:
@@ -50,6 +54,7 @@ def run_topk_int16(
     return _top_k(call, call.read("x", x, SHORT), k)
 
 
+@accepting_npu
 def run_topk_pivot_fp16(x: ArrayT, k: SupportsIndex, num_samples: SupportsIndex = 32) -> ArrayT:
     """The k-th largest float16 value, min(40, ceil(len(x) / (1024 * num_samples))) times."""
     call = begin("run_topk_pivot_fp16", x)
@@ -65,6 +70,7 @@ def run_topk_pivot_fp16(x: ArrayT, k: SupportsIndex, num_samples: SupportsIndex 
     return out.array
 
 
+@accepting_npu
 def run_histogram(x: ArrayT, bins: SupportsIndex, /) -> ArrayT:
     """The int32 counts of equal bins from the lowest to the highest of finite float16 values.
 

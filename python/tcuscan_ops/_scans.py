@@ -6,6 +6,7 @@ from typing import SupportsFloat, SupportsIndex
 from isotile.ops import _primitives
 from isotile.ops._abi import F32
 from isotile.ops._call import Call, View, begin
+from isotile.ops._devices import accepting_npu
 from isotile.ops._types import ONLY, SUM_TYPE, Array, ArrayT
 
 from ._arguments import HALF, HALF_BYTE, HALF_SINGLE, HALF_SINGLE_BYTE, SINGLE_INT, tile_order
@@ -20,6 +21,7 @@ def _block_length(n: int, tile: int, n_blocks: int) -> int:
     return min(tile * -(-n // (tile * n_blocks)), n) or 1
 
 
+@accepting_npu
 def run_scan_single_core(x: ArrayT, S: SupportsIndex, starting_sum: SupportsFloat = 0) -> ArrayT:
     """starting_sum plus the prefix sums: float32 for float16 and float32, and int32 for int8."""
     call = begin("run_scan_single_core", x)
@@ -28,6 +30,7 @@ def run_scan_single_core(x: ArrayT, S: SupportsIndex, starting_sum: SupportsFloa
     return _scan(call, values, 0, call.term("starting_sum", starting_sum, SUM_TYPE[values.type]))
 
 
+@accepting_npu
 def run_scan_multi_core(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     """The prefix sums: float32 for float16 and float32, and int32 for int8."""
     call = begin("run_scan_multi_core", x)
@@ -35,6 +38,7 @@ def run_scan_multi_core(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     return _scan(call, call.read("x", x, HALF_SINGLE_BYTE))
 
 
+@accepting_npu
 def run_scan_multi_core_no_l2(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     """The same as run_scan_multi_core."""
     call = begin("run_scan_multi_core_no_l2", x)
@@ -42,6 +46,7 @@ def run_scan_multi_core_no_l2(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     return _scan(call, call.read("x", x, HALF_SINGLE_BYTE))
 
 
+@accepting_npu
 def run_scan_multi_cube(x: ArrayT, upper: Array, lower_strict: Array, /) -> ArrayT:
     """The float32 prefix sums of float16."""
     call = begin("run_scan_multi_cube", x)
@@ -49,6 +54,7 @@ def run_scan_multi_cube(x: ArrayT, upper: Array, lower_strict: Array, /) -> Arra
     return _scan(call, call.read("x", x, HALF))
 
 
+@accepting_npu
 def run_scan_cpu(x: ArrayT, /) -> ArrayT:
     """The same as run_scan_multi_core, but the result has the shape of x."""
     call = begin("run_scan_cpu", x)
@@ -57,6 +63,7 @@ def run_scan_cpu(x: ArrayT, /) -> ArrayT:
     return _primitives.scan(call, values, out)
 
 
+@accepting_npu
 def run_scan_batch(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     """The float32 prefix sums of float16 or float32 along the last axis, as a matrix of rows."""
     call = begin("run_scan_batch", x)
@@ -67,12 +74,14 @@ def run_scan_batch(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     return _primitives.scan(call, values, out, row_length)
 
 
+@accepting_npu
 def run_row_scan(x: ArrayT, S: SupportsIndex, /) -> ArrayT:
     """Flat float32 prefix sums of float16 that begin anew every S elements."""
     call = begin("run_row_scan", x)
     return _scan(call, call.read("x", x, HALF), call.integer("S", S))
 
 
+@accepting_npu
 def run_block_scan(x: ArrayT, upper: Array, lower_strict: Array, /) -> ArrayT:
     """Flat float32 prefix sums of float16 that begin anew every len(upper) ** 2 elements."""
     call = begin("run_block_scan", x)
@@ -80,6 +89,7 @@ def run_block_scan(x: ArrayT, upper: Array, lower_strict: Array, /) -> ArrayT:
     return _scan(call, values, min(tile_order(call, upper, lower_strict) ** 2, values.length))
 
 
+@accepting_npu
 def run_reduce_tiles(x: ArrayT, t: SupportsIndex, B: SupportsIndex, /) -> ArrayT:
     """The sums of B blocks of equally many tiles of t elements. Blocks past the end give 0.
 
@@ -90,6 +100,7 @@ def run_reduce_tiles(x: ArrayT, t: SupportsIndex, B: SupportsIndex, /) -> ArrayT
     return _primitives.block_sum(call, values, _block_length(values.length, t, B), B)
 
 
+@accepting_npu
 def run_cube_reduce(x: ArrayT, B: SupportsIndex, /) -> ArrayT:
     """run_reduce_tiles with tiles of 128 ** 2 or 64 ** 2, if x fills B of them, or else 32 ** 2."""
     call = begin("run_cube_reduce", x)
@@ -99,6 +110,7 @@ def run_cube_reduce(x: ArrayT, B: SupportsIndex, /) -> ArrayT:
     return _primitives.block_sum(call, values, _block_length(n, side**2, B), B)
 
 
+@accepting_npu
 def run_complete_blocks(x: ArrayT, sums: Array, tile: SupportsIndex, /) -> ArrayT:
     """Cuts x into len(sums) equal blocks, and adds to each the `sums` of the blocks before it.
 
@@ -114,6 +126,7 @@ def run_complete_blocks(x: ArrayT, sums: Array, tile: SupportsIndex, /) -> Array
     return _primitives.add_carry(call, values, totals, out, n // totals.length if n else 1)
 
 
+@accepting_npu
 def run_complete_rows(x: ArrayT, sums: Array, w: SupportsIndex, h: SupportsIndex, /) -> ArrayT:
     """Completes a scan from the scans of rows of w elements and the `sums` of blocks of them.
 

@@ -6,11 +6,13 @@ from typing import SupportsIndex
 from isotile.ops import _primitives
 from isotile.ops._abi import ONE_BASED
 from isotile.ops._call import ABSENT, begin, scratch
+from isotile.ops._devices import accepting_npu
 from isotile.ops._types import INDICES, MASKS, Array, ArrayT
 
 from ._arguments import HALF, HALF_BYTE, SINGLE, tile_order
 
 
+@accepting_npu
 def run_seg_scan(x: ArrayT, f: Array, S: SupportsIndex, /) -> ArrayT:
     """float32 prefix sums of float16 that begin anew wherever the flag in f is set."""
     call = begin("run_seg_scan", x)
@@ -18,6 +20,7 @@ def run_seg_scan(x: ArrayT, f: Array, S: SupportsIndex, /) -> ArrayT:
     return _primitives.segmented_scan(call, call.read("x", x, HALF), call.read("f", f, MASKS))
 
 
+@accepting_npu
 def run_seg_scan_vec(x: ArrayT, f: Array, S: SupportsIndex, /) -> ArrayT:
     """The same as run_seg_scan."""
     call = begin("run_seg_scan_vec", x)
@@ -25,6 +28,7 @@ def run_seg_scan_vec(x: ArrayT, f: Array, S: SupportsIndex, /) -> ArrayT:
     return _primitives.segmented_scan(call, call.read("x", x, HALF), call.read("f", f, MASKS))
 
 
+@accepting_npu
 def run_seg_scan_mc_revert(p: ArrayT, g: Array, d: Array, /) -> ArrayT:
     """p[i] - d[g[i] - 1], or p[i] where g[i] is 0. p and d are float32.
 
@@ -36,6 +40,7 @@ def run_seg_scan_mc_revert(p: ArrayT, g: Array, d: Array, /) -> ArrayT:
     return _primitives.gather(call, call.read("d", d, SINGLE), segments, ABSENT, sums, ONE_BASED)
 
 
+@accepting_npu
 def run_seg_sum(x: ArrayT, f: Array, S: SupportsIndex, /) -> ArrayT:
     """The float32 sums of the float16 segments that END at each flag in f. The rest is dropped."""
     call = begin("run_seg_sum", x)
@@ -43,6 +48,7 @@ def run_seg_sum(x: ArrayT, f: Array, S: SupportsIndex, /) -> ArrayT:
     return _primitives.sum_by_ends(call, call.read("x", x, HALF), call.read("f", f, MASKS))
 
 
+@accepting_npu
 def run_seg_sum_single_core(x: ArrayT, indptr: Array, s: SupportsIndex, /) -> ArrayT:
     """The sum of each x[indptr[r]:indptr[r + 1]]: float32 for float16, and int32 for int8."""
     call = begin("run_seg_sum_single_core", x)
@@ -51,6 +57,7 @@ def run_seg_sum_single_core(x: ArrayT, indptr: Array, s: SupportsIndex, /) -> Ar
     return _primitives.sum_by_indptr(call, values, call.read("indptr", indptr, INDICES))
 
 
+@accepting_npu
 def run_seg_sum_multi_core(
     x: ArrayT, indptr: Array, s: SupportsIndex, segm_offsets: "Array | None" = None
 ) -> ArrayT:
@@ -61,6 +68,7 @@ def run_seg_sum_multi_core(
     return _primitives.sum_by_indptr(call, values, call.read("indptr", indptr, INDICES))
 
 
+@accepting_npu
 def run_seg_sum_multi_cube(
     x: ArrayT, upper: Array, lower_strict: Array, indptr: Array, segm_offsets: "Array | None" = None
 ) -> ArrayT:
@@ -71,6 +79,7 @@ def run_seg_sum_multi_cube(
     return _primitives.sum_by_indptr(call, values, call.read("indptr", indptr, INDICES))
 
 
+@accepting_npu
 def run_seg_sum_single_cube(
     x: ArrayT, upper: Array, lower_strict: Array, starts: Array, s: SupportsIndex, /
 ) -> ArrayT:

@@ -8,6 +8,7 @@ from typing import SupportsFloat, SupportsIndex
 
 from isotile.ops._abi import GREATER_EQUAL, I32, LESS, LESS_EQUAL, SPLIT
 from isotile.ops._call import ABSENT, Call, View, begin
+from isotile.ops._devices import accepting_npu
 from isotile.ops._primitives import select, select_positions, select_values
 from isotile.ops._types import INDICES, MASKS, Array, ArrayT
 
@@ -23,6 +24,7 @@ def _select_pairs(
     return out.array, out_indices.array
 
 
+@accepting_npu
 def run_compress(x: ArrayT, mask: Array, S: SupportsIndex, /) -> ArrayT:
     """x[mask], for float16, int16 and float32."""
     call = begin("run_compress", x)
@@ -31,6 +33,7 @@ def run_compress(x: ArrayT, mask: Array, S: SupportsIndex, /) -> ArrayT:
     return select_values(call, values, call.read("mask", mask, MASKS))
 
 
+@accepting_npu
 def run_compress_pos(
     x: ArrayT, mask: Array, output_len: SupportsIndex, S: SupportsIndex, /
 ) -> ArrayT:
@@ -46,6 +49,7 @@ def run_compress_pos(
     return out.array
 
 
+@accepting_npu
 def run_compress_ind(
     x: ArrayT, indices: Array, mask: Array, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:
@@ -56,6 +60,7 @@ def run_compress_ind(
     return _select_pairs(call, values, flags, call.read("indices", indices, INDICES))
 
 
+@accepting_npu
 def run_compress_ind_no_arange(
     x: ArrayT, mask: Array, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:
@@ -66,6 +71,7 @@ def run_compress_ind_no_arange(
     return _select_pairs(call, values, flags, ABSENT)
 
 
+@accepting_npu
 def run_filter_greater_eq(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> ArrayT:
     """x[x >= pivot], for float16, int16 and float32."""
     call = begin("run_filter_greater_eq", x)
@@ -74,6 +80,7 @@ def run_filter_greater_eq(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) 
     return select_values(call, values, ABSENT, GREATER_EQUAL, call.real("pivot", pivot))
 
 
+@accepting_npu
 def run_filter_less_eq(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> ArrayT:
     """x[x <= pivot], for float16, int16 and float32."""
     call = begin("run_filter_less_eq", x)
@@ -82,6 +89,7 @@ def run_filter_less_eq(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> 
     return select_values(call, values, ABSENT, LESS_EQUAL, call.real("pivot", pivot))
 
 
+@accepting_npu
 def run_where(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> ArrayT:
     """The ascending int32 positions at which the float16 x is at least `pivot`."""
     call = begin("run_where", x)
@@ -90,6 +98,7 @@ def run_where(x: ArrayT, pivot: SupportsFloat, S: SupportsIndex, /) -> ArrayT:
     return select_positions(call, values, ABSENT, GREATER_EQUAL, call.real("pivot", pivot))
 
 
+@accepting_npu
 def run_count_if(
     x: ArrayT, pivot: SupportsFloat, tile: SupportsIndex, mode: SupportsIndex, /
 ) -> ArrayT:
@@ -103,6 +112,7 @@ def run_count_if(
     return out.array
 
 
+@accepting_npu
 def run_split(x: ArrayT, mask: Array, S: SupportsIndex, /) -> ArrayT:
     """The elements where `mask` is true, and then the rest, for float16 and int16."""
     call = begin("run_split", x)
@@ -113,6 +123,7 @@ def run_split(x: ArrayT, mask: Array, S: SupportsIndex, /) -> ArrayT:
     return out.array
 
 
+@accepting_npu
 def run_split_ind(
     x: ArrayT, mask: Array, indices: Array, S: SupportsIndex, /
 ) -> tuple[ArrayT, ArrayT]:

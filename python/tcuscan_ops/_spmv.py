@@ -4,6 +4,7 @@ from typing import Any, SupportsFloat, SupportsIndex
 
 from isotile.ops import _primitives
 from isotile.ops._call import Call, View, begin
+from isotile.ops._devices import accepting_npu
 from isotile.ops._types import INDICES, ONLY, Array, ArrayT
 
 from ._arguments import HALF, HALF_SHORT, HALF_SINGLE, tile_order
@@ -24,6 +25,7 @@ def _spmv(
     return _primitives.spmv(call, values, rows, columns, vector, alpha, beta, y)
 
 
+@accepting_npu
 def run_spmv(
     vals: ArrayT,
     indptr: Array,
@@ -46,6 +48,7 @@ def run_spmv(
     return _spmv(call, call.read("vals", vals, HALF_SHORT), indptr, cols, x, alpha, beta, y)
 
 
+@accepting_npu
 def run_spmv_v2(
     vals: ArrayT,
     indptr: Array,
@@ -64,6 +67,7 @@ def run_spmv_v2(
     return _spmv(call, call.read("vals", vals, HALF_SINGLE), indptr, cols, x, alpha, beta, y)
 
 
+@accepting_npu
 def run_spmv_multi_cube(
     vals: ArrayT,
     indptr: Array,
@@ -83,6 +87,7 @@ def run_spmv_multi_cube(
     return _spmv(call, call.read("vals", vals, HALF), indptr, cols, x, alpha, beta, y)
 
 
+@accepting_npu
 def run_spmv_v2_multi_cube(
     vals: ArrayT,
     indptr: Array,

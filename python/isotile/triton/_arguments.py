@@ -38,6 +38,10 @@ def _address(value: Any) -> int:
     return address
 
 
+def is_on_npu(value: Any) -> bool:
+    return getattr(getattr(value, "device", None), "type", None) == "npu"
+
+
 def _single(value: Any) -> float:
     return c_float(value).value
 

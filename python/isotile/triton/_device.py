@@ -56,7 +56,8 @@ def set_printf_fifo_size(n_bytes: int) -> None:
 
 
 def synchronize(device: object = None) -> None:
-    """A launch has ended when it returns."""
+    """A launch on CPU tensors has ended when it returns."""
+    _timing.wait_for_npu()
 
 
 def empty_cache() -> None:

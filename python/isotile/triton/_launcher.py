@@ -1,7 +1,10 @@
 """The launch of one compiled kernel."""
 
+import contextlib
+import dataclasses
 import struct
 import sys
+from collections.abc import Callable
 from ctypes import addressof, c_char, c_void_p, cast, sizeof
 from operator import index
 from typing import Any
@@ -10,7 +13,7 @@ from .._abi import Error
 from .._errors import ArgumentTypeError, FindingError, InvalidArgumentError, UnsupportedError
 from ..ops import _handle
 from . import _abi
-from ._arguments import POINTER, REFUSALS, Parameter, extent, parameters
+from ._arguments import POINTER, REFUSALS, Parameter, extent, is_on_npu, parameters
 from ._kernel import Kernel
 from ._settings import Settings
 from ._simulation import Simulation
@@ -61,8 +64,11 @@ class Launcher:
         settings: Settings,
         may_print: bool,
         arrangements: list[list[int]],
+        compile_for_npu: Callable[[Settings], bytes] | None = None,
     ) -> None:
         """An arrangement is the positions of the arguments that a caller may give."""
+        self._settings, self._compile_for_npu = settings, compile_for_npu
+        self._npu_kernel: Any = None
         self._name, self._parameters, self._has_print = name, parameters, may_print
         self._checks_bounds = settings.check_bounds
         self._launch = _abi.functions().kernel_launch
@@ -98,8 +104,13 @@ class Launcher:
             if (index(x) | index(y) | index(z)) >> 31:
                 raise OverflowError
         except REFUSALS:
-            self._explain((x, y, z), args)
-            raise
+            if not self._has_npu_tensor(args):
+                self._explain((x, y, z), args)
+                raise
+            memory.clear()
+        if not memory:
+            self._launch_on_npu((x, y, z), args, launch_metadata, enter_hook, exit_hook)
+            return None
         address = addressof(_borrow(memory))
         extents = 0
         if self._checks_bounds:
@@ -125,13 +136,39 @@ class Launcher:
             raise _failure(status, Error.from_buffer(memory, self._error_at), simulation)
         return simulation
 
+    def _has_npu_tensor(self, args: tuple[Any, ...]) -> bool:
+        converters = self._converters.get(len(args), [])
+        with contextlib.suppress(*REFUSALS):
+            return self._compile_for_npu is not None and any(
+                is_on_npu(parameter.value(args[at]))
+                for parameter, (at, _) in zip(self._parameters, converters, strict=True)
+            )
+        return False
+
+    def _launch_on_npu(
+        self, grid: tuple[Any, ...], args: tuple[Any, ...], metadata: object, enter: Any, leave: Any
+    ) -> None:
+        from ._npu import NpuKernel
+
+        assert self._compile_for_npu
+        if self._npu_kernel is None:
+            self._npu_kernel = NpuKernel(
+                self._name, self._parameters, self._settings, self._compile_for_npu
+            )
+        arguments = [args[at] for at, _ in self._converters[len(args)]]
+        if enter is not None:
+            enter(metadata)
+        self._npu_kernel.launch(self._checked_grid(grid), arguments)
+        if leave is not None:
+            leave(metadata)
+
     def _find_extents(self, args: tuple[Any, ...]) -> list[int]:
         ends: list[int] = []
         for parameter, (at, _) in zip(self._parameters, self._converters[len(args)], strict=True):
             ends += extent(parameter.value(args[at])) if parameter.kind is POINTER else (0, 0)
         return ends
 
-    def _explain(self, grid: tuple[Any, ...], args: tuple[Any, ...]) -> None:
+    def _checked_grid(self, grid: tuple[Any, ...]) -> tuple[int, ...]:
         try:
             sizes = tuple(map(index, grid))
         except TypeError:
@@ -143,6 +180,10 @@ class Launcher:
                 f"{self._name}: each size of the grid must be from 0 to {2**31 - 1}, but it is "
                 f"{sizes}"
             ) from None
+        return sizes
+
+    def _explain(self, grid: tuple[Any, ...], args: tuple[Any, ...]) -> None:
+        self._checked_grid(grid)
         if len(args) not in self._converters:
             raise ArgumentTypeError(
                 f"{self._name} takes {max(self._converters)} arguments, not {len(args)}"
@@ -168,4 +209,13 @@ def launcher_of(source: Any, metadata: Any) -> Launcher:
         list(range(len(names))),
     ]
     settings = Settings.from_arch(metadata.target.arch)
-    return Launcher(metadata.name, found, settings, metadata.has_print, arrangements)
+
+    def compile_for_npu(chosen: Settings) -> bytes:
+        from triton import compile
+
+        target = dataclasses.replace(metadata.target, arch=chosen.as_arch())
+        return str(compile(source, target, {"debug": metadata.debug}).asm["pipe"]).encode()
+
+    return Launcher(
+        metadata.name, found, settings, metadata.has_print, arrangements, compile_for_npu
+    )

@@ -44,7 +44,8 @@ def _as_tensor(value: Any) -> Any:
 class PipeProgram:
     """`program[grid](*args)` runs it on the simulator of its chip, and gives the Simulation.
 
-    A pointer takes a CPU tensor or a NumPy array. `file_name` is what messages call the text.
+    A pointer takes a CPU tensor or a NumPy array. With npu tensors, the launch goes to their
+    stream and gives None. `file_name` is what messages call the text.
     """
 
     def __init__(self, text: str | bytes, *, file_name: str = "pipe program") -> None:
@@ -54,6 +55,7 @@ class PipeProgram:
             raise KernelFormatError(
                 f"{file_name} does not begin like a pipe program, with `pipe 1`"
             )
+        self._text = text
         self._kernel = kernel = Kernel(file_name, text, Settings("", current().isa))
         self.name, self.target = kernel.name, kernel.target
         self._parameters: list[Parameter] = [
@@ -89,7 +91,9 @@ class PipeProgram:
         def launch(*args: Any) -> Any:
             settings = Settings(self.target, check_bounds=current().check_bounds)
             everything = list(range(len(self._parameters)))
-            launcher = Launcher(self.name, self._parameters, settings, True, [everything])
+            launcher = Launcher(
+                self.name, self._parameters, settings, True, [everything], lambda _: self._text
+            )
             return launcher(x, y, z, None, self._kernel, None, None, None, None, *args)
 
         return launch

@@ -1,5 +1,6 @@
 """The time that Triton's benchmarks see: modelled where the simulator ran, and else the host's."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -41,11 +42,18 @@ def note_flush() -> None:
     _clock.n_flushes += 1
 
 
+def wait_for_npu() -> None:
+    """If this process has launched a kernel on one."""
+    if module := sys.modules.get("isotile.triton._npu"):
+        module.wait()
+
+
 class Event:
     def __init__(self, enable_timing: bool = False) -> None:
         self._reading = _Reading()
 
     def record(self, stream: object = None) -> None:
+        wait_for_npu()
         self._reading = _clock.read()
 
     def synchronize(self) -> None:

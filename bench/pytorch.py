@@ -1,0 +1,83 @@
+"""GPT-2 on the emulated PyTorch device, eager and compiled, beside torch on the CPU."""
+
+import argparse
+import copy
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+LENGTHS = 1, 8, 32, 128
+
+
+def seconds(run: Callable[[], object]) -> float:
+    """After a run that wakes the threads of this contender, and lets those of the last one sleep."""
+    run()
+    start = time.perf_counter()
+    for _ in range(3):
+        run()
+    return (time.perf_counter() - start) / 3
+
+
+def steady_counts(npu: Any, run: Callable[[], object]) -> tuple[int, float, int]:
+    """Of a run: its launches, its peak in MB above what is held before, and calls of aclrtMalloc."""
+    npu.reset_peak_memory_stats()
+    held, launches = npu.memory_allocated(), npu.launch_counts()["launches"]
+    mallocs = npu.memory_stats()["num_device_alloc"]
+    for _ in range(4):
+        run()
+    return (
+        (npu.launch_counts()["launches"] - launches) // 4,
+        (npu.max_memory_allocated() - held) / 1e6,
+        npu.memory_stats()["num_device_alloc"] - mallocs,
+    )
+
+
+def forward(model: Any, ids: torch.Tensor) -> Callable[[], object]:
+    """As a step of generate does, it ends with the next token on the host."""
+    return lambda: model(ids, logits_to_keep=1, use_cache=False).logits.argmax().item()
+
+
+@torch.no_grad()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--model", default="openai-community/gpt2")
+    parser.add_argument("--rounds", type=int, default=7)
+    args = parser.parse_args()
+    os.environ["ISOTILE_LIBRARY"] = str(args.build.resolve() / "libisotile.so")
+    os.environ["ISOTILE_NPU_CHECK"] = "off"
+    # In place of this folder, whose kernels.py transformers would take for a package of its own.
+    sys.path[0] = str(Path(__file__).resolve().parents[1] / "python")
+    from transformers import AutoModelForCausalLM
+
+    from isotile.torch import npu
+
+    cpu: Any = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32)
+    eager = copy.deepcopy(cpu).to("npu")
+    compiled = torch.compile(eager, backend="isotile")
+    print(
+        "| Tokens | CPU, ms | Eager / CPU | Compiled / eager | Launches | Peak, MB | aclrtMalloc |"
+    )
+    print("|---" * 7 + "|")
+    for length in LENGTHS:
+        ids = torch.arange(length)[None] + 100
+        runs = forward(cpu, ids), forward(eager, ids.to("npu")), forward(compiled, ids.to("npu"))
+        assert len({run() for run in runs * 3}) == 1, "the tokens differ"
+        rounds = [[seconds(run) for run in runs] for _ in range(args.rounds)]
+        on_cpu, on_npu, as_program = map(statistics.median, zip(*rounds, strict=True))
+        a, b = (steady_counts(npu, run) for run in runs[1:])
+        print(
+            f"| {length} | {on_cpu * 1e3:.0f} | {on_cpu / on_npu:.2f} | {on_npu / as_program:.2f} "
+            f"| {a[0]} → {b[0]} | {a[1]:.2f} → {b[1]:.2f} | {a[2] + b[2]} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Triton kernels and tcuscan_ops on npu tensors."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+import tcuscan_ops
+from isotile import InvalidArgumentError
+
+
+@triton.jit
+def scaled_sum(x, y, out, scale, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i, mask=i < n) * scale + tl.load(y + i, mask=i < n), mask=i < n)
+
+
+def launch(x, y):
+    out = torch.empty_like(x)
+    scaled_sum[(triton.cdiv(len(x), 128),)](x, y, out, 2.0, len(x), BLOCK=128)
+    return out
+
+
+def test_kernel_runs_on_the_current_stream():
+    x, y = torch.randn(1000), torch.randn(1000)
+    for device in "npu:0", "npu:1":
+        assert torch.equal(launch(x.to(device) + 0, y.to(device)).cpu(), launch(x, y))
+    pending = x.npu() + 1
+    with (
+        torch.npu.stream(torch.npu.Stream()),
+        pytest.raises(RuntimeError, match="scaled_sum.*race"),
+    ):
+        launch(pending, pending)
+    with pytest.raises(InvalidArgumentError, match="y is on cpu"):
+        launch(pending, y)
+    assert torch.npu.fallbacks() == {}
+
+
+def test_kernel_is_captured():
+    x, graph = torch.ones(200, device="npu"), torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        out = launch(x, x + 1)
+    x.fill_(3)
+    graph.replay()
+    assert out.tolist() == [10] * 200
+
+
+def test_scan_operators_take_npu_tensors():
+    x, mask = torch.randn(300).half(), torch.rand(300) < 0.5
+    scanned = tcuscan_ops.run_scan_multi_core(x.npu(), 16)
+    assert scanned.is_npu and torch.equal(scanned.cpu(), tcuscan_ops.run_scan_multi_core(x, 16))
+    assert torch.equal(tcuscan_ops.run_compress(x.npu(), mask.npu(), 16).cpu(), x[mask])
+    assert torch.npu.fallbacks()["tcuscan_ops::run_compress"] == 1
+    with pytest.raises(InvalidArgumentError, match="one device"):
+        tcuscan_ops.run_compress(x.npu(), mask, 16)
