@@ -47,6 +47,7 @@ lint:
 format:
 	@scripts/setup.sh test "$(VENV)"
 	find include src emulator tests bench examples -name '*.[ch]' -exec clang-format -i {} +
+	clang-format -i python/isotile/torch/shim/*
 	"$(PYTHON)" -m ruff format .
 
 # BENCH names a script of bench/.

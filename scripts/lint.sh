@@ -7,9 +7,16 @@ build=$1
 jobs=$2
 
 find include src emulator tests bench examples -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+clang-format --dry-run --Werror python/isotile/torch/shim/*
 ruff check --quiet .
 ruff format --quiet --check .
 mypy --no-error-summary
 find src emulator tests bench examples -name '*.c' -print0 |
     xargs -0 -P "$jobs" -n 4 clang-tidy --quiet -p "$build" 2> >(grep -v ' generated\.$' >&2)
+
+# The shim is compiled as one unit, which spares reading torch's headers for each file.
+torch=$(python -c 'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])')
+printf '#include "%s" // NOLINT\n' python/isotile/torch/shim/*.cpp >"$build/shim.cpp"
+clang-tidy --quiet --config-file=.clang-tidy --header-filter=/shim/ "$build/shim.cpp" -- -std=c++20 -I . \
+    -isystem src/eager -isystem include -isystem "$torch/include" 2> >(grep -v ' generated\.$' >&2)
 echo "The linters found nothing."

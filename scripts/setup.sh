@@ -87,7 +87,7 @@ if [ "$job" = test ]; then
         need_program chromium-driver chromedriver
     fi
 fi
-if [ "$job" = bench ]; then
+if [ "$job" = bench ] || [ "$job" = test ]; then
     need_program g++ c++
 fi
 install_packages

@@ -24,12 +24,14 @@ def _invert_upper(call: Call[ArrayT], x: ArrayT, shape: tuple[int, ...]) -> Arra
     return _primitives.tri_inverse(call, call.read("x", x, HALF), F32, shape, UPPER)
 
 
-@accepting_npu
 def run_gen_lower(m: SupportsIndex, device: Any, dtype: Any, /) -> Any:
     """An m x m matrix of float16 or int8, with ones on and below the diagonal.
 
-    A dtype of torch gives a tensor, and one of NumPy an array. `device` is the CPU or None.
+    A dtype of torch gives a tensor, and one of NumPy an array. `device` is the CPU, None, or
+    for a tensor an NPU.
     """
+    if str(device).partition(":")[0] == "npu" and "isotile.torch" in sys.modules:
+        return run_gen_lower(m, None, dtype).to(device)
     m = _checks.integer("run_gen_lower: m", m, 0, isqrt(_checks.MAX_INT32))
     if device is not None and str(device).partition(":")[0] != "cpu":
         raise InvalidArgumentError(f"run_gen_lower: device must be the CPU, not {device}")

@@ -113,6 +113,10 @@ def measure(npu):
         if name in PRODUCTS:
             results[f"{name} strided"] = case(npu, rows[:N_ROWS], layout="gaps").read()[0]
         npu.free_all()
+    for n in N_ROWS, *OTHER_SIZES:
+        out = npu.empty((n, 53))
+        npu.run("Mm", npu.tensor(rows[:n], "FLOAT"), npu.tensor(normal(256, 53), "FLOAT"), out, 0)
+        results[f"by strips {n}"] = out.read()[0]
     results["attention longer"] = attention(npu, rows[:N_ROWS], n_keys=256).read()[0]
     return results
 
@@ -150,6 +154,8 @@ def test_masked_length_matters_only_when_sums_go_by_shape(results):
 def test_place_other_rows_and_strides_never_matter(results, order):
     assert not [name for name in CASES if differs(results(order), name, "moved")]
     assert not [name for name in PRODUCTS if differs(results(order), name, "strided")]
+    for n in N_ROWS, *OTHER_SIZES:
+        assert results(order)[f"by strips {n}"].tobytes() == results(order)[f"FLOAT {n}"].tobytes()
 
 
 @pytest.mark.parametrize("order", ["ascending", "shape"])

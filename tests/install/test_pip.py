@@ -85,7 +85,10 @@ def test_wheel(run, repository, build_env, check_install, work):
     [wheel] = work.glob("isotile-*-py3-none-linux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = [name for name in archive.namelist() if ".dist-info/" not in name]
-    names = [name for name in names if not name.startswith("isotile/_emulator/")]
+    for_torch = {"_eager/libisotile_eager.so", "_eager/eager.h", "torch/shim/operators.cpp"}
+    assert {f"isotile/{name}" for name in for_torch} <= set(names)
+    whole_folders = "isotile/_emulator/", "isotile/_eager/", "isotile/torch/shim/"
+    names = [name for name in names if not name.startswith(whole_folders)]
     others = {os.path.basename(name) for name in names if not name.endswith((".py", "/"))}
     assert others - {"libisotile-mpi.so"} == {"isotile", "libisotile.so", "py.typed"}
     check_install(wheel)

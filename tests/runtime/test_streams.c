@@ -121,6 +121,20 @@ TEST(a_block_in_use_on_another_stream_is_not_handed_out) {
     rig_close(&rig);
 }
 
+TEST(an_allocator_that_holds_gives_nothing_back) {
+    isotile_error err;
+    struct rig rig = rig_open(NULL, 1, 5);
+    struct block *block;
+    require_ok(allocator_acquire(rig.allocator, rig.stream, 1000, &block, &err));
+    block_release(block);
+    for (int is_holding = 1; is_holding >= 0; is_holding--) {
+        allocator_hold(rig.allocator, is_holding);
+        allocator_trim(rig.allocator);
+        assert_int_equal(allocator_stats(rig.allocator).reserved_bytes > 0, is_holding);
+    }
+    rig_close(&rig);
+}
+
 TEST(an_impossible_allocation_is_an_error) {
     isotile_error err;
     struct rig rig = rig_open(NULL, 1, 4);
@@ -136,6 +150,7 @@ int main(void) {
         cmocka_unit_test(events_order_two_streams),
         cmocka_unit_test(blocks_never_overlap_and_the_device_is_seldom_asked),
         cmocka_unit_test(a_block_in_use_on_another_stream_is_not_handed_out),
+        cmocka_unit_test(an_allocator_that_holds_gives_nothing_back),
         cmocka_unit_test(an_impossible_allocation_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,5 +51,6 @@ def test_scan_operators_take_npu_tensors():
     assert scanned.is_npu and torch.equal(scanned.cpu(), tcuscan_ops.run_scan_multi_core(x, 16))
     assert torch.equal(tcuscan_ops.run_compress(x.npu(), mask.npu(), 16).cpu(), x[mask])
     assert torch.npu.fallbacks()["tcuscan_ops::run_compress"] == 1
+    assert tcuscan_ops.run_gen_lower(3, "npu", torch.int8).is_npu
     with pytest.raises(InvalidArgumentError, match="one device"):
         tcuscan_ops.run_compress(x.npu(), mask, 16)

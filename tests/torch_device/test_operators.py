@@ -18,7 +18,7 @@ OTHERS = [torch.float64, torch.int64, torch.int32, torch.uint8, torch.bool]
 
 
 class Maker:
-    """Tensors of one type and layout. `n` is the length of the axis that an empty layout empties."""
+    """Tensors of one type and layout. `n` is the length that an empty layout makes 0."""
 
     def __init__(self, dtype, layout):
         self.dtype, self.layout, self.n = dtype, layout, 0 if layout == "empty" else 3

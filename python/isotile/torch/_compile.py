@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -41,7 +42,7 @@ def _needs_host(node: fx.Node) -> bool:
         return isinstance(op, torch._ops.OperatorBase)
     is_foreign = op.namespace not in ("aten", "prims")
     # Such a view counts from the start of a storage, which a program's input need not be.
-    return is_foreign or "as_strided" in op.name() or torch.Tag.nondeterministic_seeded in op.tags
+    return is_foreign or "as_strided" in str(op) or torch.Tag.nondeterministic_seeded in op.tags
 
 
 def _calls(module: fx.GraphModule) -> list[fx.Node]:
@@ -62,7 +63,7 @@ def _cut(module: fx.GraphModule, is_eager: Callable[[fx.Node], bool]) -> Callabl
         module, module, parts.__getitem__, keep_original_order=True, tuple_return=True
     )
     for name, child in list(whole.named_children()):
-        if name.startswith("submod_") and int(name.removeprefix("submod_")) % 2 == 0:
+        if isinstance(child, fx.GraphModule) and re.fullmatch(r"submod_\d*[02468]", name):
             delattr(whole, name)
             setattr(whole, name, _Part(child))
     return whole.forward

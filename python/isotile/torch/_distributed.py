@@ -1,6 +1,9 @@
 """The process-group back end "hccl". As with NCCL, collectives run on a stream of their own, and
 waiting for one only makes the current stream wait."""
 
+# torch declares its own Python conveniences as overloads of the methods that a back end defines.
+# mypy: disable-error-code="override, assignment"
+
 import ctypes
 import itertools
 from collections.abc import Callable, Sequence
@@ -55,8 +58,8 @@ def _splits(tensor: Tensor, sizes: Sequence[int], n_ranks: int) -> list[int]:
 class ProcessGroupHCCL(dist.ProcessGroup):
     """Its communicator is made by the first collective, on that one's device."""
 
-    def __init__(self, store: dist.Store, rank: int, size: int, timeout: object) -> None:
-        super().__init__(rank, size)  # type: ignore[call-arg]
+    def __init__(self, store: Any, rank: int, size: int, timeout: object) -> None:
+        super().__init__(rank, size)
         self._meeting, self._ranks = store, ctypes.c_void_p()
         self._stream: npu.Stream | None = None
         self._name = self._description = ""
@@ -96,7 +99,7 @@ class ProcessGroupHCCL(dist.ProcessGroup):
             if self.rank() == 0:
                 root = ctypes.create_string_buffer(_ROOT_BYTES)
                 _native.call("ranks_root", handle_of(stream), root)
-                self._meeting.set("hccl root", root.raw)  # type: ignore[arg-type]
+                self._meeting.set("hccl root", root.raw)
             shared = self._meeting.get("hccl root")
             _native.call(
                 "ranks_join", handle_of(stream), shared, self.rank(), self.size(), self._ranks
@@ -175,7 +178,7 @@ class ProcessGroupHCCL(dist.ProcessGroup):
             source = torch.cat([x.reshape(-1) for x in inputs])
             target = source.new_empty(sum(counts[1]))
             self._all_to_all(target, source, counts[1], counts[0])
-            for tensor, part in zip(received, target.split(counts[1]), strict=True):
+            for tensor, part in zip(received, target.split_with_sizes(counts[1]), strict=True):
                 if tensor is not None:
                     tensor.copy_(part.view(tensor.shape))
 
@@ -196,9 +199,11 @@ class ProcessGroupHCCL(dist.ProcessGroup):
     # The collectives
 
     def allreduce(self, tensors: Any, opts: Any = None) -> Any:
-        return self._work(
-            [], tensors, lambda: [self._reduce(_ALL_REDUCE, x, x, opts) for x in tensors]
-        )
+        def run() -> None:
+            for x in tensors:
+                self._reduce(_ALL_REDUCE, x, x, opts)
+
+        return self._work([], tensors, run)
 
     allreduce_coalesced = allreduce
 

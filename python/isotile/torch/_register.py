@@ -21,7 +21,7 @@ def _finish() -> None:
 
 def register() -> None:
     torch.utils.rename_privateuse1_backend("npu")
-    torch._register_device_module("npu", npu)  # type: ignore[no-untyped-call]
+    torch._register_device_module("npu", npu)
     sys.modules["torch.npu.amp"] = npu.amp
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     _composed.register(_library)

@@ -37,20 +37,13 @@ def _compiler() -> list[str]:
     )
 
 
-def flags(module: Path) -> list[str]:
-    """What a compiler needs to read the shim."""
-    return [
-        *["-std=c++20", f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"],
-        *["-isystem", str(module.parent), "-isystem", str(_TORCH / "include")],
-    ]
-
-
 def _compile(module: Path, target: Path) -> None:
     command, aside = _compiler(), target.with_suffix(".tmp")
     print("isotile: building the PyTorch device, once; this takes a minute", file=sys.stderr)
     # The libraries that it needs are loaded by the time it is, so it names no folders.
     command += [
-        *flags(module),
+        *["-std=c++20", f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"],
+        *["-isystem", str(module.parent), "-isystem", str(_TORCH / "include")],
         *["-O1", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden", "-I", str(_SOURCES)],
         *["-x", "c++", "-", "-o", str(aside), "-L", str(module.parent), "-L", str(_TORCH / "lib")],
         *["-lisotile_eager", "-ltorch_cpu", "-lc10"],

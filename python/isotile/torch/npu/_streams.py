@@ -8,7 +8,7 @@ import torch
 from .. import _native
 from ._devices import Device, current_device, index_of
 
-_DEVICE_TYPE = int(torch._C._autograd.DeviceType.PrivateUse1)
+_DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
 
 class Stream(torch.Stream):
