@@ -1,5 +1,6 @@
 /* The process's devices, and what is counted on each. */
 #include "eager/operators.h"
+#include "eager/pinned.h"
 #include "eager/state.h"
 
 #include <stdlib.h>
@@ -25,11 +26,15 @@ static void note_fork(void) {
 static void reset_at_exit(void) {
     __typeof__(aclrtResetDevice) *reset =
         (__typeof__(reset))cann_find(&eager_runtime.cann, "aclrtResetDevice");
+    if (is_forked)
+        return;
+    for (int i = 0; i < eager_runtime.n_devices; i++)
+        if (devices[i])
+            eager_device_synchronize(i, NULL);
+    pinned_free_all();
     for (int i = 0; i < eager_runtime.n_devices && reset; i++)
-        if (device_if_open(i)) {
-            tasks_drain(devices[i], NULL);
+        if (devices[i])
             reset(i);
-        }
     note_fork();
 }
 

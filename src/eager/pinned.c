@@ -6,7 +6,7 @@
 static struct {
     pthread_mutex_t lock;
     struct segment {
-        uintptr_t address;
+        void *data;
         size_t n_bytes;
     } * list;
     size_t n, capacity;
@@ -17,7 +17,7 @@ static void *segment_create(UNUSED struct device *device, size_t n_bytes) {
     pthread_mutex_lock(&segments.lock);
     if (ARRAY_RESERVE(segments.list, segments.capacity, segments.n + 1) &&
         ACL_CALL(NULL, aclrtMallocHost, &memory, n_bytes) == ISOTILE_OK)
-        segments.list[segments.n++] = (struct segment){(uintptr_t)memory, n_bytes};
+        segments.list[segments.n++] = (struct segment){memory, n_bytes};
     pthread_mutex_unlock(&segments.lock);
     return memory;
 }
@@ -25,7 +25,7 @@ static void *segment_create(UNUSED struct device *device, size_t n_bytes) {
 /* The caller holds the lock. */
 static struct segment *find(const void *address) {
     for (size_t i = 0; i < segments.n; i++)
-        if ((uintptr_t)address - segments.list[i].address < segments.list[i].n_bytes)
+        if ((uintptr_t)address - (uintptr_t)segments.list[i].data < segments.list[i].n_bytes)
             return &segments.list[i];
     return NULL;
 }
@@ -80,4 +80,11 @@ void pinned_trim(void) {
             allocator_trim(cache);
             return;
         }
+}
+
+void pinned_free_all(void) {
+    pthread_mutex_lock(&segments.lock);
+    for (; segments.n > 0; segments.n--)
+        eager_runtime.cann.aclrtFreeHost(segments.list[segments.n - 1].data);
+    pthread_mutex_unlock(&segments.lock);
 }

@@ -177,7 +177,7 @@ def test_the_queue_thread_reports_a_finding_and_the_alias_is_opt_in(script):
         print(importlib.util.find_spec("torch_npu"))
         isotile.torch.alias_torch_npu()
         import torch_npu
-        x = torch.ones(9).npu() + 1
+        x = torch.ones(9).pin_memory().npu() + 1
         try:
             with torch_npu.npu.stream(torch_npu.npu.Stream()):
                 x.exp()

@@ -45,6 +45,12 @@ def test_kernel_is_captured():
     assert out.tolist() == [10] * 200
 
 
+def test_kernel_runs_within_a_compiled_graph():
+    compiled = torch.compile(lambda x: launch(x + 1, x) * 2, backend="isotile", fullgraph=True)
+    for value in 1.0, 2.0:
+        assert compiled(torch.full((200,), value, device="npu")).tolist() == [6 * value + 4] * 200
+
+
 def test_scan_operators_take_npu_tensors():
     x, mask = torch.randn(300).half(), torch.rand(300) < 0.5
     scanned = tcuscan_ops.run_scan_multi_core(x.npu(), 16)

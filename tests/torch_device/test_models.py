@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import isotile.torch
 
@@ -148,7 +149,14 @@ def repeats_itself(x, y):
     return a.add_(y), b * b.T.T, x.exp() + y.new_tensor([1.0, 2, 3, 4]), (x + y, 3)[0].half()
 
 
-@pytest.mark.parametrize("function", [changes_its_inputs, needs_the_host, repeats_itself])
+def weighs_by_its_sum(x, y):
+    total = x[0] + y[0]
+    return nn.functional.layer_norm(total, [4], total, y[1])
+
+
+@pytest.mark.parametrize(
+    "function", [changes_its_inputs, needs_the_host, repeats_itself, weighs_by_its_sum]
+)
 def test_compiled_function_matches_eager(function):
     compiled = torch.compile(function, backend="isotile")
     for n_rows in 3, 3, 3, 3, 5, 6:
@@ -164,3 +172,32 @@ def test_compiled_dropout_draws_anew():
     compiled = torch.compile(lambda x: torch.dropout(x + 1, 0.5, True) * 2, backend="isotile")
     x = torch.ones(200, device="npu")
     assert not torch.equal(compiled(x), compiled(x)) and set(compiled(x).tolist()) == {0, 8}
+
+
+@pytest.mark.parametrize("kind", [nn.BatchNorm1d, nn.LSTM, nn.GRU, nn.Conv1d])
+def test_other_layers_match_the_cpu(kind):
+    layer, x = kind(4, 4, 1), torch.randn(5, 4, 4)
+
+    def run(layer, x):
+        y = layer(x)
+        (y[0] if isinstance(y, tuple) else y).square().sum().backward()
+        return y, layer.state_dict(), [parameter.grad for parameter in layer.parameters()]
+
+    found = run(copy.deepcopy(layer).npu(), x.npu())
+    torch.testing.assert_close(found, run(layer, x), check_device=False, rtol=1e-4, atol=1e-4)
+
+
+@torch.no_grad()
+def test_encoder_takes_a_padding_mask():
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval()
+    x, mask = torch.randn(2, 3, 8), torch.tensor([[False, False, True], [False] * 3])
+    found = copy.deepcopy(model).npu()(x.npu(), src_key_padding_mask=mask.npu())
+    torch.testing.assert_close(found.cpu()[~mask], model(x, src_key_padding_mask=mask)[~mask])
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_checkpoint_repeats_its_dropout(is_reentrant):
+    x = torch.ones(50, device="npu", requires_grad=True)
+    y = checkpoint(lambda x: torch.dropout(x, 0.5, True) * x, x, use_reentrant=is_reentrant)
+    y.sum().backward()
+    assert torch.equal(x.grad, 2 * y)

@@ -13,6 +13,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import default_partition
 from torch.fx.passes.split_module import split_module
 from torch.utils._pytree import tree_leaves
+from torch.utils._triton import has_triton
 
 from . import _program, npu
 from ._program import Program, Untraceable
@@ -123,6 +124,14 @@ def _backend(module: fx.GraphModule, examples: Sequence[Any], **options: Any) ->
 class _Interface(device_interface.DeviceInterface):
     """torch.npu, as dynamo asks for it."""
 
+    @staticmethod
+    def is_triton_capable(device: Any = None) -> bool:
+        return True
+
+    @staticmethod
+    def raise_if_triton_unavailable(device: Any = None) -> None:
+        """isotile's own back end serves any Triton that is installed."""
+
     class Worker(device_interface.DeviceInterface.Worker):
         set_device = staticmethod(npu.set_device)
         current_device = staticmethod(npu.current_device)
@@ -139,4 +148,5 @@ def register() -> None:
         setattr(_Interface, name, staticmethod(getattr(npu, name)))
     for device in "npu", *(f"npu:{index}" for index in range(npu.device_count())):
         device_interface.register_interface_for_device(device, _Interface)
+    has_triton.cache_clear()
     register_backend(_backend, name="isotile")

@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from . import _autocast, _compile, _composed, _native, npu
+from . import _autocast, _compile, _composed, _layers, _native, npu
 
 # Kernels last as long as their library.
 _library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
@@ -25,6 +25,7 @@ def register() -> None:
     sys.modules["torch.npu.amp"] = npu.amp
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     _composed.register(_library)
+    _layers.register(_library)
     _autocast.register(_library, _fallthrough)
     _compile.register()
     if torch.distributed.is_available():

@@ -121,16 +121,17 @@ static struct call *fuse_rotation(struct trace *trace, operand *add, UNUSED size
     return FUSED(RotaryPositionEmbedding, *x, x[1], turned[1], add[3]);
 }
 
-/* The sum that a norm reads, if nothing reads it earlier, so that it can move down to the norm. */
+/* The sum that a norm reads, if nothing else has read it by then, so that it can move down to the
+ * norm. */
 static operand *movable_sum(const struct trace *trace, operand *sum, size_t place) {
     operand *add = source(trace, sum, OPERATOR_Add);
     if (!add || !is_about(&add[2], 1) || !have_one_shape(&add[0], sum) ||
         !have_one_shape(&add[1], sum))
         return NULL;
-    for (size_t i = allocation_of(trace, sum)->first + 1; i < place; i++)
+    for (size_t i = allocation_of(trace, sum)->first + 1; i <= place; i++)
         if (trace->calls[i]) {
             EACH_TENSOR (tensor, trace->calls[i])
-                if (allocation_of(trace, tensor) == allocation_of(trace, sum))
+                if (tensor != sum && allocation_of(trace, tensor) == allocation_of(trace, sum))
                     return NULL;
         }
     return add;

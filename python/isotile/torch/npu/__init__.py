@@ -51,12 +51,15 @@ from ._streams import Event, Stream, current_stream, default_stream, set_stream,
 from .amp import get_amp_supported_dtype
 
 default_generators = _generators()
+StreamContext = stream
+_initialized = True  # without it, torch's checkpoints would not keep the generators' states
 
 __all__ = [
     "DeviceProperties",
     "Event",
     "NPUGraph",
     "Stream",
+    "StreamContext",
     "_is_in_bad_fork",
     "amp",
     "current_device",
