@@ -44,7 +44,7 @@ def check_collectives(rank):
     dist.barrier()
 
 
-def check_training(rank):
+def check_training(rank, wrap):
     torch.manual_seed(0)
     layer = nn.TransformerEncoderLayer(16, 2, 32, dropout=0, batch_first=True)
     model = nn.Sequential(nn.Embedding(20, 16), layer, nn.Linear(16, 20))
@@ -62,7 +62,9 @@ def check_training(rank):
         return losses
 
     shared = nn.parallel.DistributedDataParallel(copy.deepcopy(model).npu(), device_ids=[rank])
-    found = train(shared, ids.chunk(2)[rank].npu(), lambda x: dist.all_reduce(x, dist.ReduceOp.AVG))
+    found = train(
+        wrap(shared), ids.chunk(2)[rank].npu(), lambda x: dist.all_reduce(x, dist.ReduceOp.AVG)
+    )
     torch.testing.assert_close(found, train(model, ids, id), rtol=1e-3, atol=0)
     assert found[-1] < 0.7 * found[0]
 
@@ -73,5 +75,6 @@ if __name__ == "__main__":
     torch.npu.set_device(rank)
     dist.init_process_group("hccl", f"file://{sys.argv[2]}", rank=rank, world_size=2)
     check_collectives(rank)
-    check_training(rank)
+    check_training(rank, lambda model: model)
+    check_training(rank, torch.compile(backend="isotile"))
     dist.destroy_process_group()

@@ -169,5 +169,6 @@ def kernels() -> dict[Any, Callable[..., Any]]:
 
 
 def register(library: Any) -> None:
+    """Dynamo must not trace a kernel that runs between its graphs."""
     for op, kernel in kernels().items():
-        library.impl(op, kernel, "PrivateUse1")
+        library.impl(op, torch.compiler.disable(kernel), "PrivateUse1")  # type: ignore[no-untyped-call]

@@ -5,6 +5,7 @@ waiting for one only makes the current stream wait."""
 # mypy: disable-error-code="override, assignment"
 
 import ctypes
+import inspect
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -272,4 +273,8 @@ class ProcessGroupHCCL(dist.ProcessGroup):
 
 
 def register() -> None:
+    # torch's C++ calls these, also amid compiled code, where dynamo would try to trace them.
+    for name, method in list(vars(ProcessGroupHCCL).items()):
+        if inspect.isfunction(method) and not name.startswith("__"):
+            setattr(ProcessGroupHCCL, name, torch.compiler.disable(method))  # type: ignore[no-untyped-call]
     dist.Backend.register_backend("hccl", ProcessGroupHCCL, devices=["npu"])
