@@ -5,13 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* clang-format off */
 #define HCCL_FUNCTIONS(X)                                                                          \
-    X(HcclGetRootInfo)                                                                             \
-    X(HcclCommInitRootInfo)                                                                        \
-    X(HcclCommDestroy)                                                                             \
-    X(HcclAllReduce)                                                                               \
-    X(HcclReduce) X(HcclReduceScatter) X(HcclAllGather) X(HcclBroadcast) X(HcclAlltoAllV)          \
-        X(HcclSend) X(HcclRecv) X(HcclBarrier)
+    X(HcclGetRootInfo) X(HcclCommInitRootInfo) X(HcclCommDestroy) X(HcclAllReduce) X(HcclReduce)   \
+    X(HcclReduceScatter) X(HcclAllGather) X(HcclBroadcast) X(HcclAlltoAllV) X(HcclSend)            \
+    X(HcclRecv) X(HcclBarrier)
+/* clang-format on */
 
 _Static_assert(EAGER_ROOT_BYTES == sizeof(HcclRootInfo), "the root is HCCL's");
 

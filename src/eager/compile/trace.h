@@ -45,7 +45,7 @@ static inline struct allocation *allocation_of(const struct trace *trace,
 }
 
 #define EACH_TENSOR(tensor, call)                                                                  \
-    for (struct eager_operand *(tensor) = (call)->operands;                                          \
+    for (struct eager_operand * (tensor) = (call)->operands;                                       \
          (tensor) < (call)->operands + (call)->n_operands; (tensor)++)                             \
         if ((tensor)->kind == EAGER_TENSOR)
 
