@@ -14,7 +14,7 @@ import isotile.torch
 COVERAGE = isotile.torch.coverage()
 LAYOUTS = ["plain", "strided", "broadcast", "empty"]
 REALS = [torch.float32, torch.float16, torch.bfloat16]
-OTHERS = [torch.float64, torch.int64, torch.int32, torch.uint8, torch.bool]
+OTHERS = [torch.float64, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
 
 
 class Maker:
