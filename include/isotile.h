@@ -396,6 +396,7 @@ typedef struct isotile_sampling {
     bool has_seed;            /* false: pick a random seed, which isotile_request_seed reports */
     bool ignore_eos;          /* end tokens do not end the reply */
     bool keep_logits;         /* give each token's row of logits */
+    bool await_store;         /* done only once the KV store has its blocks, or has failed */
     float temperature;        /* 0 picks the likeliest token */
     int32_t top_k;            /* 0: off */
     float top_p;              /* 1: off */
@@ -428,7 +429,6 @@ typedef struct isotile_sampling {
     /* For each choice, the tokens that an earlier run of this request gave, here or elsewhere. They
      * come out again at once, with their text, and the reply goes on as that run would have. */
     const isotile_tokens *resumed;
-    bool await_store; /* the request is done only once the KV store has its blocks, or has failed */
 } isotile_sampling;
 
 /* A seed as a request without one gets: below 2^53, so that it survives any reader of JSON. */

@@ -181,6 +181,7 @@ class Sampling(Sized):
         ("has_seed", c_bool),
         ("ignore_eos", c_bool),
         ("keep_logits", c_bool),
+        ("await_store", c_bool),
         ("temperature", c_float),
         ("top_k", c_int32),
         ("top_p", c_float),
@@ -208,7 +209,6 @@ class Sampling(Sized):
         ("notify_user", c_void_p),
         ("grammar", c_void_p),
         ("resumed", c_void_p),
-        ("await_store", c_bool),
     ]
 
 
