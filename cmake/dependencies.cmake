@@ -1,6 +1,5 @@
 # System libraries. scripts/setup.sh installs them.
 
-find_package(Threads REQUIRED)
 find_package(PkgConfig QUIET)
 
 set(missing_packages)

@@ -1,5 +1,5 @@
 # `cmake --install`: the command, the library, the header, files for pkg-config and find_package, the
-# MPI module and the Ascend emulator.
+# modules and the Ascend emulator.
 
 include(CMakePackageConfigHelpers)
 
@@ -24,9 +24,7 @@ Cflags: -I\${includedir}
 ")
 install(FILES ${PROJECT_BINARY_DIR}/isotile.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-if(TARGET isotile_mpi)
-  install(TARGETS isotile_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/isotile)
-endif()
+install(TARGETS ${ISOTILE_MODULES} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/isotile)
 
 # In a folder of its own, because its files have the names of the vendor's.
 install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator DESTINATION ${CMAKE_INSTALL_LIBDIR}/isotile

@@ -11,7 +11,5 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator/ DESTINATION isotile/_emulator
 install(DIRECTORY ${eager_folder} DESTINATION isotile USE_SOURCE_PERMISSIONS)
 
 # Once for the library and once for the command, which cannot know where the packages are.
-if(TARGET isotile_mpi)
-  install(TARGETS isotile_mpi LIBRARY DESTINATION isotile)
-  install(TARGETS isotile_mpi LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib/isotile)
-endif()
+install(TARGETS ${ISOTILE_MODULES} LIBRARY DESTINATION isotile)
+install(TARGETS ${ISOTILE_MODULES} LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib/isotile)

@@ -66,7 +66,8 @@ ISOTILE_API const char *isotile_version(void);
 /* Releases a result marked "free". Accepts NULL. */
 ISOTILE_API void isotile_free(void *memory);
 
-/* Describes this machine as a JSON object (free): version, isas, devices. */
+/* Describes this machine as a JSON object (free): version, isas, devices, and as `cuda` a sentence
+ * on that back end, with the reason if it cannot be used. */
 ISOTILE_API isotile_status isotile_describe_system(char **json, isotile_error *err);
 
 /* ---- Downloads ---- */
@@ -246,7 +247,7 @@ typedef struct isotile_engine isotile_engine;
 typedef struct isotile_engine_options {
     size_t size;
     const isotile_hub_options *hub;
-    const char *device;     /* "cpu", "ascend" or "ascend:N" */
+    const char *device;     /* "cpu", "cuda", "cuda:N", "ascend" or "ascend:N" */
     const char *isa;        /* "scalar", "avx2" or "avx512"; default: the best that the CPU has */
     const char *weights;    /* convert to f32, f16, bf16, fp8, q8_0 or q4_0; default: as stored */
     const char *kv_type;    /* "f32", "f16" or "q8"; default: f16, but f32 with "f32" weights */

@@ -7,7 +7,7 @@ target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC isotile_base PkgConfig::CMOCKA)
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c */drive_*.c)
-list(FILTER programs EXCLUDE REGEX "^emulator/")
+list(FILTER programs EXCLUDE REGEX "^(emulator|cuda)/")
 foreach(program ${programs})
   get_filename_component(layer ${program} DIRECTORY)
   get_filename_component(stem ${program} NAME_WE)
@@ -24,12 +24,18 @@ foreach(program ${programs})
     target_link_libraries(${CMAKE_MATCH_1}_${CMAKE_MATCH_2} PRIVATE test_rig)
   endif()
 endforeach()
-add_library(test_rig STATIC backends/rig.c)
+file(GLOB trial_sources CONFIGURE_DEPENDS backends/trials/*.c)
+add_library(test_rig STATIC backends/rig.c backends/compare.c ${trial_sources})
 target_link_libraries(test_rig PUBLIC test_support isotile_backends)
 
-# A program looks for the MPI module beside itself.
-if(TARGET isotile_mpi)
-  file(CREATE_LINK ../libisotile-mpi.so ${CMAKE_CURRENT_BINARY_DIR}/libisotile-mpi.so SYMBOLIC)
+# A program looks for the modules beside itself.
+foreach(module ${ISOTILE_MODULES})
+  string(REPLACE _ - module lib${module}.so)
+  file(CREATE_LINK ../${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
+endforeach()
+
+if(TARGET isotile_cuda)
+  add_subdirectory(cuda)
 endif()
 
 # Pipe programs are tested as their users meet them, through the public functions.

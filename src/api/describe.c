@@ -2,6 +2,7 @@
 #include "api/handles.h"
 
 #include "backends/cpu/cpu.h"
+#include "backends/cuda/loader.h"
 #include "backends/registry.h"
 #include "base/system.h"
 #include "ops/attention.h"
@@ -28,6 +29,14 @@ static json_t *list_devices(void) {
     return names;
 }
 
+static json_t *describe_cuda(void) {
+    isotile_error err;
+    bool is_usable = cuda_check(&err) == ISOTILE_OK;
+    return json_sprintf("this back end has not yet run on a GPU, only on a host harness; %s%s",
+                        is_usable ? "`make gpu-check` tests it on this one" : "here, ",
+                        is_usable ? "" : err.message);
+}
+
 static json_t *list_operators(uint64_t kinds) {
     json_t *names = json_array();
     for (size_t kind = 0; kind < OP_KIND_COUNT; kind++)
@@ -37,11 +46,11 @@ static json_t *list_operators(uint64_t kinds) {
 }
 
 isotile_status isotile_describe_system(char **json, isotile_error *err) {
-    return dump(json_pack("{s:s, s:o, s:o, s:I, s:I, s:i}", "version", isotile_version(), "isas",
-                          list_names(cpu_isa_name), "devices", list_devices(), "threads",
+    return dump(json_pack("{s:s, s:o, s:o, s:I, s:I, s:i, s:o}", "version", isotile_version(),
+                          "isas", list_names(cpu_isa_name), "devices", list_devices(), "threads",
                           (json_int_t)system_core_count(), "available_memory_bytes",
                           (json_int_t)system_available_memory(), "numerics_version",
-                          NUMERICS_VERSION),
+                          NUMERICS_VERSION, "cuda", describe_cuda()),
                 json, err);
 }
 

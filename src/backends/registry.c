@@ -2,6 +2,7 @@
 
 #include "backends/ascend/ascend.h"
 #include "backends/cpu/cpu.h"
+#include "backends/cuda/loader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@ static isotile_status open_cpu(size_t index UNUSED, const struct device_options 
 
 const struct backend backends[] = {
     {"cpu", false, cpu_count, open_cpu},
+    {"cuda", true, cuda_count, cuda_open},
     {"ascend", true, ascend_count, ascend_open},
 };
 const size_t n_backends = COUNT_OF(backends);
@@ -37,7 +39,7 @@ isotile_status device_open(const struct device_options *options, struct device *
                              err);
     }
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
-                     "this build has no device \"%s\"; there are cpu, ascend and ascend:N, and "
+                     "this build has no device \"%s\"; there are cpu, cuda[:N] and ascend[:N], and "
                      "`isotile info` lists those of this machine",
                      name);
 }

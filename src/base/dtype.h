@@ -51,7 +51,7 @@ static inline bool dtype_is_quantised(enum dtype type) {
     return dtype_table[type].block_values > 1;
 }
 
-static inline bool dtype_is_fp8(enum dtype type) {
+HOST_DEVICE static inline bool dtype_is_fp8(enum dtype type) {
     return type == DTYPE_FP8 || type == DTYPE_FP8_SEPARATE;
 }
 

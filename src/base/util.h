@@ -5,8 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Marks what the CUDA kernels share with the host. nvcc compiles only for the device. */
+#if defined(__CUDACC__)
+#define HOST_DEVICE __device__
+#else
+#define HOST_DEVICE
+#endif
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define ALWAYS_INLINE HOST_DEVICE static inline __attribute__((always_inline))
 #define UNUSED __attribute__((unused))
 #define PRINTF_LIKE(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
 
@@ -14,6 +21,8 @@
  * for sanitizers or emulation go without: they would gain only minutes of compile time. */
 #if defined(ISOTILE_NO_UNROLL)
 #define UNROLL
+#elif defined(__CUDACC__)
+#define UNROLL _Pragma("unroll")
 #elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
@@ -24,27 +33,27 @@ enum {
     CACHE_LINE = 64
 };
 
-static inline size_t min_size(size_t a, size_t b) {
+HOST_DEVICE static inline size_t min_size(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-static inline size_t max_size(size_t a, size_t b) {
+HOST_DEVICE static inline size_t max_size(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
-static inline int32_t min_i32(int32_t a, int32_t b) {
+HOST_DEVICE static inline int32_t min_i32(int32_t a, int32_t b) {
     return a < b ? a : b;
 }
 
-static inline int32_t max_i32(int32_t a, int32_t b) {
+HOST_DEVICE static inline int32_t max_i32(int32_t a, int32_t b) {
     return a > b ? a : b;
 }
 
-static inline size_t div_up(size_t value, size_t divisor) {
+HOST_DEVICE static inline size_t div_up(size_t value, size_t divisor) {
     return (value + divisor - 1) / divisor;
 }
 
-static inline size_t round_up(size_t value, size_t multiple) {
+HOST_DEVICE static inline size_t round_up(size_t value, size_t multiple) {
     return div_up(value, multiple) * multiple;
 }
 

@@ -204,7 +204,7 @@ const struct flag flags[] = {
     {"isa", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.isa), "NAME",
      "instruction set (default: the best that the CPU has)", CHOICES("scalar", "avx2", "avx512")},
     {"device", FLAGS_ENGINE, FLAG_TEXT, AT(engine.device), "NAME",
-     "cpu, the default, or ascend[:N]"},
+     "cpu, the default, cuda[:N] or ascend[:N]"},
 
     {"eplb", FLAGS_RANKS, FLAG_CHOICE, AT(engine.eplb), "POLICY",
      "how experts move between ranks (default hierarchical)",

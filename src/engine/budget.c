@@ -43,7 +43,10 @@ static size_t estimate_working_bytes(const struct model_config *config, const st
                                .n_logit_rows = n_picks + MAX_PROMPT_OUTPUTS,
                                .row_width = max_size(n_hidden, max_size(config->width, n_queries)),
                                .n_vocab = config->n_vocab,
-                               .context = budget->context};
+                               .context = budget->context,
+                               .n_experts = experts->count,
+                               .n_chosen = experts->n_chosen,
+                               .pair_width = max_size(config->width, experts->width)};
     size_t row_floats = (3 + 4 * config->streams.count + 3 * experts->n_chosen) * config->width +
                         4 * n_queries + 2 * n_hidden;
     size_t n_vocab_rows = most.n_logit_rows + 6 * device->n_threads;
@@ -238,8 +241,9 @@ void budget_join(struct budget *budget, const struct model *model, struct device
         return;
     size_t n_pairs = n_senders * config->experts.n_chosen *
                      (budget->prefill_chunk + budget->max_streams + budget->max_draft_rows);
-    budget->working_bytes += n_pairs * 2 * (config->width + config->experts.width) * sizeof(float) +
-                             model_expert_bytes(model, device) / n_layers;
+    budget->working_bytes +=
+        n_pairs * (device->host ? 3 : 2) * (config->width + config->experts.width) * sizeof(float) +
+        model_expert_bytes(model, device) / n_layers;
 }
 
 static uint64_t share_of_memory(const struct budget *budget, struct device *device) {

@@ -209,7 +209,7 @@ isotile_status engine_hash(const struct engine *engine, struct hasher *hasher, i
     hasher_add_field(hasher, kv_type, strlen(kv_type));
     if (engine->budget.has_short_replay)
         hasher_add_u64(hasher, SHORT_REPLAY_TOKENS);
-    if (engine->device->kind) {
+    if (!model_is_portable(engine->model, engine->device)) {
         uint64_t fallbacks;
         TRY(runner_find_fallbacks(engine->model, engine->budget.kv.type, engine->device, &fallbacks,
                                   err));

@@ -21,14 +21,14 @@ static size_t head_bytes(const struct kv_shape *shape, size_t size) {
 }
 
 static size_t n_pages_in(const struct kv_layout *layout, enum kv_region region) {
-    return layout->shape.n_pages[region] + (layout->place == KV_ON_DEVICE);
+    return layout->shape.n_pages[region] + (layout->place == KV_BY_LAYER);
 }
 
 static struct tensor take(struct cursor *cursor, enum kv_region region, size_t n_bytes,
                           struct tensor tensor) {
     const struct kv_layout *layout = cursor->layout;
     size_t n_pages = n_pages_in(layout, region);
-    size_t offset = cursor->used[region] * (layout->place == KV_ON_DEVICE ? n_pages : 1);
+    size_t offset = cursor->used[region] * (layout->place == KV_BY_LAYER ? n_pages : 1);
     cursor->used[region] += n_bytes;
     tensor.data = cursor->regions[region] ? cursor->regions[region] + offset : NULL;
     tensor.is_on_host = layout->place == KV_ON_HOST;
@@ -45,7 +45,7 @@ static void take_heads(struct cursor *cursor, enum kv_region region, struct laye
     size_t all_bytes = n_heads * (key_bytes + head_bytes(&layout->shape, token));
     size_t page = cursor->page_bytes[region] / element, head = all_bytes / n_heads / element;
     size_t key_strides[] = {KV_PAGE_TOKENS, 1};
-    if (layout->place == KV_ON_DEVICE) {
+    if (layout->place == KV_BY_LAYER) {
         head = size;
         key_strides[0] = 1;
         key_strides[1] = token = n_heads * size;
@@ -104,7 +104,7 @@ size_t kv_page_bytes(const struct model_config *config, const struct kv_shape *s
 
 struct kv_layout kv_layout_for(const struct model_config *config, struct kv_shape shape,
                                struct device *device) {
-    struct kv_layout layout = {config, shape, device->host ? KV_ON_DEVICE : KV_ON_CPU};
+    struct kv_layout layout = {config, shape, device->has_vendor_cache ? KV_BY_LAYER : KV_BY_PAGE};
     struct op attention = {config->arch->attention == ATTENTION_HEADS ? OP_ATTENTION
                                                                       : OP_LATENT_ATTENTION,
                            .in[KV_KEYS] = take_layer(&(struct cursor){&layout}, 0).keys};
@@ -130,7 +130,7 @@ size_t kv_region_offset(const struct kv_layout *layout, enum kv_region region) {
 
 struct kv_layout kv_layout_of_one_page(struct kv_layout layout) {
     for (enum kv_region region = 0; region < N_KV_REGIONS; region++)
-        layout.shape.n_pages[region] = layout.place != KV_ON_DEVICE;
+        layout.shape.n_pages[region] = layout.place != KV_BY_LAYER;
     return layout;
 }
 

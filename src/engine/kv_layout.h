@@ -1,11 +1,11 @@
 /* kv_layout: where the layers' state lies in the KV cache's memory. There are two regions: window
  * pages, with the recent state of the windowed layers, and ordinary pages, with all else.
  *
- * On the CPU, a page holds its part of all layers for KV_PAGE_TOKENS positions in one stretch:
- * layer by layer and head by head, the head's keys and then its values. So the memory touched is
- * that of the pages in use.
+ * On the CPU and CUDA, a page holds its part of all layers for KV_PAGE_TOKENS positions in one
+ * stretch: layer by layer and head by head, the head's keys and then its values. So the memory
+ * touched is that of the pages in use.
  *
- * Other devices have the layout of their vendors' attention: each layer's keys, and its values, are
+ * Ascend has the layout of its vendor's attention: each layer's keys, and its values, are
  * one array of [pages][tokens][heads][head size]. It has one more page, for rows of padding. */
 #pragma once
 
@@ -27,9 +27,9 @@ struct kv_layout {
     const struct model_config *config;
     struct kv_shape shape;
     enum {
-        KV_ON_CPU,
-        KV_ON_DEVICE,
-        KV_ON_HOST /* as on the CPU, because the device cannot attend to it */
+        KV_BY_PAGE,
+        KV_BY_LAYER,
+        KV_ON_HOST /* by page, because the device cannot attend to it */
     } place;
 };
 

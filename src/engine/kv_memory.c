@@ -56,7 +56,7 @@ static isotile_status move_by_layers(const struct kv_memory *kv, const struct pa
 
 isotile_status kv_memory_move(const struct kv_memory *kv, const struct page_move *move,
                               struct stream *stream, isotile_error *err) {
-    if (kv->layout.place == KV_ON_DEVICE)
+    if (kv->layout.place == KV_BY_LAYER)
         return move_by_layers(kv, move, stream, err);
     char *own = (char *)(kv->block ? block_data(kv->block) : kv->on_host) +
                 kv_region_offset(&kv->layout, move->kind == PAGE_WINDOW ? KV_WINDOW : KV_LASTING) +

@@ -33,7 +33,9 @@ static void add_copy(struct placer *placer, value_id from, value_id to, size_t s
 }
 
 static value_id bring(struct placer *placer, value_id value, bool to_host, size_t stage) {
-    if (!value || is_on_host(placer, value) == to_host || placer->graph->values[value].is_control)
+    const struct graph_value *entry = &placer->graph->values[value];
+    bool stays = entry->is_control || (entry->kind == VALUE_EXTERNAL && entry->tensor.is_on_host);
+    if (!value || is_on_host(placer, value) == to_host || stays)
         return value;
     if (!placer->twins[value]) {
         placer->twins[value] = add_twin(placer, value);

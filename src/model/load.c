@@ -59,6 +59,13 @@ size_t model_device_bytes(const struct model *model, struct device *device) {
     return total;
 }
 
+bool model_is_portable(const struct model *model, const struct device *device) {
+    for (const struct weight *w = model->weights; w < model->weights + model->n_weights; w++)
+        if (device->kind && w->is_matrix && !(device->portable_types >> w->tensor.type & 1))
+            return false;
+    return true;
+}
+
 static size_t run_rows(const struct weight *weight) {
     return weight->is_transposed ? TRANSPOSED_RUN_ROWS : RUN_ROWS;
 }

@@ -72,6 +72,9 @@ void model_keep_slots(struct model *model, size_t first_slot, size_t n_slots);
 size_t model_device_bytes(const struct model *model, struct device *device);
 size_t model_expert_bytes(const struct model *model, struct device *device);
 
+/* Whether the device gives it the CPU's bits. */
+bool model_is_portable(const struct model *model, const struct device *device);
+
 isotile_status model_load(struct model *model, struct allocator *allocator, struct stream *stream,
                           isotile_error *err);
 

@@ -39,32 +39,32 @@ enum {
     KV_NOT_STORED = -1
 };
 
-static inline bool kv_is_stored(const struct op *op, size_t row) {
-    return *(const int32_t *)tensor_row(&op->in[KV_PAGE_STARTS], row) != KV_NOT_STORED;
+HOST_DEVICE static inline bool kv_is_stored(const struct op *op, size_t row) {
+    return tensor_index(&op->in[KV_PAGE_STARTS], row) != (size_t)KV_NOT_STORED;
 }
 
-static inline const int32_t *kv_row_pages(const struct op *op, size_t row) {
+HOST_DEVICE static inline const int32_t *kv_row_pages(const struct op *op, size_t row) {
     return (const int32_t *)op->in[KV_PAGES].data + tensor_index(&op->in[KV_PAGE_STARTS], row);
 }
 
 /* The index of a position's first element among the keys; the next is KV_PAGE_TOKENS further. */
-static inline size_t kv_key_index(const struct op *op, const int32_t *pages, size_t head,
-                                  size_t position) {
+HOST_DEVICE static inline size_t kv_key_index(const struct op *op, const int32_t *pages,
+                                              size_t head, size_t position) {
     const size_t *stride = op->in[KV_KEYS].stride;
     return (size_t)pages[position / KV_PAGE_TOKENS] * stride[0] + head * stride[1] +
            position % KV_PAGE_TOKENS;
 }
 
-static inline size_t kv_value_index(const struct op *op, const int32_t *pages, size_t head,
-                                    size_t position) {
+HOST_DEVICE static inline size_t kv_value_index(const struct op *op, const int32_t *pages,
+                                                size_t head, size_t position) {
     const size_t *stride = op->in[KV_VALUES].stride;
     return (size_t)pages[position / KV_PAGE_TOKENS] * stride[0] + head * stride[1] +
            position % KV_PAGE_TOKENS * stride[2];
 }
 
 /* Of an I8 cache: the scale of a position, followed by those of the rest of its page. */
-static inline float *kv_scales(const struct tensor *cache, const int32_t *pages, size_t head,
-                               size_t position) {
+HOST_DEVICE static inline float *kv_scales(const struct tensor *cache, const int32_t *pages,
+                                           size_t head, size_t position) {
     size_t codes = (size_t)pages[position / KV_PAGE_TOKENS] * cache->stride[0] +
                    head * cache->stride[1] + cache->shape[2] * cache->stride[2];
     return (float *)((char *)cache->data + codes) + position % KV_PAGE_TOKENS;
@@ -75,7 +75,8 @@ struct attention_span {
     size_t first, end;
 };
 
-static inline struct attention_span attention_row_span(const struct op *op, size_t row) {
+HOST_DEVICE static inline struct attention_span attention_row_span(const struct op *op,
+                                                                   size_t row) {
     size_t end = tensor_index(&op->in[KV_POSITIONS], row) + 1, window = op->params.window;
     size_t block = op->params.block_rows, window_end = block ? end - 1 - row % block : end;
     size_t lowest = tensor_exists(&op->in[KV_FLOORS]) ? tensor_index(&op->in[KV_FLOORS], row) : 0;
@@ -96,8 +97,8 @@ struct softmax_state {
 };
 
 /* Takes `next` into `state`, and gives the factors for the weighted values of each. */
-static inline void softmax_merge(struct softmax_state *state, struct softmax_state next,
-                                 float *state_factor, float *next_factor) {
+HOST_DEVICE static inline void softmax_merge(struct softmax_state *state, struct softmax_state next,
+                                             float *state_factor, float *next_factor) {
     float highest = next.highest > state->highest ? next.highest : state->highest;
     *state_factor = fmath_exp(state->highest - highest);
     *next_factor = fmath_exp(next.highest - highest);
@@ -106,8 +107,8 @@ static inline void softmax_merge(struct softmax_state *state, struct softmax_sta
 }
 
 /* The state before a head's first segment. One without a sink has a total of zero. */
-static inline struct softmax_state softmax_begin(const struct op *op, size_t head) {
-    const float *sinks = op->in[KV_SINKS].data;
+HOST_DEVICE static inline struct softmax_state softmax_begin(const struct op *op, size_t head) {
+    const float *sinks = (const float *)op->in[KV_SINKS].data;
     return sinks ? (struct softmax_state){sinks[head], 1.0f} : (struct softmax_state){0};
 }
 

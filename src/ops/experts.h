@@ -50,21 +50,45 @@ enum {
     HYPER_MAX_STREAMS = 16
 };
 
+HOST_DEVICE static inline float route_score(enum route_scoring scoring, float x) {
+    if (scoring != SCORING_SQRT_SOFTPLUS)
+        return scoring == SCORING_SIGMOID ? fmath_sigmoid(x) : x;
+    float grown = fmath_exp(x);
+    return sqrtf(x > 20 ? x : x < -17 ? grown : (float)fmath_log(1.0 + grown));
+}
+
+/* Gives the weights of the chosen experts, from the scores of all. */
+HOST_DEVICE static inline void route_weigh(const struct op_params *params, const float *scores,
+                                           size_t n_experts, const int32_t *experts,
+                                           float *weights) {
+    bool is_softmax = params->route.scoring == SCORING_SOFTMAX;
+    float highest = scores[experts[0]], sum = 0.0f, totals[SUM_LANES] = {0};
+    for (size_t j = 0; j < params->n_parts; j++) {
+        float score = scores[experts[j]];
+        sum += weights[j] = is_softmax ? fmath_exp(score - highest) : score;
+    }
+    for (size_t e = 0; is_softmax && !params->route.normalises && e < n_experts; e++)
+        totals[e % SUM_LANES] += fmath_exp(scores[e] - highest);
+    float divisor = params->route.normalises ? sum + 1e-20f : is_softmax ? fmath_fold(totals) : 1;
+    for (size_t j = 0; j < params->n_parts; j++)
+        weights[j] = weights[j] / divisor * params->scale;
+}
+
 /* OP_ROUTE, with any kernel for the top k. */
 void route_rows(const struct op *op, size_t first, size_t end, order_fn *order, void *scratch);
 
-static inline size_t grouped_pairs_per_row(const struct op *op) {
+HOST_DEVICE static inline size_t grouped_pairs_per_row(const struct op *op) {
     return op->out[0].shape[1] / op->in[MATMUL_WEIGHT].shape[0];
 }
 
 /* Pairs are numbered row by row. */
-static inline size_t grouped_slot(const struct op *op, size_t pair) {
-    const int32_t *slots = op->in[MATMUL_SLOTS].data;
+HOST_DEVICE static inline size_t grouped_slot(const struct op *op, size_t pair) {
+    const int32_t *slots = (const int32_t *)op->in[MATMUL_SLOTS].data;
     return slots ? (size_t)slots[pair] : pair % grouped_pairs_per_row(op);
 }
 
 /* How many neighbouring pairs have the same input. */
-static inline size_t grouped_pairs_per_input(const struct op *op) {
+HOST_DEVICE static inline size_t grouped_pairs_per_input(const struct op *op) {
     return op->in[MATMUL_X].shape[1] == op->in[MATMUL_WEIGHT].shape[1] ? grouped_pairs_per_row(op)
                                                                        : 1;
 }

@@ -2,7 +2,7 @@
 
 #define LN2 0.693147180559945309417
 
-float fmath_activate(enum activation activation, float x) {
+HOST_DEVICE float fmath_activate(enum activation activation, float x) {
     switch (activation) {
     case ACTIVATION_NONE:
         break;
@@ -23,11 +23,11 @@ float fmath_activate(enum activation activation, float x) {
 }
 
 /* The nearest integer, for |x| < 2^51. */
-static double nearest(double x) {
+HOST_DEVICE static double nearest(double x) {
     return x + 0x1.8p52 - 0x1.8p52;
 }
 
-double fmath_log(double x) {
+HOST_DEVICE double fmath_log(double x) {
     int exponent;
     double mantissa = frexp(x, &exponent); /* exact */
     if (mantissa < 0.70710678) {
@@ -43,14 +43,14 @@ double fmath_log(double x) {
     return exponent * LN2 + 2 * s * sum;
 }
 
-double fmath_pow(double base, double exponent) {
+HOST_DEVICE double fmath_pow(double base, double exponent) {
     double x = exponent * fmath_log(base), n = nearest(x / LN2), r = x - n * LN2, sum = 1;
     for (int k = 13; k > 0; k--)
         sum = 1 + sum * r / k;
     return ldexp(sum, (int)n);
 }
 
-void fmath_sincos(double x, double *sine, double *cosine) {
+HOST_DEVICE void fmath_sincos(double x, double *sine, double *cosine) {
     /* pi/2 in two parts. The first has 21 bits, so its product with n is exact. */
     const double half_pi_high = 0x1.921fbp0, half_pi_low = 0x1.5110b4611a626p-22;
     double n = nearest(x * (2 / FMATH_PI)), r = x - n * half_pi_high - n * half_pi_low;

@@ -12,7 +12,7 @@ enum {
 };
 
 /* Ends a row sum. Element i of a row goes to partial sum i mod 16; this folds them in halves. */
-static inline float fmath_fold(float partial[SUM_LANES]) {
+HOST_DEVICE static inline float fmath_fold(float partial[SUM_LANES]) {
     for (size_t half = SUM_LANES / 2; half > 0; half /= 2)
         for (size_t i = 0; i < half; i++)
             partial[i] += partial[i + half];
@@ -28,9 +28,10 @@ static inline float fmath_fold(float partial[SUM_LANES]) {
  * bits. */
 #define EXP_SHIFTER (0x1.8p23f + 127.0f)
 
-static const float exp_terms[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f};
+HOST_DEVICE static const float exp_terms[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6,
+                                              0.5f,       1.0f,       1.0f};
 
-static inline float fmath_polynomial(const float *terms, size_t n_terms, float x) {
+HOST_DEVICE static inline float fmath_polynomial(const float *terms, size_t n_terms, float x) {
     float sum = terms[0];
     for (size_t i = 1; i < n_terms; i++)
         sum = fmaf(sum, x, terms[i]);
@@ -38,7 +39,7 @@ static inline float fmath_polynomial(const float *terms, size_t n_terms, float x
 }
 
 /* Relative error below 3e-7. exp(0) is exactly 1, and NaN stays NaN. */
-static inline float fmath_exp(float x) {
+HOST_DEVICE static inline float fmath_exp(float x) {
     if (x < EXP_LOWEST)
         return 0.0f;
     x = EXP_HIGHEST < x ? EXP_HIGHEST : x;
@@ -48,12 +49,12 @@ static inline float fmath_exp(float x) {
            f32_from_bits(f32_bits(shifted) << 23);
 }
 
-static inline float fmath_sigmoid(float x) {
+HOST_DEVICE static inline float fmath_sigmoid(float x) {
     return 1.0f / (1.0f + fmath_exp(0.0f - x));
 }
 
 /* Its error is below 3e-7, but not relative to a small result. */
-static inline float fmath_tanh(float x) {
+HOST_DEVICE static inline float fmath_tanh(float x) {
     return fmaf(fmath_sigmoid(x + x), 2.0f, -1.0f);
 }
 
@@ -72,14 +73,14 @@ enum activation {
 /* The normal distribution's upper tail by Abramowitz and Stegun 26.2.17 (error below 8e-8), with
  * the density's 1 / sqrt(2 pi) taken into the terms. */
 #define TAIL_SLOPE 0.2316419f
-static const float tail_terms[] = {0.530702715f,  -0.726576014f, 0.710706871f,
-                                   -0.142248368f, 0.127414796f,  0.0f};
+HOST_DEVICE static const float tail_terms[] = {0.530702715f,  -0.726576014f, 0.710706871f,
+                                               -0.142248368f, 0.127414796f,  0.0f};
 
-float fmath_activate(enum activation activation, float x);
+HOST_DEVICE float fmath_activate(enum activation activation, float x);
 
 /* Double precision, for tables and for single values. Errors are below 2e-13. */
-double fmath_log(double x); /* x is positive and normal */
-double fmath_pow(double base, double exponent);
-void fmath_sincos(double x, double *sine, double *cosine); /* |x| < 2^31 */
+HOST_DEVICE double fmath_log(double x); /* x is positive and normal */
+HOST_DEVICE double fmath_pow(double base, double exponent);
+HOST_DEVICE void fmath_sincos(double x, double *sine, double *cosine); /* |x| < 2^31 */
 
 #define FMATH_PI 3.14159265358979323846

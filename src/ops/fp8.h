@@ -18,11 +18,11 @@ enum {
 
 #define FP8_MAX 448.0f
 
-static inline bool fp8_is_nan(uint8_t code) {
+HOST_DEVICE static inline bool fp8_is_nan(uint8_t code) {
     return (code & FP8_NAN) == FP8_NAN;
 }
 
-static inline float fp8_to_f32(uint8_t code) {
+HOST_DEVICE static inline float fp8_to_f32(uint8_t code) {
     uint32_t sign = (uint32_t)(code & FP8_SIGN) << 24, rest = code & 0x7fu;
     uint32_t bits = rest < 8 ? f32_bits((float)rest * 0x1p-9f) : (rest << 20) + ((127 - 7) << 23);
     return fp8_is_nan(code) ? NAN : f32_from_bits(sign | bits);

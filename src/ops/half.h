@@ -15,13 +15,13 @@ enum {
 
 #define F16_MAX 65504.0f
 
-static inline uint32_t f32_bits(float value) {
+HOST_DEVICE static inline uint32_t f32_bits(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return bits;
 }
 
-static inline float f32_from_bits(uint32_t bits) {
+HOST_DEVICE static inline float f32_from_bits(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;
@@ -37,15 +37,21 @@ static inline uint32_t f32_largest_magnitude_bits(const float *x, size_t n_value
     return (uint32_t)largest;
 }
 
-static inline float f16_to_f32(uint16_t half) {
+HOST_DEVICE static inline float f16_to_f32(uint16_t half) {
+#if defined(__CUDACC__)
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+    return value;
+#else
     uint32_t sign = (uint32_t)(half & 0x8000) << 16, rest = half & 0x7fffu;
     uint32_t bits = rest < 0x400    ? f32_bits((float)rest * 0x1p-24f)
                     : rest < 0x7c00 ? (rest << 13) + ((127 - 15) << 23)
                                     : rest << 13 | F32_INFINITY_BITS;
     return f32_from_bits(sign | bits);
+#endif
 }
 
-static inline uint16_t f16_from_f32(float value) {
+HOST_DEVICE static inline uint16_t f16_from_f32(float value) {
     uint32_t sign = f32_bits(value) >> 16 & 0x8000, rest = f32_bits(value) & F32_ABS_MASK;
     if (rest > F32_INFINITY_BITS)
         return (uint16_t)(sign | 0x7e00);
@@ -68,22 +74,22 @@ static inline float f32_from_f64_to_odd(double value) {
 }
 
 /* An infinity means damage that must not be hidden, so it becomes NaN. */
-static inline uint16_t f16_from_f32_saturating(float value) {
+HOST_DEVICE static inline uint16_t f16_from_f32_saturating(float value) {
     float clamped = value > F16_MAX ? F16_MAX : value < -F16_MAX ? -F16_MAX : value;
     return f16_from_f32(clamped - value * 0.0f * value);
 }
 
-static inline float bf16_to_f32(uint16_t half) {
+HOST_DEVICE static inline float bf16_to_f32(uint16_t half) {
     return f32_from_bits((uint32_t)half << 16);
 }
 
-static inline uint16_t bf16_from_f32(float value) {
+HOST_DEVICE static inline uint16_t bf16_from_f32(float value) {
     uint32_t bits = f32_bits(value);
     if ((bits & F32_ABS_MASK) > F32_INFINITY_BITS)
         return 0x7fc0;
     return (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
-static inline uint16_t bf16_flush(uint16_t half) {
+HOST_DEVICE static inline uint16_t bf16_flush(uint16_t half) {
     return (half & 0x7fff) < BF16_SMALLEST_OPERAND ? 0 : half;
 }

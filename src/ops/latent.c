@@ -4,12 +4,6 @@
 #include "ops/convert.h"
 #include "ops/definitions.h"
 
-struct entries latent_entries(const struct op *op, size_t row) {
-    size_t rate = max_size(1, op->params.rate);
-    return (struct entries){&op->in[LATENT_RECORDS], kv_row_pages(op, row), rate, 0,
-                            (tensor_index(&op->in[KV_POSITIONS], row) + 1) / rate};
-}
-
 void define_latent_append(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
     const struct tensor *cache = &op->in[LATENT_RECORDS];
     for (size_t row = first; row < end; row++) {
@@ -24,25 +18,6 @@ void define_latent_append(const struct op *op, size_t first, size_t end, void *s
         for (size_t d = 0; cache->type == DTYPE_F16 && d < cache->shape[2]; d++)
             ((uint16_t *)record)[d] = f16_from_f32_saturating(x[d]);
     }
-}
-
-struct latent_walk latent_walk_begin(const struct op *op, size_t row) {
-    struct attention_span span = attention_row_span(op, row);
-    struct latent_walk walk = {
-        .own = {&op->in[LATENT_RECORDS], kv_row_pages(op, row), 1, span.first, span.end}};
-    if (tensor_exists(&op->in[LATENT_POOLED])) {
-        walk.pooled = latent_entries(op, row);
-        walk.pooled.cache = &op->in[LATENT_POOLED];
-        walk.pooled.pages = (const int32_t *)op->in[KV_PAGES].data +
-                            tensor_index(&op->in[LATENT_POOLED_STARTS], row);
-    }
-    const struct tensor *selection = &op->in[LATENT_SELECTION];
-    if (tensor_exists(selection)) {
-        struct entries *selected = walk.pooled.cache ? &walk.pooled : &walk.own;
-        selected->list = tensor_row(selection, row);
-        selected->end = min_size(selected->end, selection->shape[1]);
-    }
-    return walk;
 }
 
 bool latent_walk_next(struct latent_walk *walk, struct entries *segment) {

@@ -42,11 +42,11 @@ struct entries {
     const int32_t *list;
 };
 
-static inline size_t entries_number(const struct entries *entries, size_t i) {
+HOST_DEVICE static inline size_t entries_number(const struct entries *entries, size_t i) {
     return entries->list ? (size_t)entries->list[i] : i;
 }
 
-static inline void *entries_record(const struct entries *entries, size_t i) {
+HOST_DEVICE static inline void *entries_record(const struct entries *entries, size_t i) {
     size_t position = (entries_number(entries, i) + 1) * entries->rate - 1;
     return (char *)entries->cache->data +
            (size_t)entries->pages[position / KV_PAGE_TOKENS] * entries->cache->stride[0] +
@@ -54,14 +54,35 @@ static inline void *entries_record(const struct entries *entries, size_t i) {
 }
 
 /* All of LATENT_RECORDS up to a row's position, at the operator's rate. */
-struct entries latent_entries(const struct op *op, size_t row);
+HOST_DEVICE static inline struct entries latent_entries(const struct op *op, size_t row) {
+    size_t rate = max_size(1, op->params.rate);
+    return (struct entries){&op->in[LATENT_RECORDS], kv_row_pages(op, row), rate, 0,
+                            (tensor_index(&op->in[KV_POSITIONS], row) + 1) / rate};
+}
 
 /* What a row of OP_LATENT_ATTENTION has yet to attend to. */
 struct latent_walk {
     struct entries pooled, own;
 };
 
-struct latent_walk latent_walk_begin(const struct op *op, size_t row);
+HOST_DEVICE static inline struct latent_walk latent_walk_begin(const struct op *op, size_t row) {
+    struct attention_span span = attention_row_span(op, row);
+    struct latent_walk walk = {
+        .own = {&op->in[LATENT_RECORDS], kv_row_pages(op, row), 1, span.first, span.end}};
+    if (tensor_exists(&op->in[LATENT_POOLED])) {
+        walk.pooled = latent_entries(op, row);
+        walk.pooled.cache = &op->in[LATENT_POOLED];
+        walk.pooled.pages = (const int32_t *)op->in[KV_PAGES].data +
+                            tensor_index(&op->in[LATENT_POOLED_STARTS], row);
+    }
+    const struct tensor *selection = &op->in[LATENT_SELECTION];
+    if (tensor_exists(selection)) {
+        struct entries *selected = walk.pooled.cache ? &walk.pooled : &walk.own;
+        selected->list = (const int32_t *)selection->data + row * selection->stride[0];
+        selected->end = min_size(selected->end, selection->shape[1]);
+    }
+    return walk;
+}
 
 /* Gives the next segment that has entries. Returns false after the last. */
 bool latent_walk_next(struct latent_walk *walk, struct entries *segment);
@@ -71,6 +92,6 @@ bool latent_walk_next(struct latent_walk *walk, struct entries *segment);
 void index_select(const float *scores, size_t n, size_t k, order_fn *order, void *scratch,
                   int32_t *selection);
 
-static inline size_t index_most_entries(const struct op *op) {
+HOST_DEVICE static inline size_t index_most_entries(const struct op *op) {
     return max_size(1, op->params.n_positions / max_size(1, op->params.rate));
 }

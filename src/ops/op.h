@@ -151,14 +151,14 @@ extern const struct op_info op_table[OP_KIND_COUNT];
 size_t op_item_count(const struct op *op);
 size_t op_scratch_bytes(const struct op *op);
 
-static inline float op_activate(const struct op_params *params, float x) {
+HOST_DEVICE static inline float op_activate(const struct op_params *params, float x) {
     const struct gate_params *gate = &params->gate;
     x = gate->limit > 0 && gate->limit < x ? gate->limit : x;
     return gate->slope > 0 ? x / (1.0f + fmath_exp(0.0f - gate->slope * x))
                            : fmath_activate(params->activation, x);
 }
 
-static inline float op_gate(const struct op_params *params, float factor) {
+HOST_DEVICE static inline float op_gate(const struct op_params *params, float factor) {
     float limit = params->gate.limit;
     if (!(limit > 0))
         return factor;
@@ -168,11 +168,11 @@ static inline float op_gate(const struct op_params *params, float factor) {
 /* Rotates one head in place, by a row of n cosines and n sines. */
 void rope_turn(const struct op_params *params, const float *table, size_t n, float *head);
 
-static inline size_t op_norm_columns(const struct op *op) {
+HOST_DEVICE static inline size_t op_norm_columns(const struct op *op) {
     return tensor_exists(&op->in[1]) ? op->in[1].shape[1] : op->params.head_size;
 }
 
 /* The row of `b` that goes with row `row` of the other operand. */
-static inline const float *op_broadcast_row(const struct tensor *b, size_t row) {
+HOST_DEVICE static inline const float *op_broadcast_row(const struct tensor *b, size_t row) {
     return tensor_floats(b, b->shape[0] == 1 ? 0 : row);
 }

@@ -101,10 +101,8 @@ void quant_decode_block(enum dtype type, const struct quant_block *block, size_t
 /* Both encoders round as GGUF's reference quantiser does, so that converting at load gives the
  * weights of a file converted beforehand. */
 static void encode_q8(const float *restrict x, float inverse, int8_t *restrict codes) {
-    for (size_t i = 0; i < QUANT_BLOCK; i++) {
-        float scaled = x[i] * inverse; /* rounded half away from zero */
-        codes[i] = (int8_t)(int)(scaled + copysignf(0x1.fffffep-2f, scaled));
-    }
+    for (size_t i = 0; i < QUANT_BLOCK; i++)
+        codes[i] = quant_q8_code(x[i] * inverse);
 }
 
 static void encode_q4(const float *restrict x, float inverse, uint8_t *restrict nibbles) {

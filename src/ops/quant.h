@@ -12,6 +12,8 @@
 #include "base/dtype.h"
 #include "ops/half.h"
 
+#include <math.h>
+
 enum {
     QUANT_BLOCK = 32,
     K_BLOCKS = 8
@@ -27,7 +29,7 @@ struct quant_format {
 };
 
 /* In the header, so that a kernel for one type sees its row as constants. */
-static const struct quant_format quant_formats[N_WEIGHT_TYPES] = {
+HOST_DEVICE static const struct quant_format quant_formats[N_WEIGHT_TYPES] = {
     [DTYPE_Q8_0] = {.bits = 8, .zero_point = 128, .n_scales = 1},
     [DTYPE_Q4_0] = {.bits = 4, .zero_point = 8, .n_scales = 1},
     [DTYPE_Q4_1] = {.bits = 4, .has_minimum = true, .n_scales = 1},
@@ -40,11 +42,11 @@ static const struct quant_format quant_formats[N_WEIGHT_TYPES] = {
 };
 
 /* Twice the value of each E2M1 code, plus MXFP4's zero point. */
-static const uint8_t quant_mx_levels[16] = {12, 13, 14, 15, 16, 18, 20, 24,
-                                            12, 11, 10, 9,  8,  6,  4,  0};
+HOST_DEVICE static const uint8_t quant_mx_levels[16] = {12, 13, 14, 15, 16, 18, 20, 24,
+                                                        12, 11, 10, 9,  8,  6,  4,  0};
 
 /* What a block's scale multiplies. */
-static inline int quant_integer(enum dtype type, uint8_t code) {
+HOST_DEVICE static inline int quant_integer(enum dtype type, uint8_t code) {
     const struct quant_format *format = &quant_formats[type];
     return (format->is_mx ? quant_mx_levels[code] : code) - format->zero_point;
 }
@@ -58,7 +60,8 @@ struct quant_block {
 /* Reads block `index` of a row in the layout of a model file. */
 void quant_read_block(enum dtype type, const void *row, size_t index, struct quant_block *block);
 
-static inline float quant_scale(enum dtype type, const struct quant_block *block, int half) {
+HOST_DEVICE static inline float quant_scale(enum dtype type, const struct quant_block *block,
+                                            int half) {
     if (quant_formats[type].is_mx) {
         uint32_t exponent = block->factors[0]; /* the lowest two are subnormal */
         return f32_from_bits(exponent < 2 ? (exponent + 1) << 21 : (exponent - 1) << 23);
@@ -67,7 +70,7 @@ static inline float quant_scale(enum dtype type, const struct quant_block *block
     return quant_formats[type].is_k ? factor * (float)block->multipliers[half] : factor;
 }
 
-static inline float quant_minimum(enum dtype type, const struct quant_block *block) {
+HOST_DEVICE static inline float quant_minimum(enum dtype type, const struct quant_block *block) {
     float factor = f16_to_f32(block->factors[1]);
     return quant_formats[type].is_k ? factor * (float)block->multipliers[1] : factor;
 }
@@ -75,6 +78,11 @@ static inline float quant_minimum(enum dtype type, const struct quant_block *blo
 /* The first `n_values` weights of a block. */
 void quant_decode_block(enum dtype type, const struct quant_block *block, size_t n_values,
                         float *values);
+
+/* Rounds half away from zero. */
+HOST_DEVICE static inline int8_t quant_q8_code(float scaled) {
+    return (int8_t)(int)(scaled + copysignf(0x1.fffffep-2f, scaled));
+}
 
 /* Rounds 32 values to a block of Q8_0 or Q4_0 in the layout of a model file. */
 void quant_encode_block(enum dtype type, const float values[QUANT_BLOCK], void *stored);
@@ -91,11 +99,11 @@ enum {
 
 /* Blocks that are tiny or not finite have all-zero codes. The former get a zero scale, and the
  * latter a scale that turns the result into NaN. `largest_bits` is the largest magnitude. */
-static inline bool quant_has_codes(uint32_t largest_bits) {
+HOST_DEVICE static inline bool quant_has_codes(uint32_t largest_bits) {
     return largest_bits >= QUANT_SMALLEST_BITS && largest_bits < F32_INFINITY_BITS;
 }
 
-static inline float quant_activation_scale(uint32_t largest_bits) {
+HOST_DEVICE static inline float quant_activation_scale(uint32_t largest_bits) {
     return largest_bits < QUANT_SMALLEST_BITS ? 0.0f : f32_from_bits(largest_bits) / 127.0f;
 }
 

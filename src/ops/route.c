@@ -23,11 +23,6 @@ static void find_best(const struct routing *r, const float *keys, size_t n, size
     r->order(&(struct ordering){DTYPE_F32, keys, n, k, true, .positions = best}, r->order_scratch);
 }
 
-static float sqrt_softplus(float x) {
-    float grown = fmath_exp(x);
-    return sqrtf(x > 20 ? x : x < -17 ? grown : (float)fmath_log(1.0 + grown));
-}
-
 static void drop_worse_groups(const struct routing *r) {
     const struct route_params *params = &r->op->params.route;
     size_t size = r->n_experts / params->n_groups;
@@ -58,37 +53,19 @@ static void choose(const struct routing *r, size_t row, int32_t *experts) {
     find_best(r, r->keys, r->n_experts, op->params.n_parts, experts);
 }
 
-static void weigh(const struct routing *r, const int32_t *experts, float *weights) {
-    const struct op_params *params = &r->op->params;
-    bool is_softmax = params->route.scoring == SCORING_SOFTMAX;
-    float highest = r->scores[experts[0]], sum = 0.0f, totals[SUM_LANES] = {0};
-    for (size_t j = 0; j < params->n_parts; j++) {
-        float score = r->scores[experts[j]];
-        sum += weights[j] = is_softmax ? fmath_exp(score - highest) : score;
-    }
-    for (size_t e = 0; is_softmax && !params->route.normalises && e < r->n_experts; e++)
-        totals[e % SUM_LANES] += fmath_exp(r->scores[e] - highest);
-    float divisor = params->route.normalises ? sum + 1e-20f : is_softmax ? fmath_fold(totals) : 1;
-    for (size_t j = 0; j < params->n_parts; j++)
-        weights[j] = weights[j] / divisor * params->scale;
-}
-
 void route_rows(const struct op *op, size_t first, size_t end, order_fn *order, void *scratch) {
     size_t n = op->in[ROUTE_LOGITS].shape[1];
     float *floats = (float *)((char *)scratch + ordering_scratch_bytes(n));
     struct routing r = {
         op, order, n, scratch, floats, floats + n, floats + 2 * n, (int32_t *)(floats + 3 * n)};
-    enum route_scoring scoring = op->params.route.scoring;
     _Atomic uint64_t *loads = op->in[ROUTE_LOADS].data;
     for (size_t row = first; row < end; row++) {
         const float *logits = tensor_floats(&op->in[ROUTE_LOGITS], row);
         int32_t *experts = tensor_row(&op->out[ROUTE_EXPERTS], row);
         for (size_t e = 0; e < n; e++)
-            r.scores[e] = scoring == SCORING_SOFTMAX   ? logits[e]
-                          : scoring == SCORING_SIGMOID ? fmath_sigmoid(logits[e])
-                                                       : sqrt_softplus(logits[e]);
+            r.scores[e] = route_score(op->params.route.scoring, logits[e]);
         choose(&r, row, experts);
-        weigh(&r, experts, tensor_floats(&op->out[ROUTE_WEIGHTS], row));
+        route_weigh(&op->params, r.scores, n, experts, tensor_floats(&op->out[ROUTE_WEIGHTS], row));
         for (size_t j = 0; loads && j < op->params.n_parts; j++)
             atomic_fetch_add_explicit(&loads[experts[j]], 1, memory_order_relaxed);
     }

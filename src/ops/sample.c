@@ -45,14 +45,7 @@ void sample_adjust(const struct op *op, const struct sample_settings *settings, 
     for (size_t i = 0; i < settings->n_adjustments; i++) {
         const struct sample_adjustment *entry =
             tensor_row(&op->in[SAMPLE_ADJUSTMENTS], settings->first_adjustment + i);
-        float logit = logits[entry->token] + entry->bias;
-        if (entry->n_in_prompt || entry->n_in_reply)
-            logit = logit > 0.0f ? logit / settings->repetition_penalty
-                                 : logit * settings->repetition_penalty;
-        if (entry->n_in_reply)
-            logit -=
-                (float)entry->n_in_reply * settings->frequency_penalty + settings->presence_penalty;
-        logits[entry->token] = logit;
+        logits[entry->token] = sample_adjusted(settings, entry, logits[entry->token]);
     }
     if (settings->has_mask)
         apply_mask(tensor_row(&op->in[SAMPLE_MASKS], settings->first_mask_word),
@@ -74,11 +67,6 @@ static void find_top(const float *logits, size_t n_vocab, size_t n_wanted,
         result->top[i] = (isotile_logprob){tools->ranked[i], tools->masses[i]};
 }
 
-/* Adding zero makes the result independent of the sign of a zero maximum. */
-static float to_logprob(double logit, float highest, double log_total) {
-    return (float)(logit - highest - log_total) + 0.0f;
-}
-
 void sample_report(const struct op *op, size_t row, int32_t token, float highest, float total,
                    const struct sample_tools *tools) {
     struct sample_result *result = tensor_row(&op->out[0], row);
@@ -88,11 +76,11 @@ void sample_report(const struct op *op, size_t row, int32_t token, float highest
     const struct sample_settings *settings = tensor_row(&op->in[SAMPLE_SETTINGS], row);
     const float *logits = tensor_floats(&op->in[SAMPLE_LOGITS], row);
     double log_total = fmath_log(total);
-    result->logprob = to_logprob(logits[token], highest, log_total);
+    result->logprob = sample_logprob(logits[token], highest, log_total);
     if (settings->n_top > 0)
         find_top(logits, op->in[SAMPLE_LOGITS].shape[1], settings->n_top, tools, result);
     for (size_t i = 0; i < result->n_top; i++)
-        result->top[i].logprob = to_logprob(result->top[i].logprob, highest, log_total);
+        result->top[i].logprob = sample_logprob(result->top[i].logprob, highest, log_total);
     result->token = (int32_t)sample_token_id(op->in[SAMPLE_TOKEN_IDS].data, (size_t)token);
 }
 
@@ -107,37 +95,6 @@ size_t sample_cut(const struct sample_settings *settings, size_t n_vocab, float 
     tools->scan(sums, n, sums);
     float total = sample_has_top_k(settings, n_vocab) ? sums[n - 1] : row_total;
     return min_size(n, 1 + search_sorted(DTYPE_F32, sums, n, settings->top_p * total, false));
-}
-
-/* The finalisers of SplitMix64 and MurmurHash3. */
-static uint64_t mix64(uint64_t x) {
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
-    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
-    return x ^ x >> 31;
-}
-
-static uint32_t mix32(uint32_t x) {
-    x = (x ^ x >> 16) * SAMPLE_MIX_1;
-    x = (x ^ x >> 13) * SAMPLE_MIX_2;
-    return x ^ x >> 16;
-}
-
-struct sample_key sample_key(const struct sample_settings *settings) {
-    uint64_t step = 0x9e3779b97f4a7c15u;
-    uint64_t key = mix64(mix64(settings->seed + step) + step * (settings->position + (uint64_t)1));
-    return (struct sample_key){{(uint32_t)key, (uint32_t)(key >> 32)}};
-}
-
-uint64_t sample_choice_seed(uint64_t seed, size_t choice) {
-    return choice == 0 ? seed : mix64(mix64(seed) ^ mix64(choice));
-}
-
-/* -log(-log(1 - v)). Small hashes give the large noise that rare tokens need, at full resolution.
- */
-float sample_noise(struct sample_key key, size_t token) {
-    uint32_t hash = mix32(mix32((uint32_t)token ^ key.words[0]) + key.words[1]);
-    double v = (hash + 0.5) * 0x1p-32, limit = 1 - 0x1p-24;
-    return (float)-fmath_log(-fmath_log(1 - (v < limit ? v : limit)));
 }
 
 static size_t argmax(const float *x, size_t n) {

@@ -72,6 +72,24 @@ size_t sample_scratch_bytes(const struct op *op);
 struct sample_tools sample_tools(order_fn *order, scan_floats_fn *scan, void *scratch,
                                  size_t n_vocab);
 
+HOST_DEVICE static inline float sample_adjusted(const struct sample_settings *settings,
+                                                const struct sample_adjustment *entry,
+                                                float logit) {
+    logit += entry->bias;
+    if (entry->n_in_prompt || entry->n_in_reply)
+        logit = logit > 0.0f ? logit / settings->repetition_penalty
+                             : logit * settings->repetition_penalty;
+    if (entry->n_in_reply)
+        logit -=
+            (float)entry->n_in_reply * settings->frequency_penalty + settings->presence_penalty;
+    return logit;
+}
+
+/* Adding zero makes the result independent of the sign of a zero maximum. */
+HOST_DEVICE static inline float sample_logprob(double logit, float highest, double log_total) {
+    return (float)(logit - highest - log_total) + 0.0f;
+}
+
 /* Applies a row's bias, penalties and mask to a copy of its logits. */
 void sample_adjust(const struct op *op, const struct sample_settings *settings, float *logits);
 
@@ -79,7 +97,8 @@ void sample_adjust(const struct op *op, const struct sample_settings *settings, 
 void sample_report(const struct op *op, size_t row, int32_t token, float highest, float total,
                    const struct sample_tools *tools);
 
-static inline bool sample_has_top_k(const struct sample_settings *settings, size_t n_vocab) {
+HOST_DEVICE static inline bool sample_has_top_k(const struct sample_settings *settings,
+                                                size_t n_vocab) {
     return settings->top_k > 0 && settings->top_k < n_vocab;
 }
 
@@ -89,20 +108,50 @@ static inline bool sample_has_top_k(const struct sample_settings *settings, size
 size_t sample_cut(const struct sample_settings *settings, size_t n_vocab, float row_total,
                   const struct sample_tools *tools, size_t n_best);
 
-/* The noise's hash is mix(mix(token ^ key[0]) + key[1]), with a key from seed and position. */
-struct sample_key {
-    uint32_t words[2];
-};
-struct sample_key sample_key(const struct sample_settings *settings);
-
-/* The first choice of a request keeps its seed. */
-uint64_t sample_choice_seed(uint64_t seed, size_t choice);
-
+/* The finalisers of SplitMix64 and MurmurHash3. */
 #define SAMPLE_MIX_1 0x85ebca6bu
 #define SAMPLE_MIX_2 0xc2b2ae35u
 
-float sample_noise(struct sample_key key, size_t token);
+HOST_DEVICE static inline uint64_t sample_mix64(uint64_t x) {
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
+    return x ^ x >> 31;
+}
 
-static inline size_t sample_token_id(const int32_t *ids, size_t index) {
+HOST_DEVICE static inline uint32_t sample_mix32(uint32_t x) {
+    x = (x ^ x >> 16) * SAMPLE_MIX_1;
+    x = (x ^ x >> 13) * SAMPLE_MIX_2;
+    return x ^ x >> 16;
+}
+
+/* The first choice of a request keeps its seed. */
+static inline uint64_t sample_choice_seed(uint64_t seed, size_t choice) {
+    return choice == 0 ? seed : sample_mix64(sample_mix64(seed) ^ sample_mix64(choice));
+}
+
+/* What the noise takes from seed and position. */
+struct sample_key {
+    uint32_t words[2];
+};
+
+HOST_DEVICE static inline struct sample_key sample_key(const struct sample_settings *settings) {
+    uint64_t step = 0x9e3779b97f4a7c15u;
+    uint64_t key = sample_mix64(sample_mix64(settings->seed + step) +
+                                step * (settings->position + (uint64_t)1));
+    return (struct sample_key){{(uint32_t)key, (uint32_t)(key >> 32)}};
+}
+
+HOST_DEVICE static inline uint32_t sample_hash(struct sample_key key, size_t token) {
+    return sample_mix32(sample_mix32((uint32_t)token ^ key.words[0]) + key.words[1]);
+}
+
+/* -log(-log(1 - v)). Small hashes give the large noise that rare tokens need, at full resolution.
+ */
+HOST_DEVICE static inline float sample_noise(struct sample_key key, size_t token) {
+    double v = (sample_hash(key, token) + 0.5) * 0x1p-32, limit = 1 - 0x1p-24;
+    return (float)-fmath_log(-fmath_log(1 - (v < limit ? v : limit)));
+}
+
+HOST_DEVICE static inline size_t sample_token_id(const int32_t *ids, size_t index) {
     return ids ? (size_t)ids[index] : index;
 }

@@ -26,7 +26,7 @@ static inline struct tensor tensor_matrix(void *data, enum dtype type, size_t n_
     return (struct tensor){data, type, 2, false, {n_rows, n_columns}, {n_columns, 1}};
 }
 
-static inline bool tensor_exists(const struct tensor *tensor) {
+HOST_DEVICE static inline bool tensor_exists(const struct tensor *tensor) {
     return tensor->n_dims > 0;
 }
 
@@ -43,11 +43,11 @@ static inline void *tensor_row(const struct tensor *tensor, size_t index) {
     return (char *)tensor->data + index * tensor->stride[0] * dtype_table[tensor->type].block_bytes;
 }
 
-static inline float *tensor_floats(const struct tensor *tensor, size_t row) {
+HOST_DEVICE static inline float *tensor_floats(const struct tensor *tensor, size_t row) {
     return (float *)tensor->data + row * tensor->stride[0];
 }
 
 /* The first element of a row of an I32 tensor of indices or positions. */
-static inline size_t tensor_index(const struct tensor *tensor, size_t row) {
+HOST_DEVICE static inline size_t tensor_index(const struct tensor *tensor, size_t row) {
     return (size_t)((const int32_t *)tensor->data)[row * tensor->stride[0]];
 }

@@ -25,6 +25,8 @@ struct device {
     const char *kind;    /* names the devices that give the same bits as this one */
     const char *missing; /* the functions that its library lacks, for messages; may be empty */
     size_t row_tile;     /* it computes on whole tiles of rows, so results have room for those */
+    uint32_t portable_types; /* a bit for each type of weights with which it has the CPU's bits */
+    bool has_vendor_cache;   /* its attention wants the layout of engine/kv_layout.h for vendors */
 };
 
 struct stream {
@@ -50,6 +52,7 @@ enum copy_direction {
 struct step_limits {
     size_t n_rows, n_streams, n_logit_rows;
     size_t row_width, n_vocab, context;
+    size_t n_experts, n_chosen, pair_width;
 };
 
 struct device_calls {
@@ -73,8 +76,9 @@ struct device_calls {
     isotile_status (*launch)(struct stream *stream, const struct op *op, void *workspace,
                              isotile_error *err);
     /* A device with a `host` has these three. It gets a graph's control values in host memory, and
-     * reads them before it returns. A run that it has seen before it can replay. Its own bytes are
-     * what it needs for a step beyond the values of the graph, at most. */
+     * reads them before it returns. ROUTE_LOADS stays there too, and is up to date once the stream
+     * or a later event is waited for. A run that it has seen before it can replay. Its own bytes
+     * are what it needs for a step beyond the values of the graph, at most. */
     size_t (*own_bytes)(struct device *device, const struct step_limits *limits);
     bool (*can_run)(struct device *device, const struct op *op);
     isotile_status (*launch_all)(struct stream *stream, const struct op *ops, size_t n_ops,

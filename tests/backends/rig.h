@@ -1,10 +1,11 @@
-/* rig: a CPU device with seeded operands, for tests that run operators. Two rigs with the same seed
- * make the same operands, whatever their kernels. A rig owns all that it makes. */
+/* rig: a device with seeded operands, for tests that run operators. Two rigs with the same seed
+ * make the same operands, whatever their kernels. A rig owns all that it makes. Operands but for
+ * weights lie in the host's memory, and visit an accelerator while an operator runs. */
 #pragma once
 
 #include "backends/cpu/kernels.h"
 #include "runtime/allocator.h"
-#include "support/unit.h"
+#include "support/require.h"
 
 enum {
     RIG_MAX_BUFFERS = 64
@@ -16,16 +17,22 @@ struct rig {
     struct stream *stream;
     struct allocator *allocator;
     uint64_t seed;
+    bool stages_indices; /* an accelerator gets them on the host */
+    /* A bit for each type of weights whose products get operands so coarse that every sum is exact.
+     * Then a device that adds in another order has the definition's bits too. */
+    uint32_t coarse_types;
     struct rig_buffer {
         void *data;
         size_t n_bytes;
         bool is_compared;
+        void *on_device;
     } buffers[RIG_MAX_BUFFERS];
     size_t n_buffers;
 };
 
 /* With no kernels, the rig runs the scalar definitions. */
 struct rig rig_open(const struct cpu_kernels *kernels, size_t n_threads, uint64_t seed);
+struct rig rig_on(struct device *accelerator, uint64_t seed); /* which it borrows */
 void rig_close(struct rig *rig);
 
 /* Zeroed, and no larger than asked, so that a sanitizer sees every step outside. */
@@ -35,6 +42,8 @@ void *rig_memory(struct rig *rig, size_t n_bytes, bool is_compared);
 struct tensor rig_floats(struct rig *rig, size_t n_rows, size_t n_columns);
 struct tensor rig_indices(struct rig *rig, size_t n_rows, size_t bound);
 struct tensor rig_weight(struct rig *rig, enum dtype type, size_t n_outputs, size_t n_inputs);
+struct tensor rig_weight_of(struct rig *rig, enum dtype type, size_t n_outputs, size_t n_inputs,
+                            const void *rows);
 
 /* Runs an operator to its end. */
 void rig_run(struct rig *rig, const struct op *op);
@@ -50,6 +59,5 @@ static inline struct gate_params rig_gate(struct rig *rig) {
     return RIG_PICK(rig, gates);
 }
 
-/* Runs each trial on the definitions, and then on every set of kernels that this processor can run
- * or emulate. All compared memory must end with the same bits, except for the payloads of NaNs. */
-void rig_compare_kernels(size_t n_trials, void (*trial)(struct rig *rig, size_t index));
+/* All compared memory must have the same bits, except for the payloads of NaNs. */
+isotile_status rig_compare(const struct rig *expected, const struct rig *rig, isotile_error *err);

@@ -1,5 +1,5 @@
 /* The routines that tile kernels call, against their definitions, bit for bit. */
-#include "backends/rig.h"
+#include "backends/compare.h"
 
 static size_t below(struct rig *rig, size_t bound) {
     return random_below(&rig->seed, bound);

@@ -1,6 +1,7 @@
 #include "backends/rig.h"
 #include "graph/layout.h"
 #include "graph/plan.h"
+#include "support/unit.h"
 
 enum {
     WIDTH = 18,

@@ -1,6 +1,7 @@
 /* Streams, events and the caching allocator, on the CPU device. */
 #include "backends/rig.h"
 #include "runtime/task_queue.h"
+#include "support/unit.h"
 
 #include <semaphore.h>
 

@@ -147,7 +147,7 @@ isotile_status ascend_open(size_t index, const struct device_options *options, s
     struct npu *npu = calloc(1, sizeof *npu);
     if (!npu)
         return error_no_memory(err);
-    npu->base = (struct device){&npu->calls, .row_tile = ROW_TILE};
+    npu->base = (struct device){&npu->calls, .row_tile = ROW_TILE, .has_vendor_cache = true};
     npu->calls = (struct device_calls){.destroy = destroy,
                                        .available_memory = available_memory,
                                        .memory_create = memory_create,

@@ -1,8 +1,8 @@
 #include "backends/ascend/player.h"
 
 #include "backends/ascend/descriptors.h"
-#include "backends/ascend/ledger.h"
 #include "backends/ascend/lower.h"
+#include "runtime/ledger.h"
 
 #include <stdlib.h>
 #include <string.h>

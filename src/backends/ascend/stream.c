@@ -1,6 +1,6 @@
 /* The runtime's streams and events, which are ACL's own. */
-#include "backends/ascend/ledger.h"
 #include "backends/ascend/player.h"
+#include "runtime/ledger.h"
 
 #include <stdlib.h>
 
@@ -14,6 +14,59 @@ struct npu_event {
 static struct npu_event *as_npu_event(struct event *event) {
     return (struct npu_event *)event;
 }
+
+/* ---- For the ledger ---- */
+
+static const struct cann *cann_of(struct stream *stream) {
+    return &as_npu(stream->device)->cann;
+}
+
+static isotile_status pinned_create(struct stream *stream, size_t n_bytes, void **pinned,
+                                    isotile_error *err) {
+    return CANN_CALL(cann_of(stream), err, aclrtMallocHost, pinned, n_bytes);
+}
+
+static void pinned_destroy(struct stream *stream, void *pinned) {
+    cann_of(stream)->aclrtFreeHost(pinned);
+}
+
+static isotile_status copy_directly(struct stream *stream, void *to, const void *from,
+                                    size_t n_bytes, enum copy_direction direction,
+                                    isotile_error *err) {
+    static const aclrtMemcpyKind kinds[] = {[COPY_TO_DEVICE] = ACL_MEMCPY_HOST_TO_DEVICE,
+                                            [COPY_TO_HOST] = ACL_MEMCPY_DEVICE_TO_HOST,
+                                            [COPY_ON_DEVICE] = ACL_MEMCPY_DEVICE_TO_DEVICE};
+    return CANN_CALL(cann_of(stream), err, aclrtMemcpyAsync, to, n_bytes, from, n_bytes,
+                     kinds[direction], as_npu_stream(stream)->handle);
+}
+
+static isotile_status timer_open(struct stream *stream, void **timer, isotile_error *err) {
+    return CANN_CALL(cann_of(stream), err, aclrtCreateEventExWithFlag, timer, ACL_EVENT_TIME_LINE);
+}
+
+static void timer_close(struct stream *stream, void *timer) {
+    cann_of(stream)->aclrtDestroyEvent(timer);
+}
+
+static isotile_status timer_record(struct stream *stream, void *timer, isotile_error *err) {
+    return CANN_CALL(cann_of(stream), err, aclrtRecordEvent, timer, as_npu_stream(stream)->handle);
+}
+
+static float milliseconds(struct stream *stream, void *from, void *to) {
+    float elapsed = 0;
+    cann_of(stream)->aclrtEventElapsedTime(&elapsed, from, to);
+    return elapsed;
+}
+
+static void graph_destroy(struct stream *stream, void *graph) {
+    cann_of(stream)->aclmdlRIDestroy(graph);
+}
+
+static const struct ledger_calls ledger_calls = {pinned_create, pinned_destroy, copy_directly,
+                                                 timer_open,    timer_close,    timer_record,
+                                                 milliseconds,  graph_destroy};
+
+/* ---- Streams and events ---- */
 
 static isotile_status synchronize(struct stream *base, isotile_error *err) {
     struct npu *npu = as_npu(base->device);
@@ -49,8 +102,9 @@ static isotile_status stream_create(struct device *device, struct stream **out,
     }
     *stream = (struct npu_stream){{device}, handle};
     stream->player = player_create(stream);
-    isotile_status status = stream->player ? ledger_create(&npu->cann, handle, &stream->ledger, err)
-                                           : error_no_memory(err);
+    isotile_status status = stream->player
+                                ? ledger_create(&ledger_calls, &stream->base, &stream->ledger, err)
+                                : error_no_memory(err);
     if (status == ISOTILE_OK)
         *out = &stream->base;
     else
@@ -75,14 +129,12 @@ static isotile_status launch(struct stream *stream, const struct op *op, void *w
 
 static isotile_status copy(struct stream *base, void *to, const void *from, size_t n_bytes,
                            enum copy_direction direction, isotile_error *err) {
-    struct npu *npu = as_npu(base->device);
     struct npu_stream *stream = as_npu_stream(base);
     if (n_bytes == 0)
         return ISOTILE_OK;
-    TRY(npu_enter(npu, err));
+    TRY(npu_enter(as_npu(base->device), err));
     if (direction == COPY_ON_DEVICE)
-        return CANN_CALL(&npu->cann, err, aclrtMemcpyAsync, to, n_bytes, from, n_bytes,
-                         ACL_MEMCPY_DEVICE_TO_DEVICE, stream->handle);
+        return copy_directly(base, to, from, n_bytes, direction, err);
     return (direction == COPY_TO_DEVICE ? ledger_upload : ledger_download)(stream->ledger, to, from,
                                                                            n_bytes, err);
 }

@@ -55,15 +55,15 @@ enum {
     ARRAY_COLUMN_MAJOR = 128
 };
 
-static inline size_t array_length(const struct tensor *array) {
+HOST_DEVICE static inline size_t array_length(const struct tensor *array) {
     return array->shape[1];
 }
 
-static inline bool array_has(const struct op *op, uint32_t flag) {
+HOST_DEVICE static inline bool array_has(const struct op *op, uint32_t flag) {
     return op->params.array.flags & flag;
 }
 
-static inline void array_report(const struct op *op, size_t value) {
+HOST_DEVICE static inline void array_report(const struct op *op, size_t value) {
     *(int32_t *)op->out[ARRAY_REPORT].data = (int32_t)value;
 }
 
@@ -97,7 +97,46 @@ size_t search_sorted(enum dtype type, const void *sorted, size_t n, double value
 double select_pivot(const struct op *op);
 
 /* Whether the outputs of an OP_SELECT have room when so many pass. */
-bool select_fits(const struct op *op, size_t n_passed);
+HOST_DEVICE static inline bool select_fits(const struct op *op, size_t n_passed) {
+    size_t n_kept = array_has(op, ARRAY_SPLITS) ? array_length(&op->in[ARRAY_X]) : n_passed;
+    for (size_t i = ARRAY_OUT; i <= ARRAY_POSITIONS; i++)
+        if (tensor_exists(&op->out[i]) && array_length(&op->out[i]) < n_kept)
+            return false;
+    return true;
+}
+
+HOST_DEVICE static inline bool select_passes(const struct op *op, double pivot, size_t i) {
+    const struct tensor *x = &op->in[ARRAY_X];
+    if (op->params.array.comparison == ISOTILE_BY_MASK)
+        return ((const int8_t *)op->in[SELECT_MASK].data)[i];
+    double value = element_value(x->type, element_bits(x->type, x->data, i));
+    switch (op->params.array.comparison) {
+    case ISOTILE_LESS:
+        return value < pivot;
+    case ISOTILE_GREATER:
+        return value > pivot;
+    case ISOTILE_EQUAL:
+        return value == pivot;
+    case ISOTILE_LESS_EQUAL:
+        return value <= pivot;
+    case ISOTILE_GREATER_EQUAL:
+        return value >= pivot;
+    default:
+        return value != pivot;
+    }
+}
+
+/* Writes element `from` to place `to` of the outputs. */
+HOST_DEVICE static inline void select_keep(const struct op *op, size_t from, size_t to) {
+    const struct tensor *x = &op->in[ARRAY_X];
+    const int32_t *indices = (const int32_t *)op->in[SELECT_INDICES].data;
+    int32_t *positions = (int32_t *)op->out[ARRAY_POSITIONS].data;
+    if (op->out[ARRAY_OUT].data)
+        element_set_bits(x->type, op->out[ARRAY_OUT].data, to,
+                         element_bits(x->type, x->data, from));
+    if (positions)
+        positions[to] = indices ? indices[from] : (int32_t)from;
+}
 
 /* y, after `product` has been scaled and added to it as the operator asks. */
 ALWAYS_INLINE void segment_finish(enum dtype sum_type, const struct op *op, size_t row,

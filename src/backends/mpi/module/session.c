@@ -316,4 +316,4 @@ static isotile_status join(double timeout_seconds, struct collectives **job, iso
     return ISOTILE_OK;
 }
 
-const struct mpi_module isotile_mpi_module = {ISOTILE_MPI_BUILD, join};
+const struct mpi_module isotile_mpi_module = {MODULE_BUILD, join};

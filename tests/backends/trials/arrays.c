@@ -1,5 +1,5 @@
-/* Every kernel of the array operators against its definition, bit for bit. */
-#include "backends/rig.h"
+/* The array operators. */
+#include "backends/trials/trials.h"
 
 #include "ops/arrays/arrays.h"
 
@@ -85,9 +85,9 @@ static void run(struct rig *rig, struct op *op) {
     rig_run(rig, op);
 }
 
-static void scan(struct rig *rig, size_t trial) {
+static void sum_up(struct rig *rig, size_t trial, enum op_kind kind) {
     size_t n = awkward_length(rig, trial);
-    struct op op = {trial % 3 ? OP_SCAN : OP_BLOCK_SUM};
+    struct op op = {kind};
     enum dtype type = number_type(rig), sum_type = element_sum_type(type);
     op.in[ARRAY_X] = trial % 5 ? numbers(rig, type, n) : keys(rig, type, n, false);
     op.params.array.row_length = op.params.array.block_length = piece_length(rig, n);
@@ -101,8 +101,12 @@ static void scan(struct rig *rig, size_t trial) {
     run(rig, &op);
 }
 
-TEST(scans_and_block_sums) {
-    rig_compare_kernels(160, scan);
+static void scan(struct rig *rig, size_t trial) {
+    sum_up(rig, trial, OP_SCAN);
+}
+
+static void block_sum(struct rig *rig, size_t trial) {
+    sum_up(rig, trial, OP_BLOCK_SUM);
 }
 
 static void streamed_scan(struct rig *rig, size_t trial UNUSED) {
@@ -113,10 +117,6 @@ static void streamed_scan(struct rig *rig, size_t trial UNUSED) {
         set_number(&op.in[ARRAY_X], i, 0, (uint32_t)i);
     op.out[ARRAY_OUT] = zeros(rig, DTYPE_I32, n);
     run(rig, &op);
-}
-
-TEST(a_scan_larger_than_the_caches) {
-    rig_compare_kernels(1, streamed_scan);
 }
 
 static void add_carry(struct rig *rig, size_t trial) {
@@ -131,10 +131,6 @@ static void add_carry(struct rig *rig, size_t trial) {
     run(rig, &op);
 }
 
-TEST(carries_into_rows_and_blocks) {
-    rig_compare_kernels(80, add_carry);
-}
-
 static void segment_scan(struct rig *rig, size_t trial) {
     size_t n = awkward_length(rig, trial);
     enum dtype type = number_type(rig);
@@ -143,10 +139,6 @@ static void segment_scan(struct rig *rig, size_t trial) {
     op.in[SEGMENT_STARTS] = flags(rig, n);
     op.out[ARRAY_OUT] = zeros(rig, element_sum_type(type), n);
     run(rig, &op);
-}
-
-TEST(segmented_scans) {
-    rig_compare_kernels(96, segment_scan);
 }
 
 static void segment_dot(struct rig *rig, size_t trial) {
@@ -170,10 +162,6 @@ static void segment_dot(struct rig *rig, size_t trial) {
     run(rig, &op);
 }
 
-TEST(segment_sums_and_sparse_products) {
-    rig_compare_kernels(160, segment_dot);
-}
-
 static void pointwise(struct rig *rig, size_t trial) {
     size_t n = awkward_length(rig, trial);
     enum dtype type = key_type(rig);
@@ -186,10 +174,6 @@ static void pointwise(struct rig *rig, size_t trial) {
         op.in[TAKE_OPERANDS] = numbers(rig, type, n);
     op.out[ARRAY_OUT] = zeros(rig, type, n);
     run(rig, &op);
-}
-
-TEST(gathers_sums_and_differences) {
-    rig_compare_kernels(96, pointwise);
 }
 
 static void select_some(struct rig *rig, size_t trial) {
@@ -214,10 +198,6 @@ static void select_some(struct rig *rig, size_t trial) {
     run(rig, &op);
 }
 
-TEST(selection_by_masks_and_comparisons) {
-    rig_compare_kernels(240, select_some);
-}
-
 static void order(struct rig *rig, size_t trial) {
     static const size_t counts[] = {0, 1, 5, 16, 17, 100, 3000, SIZE_MAX};
     size_t n = max_size(1, awkward_length(rig, trial)), n_rows = n < 6000 ? 1 + below(rig, 4) : 1;
@@ -233,10 +213,6 @@ static void order(struct rig *rig, size_t trial) {
     run(rig, &op);
 }
 
-TEST(sort_and_top_k) {
-    rig_compare_kernels(144, order);
-}
-
 static void histogram(struct rig *rig, size_t trial) {
     static const size_t bin_counts[] = {1, 2, 10, 17, 256};
     enum dtype type = key_type(rig);
@@ -245,10 +221,6 @@ static void histogram(struct rig *rig, size_t trial) {
     op.out[ARRAY_OUT] = zeros(rig, DTYPE_I32, RIG_PICK(rig, bin_counts));
     op.out[HISTOGRAM_RANGE] = zeros(rig, type, 2);
     run(rig, &op);
-}
-
-TEST(histograms) {
-    rig_compare_kernels(80, histogram);
 }
 
 static void search(struct rig *rig, size_t trial) {
@@ -261,10 +233,6 @@ static void search(struct rig *rig, size_t trial) {
     op.in[SEARCH_VALUES] = keys(rig, type, n_values, false);
     op.out[ARRAY_OUT] = zeros(rig, DTYPE_I32, n_values);
     run(rig, &op);
-}
-
-TEST(searches) {
-    rig_compare_kernels(80, search);
 }
 
 static void tri_inverse(struct rig *rig, size_t trial) {
@@ -282,23 +250,18 @@ static void tri_inverse(struct rig *rig, size_t trial) {
     run(rig, &op);
 }
 
-TEST(triangular_inverses) {
-    rig_compare_kernels(60, tri_inverse);
-}
-
-int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(scans_and_block_sums),
-        cmocka_unit_test(a_scan_larger_than_the_caches),
-        cmocka_unit_test(carries_into_rows_and_blocks),
-        cmocka_unit_test(segmented_scans),
-        cmocka_unit_test(segment_sums_and_sparse_products),
-        cmocka_unit_test(gathers_sums_and_differences),
-        cmocka_unit_test(selection_by_masks_and_comparisons),
-        cmocka_unit_test(sort_and_top_k),
-        cmocka_unit_test(histograms),
-        cmocka_unit_test(searches),
-        cmocka_unit_test(triangular_inverses),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+const struct trials array_trials[] = {
+    {"scans", 112, scan},
+    {"block_sums", 56, block_sum, .is_cpu_only = true},
+    {"a_scan_larger_than_the_caches", 1, streamed_scan, .is_cpu_only = true},
+    {"carries_into_rows_and_blocks", 80, add_carry, .is_cpu_only = true},
+    {"segmented_scans", 96, segment_scan, .is_cpu_only = true},
+    {"segment_sums_and_sparse_products", 160, segment_dot, .is_cpu_only = true},
+    {"gathers_sums_and_differences", 96, pointwise, .is_cpu_only = true},
+    {"selection_by_masks_and_comparisons", 240, select_some},
+    {"sort_and_top_k", 144, order},
+    {"histograms", 80, histogram, .is_cpu_only = true},
+    {"searches", 80, search, .is_cpu_only = true},
+    {"triangular_inverses", 60, tri_inverse, .is_cpu_only = true},
+    {NULL},
+};

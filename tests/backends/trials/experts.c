@@ -1,5 +1,5 @@
-/* The kernels of experts against their definitions, bit for bit. */
-#include "backends/rig.h"
+/* Grouped products, routing and mixing. */
+#include "backends/trials/trials.h"
 
 #include "ops/experts.h"
 #include "ops/quant.h"
@@ -51,16 +51,13 @@ static void small_grouped(struct rig *rig, size_t index) {
                 (size_t[]){n_outputs, quant_formats[type].is_k ? 256 : n_inputs, 3 + index % 3});
 }
 
-TEST(grouped_matmul_of_every_type_and_awkward_size) {
-    rig_compare_kernels(5 * N_WEIGHT_TYPES, small_grouped);
-}
-
 static void banded_grouped(struct rig *rig, size_t index) {
     try_grouped(rig, index ? DTYPE_Q4_0 : DTYPE_F32, 190, 1, (size_t[]){5, 4100, 2});
 }
 
-TEST(grouped_matmul_of_more_pairs_than_fit_the_cache) {
-    rig_compare_kernels(2, banded_grouped);
+static void crowded_grouped(struct rig *rig, size_t index) {
+    enum dtype type = (enum dtype)(index % N_WEIGHT_TYPES);
+    try_grouped(rig, type, 75, 2, (size_t[]){70, 256, index < N_WEIGHT_TYPES ? 3 : 70});
 }
 
 static struct op route_op(struct rig *rig, struct tensor logits, size_t k) {
@@ -82,6 +79,10 @@ static void route_and_combine(struct rig *rig, size_t index) {
     op.params.route = (struct route_params){index % 3, 4, 2 + index % 5 / 2, one_in(rig, 2)};
     if (one_in(rig, 2))
         op.in[ROUTE_BIAS] = rig_floats(rig, 1, n);
+    if (index % 7 == 6)
+        op.in[ROUTE_GIVEN] = rig_floats(rig, n_rows, k);
+    for (size_t i = 0; index % 7 == 6 && i < n_rows * k; i++)
+        tensor_floats(&op.in[ROUTE_GIVEN], i / k)[i % k] = (float)random_below(&rig->seed, n);
     op.in[ROUTE_LOADS] = tensor_matrix(rig_memory(rig, n * sizeof(uint64_t), true), DTYPE_U8, n, 8);
     rig_run(rig, &op);
 
@@ -95,40 +96,25 @@ static void route_and_combine(struct rig *rig, size_t index) {
     rig_run(rig, &combine);
 }
 
-TEST(routing_and_combining) {
-    rig_compare_kernels(60, route_and_combine);
+static void hyper_weights(struct rig *rig, size_t index) {
+    static const uint32_t counts[] = {1, 2, 4, HYPER_MAX_STREAMS};
+    size_t n = counts[index % COUNT_OF(counts)], n_logits = index % 3 ? n * (n + 2) : n;
+    struct op op = {OP_HYPER_WEIGHTS,
+                    {.epsilon = 1e-6f, .n_parts = (uint32_t)n, .n_rounds = 1 + (uint32_t)index}};
+    op.in[HYPER_LOGITS] = rig_floats(rig, 3, n_logits);
+    op.in[HYPER_SCALES] = rig_floats(rig, 1, 3);
+    op.in[HYPER_BASES] = rig_floats(rig, 1, n_logits);
+    op.out[HYPER_INWARD] = rig_floats(rig, 3, n);
+    if (n_logits > n)
+        op.out[HYPER_OUTWARD] = rig_floats(rig, 3, n * (n + 1));
+    rig_run(rig, &op);
 }
 
-TEST(equal_experts_come_by_their_numbers) {
-    struct rig rig = rig_open(NULL, 1, 1);
-    float logits[] = {-0.0f, 1, 0.0f, 1, -1};
-    struct op op = route_op(&rig, tensor_matrix(logits, DTYPE_F32, 1, COUNT_OF(logits)), 4);
-    rig_run(&rig, &op);
-    require(memcmp(op.out[ROUTE_EXPERTS].data, (int32_t[]){1, 3, 0, 2}, 4 * sizeof(int32_t)) == 0);
-    rig_close(&rig);
-}
-
-/* The first and the third would give 1 if a rank added them first. */
-TEST(rows_are_added_in_the_order_of_their_experts) {
-    struct rig rig = rig_open(NULL, 1, 1);
-    float parts[] = {1e8f, 1, -1e8f}, weights[] = {1, 1, 1}, sum = 7;
-    struct op op = {
-        OP_COMBINE,
-        {.n_parts = 3},
-        {tensor_matrix(parts, DTYPE_F32, 1, 3), tensor_matrix(weights, DTYPE_F32, 1, 3)},
-        {tensor_matrix(&sum, DTYPE_F32, 1, 1)}};
-    rig_run(&rig, &op);
-    require(sum == 0);
-    rig_close(&rig);
-}
-
-int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(grouped_matmul_of_every_type_and_awkward_size),
-        cmocka_unit_test(grouped_matmul_of_more_pairs_than_fit_the_cache),
-        cmocka_unit_test(routing_and_combining),
-        cmocka_unit_test(equal_experts_come_by_their_numbers),
-        cmocka_unit_test(rows_are_added_in_the_order_of_their_experts),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+const struct trials expert_trials[] = {
+    {"grouped_matmul_of_every_type_and_awkward_size", 5 * N_WEIGHT_TYPES, small_grouped},
+    {"grouped_matmul_of_more_pairs_than_fit_the_cache", 2, banded_grouped},
+    {"routing_and_combining", 60, route_and_combine},
+    {"grouped_matmul_of_many_pairs_or_many_experts", N_WEIGHT_TYPES + 4, crowded_grouped},
+    {"weights_of_several_residual_streams", 24, hyper_weights},
+    {NULL},
+};

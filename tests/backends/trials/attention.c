@@ -1,5 +1,5 @@
-/* The attention kernels against their definitions, bit for bit. */
-#include "backends/rig.h"
+/* The operators on the paged caches. */
+#include "backends/trials/trials.h"
 
 #include "ops/latent.h"
 
@@ -117,10 +117,6 @@ static void attention(struct rig *rig, size_t index) {
     run_to_finite(rig, &op, width);
 }
 
-TEST(attention_over_ragged_rows_pages_and_windows) {
-    rig_compare_kernels(126, attention);
-}
-
 /* ---- Records ---- */
 
 static const size_t record_sizes[] = {1, 16, 22, 40, 64, 100}, head_counts[] = {1, 3, 16, 17, 70};
@@ -179,23 +175,46 @@ static void latent_attention(struct rig *rig, size_t index) {
     run_to_finite(rig, &op, n_heads * op.params.head_size);
 }
 
-TEST(latent_attention_over_windows_pooled_entries_and_selections) {
-    rig_compare_kernels(120, latent_attention);
+/* A drafter's rows come in blocks, and some rows of a step are not stored. */
+static void attention_in_blocks(struct rig *rig, size_t index) {
+    size_t lengths[MAX_SEQUENCES] = {258, 40, 515}, n_rows[MAX_SEQUENCES] = {5, 5, 5};
+    struct op op = {OP_KV_APPEND};
+    make_cache(rig, &op, DTYPE_F16, 1, 16);
+    size_t total = set_rows(rig, &op, lengths, lengths);
+    op.in[KV_ROWS] = op.in[KV_VALUE_ROWS] = rig_floats(rig, total, 16);
+    rig_run(rig, &op);
+    op.in[KV_ROWS] = op.in[KV_VALUE_ROWS] = rig_floats(rig, total, 16);
+    for (size_t row = 0; row < total; row += 2)
+        *(int32_t *)tensor_row(&op.in[KV_PAGE_STARTS], row) = KV_NOT_STORED;
+    rig_run(rig, &op);
+
+    op.kind = OP_ATTENTION;
+    op.params = (struct op_params){
+        .scale = 0.5f, .window = index % 3 * 150, .block_rows = 5, .is_two_way = index % 2};
+    op.in[KV_ROWS] = rig_floats(rig, set_rows(rig, &op, lengths, n_rows), 16 * (1 + index));
+    op.in[KV_VALUE_ROWS] = (struct tensor){0};
+    run_to_finite(rig, &op, 16 * (1 + index));
 }
 
-TEST(a_selection_ascends_and_breaks_ties_to_the_lower_entry) {
-    const float scores[] = {0, 3, 0, -1, 5, 0, 0};
-    uint64_t scratch[2 * COUNT_OF(scores)];
-    int32_t selection[4];
-    index_select(scores, COUNT_OF(scores), 4, order_row, scratch, selection);
-    require(memcmp(selection, (int32_t[]){0, 1, 2, 4}, sizeof selection) == 0);
+static void pool(struct rig *rig, size_t index) {
+    size_t size = RIG_PICK(rig, record_sizes), rate = 2 + index % 5,
+           n_values = size * (1 + index % 2);
+    size_t lengths[MAX_SEQUENCES] = {70, 3, 9}, slot_bytes = 2 * n_values * sizeof(float);
+    struct op op = {OP_POOL, {.head_size = (uint32_t)size, .rate = (uint32_t)rate}};
+    shuffle_pages(rig, &op);
+    op.in[LATENT_RECORDS] =
+        (struct tensor){rig_floats(rig, 1, 2 * n_values * N_PAGES * KV_PAGE_TOKENS).data, DTYPE_F32,
+                        3, .shape = {N_PAGES, KV_PAGE_TOKENS, 2 * n_values},
+                        .stride = {KV_PAGE_TOKENS * slot_bytes, slot_bytes}};
+    op.in[KV_ROWS] = rig_floats(rig, set_rows(rig, &op, lengths, lengths), 1);
+    op.in[POOL_BIAS] = rig_floats(rig, 1, rate * n_values);
+    run_to_finite(rig, &op, size);
 }
 
-int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(attention_over_ragged_rows_pages_and_windows),
-        cmocka_unit_test(latent_attention_over_windows_pooled_entries_and_selections),
-        cmocka_unit_test(a_selection_ascends_and_breaks_ties_to_the_lower_entry),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+const struct trials attention_trials[] = {
+    {"attention_over_ragged_rows_pages_and_windows", 126, attention},
+    {"latent_attention_over_windows_pooled_entries_and_selections", 120, latent_attention},
+    {"attention_in_a_drafters_blocks", 12, attention_in_blocks},
+    {"pooling_groups_of_tokens", 10, pool},
+    {NULL},
+};
