@@ -53,9 +53,9 @@ if(NOT fatbin)
   file(CONFIGURE OUTPUT cuda/kernels.cu CONTENT "${includes}" @ONLY)
   file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS include/*.h src/base/*.h src/ops/*.h
        src/backends/cuda/layout.h src/backends/cuda/launch.h src/backends/cuda/kernels/*)
-  # The same-bits contract, as in flags.cmake. kernels.log gets each kernel's registers and spills.
+  # The same-bits contract, as in flags.cmake. The tests read kernels.log and the kept PTX.
   set(nvcc_flags -std=c++17 --fmad=false --ftz=false --prec-div=true --prec-sqrt=true
-                 --resource-usage --threads=3 $<$<BOOL:${ISOTILE_WERROR}>:--Werror=all-warnings>)
+                 --resource-usage --keep --threads=3 $<$<BOOL:${ISOTILE_WERROR}>:--Werror=all-warnings>)
   add_custom_command(
     OUTPUT ${fatbin} DEPENDS ${kernel_headers} src/ops/fmath.c ${PROJECT_BINARY_DIR}/cuda/kernels.cu
     COMMAND sh -c "\"$@\" >kernels.log 2>&1 || ! cat kernels.log" sh ${ISOTILE_NVCC}

@@ -7,9 +7,11 @@
 #include "backends/cuda/layout.h"
 
 /* clang-format off */
-/* FP8 has one layout here, whatever the scales' on the CPU. */
+/* With the blocks that share a multiprocessor's registers without a spill, for few rows and for many.
+ * FP8 has one layout here, whatever the scales' on the CPU. */
 #define EACH_TENSOR_CORE_TYPE(X)                                                                   \
-    X(BF16) X(Q8_0) X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(Q4_K) X(Q5_K) X(Q6_K) X(MXFP4) X(FP8)
+    X(BF16, 3, 1) X(Q8_0, 3, 2) X(Q4_0, 3, 2) X(Q4_1, 2, 2) X(Q5_0, 3, 2) X(Q5_1, 2, 2)            \
+    X(Q4_K, 3, 2) X(Q5_K, 2, 2) X(Q6_K, 2, 1) X(MXFP4, 3, 2) X(FP8, 3, 1)
 
 #define EACH_PRODUCT_KERNEL(X, size)                                                               \
     X(size##_F32) X(size##_F16) X(size##_BF16) X(size##_Q8_0) X(size##_Q4_0) X(size##_Q4_1)        \
@@ -35,7 +37,7 @@ enum kernel {
 /* Threads in a block, where the layout does not say. */
 enum {
     ELEMENT_THREADS = 256, /* kernels with a thread or a warp for each item */
-    MOST_THREADS = 1024    /* kernels over kernels/block.h take any number of whole warps */
+    MOST_THREADS = 512     /* kernels over kernels/block.h take any number of whole warps */
 };
 
 /* Some groups of packed rows, and the matrix of a stack that they meet. */
@@ -99,12 +101,12 @@ struct block_memory {
     };
 };
 
-/* Kernels that rank have room for each block, and go through the rows in strides of the grid. */
+/* Kernels that rank have a block for each row, and room for each block. */
 struct ranking_plan {
     uint64_t *ranks; /* [blocks][n_ranks] */
     float *scores;   /* [blocks][n_scores] */
     size_t n_ranks, n_scores;
-    size_t first_row; /* index: a block has one row, from this on */
+    size_t first_row; /* of a launch */
 };
 
 struct arguments {

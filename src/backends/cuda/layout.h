@@ -223,3 +223,9 @@ ALWAYS_INLINE unsigned step_terms(enum dtype type) {
         return 1;
     return (unsigned)quant_formats[type].n_scales + quant_formats[type].has_minimum;
 }
+
+/* A round's terms lie in shared memory as [rows][terms][outputs]. The padding parts the rows'
+ * banks. */
+ALWAYS_INLINE unsigned round_row_pairs(enum dtype type) {
+    return ROUND_CHUNKS * chunk_steps(type) * step_terms(type) * PANEL + 2;
+}

@@ -36,20 +36,18 @@ KERNEL(order, MOST_THREADS) {
     const struct tensor *values = &args->op.out[ARRAY_OUT],
                         *positions = &args->op.out[ARRAY_POSITIONS];
     uint64_t *ranks = own_ranks(&args->ranking);
-    for (size_t r = block_x(); r < x->shape[0]; r += grid_x()) {
-        struct ordering row = {x->type, element_at(x->type, x->data, r * x->stride[0]),
-                               array_length(x),
-                               max_size(array_length(values), array_length(positions)),
-                               array_has(&args->op, ARRAY_DESCENDS)};
-        block_choose(&row, ranks);
-        block_sort(ranks, row.k);
-        EACH_OWN (i, row.k) {
-            uint32_t position = rank_position(ranks[i]);
-            if (values->data)
-                element_set_bits(x->type, values->data, r * values->stride[0] + i,
-                                 element_bits(x->type, row.x, position));
-            if (positions->data)
-                tensor_ints(positions, r)[i] = (int32_t)position;
-        }
+    size_t r = args->ranking.first_row + block_x();
+    struct ordering row = {x->type, element_at(x->type, x->data, r * x->stride[0]), array_length(x),
+                           max_size(array_length(values), array_length(positions)),
+                           array_has(&args->op, ARRAY_DESCENDS)};
+    block_choose(&row, ranks);
+    block_sort(ranks, row.k);
+    EACH_OWN (i, row.k) {
+        uint32_t position = rank_position(ranks[i]);
+        if (values->data)
+            element_set_bits(x->type, values->data, r * values->stride[0] + i,
+                             element_bits(x->type, row.x, position));
+        if (positions->data)
+            tensor_ints(positions, r)[i] = (int32_t)position;
     }
 }

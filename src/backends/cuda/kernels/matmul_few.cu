@@ -6,63 +6,56 @@
 #include "backends/cuda/kernels/fragments.h"
 #include "backends/cuda/kernels/product.h"
 
-struct few_operands {
-    struct chunk_words words;
-    struct row_step rows[CHUNK_BLOCKS];
-};
-
-DEVICE void load_round(enum dtype type, const struct product *p, const char *panel,
-                       unsigned first_chunk, struct few_operands *operands) {
-    size_t chunk = min_size(first_chunk + warp_index(), p->n_chunks - 1);
-    load_chunk(type, panel + chunk * weight_chunk_bytes(type), &operands->words);
-    UNROLL
-    for (unsigned step = 0; step < chunk_steps(type); step++)
-        load_rows(type, product_group(type, p, 0) + chunk * group_chunk_bytes(type), step,
-                  &operands->rows[step]);
+DEVICE size_t own_chunk(const struct product *p, unsigned first_chunk) {
+    return min_size(first_chunk + warp_index(), p->n_chunks - 1);
 }
 
-/* A value and its factor for each result: [terms][rows][outputs]. */
-DEVICE struct words2 *shared_term(const struct product *p, unsigned term) {
-    return (struct words2 *)shared_memory() + term * p->plan->few_rows * PANEL;
+/* A value and its factor. */
+DEVICE struct words2 *shared_term(enum dtype type, unsigned row, unsigned term, unsigned output) {
+    return (struct words2 *)shared_memory() + row * round_row_pairs(type) + term * PANEL + output;
 }
 
-DEVICE void leave_terms(enum dtype type, const struct product *p,
-                        const struct few_operands *operands) {
+DEVICE void leave_terms(enum dtype type, const struct product *p, const struct chunk_words *words,
+                        const char *rows) {
     UNROLL
     for (unsigned step = 0; step < chunk_steps(type); step++) {
         struct weight_step w;
-        decode_weights(type, &operands->words, step, &w);
+        struct row_step x;
+        decode_weights(type, words, step, &w);
+        load_rows(type, rows, step, &x);
         UNROLL
         for (unsigned t = 0; t < step_terms(type); t++) {
-            struct term term = form_term(type, &w, &operands->rows[step], t);
-            struct words2 *to =
-                shared_term(p, (warp_index() * chunk_steps(type) + step) * step_terms(type) + t);
+            struct term term = form_term(type, &w, &x, t);
+            unsigned index = (warp_index() * chunk_steps(type) + step) * step_terms(type) + t;
             UNROLL
             for (unsigned i = 0; i < 4; i++) {
                 struct words2 pair = {{f32_bits(term.values[i]), f32_bits(term.factors[i])}};
                 if (result_row(i) < p->plan->few_rows)
-                    to[result_row(i) * PANEL + result_output(i)] = pair;
+                    *shared_term(type, result_row(i), index, result_output(i)) = pair;
             }
         }
     }
 }
 
 DEVICE float sum_panel(enum dtype type, const struct product *p, const char *panel) {
-    struct few_operands operands;
+    struct chunk_words words;
     float sum = 0.0f;
-    load_round(type, p, panel, 0, &operands);
+    load_chunk(type, panel + own_chunk(p, 0) * weight_chunk_bytes(type), &words);
     for (unsigned first = 0; first < p->n_chunks; first += ROUND_CHUNKS) {
         unsigned n_chunks = (unsigned)min_size(ROUND_CHUNKS, p->n_chunks - first);
         if (warp_index() < n_chunks)
-            leave_terms(type, p, &operands);
+            leave_terms(type, p, &words,
+                        product_group(type, p, 0) + own_chunk(p, first) * group_chunk_bytes(type));
         if (first + ROUND_CHUNKS < p->n_chunks)
-            load_round(type, p, panel, first + ROUND_CHUNKS, &operands);
+            load_chunk(type, panel + own_chunk(p, first + ROUND_CHUNKS) * weight_chunk_bytes(type),
+                       &words);
         sync_block();
         bool has_result = thread_index() < p->plan->few_rows * PANEL;
         unsigned n_terms = has_result ? n_chunks * chunk_steps(type) * step_terms(type) : 0;
         UNROLL_BY(8)
         for (unsigned t = 0; t < n_terms; t++) {
-            struct words2 pair = shared_term(p, t)[thread_index()];
+            struct words2 pair =
+                *shared_term(type, thread_index() / PANEL, t, thread_index() % PANEL);
             sum = fmaf(f32_from_bits(pair.at[0]), f32_from_bits(pair.at[1]), sum);
         }
         sync_block();
@@ -84,8 +77,8 @@ DEVICE void multiply_few(enum dtype type, const struct arguments *args) {
         product_finish(&p, thread_index() / PANEL, thread_index() % PANEL, y, last);
 }
 
-#define X(type)                                                                                    \
-    KERNEL(few_##type, ROUND_CHUNKS *WARP, 2) {                                                    \
+#define X(type, n_blocks, unused)                                                                  \
+    KERNEL(few_##type, ROUND_CHUNKS *WARP, n_blocks) {                                             \
         multiply_few(DTYPE_##type, args);                                                          \
     }
 EACH_TENSOR_CORE_TYPE(X)

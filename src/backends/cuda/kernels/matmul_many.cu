@@ -65,6 +65,7 @@ DEVICE void multiply_many(enum dtype type, const struct arguments *args) {
         return;
     struct warp_sums sums = {{{{0}}}};
     ring_start(&ring);
+    UNROLL_BY(1)
     for (unsigned chunk = 0; chunk < ring.product.n_chunks; chunk++) {
         ring_advance(&ring, chunk);
         if (own_group(0) < ring.product.tile.n_groups)
@@ -80,9 +81,8 @@ DEVICE void multiply_many(enum dtype type, const struct arguments *args) {
     ring_finish(&ring);
 }
 
-/* The 16-bit fragments of a whole chunk need the registers of two blocks. */
-#define X(type)                                                                                    \
-    KERNEL(many_##type, 256, DTYPE_HAS_INTEGER_DOT(DTYPE_##type) ? 2 : 1) {                        \
+#define X(type, unused, n_blocks)                                                                  \
+    KERNEL(many_##type, 256, n_blocks) {                                                           \
         multiply_many(DTYPE_##type, args);                                                         \
     }
 EACH_TENSOR_CORE_TYPE(X)

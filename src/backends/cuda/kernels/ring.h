@@ -7,6 +7,8 @@
 
 struct ring_header {
     uint64_t barriers[MOST_STAGES];
+    unsigned branch, first_output, slot,
+        first_group;         /* kept here, to leave registers for the sums */
     const char *sources[16]; /* the panels, then the groups */
 };
 
@@ -49,6 +51,7 @@ DEVICE void ring_fetch(const struct ring *ring, unsigned chunk) {
         n_own_bytes += piece_bytes(ring, piece);
     if (has_tma())
         barrier_arrive(barrier, n_own_bytes);
+    UNROLL_BY(1)
     for (unsigned piece = warp_index(); piece < n_pieces; piece += n_warps) {
         unsigned n_bytes = piece_bytes(ring, piece);
         char *to = ring_piece(ring, chunk, piece);
@@ -68,6 +71,12 @@ DEVICE void ring_start(const struct ring *ring) {
         ring_header()->sources[own] =
             own < n_panels ? product_panel(ring->type, &ring->product, own)
                            : product_group(ring->type, &ring->product, own - n_panels);
+    if (own == 0) {
+        ring_header()->branch = ring->product.branch;
+        ring_header()->first_output = ring->product.first_output;
+        ring_header()->slot = ring->product.tile.slot;
+        ring_header()->first_group = ring->product.tile.first_group;
+    }
     if (has_tma() && own < MOST_STAGES)
         barrier_init(&ring_header()->barriers[own], ring->shape.n_threads / WARP);
     sync_block();
@@ -97,11 +106,17 @@ DEVICE void ring_finish(const struct ring *ring) {
     bool is_gated = ring->product.op->params.is_gated;
     unsigned width = tile_outputs(ring->shape, is_gated),
              n = ring->product.tile.n_groups * GROUP * width;
+    const struct ring_header *kept = ring_header();
+    struct product product = {ring->product.op,
+                              ring->product.plan,
+                              {kept->slot, kept->first_group, 0},
+                              kept->branch,
+                              kept->first_output};
     sync_block();
     UNROLL_BY(1)
     for (unsigned i = thread_index(); i < n; i += ring->shape.n_threads) {
         unsigned row = i / width, output = i % width;
         const float *sum = ring_sum(ring, row, output / PANEL * (is_gated ? 2 : 1), output % PANEL);
-        product_finish(&ring->product, row, output, sum[0], is_gated ? sum[PANEL] : 0.0f);
+        product_finish(&product, row, output, sum[0], is_gated ? sum[PANEL] : 0.0f);
     }
 }

@@ -142,23 +142,21 @@ DEVICE void report(const struct sampler *s, int32_t token, float highest, float 
     result->n_top = n_top;
 }
 
-KERNEL(sample, MOST_THREADS) {
+KERNEL(sample, MOST_THREADS, 1) {
     const struct op *op = &args->op;
     size_t n_vocab = op->in[SAMPLE_LOGITS].shape[1];
-    for (size_t row = block_x(); row < op->in[SAMPLE_LOGITS].shape[0]; row += grid_x()) {
-        struct sampler s = {
-            op,
-            (const struct sample_settings *)tensor_bytes(&op->in[SAMPLE_SETTINGS], row),
-            tensor_floats(&op->in[SAMPLE_LOGITS], row),
-            n_vocab,
-            own_scores(&args->ranking),
-            own_scores(&args->ranking) + n_vocab,
-            own_ranks(&args->ranking)};
-        float highest = s.logits[block_argmax(s.logits, n_vocab)];
-        float total = block_row_sum(ADD_EXPONENTIALS, s.logits, n_vocab, highest);
-        int32_t token = total != total                 ? (int32_t)SAMPLE_FAILED
-                        : s.settings->forced_token < 0 ? pick(&s)
-                                                       : s.settings->forced_token;
-        report(&s, token, highest, total, (struct sample_result *)tensor_bytes(&op->out[0], row));
-    }
+    size_t row = args->ranking.first_row + block_x();
+    struct sampler s = {op,
+                        (const struct sample_settings *)tensor_bytes(&op->in[SAMPLE_SETTINGS], row),
+                        tensor_floats(&op->in[SAMPLE_LOGITS], row),
+                        n_vocab,
+                        own_scores(&args->ranking),
+                        own_scores(&args->ranking) + n_vocab,
+                        own_ranks(&args->ranking)};
+    float highest = s.logits[block_argmax(s.logits, n_vocab)];
+    float total = block_row_sum(ADD_EXPONENTIALS, s.logits, n_vocab, highest);
+    int32_t token = total != total                 ? (int32_t)SAMPLE_FAILED
+                    : s.settings->forced_token < 0 ? pick(&s)
+                                                   : s.settings->forced_token;
+    report(&s, token, highest, total, (struct sample_result *)tensor_bytes(&op->out[0], row));
 }

@@ -61,8 +61,7 @@ static void emit_blocks(const struct lowering *l, enum kernel kernel, size_t gri
 static size_t product_shared_bytes(enum dtype type, struct tile_shape shape, size_t n_rows) {
     if (shape.n_panels > 1)
         return RING_HEADER_BYTES + stage_count(type, shape) * stage_bytes(type, shape);
-    return ROUND_CHUNKS * chunk_steps(type) * step_terms(type) * n_rows * PANEL *
-           sizeof(struct words2);
+    return n_rows * round_row_pairs(type) * sizeof(struct words2);
 }
 
 /* The pairs' slots are known only on the device, so the grid allows for the worst case. */
@@ -152,7 +151,9 @@ static void plan_ranking(struct lowering *l, size_t n_blocks, size_t k, size_t n
 static void lower_ranking(struct lowering *l, enum kernel kernel, size_t k, size_t n_scores) {
     size_t n_blocks = min_size(l->n_rows, MOST_RANKING_BLOCKS);
     plan_ranking(l, n_blocks, k, n_scores);
-    emit_blocks(l, kernel, k ? n_blocks : 0, 1, l->op->in[0].shape[1]);
+    for (size_t *first = &l->arguments.ranking.first_row; k > 0 && *first < l->n_rows;
+         *first += n_blocks)
+        emit_blocks(l, kernel, min_size(n_blocks, l->n_rows - *first), 1, l->op->in[0].shape[1]);
 }
 
 static size_t index_shared_bytes(const struct op *op) {
