@@ -11,8 +11,10 @@ cmake_build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null &&
 CHECKED := -DISOTILE_TESTS=ON -DISOTILE_WERROR=ON
 THREADED := isotile_cli api_test_arrays api_test_kernels api_test_load api_test_requests api_test_grammars api_test_speculation api_test_store base_test_pool runtime_test_streams
 SANITIZE := -DISOTILE_SANITIZE=address,undefined
+# nvcc's work does not depend on the C compiler, so only the first of the tests' builds runs it.
+LIKE_GCC := $(CHECKED) -DISOTILE_CUDA_KERNELS=$(abspath $(BUILD))/gcc/cuda/kernels.fatbin
 
-.PHONY: all run install test test-builds lint format bench soak clean
+.PHONY: all run install test test-builds gpu-check lint format bench soak clean
 
 all:
 	@scripts/setup.sh build
@@ -32,12 +34,18 @@ install: all
 test-builds:
 	@scripts/setup.sh test "$(VENV)"
 	@$(call cmake_build,$(BUILD)/gcc,-DCMAKE_C_COMPILER=gcc $(CHECKED))
-	@$(call cmake_build,$(BUILD)/clang,-DCMAKE_C_COMPILER=clang $(CHECKED))
-	@$(call cmake_build,$(BUILD)/sanitized,-DCMAKE_C_COMPILER=gcc $(CHECKED) $(SANITIZE))
-	@$(call cmake_build,$(BUILD)/threads,-DCMAKE_C_COMPILER=gcc $(CHECKED) -DISOTILE_SANITIZE=thread,$(THREADED))
+	@$(call cmake_build,$(BUILD)/clang,-DCMAKE_C_COMPILER=clang $(LIKE_GCC))
+	@$(call cmake_build,$(BUILD)/sanitized,-DCMAKE_C_COMPILER=gcc $(LIKE_GCC) $(SANITIZE))
+	@$(call cmake_build,$(BUILD)/threads,-DCMAKE_C_COMPILER=gcc $(LIKE_GCC) -DISOTILE_SANITIZE=thread,$(THREADED))
 
 test: test-builds
 	@"$(PYTHON)" tests/run.py $(BUILD)
+
+# Installs nothing, and so takes CMake's default generator. ARGS go to gpu_check.
+gpu-check:
+	@cmake -S . -B $(BUILD)/gpu-check --log-level=WARNING -DISOTILE_GPU_CHECK=ON >/dev/null
+	@cmake --build $(BUILD)/gpu-check -j $(JOBS) >/dev/null
+	@$(BUILD)/gpu-check/gpu_check $(ARGS)
 
 lint:
 	@scripts/setup.sh test "$(VENV)"
@@ -46,7 +54,7 @@ lint:
 
 format:
 	@scripts/setup.sh test "$(VENV)"
-	find include src emulator tests bench examples -name '*.[ch]' -exec clang-format -i {} +
+	find include src emulator tests bench examples -regex '.*\.\(c\|h\|cu\|cuh\)' -exec clang-format -i {} +
 	clang-format -i python/isotile/torch/shim/*
 	"$(PYTHON)" -m ruff format .
 

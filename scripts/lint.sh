@@ -6,12 +6,20 @@ cd "$(dirname "$0")/.."
 build=$1
 jobs=$2
 
-find include src emulator tests bench examples -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+find include src emulator tests bench examples -regex '.*\.\(c\|h\|cu\|cuh\)' \
+    -exec clang-format --dry-run --Werror {} +
 clang-format --dry-run --Werror python/isotile/torch/shim/*
 ruff check --quiet .
 ruff format --quiet --check .
 mypy --no-error-summary
-find src emulator tests bench examples -name '*.c' -print0 |
+
+# The CUDA kernels are checked as the C that the harness makes of them.
+needs_toolkit=()
+if ! grep -q /cuda/module/ "$build/compile_commands.json"; then
+    echo "Without nvcc, clang-tidy skips the CUDA back end."
+    needs_toolkit=(-not -path '*/cuda/*/*')
+fi
+find src emulator tests bench examples -regex '.*\.cu?' "${needs_toolkit[@]}" -print0 |
     xargs -0 -P "$jobs" -n 4 clang-tidy --quiet -p "$build" 2> >(grep -v ' generated\.$' >&2)
 
 # The shim is compiled as one unit, which spares reading torch's headers for each file.

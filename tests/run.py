@@ -20,6 +20,8 @@ CLUSTER_THREADS = [
     "cluster/test_router.py::test_windows_are_handed_over_and_need_one_namespace",
 ]
 
+SLOW_ON_DEVICES = ["real_model", "is_enough", "verify_finds", "each_sparse_architecture"]
+
 # Each has a process of its own. The PyTorch device changes all of torch in its process.
 APART = ["triton", "torch_device"]
 
@@ -37,7 +39,8 @@ PLAN = [
             "backends/test_mpi.py::test_parcels_of_all_sizes_arrive",
             "backends/test_mpi.py::test_reason_reaches_every_rank",
             "backends/test_hccl.py::test_parcels_of_all_sizes_arrive_without_a_finding",
-            *["model/test_ascend.py", "-k", "not (ascend and (real_model or is_enough))"],
+            *["cuda/test_gpu_check.py", "model/test_cuda.py", "model/test_ascend.py"],
+            *["-k", f"not ((ascend or test_cuda) and ({' or '.join(SLOW_ON_DEVICES)}))"],
         ],
     ),
     *(("gcc", [], [folder]) for folder in APART),

@@ -11,6 +11,7 @@ import pytest
 
 import hashed
 import mpi_jobs
+from cuda_harness import GPU, use_harness
 from tiny_drafter import VARIANTS, write_drafter
 from tiny_folder import write_folder
 from tiny_models import odd_model, tiny_model
@@ -64,6 +65,16 @@ def test_a_new_process_goes_on_from_the_store(run, tmp_path, model, flags):
     branch = TRUNK[:200] + "x" * 90
     reply, n_cached = run(folder, branch, *flags, store)
     assert n_cached > 0 and reply == run(folder, branch, *flags)[0]
+
+
+@pytest.mark.parametrize("model_type", ["gemma3_text", "deepseek_v4"])
+def test_a_gpu_and_a_cpu_share_a_store(build, monkeypatch, run, tmp_path, model_type):
+    use_harness(build, monkeypatch)
+    folder = write_folder(tiny_model(model_type), tmp_path / "model")
+    for writer, reader in [[GPU, "--device=cpu"], ["--device=cpu", GPU]]:
+        flags = ["--weights=q8_0", f"--kv-store={tmp_path / writer}"]
+        expected, _ = run(folder, TRUNK, *flags, writer)
+        assert run(folder, TRUNK, *flags, reader) == (expected, 288)
 
 
 @pytest.mark.parametrize("model_type", ["gemma3_text", "deepseek_v4"])

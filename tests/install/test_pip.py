@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+MODULES = {"libisotile-mpi.so", "libisotile-cuda.so"}
 USE = """
 import importlib.metadata, importlib.util, sys, isotile, tcuscan, tcuscan_ops
 assert tcuscan.run_copy is tcuscan_ops.run_copy and isotile.ops.get_num_threads() > 0
@@ -90,7 +91,7 @@ def test_wheel(run, repository, build_env, check_install, work):
     whole_folders = "isotile/_emulator/", "isotile/_eager/", "isotile/torch/shim/"
     names = [name for name in names if not name.startswith(whole_folders)]
     others = {os.path.basename(name) for name in names if not name.endswith((".py", "/"))}
-    assert others - {"libisotile-mpi.so"} == {"isotile", "libisotile.so", "py.typed"}
+    assert others - MODULES == {"isotile", "libisotile.so", "py.typed"}
     check_install(wheel)
 
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from cuda_harness import GPU, use_harness
 from tiny_folder import write_folder
 from tiny_gguf import write_gguf
 from tiny_models import reciting_model, tiny_model
@@ -69,6 +70,14 @@ def test_the_ascend_device_takes_each_drafter(run, target, drafter, kind, build,
     assert figures["accepted"] > 0
     # The two devices differ by too little to change a pick here, so they make the same drafts.
     assert figures == run(target, *flags, *drafts)[1]
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "sliding", "draft_vocabulary"])
+def test_a_gpu_makes_the_cpus_drafts(run, target, drafter, kind, build, monkeypatch):
+    use_harness(build, monkeypatch)
+    flags = ["--weights=q8_0", "-n20", "--draft", drafter(kind), "--draft-tokens=3"]
+    flags += [FEW_TOKENS] * (kind == "ngram")
+    assert run(target, GPU, *flags) == run(target, *flags)
 
 
 @pytest.mark.parametrize("kind", ["itself", "speculators", "draft_vocabulary"])
