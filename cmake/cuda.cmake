@@ -1,7 +1,7 @@
 # The CUDA module: C over the driver API, with the kernels built in. nvcc compiles only for the
 # device, so neither the build nor the module needs the toolkit's runtime.
 
-set(ISOTILE_CUDA_ARCHITECTURES "80;90;100" CACHE STRING "The GPUs that get machine code, ascending")
+set(ISOTILE_CUDA_ARCHITECTURES "80;90;100;120" CACHE STRING "GPUs with machine code, ascending")
 set(ISOTILE_CUDA_KERNELS "" CACHE FILEPATH "kernels.fatbin of another build of the same sources")
 
 if(ISOTILE_CUDA)

@@ -243,7 +243,7 @@ void budget_join(struct budget *budget, const struct model *model, struct device
                      (budget->prefill_chunk + budget->max_streams + budget->max_draft_rows);
     budget->working_bytes +=
         n_pairs * (device->host ? 3 : 2) * (config->width + config->experts.width) * sizeof(float) +
-        model_expert_bytes(model, device) / n_layers;
+        model_expert_bytes(model, device) / n_layers + device->collective_bytes;
 }
 
 static uint64_t share_of_memory(const struct budget *budget, struct device *device) {

@@ -57,6 +57,12 @@ HOST_DEVICE static inline float route_score(enum route_scoring scoring, float x)
     return sqrtf(x > 20 ? x : x < -17 ? grown : (float)fmath_log(1.0 + grown));
 }
 
+/* What is ranked for a score. -0 counts as 0, and all NaNs as one, since processors differ in the
+ * signs that they give them. */
+HOST_DEVICE static inline float route_key(float x) {
+    return isnan(x) ? NAN : x + 0.0f;
+}
+
 /* Gives the weights of the chosen experts, from the scores of all. */
 HOST_DEVICE static inline void route_weigh(const struct op_params *params, const float *scores,
                                            size_t n_experts, const int32_t *experts,

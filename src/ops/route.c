@@ -30,7 +30,7 @@ static void drop_worse_groups(const struct routing *r) {
         const float *keys = r->keys + g * size;
         int32_t best[2];
         find_best(r, keys, size, 2, best);
-        r->group_scores[g] = keys[best[0]] + keys[best[1]];
+        r->group_scores[g] = route_key(keys[best[0]] + keys[best[1]]);
     }
     find_best(r, r->group_scores, params->n_groups, params->n_groups, r->groups);
     for (size_t i = params->n_kept_groups; i < params->n_groups; i++)
@@ -46,8 +46,8 @@ static void choose(const struct routing *r, size_t row, int32_t *experts) {
             experts[j] = (int32_t)tensor_floats(&op->in[ROUTE_GIVEN], row)[j];
         return;
     }
-    for (size_t e = 0; e < r->n_experts; e++) /* adding zero makes -0 rank as 0 */
-        r->keys[e] = r->scores[e] + (bias ? bias[e] : 0.0f) + 0.0f;
+    for (size_t e = 0; e < r->n_experts; e++)
+        r->keys[e] = route_key(r->scores[e] + (bias ? bias[e] : 0.0f));
     if (op->params.route.n_kept_groups < op->params.route.n_groups)
         drop_worse_groups(r);
     find_best(r, r->keys, r->n_experts, op->params.n_parts, experts);

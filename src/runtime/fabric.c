@@ -27,9 +27,14 @@ static void abandon(struct collectives *collectives, const isotile_error *reason
     job->calls->abandon(job, reason);
 }
 
-/* Gives the job's error, which is the first that any rank has had. */
+/* Gives the job's error, which is the first that any rank has had. A transfer that went on waiting
+ * would hold up every call that waits for the whole device, such as freeing memory. */
 static isotile_status fail(struct fabric *fabric, const isotile_error *reason, isotile_error *err) {
     abandon(&fabric->base, reason);
+    if (fabric->vendor->can_abort && fabric->communicator) {
+        fabric->vendor->leave(fabric, false);
+        fabric->communicator = NULL;
+    }
     return check(&fabric->base, err);
 }
 

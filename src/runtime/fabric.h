@@ -35,6 +35,7 @@ struct fabric_vendor {
                                isotile_error *err);
     isotile_status (*query)(struct fabric *fabric, bool *is_idle, isotile_error *err);
     void (*leave)(struct fabric *fabric, bool is_idle);
+    bool can_abort; /* leaving ends a transfer that still waits */
 };
 
 /* As collectives_open in runtime/device.h. */

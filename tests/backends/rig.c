@@ -215,6 +215,9 @@ static void run_mirrored(struct rig *rig, struct op op) {
 }
 
 void rig_run(struct rig *rig, const struct op *op) {
+    for (size_t i = 0; op->kind != OP_SAMPLE && i < COUNT_OF(op->out); i++)
+        for (struct rig_buffer *b = rig->buffers; b < rig->buffers + rig->n_buffers; b++)
+            b->has_integers |= op->out[i].type >= N_WEIGHT_TYPES && op->out[i].data == b->data;
     if (is_product(op) && rig->coarse_types >> op->in[MATMUL_WEIGHT].type & 1)
         coarsen_rows(rig, &op->in[MATMUL_X]);
     if (rig->device->host)
@@ -228,7 +231,7 @@ static size_t first_difference(const struct rig_buffer *a, const struct rig_buff
     const uint32_t *left = a->data, *right = b->data;
     for (size_t i = 0; a->is_compared && i < a->n_bytes / sizeof *left; i++)
         if (left[i] != right[i] &&
-            !(isnan(f32_from_bits(left[i])) && isnan(f32_from_bits(right[i]))))
+            (a->has_integers || !isnan(f32_from_bits(left[i])) || !isnan(f32_from_bits(right[i]))))
             return i;
     size_t n_words = a->n_bytes / sizeof *left;
     bool tails_differ = memcmp(left + n_words, right + n_words, a->n_bytes % sizeof *left) != 0;

@@ -26,6 +26,7 @@ struct rig {
         size_t n_bytes;
         bool is_compared;
         void *on_device;
+        bool has_integers; /* else any two NaNs count as equal */
     } buffers[RIG_MAX_BUFFERS];
     size_t n_buffers;
 };

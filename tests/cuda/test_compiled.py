@@ -30,7 +30,7 @@ def ptx(folder, request):
     return request.param, dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_100"])
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_100", "sm_120"])
 def test_each_kernel_is_compiled_without_a_spill(build, folder, architecture):
     reports = REPORT.findall((folder / "kernels.log").read_text())
     reports = {name: rest for name, own, *rest in reports if own == architecture}
@@ -53,15 +53,19 @@ def test_the_module_holds_ptx_for_later_chips(folder):
         )
         entries.add(({1: "ptx", 2: "code"}[kind], architecture))
         at += header + size
-    assert entries == {("code", 80), ("code", 90), ("code", 100), ("ptx", 90)}
+    assert entries == {*(("code", number) for number in [80, 90, 100, 120]), ("ptx", 90)}
+    assert b"__cuda_syscall" not in data
 
 
 def test_no_instruction_rounds_as_it_likes(ptx):
     """A sum or product without a rounding mode may be fused, also later by a driver."""
-    loose = r"\b(?:(?:add|sub|mul|mad)\.f(?:32|64)|\S*\.(?:approx|ftz|full)\S*|(?:atom|red)\S*\.b?f\d+\S*)\s"
-    assert {
-        name: found for name, text in ptx[1].items() if (found := re.findall(loose, text))
-    } == {}
+    loose = [
+        r"\b(?:add|sub|mul|mad)\.f(?:32|64)\s",
+        r"\.(?:approx|ftz|full)\b",
+        r"\b(?:atom|red)\S*\.b?f\d+",
+    ]
+    for name, text in ptx[1].items():
+        assert not re.findall("|".join(loose), text), name
 
 
 def test_kernels_fuse_only_where_their_definitions_do(ptx):
@@ -79,3 +83,5 @@ def test_products_use_the_tensor_cores_and_asynchronous_copies(ptx):
             }
         copies = set(re.findall(r"cp\.async\.(bulk|cg)", kernels[f"many_{kind}"]))
         assert copies == {"bulk" if architecture >= 90 else "cg"}
+        n_fences = kernels[f"many_{kind}"].count("fence.proxy.async")
+        assert architecture < 90 or n_fences >= 2, "one for the barriers, and one for each refill"

@@ -11,7 +11,7 @@
  * FP8 has one layout here, whatever the scales' on the CPU. */
 #define EACH_TENSOR_CORE_TYPE(X)                                                                   \
     X(BF16, 3, 1) X(Q8_0, 3, 2) X(Q4_0, 3, 2) X(Q4_1, 2, 2) X(Q5_0, 3, 2) X(Q5_1, 2, 2)            \
-    X(Q4_K, 3, 2) X(Q5_K, 2, 2) X(Q6_K, 2, 1) X(MXFP4, 3, 2) X(FP8, 3, 1)
+    X(Q4_K, 3, 2) X(Q5_K, 2, 1) X(Q6_K, 2, 1) X(MXFP4, 3, 2) X(FP8, 3, 1)
 
 #define EACH_PRODUCT_KERNEL(X, size)                                                               \
     X(size##_F32) X(size##_F16) X(size##_BF16) X(size##_Q8_0) X(size##_Q4_0) X(size##_Q4_1)        \

@@ -180,6 +180,7 @@ ALWAYS_INLINE unsigned group_chunk_bytes(enum dtype type) {
 /* Every chip from sm_80 on lets a block have 99 KiB of shared memory. */
 enum {
     MOST_SHARED_BYTES = 99 << 10,
+    PAIRED_SHARED_BYTES = 81 << 10, /* so that two blocks fit a multiprocessor of an A100 */
     RING_HEADER_BYTES = 256,
     MOST_STAGES = 4,
     ROUND_CHUNKS = 8 /* that a block with few rows takes at once, one for each warp */
@@ -209,7 +210,8 @@ ALWAYS_INLINE unsigned stage_bytes(enum dtype type, struct tile_shape shape) {
 }
 
 ALWAYS_INLINE unsigned stage_count(enum dtype type, struct tile_shape shape) {
-    unsigned n = (MOST_SHARED_BYTES - RING_HEADER_BYTES) / stage_bytes(type, shape);
+    unsigned room = family_of(type) == FAMILY_INTEGER ? PAIRED_SHARED_BYTES : MOST_SHARED_BYTES;
+    unsigned n = (room - RING_HEADER_BYTES) / stage_bytes(type, shape);
     return n < MOST_STAGES ? n : (unsigned)MOST_STAGES;
 }
 

@@ -76,6 +76,7 @@ static void route_and_combine(struct rig *rig, size_t index) {
     for (size_t e = 0; e < n; e++) /* ties, and a row that is damaged */
         tensor_floats(op.in, 0)[e] = e % 3 ? 0.0f : -0.0f;
     tensor_floats(op.in, 1)[1] = NAN;
+    tensor_floats(op.in, 1)[n - 1] = -NAN;
     op.params.route = (struct route_params){index % 3, 4, 2 + index % 5 / 2, one_in(rig, 2)};
     if (one_in(rig, 2))
         op.in[ROUTE_BIAS] = rig_floats(rig, 1, n);

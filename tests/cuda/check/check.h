@@ -13,4 +13,4 @@ void check_kernels(struct device *gpu, struct share share);
 void check_tensor_cores(struct device *gpu);
 void check_streams(struct device *gpu);
 void check_model(struct device *gpu);
-void measure_speed(struct device *gpu, bool is_small);
+void measure_speed(struct device *gpu, int gpu_index, bool is_small);

@@ -38,8 +38,8 @@ static void wait_for_all(void *driver) {
     CALL(driver, cuStreamSynchronize, NULL);
 }
 
-double cublas_seconds(size_t n_rows, size_t n_outputs, size_t n_inputs, size_t n_repeats,
-                      const char **reason) {
+double cublas_seconds(int gpu_index, size_t n_rows, size_t n_outputs, size_t n_inputs,
+                      size_t n_repeats, const char **reason) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     void *library = dlopen("libcublas.so." NAME_OF(CUBLAS_VER_MAJOR), RTLD_NOW);
     if (!driver || !library) {
@@ -49,7 +49,7 @@ double cublas_seconds(size_t n_rows, size_t n_outputs, size_t n_inputs, size_t n
     CUdevice device;
     CUcontext context;
     cublasHandle_t handle;
-    CALL(driver, cuDeviceGet, &device, 0);
+    CALL(driver, cuDeviceGet, &device, gpu_index);
     CALL(driver, cuDevicePrimaryCtxRetain, &context, device);
     CALL(driver, cuCtxPushCurrent, context);
     CALL(library, cublasCreate, &handle);
@@ -80,8 +80,8 @@ double cublas_seconds(size_t n_rows, size_t n_outputs, size_t n_inputs, size_t n
 
 #else
 
-double cublas_seconds(size_t n_rows UNUSED, size_t n_outputs UNUSED, size_t n_inputs UNUSED,
-                      size_t n_repeats UNUSED, const char **reason) {
+double cublas_seconds(int gpu_index UNUSED, size_t n_rows UNUSED, size_t n_outputs UNUSED,
+                      size_t n_inputs UNUSED, size_t n_repeats UNUSED, const char **reason) {
     *reason = "the toolkit has no cublas_v2.h";
     return 0;
 }

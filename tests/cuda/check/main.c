@@ -61,8 +61,9 @@ int main(int argc, char **argv) {
         check_streams(gpu);
     if (wanted & 8)
         check_model(gpu);
+    const char *colon = strchr(options.name, ':');
     if (wanted & 16)
-        measure_speed(gpu, is_small);
+        measure_speed(gpu, colon ? (int)strtol(colon + 1, NULL, 10) : 0, is_small);
     device_close(gpu);
     puts("All checks passed.");
     return 0;

@@ -72,8 +72,8 @@ static double product_seconds(struct rig *rig, struct tensor x, struct tensor sh
     return seconds;
 }
 
-static void measure_products(struct rig *rig, const struct sizes *sizes, size_t n_outputs,
-                             size_t n_inputs) {
+static void measure_products(struct rig *rig, int gpu_index, const struct sizes *sizes,
+                             size_t n_outputs, size_t n_inputs) {
     isotile_error err;
     struct block *block;
     size_t n_rows = sizes->shape.most_rows, n_bytes = n_rows * n_inputs * sizeof(float);
@@ -81,9 +81,9 @@ static void measure_products(struct rig *rig, const struct sizes *sizes, size_t 
     require_ok(stream_copy(rig->stream, x.data, rig_floats(rig, 1, n_rows * n_inputs).data, n_bytes,
                            COPY_TO_DEVICE, &err));
     const char *reason = "the sizes are too small";
-    double peer = sizes == &large
-                      ? cublas_seconds(n_rows, n_outputs, n_inputs, sizes->n_repeats, &reason)
-                      : 0;
+    double peer = sizes == &large ? cublas_seconds(gpu_index, n_rows, n_outputs, n_inputs,
+                                                   sizes->n_repeats, &reason)
+                                  : 0;
     double teraops = 2e-12 * (double)(n_rows * n_outputs * n_inputs);
     printf("%zu rows times %zu by %zu weights; ", n_rows, n_outputs, n_inputs);
     if (peer > 0)
@@ -122,11 +122,11 @@ static void measure_decoding(struct rig *rig, const struct sizes *sizes, enum dt
     network_destroy(network);
 }
 
-void measure_speed(struct device *gpu, bool is_small) {
+void measure_speed(struct device *gpu, int gpu_index, bool is_small) {
     const struct sizes *sizes = is_small ? &small : &large;
     struct rig rig = rig_on(gpu, 0);
-    measure_products(&rig, sizes, sizes->shape.mlp_width, sizes->shape.width);
-    measure_products(&rig, sizes, sizes->shape.width, sizes->shape.mlp_width);
+    measure_products(&rig, gpu_index, sizes, sizes->shape.mlp_width, sizes->shape.width);
+    measure_products(&rig, gpu_index, sizes, sizes->shape.width, sizes->shape.mlp_width);
     double limit = memory_limit(&rig, sizes);
     printf("Decoding %zu layers of width %zu; a copy moves %.3g GB/s, and " TARGET "\n",
            sizes->shape.n_layers, sizes->shape.width, limit / 1e9);

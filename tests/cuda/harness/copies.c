@@ -106,6 +106,10 @@ void barrier_arrive(uint64_t *address, unsigned n_bytes) {
     note_progress();
 }
 
+void fence_before_bulk(void) {
+    RULE(has_tma(), "%s: this chip has no asynchronous proxy", running_kernel());
+}
+
 void copy_bulk(void *shared, const void *global, unsigned n_bytes, uint64_t *barrier) {
     begin_copy(&find_barrier(barrier)->copies, shared, global, n_bytes);
 }

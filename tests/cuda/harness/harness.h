@@ -6,7 +6,7 @@
  *
  *   HARNESS_GPUS      how many there are: 1
  *   HARNESS_SM        their compute capability: 90, or 80 for the kernels without TMA
- *   HARNESS_MEMORY    the megabytes of each: 1024
+ *   HARNESS_MEMORY    the megabytes of each: 2048
  *   HARNESS_DRIVER    the version that the driver reports: that of cuda.h
  *   HARNESS_FAULT     the number of the kernel that fails, as if by a wrong address
  *   HARNESS_COUNTS    a file that gets the numbers of some calls at the exit */

@@ -72,7 +72,7 @@ void require_all_memory_freed(void) {
 }
 
 static size_t total_bytes(void) {
-    return (size_t)harness_setting("HARNESS_MEMORY", 1024) << 20;
+    return (size_t)harness_setting("HARNESS_MEMORY", 2048) << 20;
 }
 
 CUresult cuMemGetInfo(size_t *free, size_t *total) {

@@ -1,5 +1,6 @@
 /* A stand-in for libnccl.so.2. A message is a file under TMPDIR, written when the sender's stream
- * gets there. Sends outside a group, which could wait for each other for ever, break a rule. */
+ * gets there. Sends outside a group, which could wait for each other for ever, break a rule. So
+ * does going on before a call that was in progress has been seen to end. */
 #include "cuda/harness/harness.h"
 
 #include <nccl.h>
@@ -16,7 +17,7 @@ ncclResult_t ncclGroupStart(void), ncclGroupEnd(void);
 
 struct ncclComm {
     char prefix[NCCL_UNIQUE_ID_BYTES];
-    int rank, n_ranks;
+    int rank, n_ranks, n_polls_due;
     size_t n_sent[MOST_RANKS], n_received[MOST_RANKS];
 };
 
@@ -31,6 +32,7 @@ struct message {
 static _Thread_local struct message receives[MOST_RANKS];
 static _Thread_local size_t n_receives;
 static _Thread_local bool is_in_group;
+static _Thread_local ncclComm_t in_group;
 
 const char *ncclGetErrorString(ncclResult_t result) {
     return result == ncclSuccess ? "no error" : "unhandled cuda error";
@@ -44,13 +46,15 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId) {
     return ncclSuccess;
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank) {
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank,
+                                    ncclConfig_t *config) {
     ENTER;
+    RULE(config->blocking == 0, "a communicator that blocks can wait for ever");
     RULE(rank < nranks && nranks <= MOST_RANKS && (*comm = malloc(sizeof **comm)),
          "a communicator cannot be made");
-    **comm = (struct ncclComm){.rank = rank, .n_ranks = nranks};
+    **comm = (struct ncclComm){.rank = rank, .n_ranks = nranks, .n_polls_due = 2};
     memcpy((*comm)->prefix, commId.internal, sizeof commId.internal);
-    return ncclSuccess;
+    return ncclInProgress;
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
@@ -62,8 +66,10 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
     return ncclCommDestroy(comm);
 }
 
-ncclResult_t ncclCommGetAsyncError(ncclComm_t comm UNUSED, ncclResult_t *asyncError) {
-    return *asyncError = ncclSuccess;
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError) {
+    comm->n_polls_due -= comm->n_polls_due > 0;
+    *asyncError = comm->n_polls_due ? ncclInProgress : ncclSuccess;
+    return ncclSuccess;
 }
 
 static bool write_message(void *argument) {
@@ -93,6 +99,8 @@ static struct message message_of(const void *data, size_t count, ncclDataType_t 
                                  ncclComm_t comm, CUstream stream, bool is_sent) {
     RULE(is_in_group && type == ncclUint8 && peer >= 0 && peer < comm->n_ranks,
          "a send or a receive is outside a group, or has wrong arguments");
+    RULE(comm->n_polls_due == 0, "the communicator's last call is still in progress");
+    in_group = comm;
     RULE(is_device_memory(data, count), "NCCL's buffers must be on the device");
     struct message message = {"", (void *)data, count, stream};
     snprintf(message.path, sizeof message.path, "%s-%d-%d-%zu", comm->prefix,
@@ -128,5 +136,8 @@ ncclResult_t ncclGroupEnd(void) {
         stream_push(receives[i].stream, read_message, &receives[i], sizeof *receives);
     n_receives = 0;
     is_in_group = false;
-    return harness_fault ? ncclUnhandledCudaError : ncclSuccess;
+    if (in_group)
+        in_group->n_polls_due = 2;
+    in_group = NULL;
+    return harness_fault ? ncclUnhandledCudaError : ncclInProgress;
 }

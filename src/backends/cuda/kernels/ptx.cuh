@@ -147,9 +147,20 @@ INTRINSIC void barrier_wait(uint64_t *barrier, unsigned phase) {
                    : "memory");
 }
 
-/* A block that is launched without a cluster is a cluster of one. */
+INTRINSIC void fence_before_bulk(void) {
+    FROM_SM_90("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+/* Before PTX 8.6 the target must be in a cluster, which a block by itself is too. On sm_120 that
+ * form calls into the driver. */
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define BULK_TARGET "shared::cta"
+#else
+#define BULK_TARGET "shared::cluster"
+#endif
+
 INTRINSIC void copy_bulk(void *shared, const void *global, unsigned n_bytes, uint64_t *barrier) {
-    FROM_SM_90("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+    FROM_SM_90("cp.async.bulk." BULK_TARGET ".global.mbarrier::complete_tx::bytes "
                "[%0], [%1], %2, [%3];" ::"r"(shared_address(shared)),
                "l"(__cvta_generic_to_global(global)), "r"(n_bytes), "r"(shared_address(barrier))
                : "memory");

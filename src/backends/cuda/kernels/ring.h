@@ -87,10 +87,12 @@ DEVICE void ring_start(const struct ring *ring) {
 /* Waits for a chunk. The stage of the one before it is then free, and is filled anew. */
 DEVICE void ring_advance(const struct ring *ring, unsigned chunk) {
     unsigned n_stages = stage_count(ring->type, ring->shape);
-    if (has_tma())
+    if (has_tma()) {
+        fence_before_bulk();
         barrier_wait(&ring_header()->barriers[chunk % n_stages], chunk / n_stages);
-    else
+    } else {
         copy_wait(n_stages - 2);
+    }
     sync_block();
     ring_fetch(ring, chunk + n_stages - 1);
 }

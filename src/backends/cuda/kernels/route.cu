@@ -22,7 +22,7 @@ DEVICE void drop_worse_groups(const struct route_params *params, float *keys, si
     }
     sync_block();
     EACH_OWN (group, params->n_groups)
-        sums[group] = pairs[2 * group] + pairs[2 * group + 1];
+        sums[group] = route_key(pairs[2 * group] + pairs[2 * group + 1]);
     sync_block();
     EACH_OWN (e, n)
         if (place_among(sums, params->n_groups, e / size) >= params->n_kept_groups)
@@ -40,7 +40,7 @@ KERNEL(route, ELEMENT_THREADS) {
     int32_t *experts = tensor_ints(&op->out[ROUTE_EXPERTS], row);
     EACH_OWN (e, n) {
         scores[e] = route_score(params->scoring, tensor_floats(&op->in[ROUTE_LOGITS], row)[e]);
-        keys[e] = scores[e] + (bias ? bias[e] : 0.0f) + 0.0f;
+        keys[e] = route_key(scores[e] + (bias ? bias[e] : 0.0f));
     }
     sync_block();
     if (tensor_exists(&op->in[ROUTE_GIVEN])) {

@@ -71,6 +71,7 @@ INTRINSIC bool has_tma(void);
 INTRINSIC void barrier_init(uint64_t *barrier, unsigned n_arrivals); /* then sync_block */
 INTRINSIC void barrier_arrive(uint64_t *barrier, unsigned n_bytes);
 INTRINSIC void barrier_wait(uint64_t *barrier, unsigned phase);
+INTRINSIC void fence_before_bulk(void); /* by all who have read its target; then sync_block */
 INTRINSIC void copy_bulk(void *shared, const void *global, unsigned n_bytes, uint64_t *barrier);
 
 #if defined(__CUDACC__)

@@ -7,6 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Allowances for what is taken behind our back: for graphs and stacks, and for NCCL's channels. */
+enum {
+    DRIVER_BYTES = 256 << 20,
+    NCCL_BYTES = 512 << 20
+};
+
 /* The kernels for all architectures, as nvcc has bundled them. */
 extern const char cuda_fatbin[];
 
@@ -40,7 +46,8 @@ static void *memory_create(struct device *device, size_t n_bytes) {
     GPU_ENTER(device);
     struct gpu *gpu = as_gpu(device);
     CUdeviceptr memory;
-    if (gpu->driver.cuMemAlloc(&memory, max_size(1, n_bytes)) != CUDA_SUCCESS)
+    n_bytes = max_size(1, n_bytes);
+    if (gpu->driver.cuMemAlloc(&memory, n_bytes) != CUDA_SUCCESS)
         return NULL;
     if (gpu->driver.cuMemsetD8Async(memory, 0, n_bytes, gpu->errands) == CUDA_SUCCESS &&
         gpu->driver.cuStreamSynchronize(gpu->errands) == CUDA_SUCCESS)
@@ -91,7 +98,7 @@ static size_t workspace_bytes(struct device *device UNUSED, const struct op *op)
 
 /* Masks are nearly all that is staged. While that buffer grows, the old one is still there. */
 static size_t own_bytes(struct device *device UNUSED, const struct step_limits *most) {
-    return lower_most_workspace(most) + most->n_logit_rows * most->n_vocab / 2;
+    return DRIVER_BYTES + lower_most_workspace(most) + most->n_logit_rows * most->n_vocab / 2;
 }
 
 static bool can_run(struct device *device UNUSED, const struct op *op) {
@@ -151,6 +158,7 @@ static isotile_status open_gpu(size_t index, struct device *host, struct device 
     }
     gpu->base =
         (struct device){&gpu->calls, gpu->name, host->n_threads, host, gpu->kind, "nothing"};
+    gpu->base.collective_bytes = NCCL_BYTES;
     for (enum dtype type = 0; type < N_WEIGHT_TYPES; type++)
         gpu->base.portable_types |= (uint32_t)(family_of(type) != FAMILY_BF16) << type;
     gpu->calls = (struct device_calls){.destroy = destroy,

@@ -1,6 +1,8 @@
 /* Collectives over NCCL, which is found at run time. An all-to-all is a group of sends and
- * receives. */
+ * receives. The communicator does not block, since joining and the first transfer to a peer would
+ * otherwise wait for a lost rank for ever. */
 #include "backends/cuda/module/gpu.h"
+#include "runtime/backoff.h"
 #include "runtime/fabric.h"
 
 #if __has_include(<nccl.h>)
@@ -9,11 +11,11 @@
 
 #define NCCL_FUNCTIONS(X)                                                                          \
     X(ncclGetUniqueId)                                                                             \
-    X(ncclCommInitRank)                                                                            \
+    X(ncclCommInitRankConfig)                                                                      \
     X(ncclCommDestroy)                                                                             \
     X(ncclCommAbort)                                                                               \
-    X(ncclCommGetAsyncError) X(ncclGetErrorString) X(ncclGroupStart) X(ncclGroupEnd) X(ncclSend)   \
-        X(ncclRecv)
+    X(ncclCommGetAsyncError)                                                                       \
+    X(ncclGetErrorString) X(ncclGroupStart) X(ncclGroupEnd) X(ncclSend) X(ncclRecv)
 
 struct nccl {
     struct fabric base;
@@ -28,7 +30,7 @@ static struct nccl *as_nccl(struct fabric *fabric) {
 
 static isotile_status check(struct fabric *fabric, ncclResult_t result, const char *function,
                             isotile_error *err) {
-    if (result == ncclSuccess)
+    if (result == ncclSuccess || result == ncclInProgress)
         return ISOTILE_OK;
     return error_set(
         err, ISOTILE_ERR_DEVICE,
@@ -48,7 +50,7 @@ static isotile_status load(struct fabric *fabric, isotile_error *err) {
     if (has_all)
         return ISOTILE_OK;
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
-                     "ranks on GPUs need NCCL 2.7 or later (%s); install it, or put its folder on "
+                     "ranks on GPUs need NCCL 2.14 or later (%s); install it, or put its folder on "
                      "LD_LIBRARY_PATH",
                      dlerror());
 }
@@ -57,14 +59,29 @@ static isotile_status make_root(struct fabric *fabric, void *root, isotile_error
     return NCCL_CALL(fabric, err, ncclGetUniqueId, root);
 }
 
+/* Waits until the last call has done its work on the host. */
+static isotile_status settle(struct fabric *fabric, const char *work, isotile_error *err) {
+    double start = clock_seconds();
+    for (;;) {
+        ncclResult_t state;
+        TRY(NCCL_CALL(fabric, err, ncclCommGetAsyncError, fabric->communicator, &state));
+        if (state != ncclInProgress)
+            return check(fabric, state, work, err);
+        TRY(fabric->job->calls->check(fabric->job, err));
+        backoff(clock_seconds() - start);
+    }
+}
+
 /* NCCL takes its device from the current context. */
 static isotile_status join(struct fabric *fabric, const void *root, isotile_error *err) {
     GPU_ENTER(fabric->device);
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;
     ncclComm_t communicator;
-    TRY(NCCL_CALL(fabric, err, ncclCommInitRank, &communicator, (int)fabric->base.n_ranks,
-                  *(const ncclUniqueId *)root, (int)fabric->base.rank));
+    TRY(NCCL_CALL(fabric, err, ncclCommInitRankConfig, &communicator, (int)fabric->base.n_ranks,
+                  *(const ncclUniqueId *)root, (int)fabric->base.rank, &config));
     fabric->communicator = communicator;
-    return ISOTILE_OK;
+    return settle(fabric, "start", err);
 }
 
 static isotile_status pair_up(struct fabric *fabric, const char *from, char *to,
@@ -89,7 +106,9 @@ static isotile_status exchange(struct fabric *fabric, const void *from, void *to
     TRY(check(fabric, as_nccl(fabric)->ncclGroupStart(), "ncclGroupStart", err));
     isotile_status status = pair_up(fabric, from, to, err);
     ncclResult_t ending = as_nccl(fabric)->ncclGroupEnd();
-    return status == ISOTILE_OK ? check(fabric, ending, "ncclGroupEnd", err) : status;
+    TRY(status);
+    TRY(check(fabric, ending, "ncclGroupEnd", err));
+    return settle(fabric, "transfer", err);
 }
 
 /* A fault of the network leaves the stream busy for ever, and shows only in the communicator. */
@@ -116,7 +135,7 @@ static void leave(struct fabric *fabric, bool is_idle) {
 
 static const struct fabric_vendor vendor = {
     "nccl", sizeof(struct nccl), sizeof(ncclUniqueId), load, make_root, join, exchange, query,
-    leave};
+    leave,  .can_abort = true};
 
 #else
 

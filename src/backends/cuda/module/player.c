@@ -138,6 +138,17 @@ static void make_graph(const struct player *player, struct run *run) {
     driver->cuGraphDestroy(graph);
 }
 
+/* A graph's first launch uploads it, for which there may be no room. */
+static isotile_status replay(struct player *player, struct run *run, isotile_error *err) {
+    const struct driver *driver = driver_of(&player->stream->base);
+    CUresult result = driver->cuGraphLaunch(run->graph, player->stream->handle);
+    if (result != CUDA_ERROR_OUT_OF_MEMORY)
+        return driver_check(driver, result, "cuGraphLaunch", err);
+    TRY(lower_staged(player, run->workspace, err));
+    forget(player, run);
+    return launch_each(player, err);
+}
+
 isotile_status player_run(struct player *player, const struct op *ops, size_t n_ops,
                           void *workspace, isotile_error *err) {
     struct gpu_stream *stream = player->stream;
@@ -147,9 +158,6 @@ isotile_status player_run(struct player *player, const struct op *ops, size_t n_
         TRY(lower_staged(player, workspace, err));
     if (run && !run->graph)
         make_graph(player, run);
-    if (run && run->graph)
-        TRY(CUDA_CALL(driver_of(&stream->base), err, cuGraphLaunch, run->graph, stream->handle));
-    else
-        TRY(launch_each(player, err));
+    TRY(run && run->graph ? replay(player, run, err) : launch_each(player, err));
     return staging_end(&player->staging, stream, err);
 }
