@@ -33,7 +33,7 @@ function(isotile_embed target header type)
 endfunction()
 
 if(ISOTILE_GPU_CHECK)
-  set(self_contained arena buf dtype error pool system utf8)
+  set(self_contained arena buf dtype error interner path pool system utf8)
   list(TRANSFORM self_contained REPLACE ".+" "src/base/\\0.c")
   add_library(isotile_base STATIC ${self_contained})
   target_link_libraries(isotile_base PUBLIC Threads::Threads m)

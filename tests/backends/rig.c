@@ -229,13 +229,15 @@ void rig_run(struct rig *rig, const struct op *op) {
 /* The first word in which two buffers differ, or SIZE_MAX. */
 static size_t first_difference(const struct rig_buffer *a, const struct rig_buffer *b) {
     const uint32_t *left = a->data, *right = b->data;
-    for (size_t i = 0; a->is_compared && i < a->n_bytes / sizeof *left; i++)
+    size_t n_words = a->n_bytes / sizeof *left;
+    if (!a->is_compared)
+        return SIZE_MAX;
+    for (size_t i = 0; i < n_words; i++)
         if (left[i] != right[i] &&
             (a->has_integers || !isnan(f32_from_bits(left[i])) || !isnan(f32_from_bits(right[i]))))
             return i;
-    size_t n_words = a->n_bytes / sizeof *left;
     bool tails_differ = memcmp(left + n_words, right + n_words, a->n_bytes % sizeof *left) != 0;
-    return a->is_compared && tails_differ ? n_words : SIZE_MAX;
+    return tails_differ ? n_words : SIZE_MAX;
 }
 
 isotile_status rig_compare(const struct rig *expected, const struct rig *rig, isotile_error *err) {

@@ -8,13 +8,13 @@
 TEST(equal_experts_come_by_their_numbers) {
     struct rig rig = rig_open(NULL, 1, 1);
     float logits[] = {-0.0f, 1, 0.0f, 1, -1};
-    struct op op = {
-        OP_ROUTE,
-        {.scale = 1, .n_parts = 4},
-        {tensor_matrix(logits, DTYPE_F32, 1, COUNT_OF(logits))},
-        {tensor_matrix(rig_indices(&rig, 4, 1).data, DTYPE_I32, 1, 4), rig_floats(&rig, 1, 4)}};
+    int32_t experts[4] = {0};
+    struct op op = {OP_ROUTE,
+                    {.scale = 1, .n_parts = 4},
+                    {tensor_matrix(logits, DTYPE_F32, 1, COUNT_OF(logits))},
+                    {tensor_matrix(experts, DTYPE_I32, 1, 4), rig_floats(&rig, 1, 4)}};
     rig_run(&rig, &op);
-    require(memcmp(op.out[ROUTE_EXPERTS].data, (int32_t[]){1, 3, 0, 2}, 4 * sizeof(int32_t)) == 0);
+    require(memcmp(experts, (int32_t[]){1, 3, 0, 2}, 4 * sizeof(int32_t)) == 0);
     rig_close(&rig);
 }
 

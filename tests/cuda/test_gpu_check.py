@@ -1,6 +1,7 @@
 """gpu_check on the host harness: each kernel against its definition, and a generated model."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -53,16 +54,16 @@ def test_a_fault_fails_the_check(gpu_check):
 
 
 def test_it_builds_with_no_library(build, monkeypatch, pytestconfig, tmp_path):
-    """Only configured: pkg-config finds nothing, and no target wants it to."""
+    """pkg-config finds nothing. To be quick, it takes the built kernels and does not optimise."""
     use_harness(build, monkeypatch)
+    if not (kernels := build / "cuda/kernels.fatbin").exists():
+        pytest.skip("this build has the kernels of another")
     monkeypatch.setenv("PKG_CONFIG_LIBDIR", str(tmp_path))
-    options = ["-GNinja", "-DISOTILE_GPU_CHECK=ON"]
+    options = ["-DISOTILE_GPU_CHECK=ON", f"-DISOTILE_CUDA_KERNELS={kernels}"]
+    options += ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_C_FLAGS=-DISOTILE_NO_UNROLL", "-GNinja"]
     subprocess.run(["cmake", "-S", pytestconfig.rootpath, "-B", tmp_path, *options], check=True)
-    commands = subprocess.check_output(["ninja", "-C", tmp_path, "-t", "commands"], text=True)
-    assert "-o gpu_check" in commands and "-o libisotile-cuda.so" in commands
-    assert {word for word in commands.split() if word.startswith("-l")} <= {
-        "-lm",
-        "-ldl",
-        "-lpthread",
-    }
-    assert "/lib/x86_64" not in commands
+    subprocess.run(["cmake", "--build", tmp_path], check=True)
+    subprocess.run([tmp_path / "gpu_check", "streams"], check=True)
+    for program in ["gpu_check", "libisotile-cuda.so"]:
+        headers = subprocess.check_output(["objdump", "-p", tmp_path / program], text=True)
+        assert set(re.findall(r"NEEDED +lib(\w+)", headers)) <= {"c", "m", "dl", "pthread"}
