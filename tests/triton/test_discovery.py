@@ -58,8 +58,11 @@ def test_missing_triton_is_explained(script):
     code = """
         import sys
         sys.modules["triton"] = None
+        import isotile.triton
+        with isotile.triton.settings(target="ascend-a2"), isotile.triton.simulations():
+            assert isotile.triton.PipeProgram
         try:
-            import isotile.triton
+            isotile.triton.activate()
         except ImportError as error:
             print(error)
     """

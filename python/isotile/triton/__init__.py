@@ -14,9 +14,7 @@ try:
 except ModuleNotFoundError as error:
     if error.name != "triton":
         raise
-    raise ModuleNotFoundError(
-        "isotile.triton needs Triton; run: pip install 'isotile[triton]'", name="triton"
-    ) from None
+    _triton = None  # the settings, the launcher and the simulator also serve isotile.tilelang
 
 from typing import TYPE_CHECKING
 
@@ -36,6 +34,10 @@ def activate() -> None:
 
     triton.runtime.driver.reset_active() undoes it.
     """
+    if _triton is None:
+        raise ModuleNotFoundError(
+            "isotile.triton needs Triton; run: pip install 'isotile[triton]'", name="triton"
+        )
     from .._errors import UnsupportedError
     from .driver import NAME, Driver
 

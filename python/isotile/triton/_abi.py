@@ -7,10 +7,13 @@ from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint64, c_void_
 from types import SimpleNamespace
 from typing import Any
 
-from triton.runtime.errors import OutOfResources
-
 from .._abi import Error, bind
 from .._errors import BY_STATUS, IsotileError, KernelFormatError, KernelResourcesError, StorageError
+
+try:
+    from triton.runtime.errors import OutOfResources
+except ModuleNotFoundError:
+    OutOfResources = RuntimeError
 
 CHECK_BOUNDS, REASSOCIATE, DISJOINT_TENSORS = 1, 2, 4
 TIMING_ONLY, KEEP_TIMELINE = 1, 2

@@ -12,12 +12,15 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from triton._C import libtriton
-
 from .. import _checks
 from .._errors import InvalidArgumentError
 from ..ops import _handle
 from . import _abi
+
+try:
+    from triton._C import libtriton
+except ModuleNotFoundError:
+    libtriton = None
 
 
 class Settings(NamedTuple):
