@@ -3,12 +3,17 @@
 The tests' top conftest.py has imported triton_backend, which lets Triton find the back end.
 """
 
+import functools
 import os
 import subprocess
 import sys
 import textwrap
 
 import pytest
+import triton
+
+from expression_tables import check_table
+from isotile.triton import enable_ascend_extensions
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +30,26 @@ def triton_environment(build, caches):
         patch.setenv("TRITON_DEFAULT_BACKEND", "isotile")  # the machine may have a GPU
         for name in "TARGET", "DISABLE", "CHECK_BOUNDS":
             patch.delenv(f"ISOTILE_{name}", raising=False)
+        yield
+
+
+@pytest.fixture
+def check(tmp_path):
+    return functools.partial(check_table, tmp_path)
+
+
+@pytest.fixture
+def refusal(check):
+    def expect(expression, message, **inputs):
+        with pytest.raises(triton.CompilationError, match=message):
+            check({expression: 0}, **inputs)
+
+    return expect
+
+
+@pytest.fixture
+def ascend_extensions():
+    with enable_ascend_extensions():
         yield
 
 

@@ -1,7 +1,8 @@
 """The back end that runs stock Triton's kernels on CPU tensors.
 
 Triton finds it through an entry point, so a program need not import it. This module has the
-settings, the way to the Ascend simulator, and activate() for machines that also have a GPU.
+settings, the way to the Ascend simulator, Triton-Ascend's extensions, and activate() for machines
+that also have a GPU.
 
 Every `import triton` imports this module, `compiler` and `driver`, whichever Triton that is and
 whichever device it will use. So they import little, and the rest waits for the first kernel.
@@ -16,6 +17,7 @@ except ModuleNotFoundError as error:
         raise
     _triton = None  # the settings, the launcher and the simulator also serve isotile.tilelang
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     "PipeProgram",
     "Simulation",
     "activate",
+    "enable_ascend_extensions",
     "passes",
     "settings",
     "simulations",
@@ -47,6 +50,14 @@ def activate() -> None:
             "TRITON_BACKENDS_IN_TREE unset"
         )
     _triton.runtime.driver.set_active(Driver())
+
+
+def enable_ascend_extensions() -> ExitStack:
+    """Gives Triton the dialect of Triton-Ascend, for the whole process. Call it before importing
+    the kernels. As a context manager, the result takes that back at the end of its block."""
+    from .ascend import enable
+
+    return enable()
 
 
 if TYPE_CHECKING:

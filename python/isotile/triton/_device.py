@@ -4,7 +4,7 @@ import ctypes
 from typing import Any
 
 from ..ops import get_num_threads
-from . import _abi, _settings, _stages, _timing
+from . import _abi, _settings, _stages, _timing, ascend
 from ._kernel import Kernel
 from ._settings import current_device as current_device
 from ._timing import Event as Event
@@ -31,11 +31,22 @@ def get_device_properties(device: object = None) -> dict[str, int]:
         }
     else:
         cores = {"multiprocessor_count": get_num_threads()}
+        if ascend.is_enabled():  # host code sizes its grids by these, as for npu tensors
+            chip = _abi.chips()["ascend-a2"]
+            cores |= {"num_aicore": chip.n_cube_cores, "num_vectorcore": chip.n_vector_cores}
     return cores | {
         "max_shared_mem": _stages.MAX_SHARED_BYTES,
         "max_num_regs": _MAX_REGISTERS,
         "warpSize": WARP_SIZE,
     }
+
+
+def get_aicore_num() -> int:
+    return get_device_properties()["num_aicore"]
+
+
+def get_aivector_core_num() -> int:
+    return get_device_properties()["num_vectorcore"]
 
 
 def load_binary(

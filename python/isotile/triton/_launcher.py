@@ -18,6 +18,7 @@ from ._kernel import Kernel
 from ._settings import Settings
 from ._simulation import Simulation
 from ._simulator import simulate
+from .ascend._launch import ACTING
 
 _HEADER = _abi.LAUNCH_ARGS
 _borrow = (c_char * 0).from_buffer
@@ -214,7 +215,8 @@ def launcher_of(source: Any, metadata: Any) -> Launcher:
         from triton import compile
 
         target = dataclasses.replace(metadata.target, arch=chosen.as_arch())
-        return str(compile(source, target, {"debug": metadata.debug}).asm["pipe"]).encode()
+        options = {name: getattr(metadata, name, None) for name in ("debug", *ACTING)}
+        return str(compile(source, target, options).asm["pipe"]).encode()
 
     return Launcher(
         metadata.name, found, settings, metadata.has_print, arrangements, compile_for_npu

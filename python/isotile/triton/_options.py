@@ -3,6 +3,10 @@
 import hashlib
 from typing import Any
 
+from . import ascend
+from ._settings import Settings
+from .ascend import _launch
+
 _DEFAULTS: dict[str, Any] = {
     "debug": False,
     "sanitize_overflow": False,
@@ -41,6 +45,12 @@ class Options:
         chosen = {name: given[name] for name in _DEFAULTS if given.get(name) is not None}
         vars(self).update(_DEFAULTS | chosen | _FIXED | dict.fromkeys(_IGNORED))
         self.backend_name, self.arch, self.warp_size = target.backend, target.arch, target.warp_size
+        if ascend.is_enabled():
+            vars(self).update(_launch.parse(given))
+
+    def settings(self) -> Settings:
+        settings = Settings.from_arch(self.arch)
+        return _launch.applied(self, settings) if hasattr(self, "multibuffer") else settings
 
     def hash(self) -> str:
         return hashlib.sha256(repr(sorted(vars(self).items())).encode()).hexdigest()

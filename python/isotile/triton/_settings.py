@@ -55,7 +55,7 @@ class Settings(NamedTuple):
             _name("the arch", target),
             _isa(_name("isa", chosen.get("isa", ""))),
             _names("disable", chosen.get("disable", "")),
-            _switch("check_bounds", chosen.get("check_bounds", "")),
+            parse_switch("check_bounds", chosen.get("check_bounds", "")),
             _name("last_pass", chosen.get("last_pass", "")),
             *(parse(name, chosen.get(name, "")) for name, parse in _FOR_CHIPS.items()),
         )
@@ -77,7 +77,7 @@ def _names(blamed: str, value: object) -> str:
     return ",".join(sorted({_name(f"each pass in {blamed}", name) for name in names} - {""}))
 
 
-def _switch(blamed: str, text: str) -> bool:
+def parse_switch(blamed: str, text: str) -> bool:
     if text.strip() not in ("", "0", "1"):
         raise InvalidArgumentError(f"{blamed} must be 0 or 1, not {text!r}")
     return text.strip() == "1"
@@ -98,8 +98,8 @@ _FOR_CHIPS: dict[str, Any] = {
     "pipeline": _name,
     "vector_mode": _name,
     "slots": _spelled_slots,
-    "reassociate": _switch,
-    "disjoint_tensors": _switch,
+    "reassociate": parse_switch,
+    "disjoint_tensors": parse_switch,
 }
 _CHIP_VARIABLES = [f"ISOTILE_{name.upper()}" for name in _FOR_CHIPS]
 
@@ -125,7 +125,7 @@ def current() -> Settings:
         target,
         _isa(chosen.get("isa") or (_handle._isa or b"").decode()),
         variable("disable", _names),
-        variable("check_bounds", _switch),
+        variable("check_bounds", parse_switch),
         chosen.get("last_pass", ""),
         *(variable(name, parse) for name, parse in _FOR_CHIPS.items() if target in _abi.chips()),
     )

@@ -54,7 +54,7 @@ def load_binary(name: str, binary: bytes) -> Kernel:
 @functools.cache
 def _build_id() -> str:
     digest = hashlib.sha256(_abi.functions().version())
-    for path in Path(_library.load()._name), *sorted(Path(__file__).parent.glob("*.py")):
+    for path in Path(_library.load()._name), *sorted(Path(__file__).parent.rglob("*.py")):
         if path.is_file():  # the library is not if the loader's search found it
             digest.update(path.read_bytes())
     return digest.hexdigest()
@@ -73,7 +73,7 @@ def _generic_form(module: Any) -> bytes:
 
 
 class Pipeline:
-    def __init__(self, arch: object, language: Any) -> None:
+    def __init__(self, settings: Settings, language: Any) -> None:
         if not triton.__version__.startswith(f"{TRITON_VERSION}."):
             warnings.warn(
                 f"isotile is made for Triton {TRITON_VERSION}, and this is {triton.__version__}",
@@ -81,7 +81,7 @@ class Pipeline:
             )
         if getattr(language, "name", "TRITON") != "TRITON":
             raise UnsupportedError("isotile compiles Triton kernels, but not Gluon ones")
-        self._settings = Settings.from_arch(arch)
+        self._settings = settings
         self._name, self._text = "", b""
 
     def stages(self, binary_ext: str) -> dict[str, Callable[[Any, dict[str, Any]], Any]]:

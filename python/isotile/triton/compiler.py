@@ -1,5 +1,6 @@
 """The compiler as Triton sees it. Every `import triton` runs this module."""
 
+import os
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -33,7 +34,7 @@ class Backend(BaseBackend):  # type: ignore[misc]
     def add_stages(self, stages: dict[str, Any], options: Any, language: Any = None) -> None:
         from ._stages import Pipeline
 
-        stages.update(Pipeline(self.target.arch, language).stages(self.binary_ext))
+        stages.update(Pipeline(options.settings(), language).stages(self.binary_ext))
 
     def load_dialects(self, context: Any) -> None:
         pass
@@ -52,3 +53,8 @@ class Backend(BaseBackend):  # type: ignore[misc]
 
 # If a later Triton adds an abstract method, `import triton` must not fail over this class.
 Backend.__abstractmethods__ = frozenset()
+
+if os.environ.get("ISOTILE_TRITON_ASCEND"):
+    from .ascend import enable_after_triton
+
+    enable_after_triton()

@@ -78,11 +78,69 @@ static void give_new(struct import *i, struct tile_op *op, struct tile_type type
     import_give(i, tile_insert(i->b, op));
 }
 
+/* The layout of the iota that equals a tile of i32, if that is a sum of iotas and constants. */
+static bool find_iota(struct tile_builder *b, struct tile_value *x, struct tile_layout *layout,
+                      size_t depth) {
+    struct tile_layout sides[2] = {{0}};
+    const struct tile_op *op = x->op;
+    *layout = (struct tile_layout){0};
+    if (!op || x->type.element != TILE_I32 || depth > 4)
+        return false;
+    if (tile_is_constant(tile_unsplat(x), &layout->offset))
+        return true;
+    if (op->opcode == TILE_VIEW && op->n_operands == 1 &&
+        find_iota(b, op->operands[0], sides, depth + 1)) {
+        struct tile_value *source = tile_iota(b, op->operands[0]->type.shape, sides[0]);
+        op = tile_view(b, source, x->type.shape, tile_layout_of(op))->op;
+    }
+    if (op->opcode == TILE_IOTA) {
+        *layout = tile_layout_of(op);
+        return true;
+    }
+    int64_t factor = 1;
+    bool scales =
+        op->opcode == TILE_MUL && tile_is_constant(tile_unsplat(op->operands[1]), &factor);
+    if (!(scales || op->opcode == TILE_ADD || op->opcode == TILE_SUB) ||
+        !find_iota(b, op->operands[0], sides, depth + 1) ||
+        (!scales && !find_iota(b, op->operands[1], sides + 1, depth + 1)))
+        return false;
+    int64_t sign = op->opcode == TILE_SUB ? -1 : 1;
+    layout->offset =
+        tile_wrap(TILE_I32, (uint64_t)(sides[0].offset * factor + sign * sides[1].offset));
+    for (size_t axis = 0; axis < x->type.shape->rank; axis++)
+        layout->strides[axis] = tile_wrap(
+            TILE_I32, (uint64_t)(sides[0].strides[axis] * factor + sign * sides[1].strides[axis]));
+    return true;
+}
+
+/* Indices in even steps that stay inside their axis are a view. NULL for others. */
+static struct tile_value *gather_evenly(struct import *i, size_t axis) {
+    const struct tile_shape *from = i->in[0]->type.shape, *shape = i->in[1]->type.shape;
+    struct tile_layout index, layout = tile_dense_layout(from);
+    if (!find_iota(i->b, i->in[1], &index, 0))
+        return NULL;
+    int64_t lowest = index.offset, highest = index.offset;
+    layout.offset = index.offset * from->strides[axis];
+    layout.strides[axis] = 0;
+    for (size_t own = 0; own < shape->rank; own++) {
+        *(index.strides[own] < 0 ? &lowest : &highest) +=
+            index.strides[own] * (shape->dims[own] - 1);
+        layout.strides[own] += index.strides[own] * from->strides[axis];
+    }
+    return lowest < 0 || highest >= from->dims[axis] ? NULL
+                                                     : tile_view(i->b, i->in[0], shape, layout);
+}
+
 /* An index wraps around its axis. */
 static void gather(struct import *i) {
     const struct tile_shape *from = i->in[0]->type.shape, *shape = i->in[1]->type.shape;
     size_t axis = import_axis(i);
     demand(i, shape->rank == from->rank);
+    struct tile_value *view = gather_evenly(i, axis);
+    if (view) {
+        import_give(i, view);
+        return;
+    }
     struct tile_layout others = tile_dense_layout(from);
     others.strides[axis] = 0;
     struct tile_value *index = tile_cast(i->b, TILE_UCONVERT, i->in[1], TILE_I32);
