@@ -12,11 +12,13 @@ struct kernel_set {
 static size_t list_sets(struct kernel_set sets[4]) {
     size_t n = 0;
 #if defined(__x86_64__)
-    extern const struct cpu_kernels cpu_kernels_simde;
-    if (cpu_isa_name(1)) {
+    if (cpu_isa_name(1))
         sets[n++] = (struct kernel_set){"avx2", &cpu_kernels_avx2};
+#if defined(HAS_SIMDE)
+    extern const struct cpu_kernels cpu_kernels_simde;
+    if (cpu_isa_name(1))
         sets[n++] = (struct kernel_set){"avx512 over SIMDe", &cpu_kernels_simde};
-    }
+#endif
     if (cpu_isa_name(2) && !__builtin_cpu_supports("avx512vnni"))
         sets[n++] = (struct kernel_set){"avx512", &cpu_kernels_avx512};
     if (cpu_isa_name(2) && __builtin_cpu_supports("avx512vnni"))
