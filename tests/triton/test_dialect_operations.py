@@ -176,6 +176,21 @@ def test_functions_take_narrow_floats(check, dtype):
     check(table, x=x, odd=odd)
 
 
+def test_sums_maxima_and_truth_follow_the_dialect(check):
+    x = torch.tensor([256.0, 1, 1, 1, 1]).bfloat16()  # 257 is no bfloat16
+    odd, i = torch.tensor([[1, math.nan], [2, 3]]), torch.tensor([0, 2, 4, 0])
+    table = {
+        "tl.sum(x)": x.float().sum(),
+        "tl.cumsum(x)": x.float().cumsum(0),
+        "tl.max(odd, 1)": torch.tensor([1.0, 3.0]),
+        "odd.max(1, propagate_nan=True)": odd.amax(1),
+        "tl.max(i, 0, return_indices=True)[1]": i.argmax().int(),
+        "tl.load(i_at + 1) and tl.load(i_at + 2)": torch.tensor(True),
+        "tl.load(i_at) or tl.load(i_at + 3)": torch.tensor(False),
+    }
+    check(table, x=x, odd=odd, i=i)
+
+
 def test_hints_change_nothing():
     @triton.jit
     def double(x):

@@ -18,7 +18,15 @@ from ._tiles import (
     with_padding,
 )
 
-_reduce = core.reduce
+_reduce, _pick_sum_dtype = core.reduce, standard._pick_sum_dtype
+
+
+@builtin
+def pick_sum_dtype(in_dtype: Any, dtype: Any, _semantic: Any = None) -> Any:
+    """Triton-Ascend 3.2 adds up bfloat16 in float32, and kernels count on that precision."""
+    if plain(dtype) is None and plain(in_dtype).is_bf16():
+        return core.float32
+    return _pick_sum_dtype(plain(in_dtype), plain(dtype))
 
 
 def _neutral(combine: Any, dtype: Any) -> float | None:
@@ -76,6 +84,26 @@ def reduce(
     kept = [1 if a in axes else n for a, n in enumerate(shape) if a not in axes or plain(keep_dims)]
     results = tuple(seen_as(x, kept) for x in list(results)[:n_results])
     return results[0] if is_single else results
+
+
+@builtin
+def greatest(
+    input: Any,
+    axis: Any = None,
+    return_indices: Any = False,
+    return_indices_tie_break_left: Any = True,
+    keep_dims: Any = False,
+    propagate_nan: Any = False,
+    _semantic: Any = None,
+    _generator: Any = None,
+) -> Any:
+    s, rest = _semantic, [axis, return_indices, return_indices_tie_break_left, keep_dims]
+    result = _generator.call_JitFunction(standard.max, [input, *rest], {})
+    if not plain(propagate_nan) or plain(return_indices) or not input.dtype.is_floating():
+        return result
+    is_nan = s.cast(s.not_equal(input, input), core.int32)
+    has_nan = _generator.call_JitFunction(standard.max, [is_nan, *rest], {})
+    return s.where(s.not_equal(has_nan, 0), s.make_scalar(math.nan, result.dtype), result)
 
 
 @builtin

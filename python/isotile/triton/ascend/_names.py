@@ -10,7 +10,7 @@ from typing import Any
 import triton
 import triton.language as tl
 from triton._C.libtriton import ir
-from triton.language import core, semantic
+from triton.language import core, semantic, standard
 
 from ..._errors import UnsupportedError
 from . import _accesses, _folds, _hints, _launch, _missing, _numbers, _slices
@@ -60,6 +60,7 @@ _LANGUAGE = {
     **_EXTENSION,
     **_MATH,
     "reduce": _folds.reduce,
+    "max": _folds.greatest,
     "topk": _folds.topk,
     "load": _accesses.load,
     "store": _accesses.store,
@@ -111,6 +112,7 @@ _CHANGES: list[tuple[Any, dict[str, Any]]] = [
     (core.tensor, _METHODS),
     (core.range, {"__init__": _hints.init_range}),
     (core, {"reduce": _folds.reduce, "validate_block_shape": _count_elements}),
+    (standard, {"_pick_sum_dtype": _folds.pick_sum_dtype}),
     (core.block_type, {"to_ir": _padded_type}),
     (ir.builder, {"create_broadcast": _padded_broadcast}),
     (semantic, {"TritonSemantic": Semantic}),

@@ -1,4 +1,4 @@
-"""The operations of Triton that could see a tile's padding, each kept from doing so."""
+"""Triton's operations as the dialect has them. Above all, none may see a tile's padding."""
 
 import math
 from typing import Any, Generic, TypeVar
@@ -71,6 +71,15 @@ class Semantic(TritonSemantic[T], Generic[T]):  # type: ignore[misc]
         if is_padded(shape_of(lhs)) or is_padded(shape_of(rhs)):
             return core.cat(lhs, rhs, _semantic=self)
         return super().cat(lhs, rhs, can_reorder)
+
+    def _truth(self, x: Any) -> Any:
+        return x if x.dtype.is_bool() or x.dtype.is_ptr() else self.not_equal(x, 0)
+
+    def logical_and(self, input: Any, other: Any) -> Any:
+        return super().logical_and(self._truth(input), self._truth(other))
+
+    def logical_or(self, input: Any, other: Any) -> Any:
+        return super().logical_or(self._truth(input), self._truth(other))
 
     def _masked(self, x: Any, mask: Any) -> Any:
         return both(self, mask, is_element(self, shape_of(x)))
