@@ -1,5 +1,9 @@
 """Triton kernels and tcuscan_ops on npu tensors."""
 
+import runpy
+import sys
+import textwrap
+
 import pytest
 import torch
 import triton
@@ -49,6 +53,41 @@ def test_kernel_runs_within_a_compiled_graph():
     compiled = torch.compile(lambda x: launch(x + 1, x) * 2, backend="isotile", fullgraph=True)
     for value in 1.0, 2.0:
         assert compiled(torch.full((200,), value, device="npu")).tolist() == [6 * value + 4] * 200
+
+
+def test_script_for_triton_ascend_runs_unedited(tmp_path, monkeypatch, capsys):
+    text = """
+        import sys, torch, torch_npu, triton
+        import triton.language as tl
+        import triton.language.extra.cann.extension as al
+
+        @triton.jit
+        def last(x, out):
+            row = tl.load(x + tl.program_id(0) * 3 + tl.arange(0, 3))
+            tl.store(out + tl.program_id(0), al.get_element(row, (2,)))
+
+        device = torch.npu.current_device()
+        n = triton.runtime.driver.active.utils.get_device_properties(device)["num_vectorcore"]
+        out = torch.zeros(n, device="npu")
+        last[(n,)](torch.arange(3.0 * n).npu(), out, multibuffer=False, unit_flag=True)
+        print(__name__, sys.argv[1:], out[-1].item())
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(text))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["-m", *arguments])
+        runpy.run_module("isotile.triton.ascend", run_name="__main__")
+
+    try:
+        run("script.py", "--flag")
+    finally:
+        for name in [name for name in sys.modules if name.startswith("torch_npu")]:
+            del sys.modules[name]
+    assert capsys.readouterr().out == "__main__ ['--flag'] 119.0\n"
+    with pytest.raises(SystemExit, match=r"there is no file other\.py"):
+        run("other.py")
 
 
 def test_scan_operators_take_npu_tensors():

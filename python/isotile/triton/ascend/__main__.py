@@ -16,10 +16,10 @@ def main() -> None:
     from ...torch import alias_torch_npu
 
     alias_torch_npu()
-    enable()
     del sys.argv[0]
     sys.path.insert(0, str(script.resolve().parent))
-    runpy.run_path(str(script), run_name="__main__")
+    with enable():
+        runpy.run_path(str(script), run_name="__main__")
 
 
 main()
