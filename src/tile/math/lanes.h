@@ -111,6 +111,8 @@ EACH_UNSIGNED_TYPE(DEFINE_TYPE)
 
 /* ---- Moving elements ---- */
 
+/* A store is no memcpy, which gcc makes a move of one wide integer. If that is a constant whose low
+ * words are equal and whose high ones are zero, gcc 12.2 fills all of it with the low word. */
 #define DEFINE_MOVES(type, element, bits)                                                          \
     LANES_INLINE L(type) L(splat_##type)(element x) {                                              \
         return (L(type)){REPEAT(x)};                                                               \
@@ -121,7 +123,8 @@ EACH_UNSIGNED_TYPE(DEFINE_TYPE)
         return x;                                                                                  \
     }                                                                                              \
     LANES_INLINE void L(store_##type)(char *to, L(type) x) {                                       \
-        __builtin_memcpy(to, &x, sizeof x);                                                        \
+        typedef L(type) anywhere __attribute__((aligned(1), may_alias));                           \
+        *(anywhere *)to = x;                                                                       \
     }                                                                                              \
     LANES_INLINE L(type) L(select_##type)(L(i1) condition, L(type) a, L(type) b) {                 \
         L(bits) mask = CAST(bits, condition);                                                      \
