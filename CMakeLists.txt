@@ -66,6 +66,9 @@ isotile_layer(chat isotile_jinja isotile_formats)
 isotile_layer(tile isotile_backends)
 isotile_embed(isotile_tile tile/cpu/emit.h prelude_file src/tile/cpu/host.h src/tile/math/lanes.h
               src/tile/math/lanes_math.h src/tile/cpu/lanes_access.h)
+# And these, as far as a kernel needs them, into Ascend C.
+file(GLOB helper_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile/ascend_c/helpers/*)
+isotile_embed(isotile_tile tile/ascend_c/emitter.h helper_file ${helper_files})
 file(GLOB report_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile/report/page/*)
 isotile_embed(isotile_tile tile/report/page.h report_file ${report_files})
 isotile_layer(model isotile_graph isotile_formats)

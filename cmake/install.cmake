@@ -1,4 +1,4 @@
-# `cmake --install`: the command, the library, the header, files for pkg-config and find_package, the
+# `cmake --install`: the command, the library, the headers, files for pkg-config and find_package, the
 # modules and the Ascend emulator.
 
 include(CMakePackageConfigHelpers)
@@ -7,6 +7,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/isotile)
 install(TARGETS isotile_cli)
 install(TARGETS isotile EXPORT isotile)
 install(FILES include/isotile.h TYPE INCLUDE)
+install(DIRECTORY include/isotile TYPE INCLUDE)
 install(EXPORT isotile FILE isotile-config.cmake NAMESPACE isotile:: DESTINATION ${package_folder})
 write_basic_package_version_file(isotile-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/isotile-config-version.cmake DESTINATION ${package_folder})

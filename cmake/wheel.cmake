@@ -8,6 +8,7 @@ install(TARGETS isotile LIBRARY DESTINATION isotile)
 install(TARGETS isotile_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator/ DESTINATION isotile/_emulator
         USE_SOURCE_PERMISSIONS)
+install(DIRECTORY include DESTINATION isotile) # for Ascend C on the simulator
 install(DIRECTORY ${eager_folder} DESTINATION isotile USE_SOURCE_PERMISSIONS)
 
 # Once for the library and once for the command, which cannot know where the packages are.

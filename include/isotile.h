@@ -904,6 +904,7 @@ typedef struct isotile_kernel_options {
     const char *pipeline;    /* "unroll", "skew", "dynamic", or by default "auto": the fastest */
     const char *vector_mode; /* on the 950 "simd", "simt", or by default "mixed" */
     size_t n_slots;          /* of a buffer between pipes, if they fit: 1 to 4, and by default 2 */
+    const char *emit; /* "ascend-c" has isotile_kernel_translate give that for a pipe program */
 } isotile_kernel_options;
 
 /* A chip that the simulator models. Its name is a target, and lasts as long as the library. */
@@ -1006,6 +1007,128 @@ ISOTILE_API isotile_status isotile_simulation_render(const isotile_simulation *s
                                                      const char *format, char **text,
                                                      isotile_error *err);
 ISOTILE_API void isotile_simulation_close(isotile_simulation *simulation);
+
+/* ---- Ascend C on the simulator ----
+ *
+ * The headers in isotile/ascend-c are written over these, and a kernel needs none of them itself.
+ * Each core runs the kernel's code on a thread of its own, but only one thread runs at a time.
+ * After a finding, no function of a core returns: the code's frames are left without unwinding. */
+
+typedef struct isotile_core isotile_core;
+
+typedef struct isotile_core_info {
+    isotile_core *core;
+    const isotile_launch_args *args;
+    uint64_t workspace; /* its address in GM */
+    uint32_t block, n_blocks;
+    uint32_t kind; /* 0 for a cube core, and 1 and 2 for its vector cores */
+} isotile_core_info;
+
+enum {
+    ISOTILE_CUBE_CORES = 1,
+    ISOTILE_VECTOR_CORES = 2
+};
+
+typedef struct isotile_source_kernel {
+    size_t size;
+    const char *name, *target;
+    uint64_t cores;         /* with both kinds, a block is a group, and otherwise a core */
+    size_t workspace_bytes; /* for each block */
+    size_t n_parameters;
+    const char *const *parameter_names; /* with * before that of a pointer */
+    void (*run)(const isotile_core_info *core);
+} isotile_source_kernel;
+
+/* As isotile_kernel_simulate, with as many blocks as the cores or the grid's programs. There is no
+ * timing-only mode. */
+ISOTILE_API isotile_status isotile_source_simulate(const isotile_source_kernel *kernel,
+                                                   const isotile_launch_args *args,
+                                                   const isotile_simulate_options *options,
+                                                   isotile_simulation **simulation,
+                                                   isotile_error *err);
+
+/* A core's pipes, and what else a flag or a barrier can name. */
+typedef enum isotile_pipe {
+    ISOTILE_PIPE_S = 1,
+    ISOTILE_PIPE_V,
+    ISOTILE_PIPE_M,
+    ISOTILE_PIPE_MTE1,
+    ISOTILE_PIPE_MTE2,
+    ISOTILE_PIPE_MTE3,
+    ISOTILE_PIPE_FIX,
+    ISOTILE_PIPE_OF_CUBE,
+    ISOTILE_PIPE_OF_VECTOR0 = 10,
+    ISOTILE_PIPE_OF_VECTOR1,
+    ISOTILE_PIPE_ALL
+} isotile_pipe;
+
+typedef enum isotile_call_kind {
+    ISOTILE_CALL_WORK,
+    ISOTILE_CALL_SET,
+    ISOTILE_CALL_WAIT,
+    ISOTILE_CALL_BARRIER
+} isotile_call_kind;
+
+enum {
+    ISOTILE_CALL_NEEDS_950 = 1,
+    ISOTILE_CALL_HAS_THREADS = 2,
+    ISOTILE_CALL_HOLDS_PIPE = 4, /* on S it reads, and on M its result is large */
+    ISOTILE_CALL_MOST_BYTES = 384
+};
+
+typedef struct isotile_call {
+    const char *name, *file; /* must last as long as the launch */
+    uint32_t line, flags;
+    isotile_call_kind kind;
+    isotile_pipe pipe, other; /* the one whose queue it joins, and a flag's other end */
+    uint32_t id;              /* of a flag */
+    double cycles;            /* apart from its start-up and its accesses */
+    /* Runs on a copy of the data when the pipe gets to it, and for S before the call returns. */
+    void (*work)(isotile_core *core, const void *data);
+    const void *data;
+    size_t n_bytes;
+} isotile_call;
+
+ISOTILE_API void isotile_core_issue(isotile_core *core, const isotile_call *call);
+
+typedef enum isotile_memory {
+    ISOTILE_MEMORY_GM = 1,
+    ISOTILE_MEMORY_L1,
+    ISOTILE_MEMORY_L0A,
+    ISOTILE_MEMORY_L0B,
+    ISOTILE_MEMORY_L0C,
+    ISOTILE_MEMORY_UB,
+    ISOTILE_MEMORY_UB_OF_VECTOR0,
+    ISOTILE_MEMORY_UB_OF_VECTOR1
+} isotile_memory;
+
+typedef enum isotile_access {
+    ISOTILE_ACCESS_READ,
+    ISOTILE_ACCESS_READ_PADDED, /* not all of it need have been written */
+    ISOTILE_ACCESS_LOOK,        /* unchecked, at a register's worth of UB */
+    ISOTILE_ACCESS_WRITE,
+    ISOTILE_ACCESS_ACCUMULATE, /* an atomic that orders nothing */
+    ISOTILE_ACCESS_ATOMIC
+} isotile_access;
+
+/* For a call's work: checks an access and its alignment, and gives the bytes. */
+ISOTILE_API void *isotile_core_reach(isotile_core *core, isotile_memory memory, uint64_t address,
+                                     size_t n_bytes, size_t alignment, isotile_access access);
+
+/* For a call's work: makes it an illegal instruction. */
+ISOTILE_API void isotile_core_refuse(isotile_core *core, const char *reason);
+
+/* The tile compiler's numerics. A name is C's for a double, and an unknown one gives NaN. */
+typedef enum isotile_narrow_float {
+    ISOTILE_FLOAT_F8E4,
+    ISOTILE_FLOAT_F8E5,
+    ISOTILE_FLOAT_F16,
+    ISOTILE_FLOAT_BF16
+} isotile_narrow_float;
+
+ISOTILE_API float isotile_float_function(const char *name, float x, float y);
+ISOTILE_API uint16_t isotile_float_narrow(isotile_narrow_float type, float x);
+ISOTILE_API float isotile_float_widen(isotile_narrow_float type, uint16_t bits);
 
 #ifdef __cplusplus
 }

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 build=$1
 jobs=$2
 
-find include src emulator tests bench examples -regex '.*\.\(c\|h\|cu\|cuh\)' \
+find include src emulator tests bench examples -regex '.*\.\(c\|cpp\|h\|cu\|cuh\)' \
     -exec clang-format --dry-run --Werror {} +
 clang-format --dry-run --Werror python/isotile/torch/shim/*
 ruff check --quiet .
@@ -27,4 +27,14 @@ torch=$(python -c 'import importlib.util as u; print(u.find_spec("torch").submod
 printf '#include "%s" // NOLINT\n' python/isotile/torch/shim/*.cpp >"$build/shim.cpp"
 clang-tidy --quiet --config-file=.clang-tidy --header-filter=/shim/ "$build/shim.cpp" -- -std=c++20 -I . \
     -isystem src/eager -isystem include -isystem "$torch/include" 2> >(grep -v ' generated\.$' >&2)
+
+# The headers for Ascend C, with the helpers that the emitter pastes into a kernel for each chip.
+# Addresses are numbers there, and x != x is the test for a NaN that every unit has.
+ascend_c=(--checks=-performance-no-int-to-ptr,-misc-redundant-expression
+    -- -std=c++20 -I include -I include/isotile/ascend-c -I src/tile/ascend_c/helpers)
+printf '#include "%s"\n' kernel_operator.h {arithmetic,a2,tiles}.h >"$build/ascend_a2.cpp"
+printf '#include "%s"\n' simt_api/asc_{bf16,fp16,fp8}.h {arithmetic,950,tiles,cube}.h >"$build/ascend_950.cpp"
+printf 'namespace threads {\n#include "threads.h"\n}\n' >>"$build/ascend_950.cpp"
+clang-tidy --quiet --config-file=.clang-tidy --header-filter='ascend.c/' "$build"/ascend_{a2,950}.cpp \
+    examples/*.cpp "${ascend_c[@]}" 2> >(grep -v ' generated\.$' >&2)
 echo "The linters found nothing."

@@ -1,5 +1,5 @@
-/* isotile compile: a Triton kernel as C, as machine code, as a pipe program, or as the IR after
- * some pass. */
+/* isotile compile: a Triton kernel as C, as machine code, as a pipe program, as Ascend C, or as the
+ * IR after some pass. */
 #include "base/file.h"
 #include "cli/cli_kernel.h"
 #include "cli/output.h"
@@ -56,6 +56,16 @@ static isotile_status check(const struct options *options, isotile_error *err) {
     if (is_for_cpu && ascends)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "--%s needs an Ascend target, such as --target ascend-950", ascends);
+    if (options->kernel.emit && strcmp(options->kernel.emit, "ascend-c") != 0)
+        return error_set(err, ISOTILE_ERR_INVALID, "--emit takes ascend-c, not \"%s\"",
+                         options->kernel.emit);
+    if (options->kernel.emit && (options->kernel.last_pass || wants_object(options)))
+        return error_set(err, ISOTILE_ERR_INVALID, "--emit ascend-c gives source text, and not %s",
+                         options->kernel.last_pass ? "the IR of --dump-after" : "a .so file");
+    if (options->kernel.emit && options->kernel.target &&
+        !str_starts_with(options->kernel.target, "ascend"))
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "--emit ascend-c needs an Ascend target, such as --target ascend-950");
     if (wants_object(options) && (options->kernel.last_pass || !is_for_cpu))
         return error_set(err, ISOTILE_ERR_INVALID, "%s gives text, and not a .so file",
                          is_for_cpu ? "--dump-after" : "an Ascend target");
@@ -71,10 +81,11 @@ const struct command compile_command = {
     .details =
         "Prints the kernel as C, for Ascend as a pipe program, or with --dump-after as the tile\n"
         "IR. For the CPU, an output whose name ends in .so gets the machine code. FILE is TTIR\n"
-        "or the tile IR, and - is standard input.\n",
+        "or the tile IR, and - is standard input. With --emit it may also be a pipe program.\n",
     .examples = "  isotile compile softmax.ttir --target cpu -o softmax.c\n"
                 "  isotile compile softmax.ttir --dump-after fuse --disable hoist\n"
-                "  isotile compile attention.ttir --target ascend-950 -o attention.pipe\n",
+                "  isotile compile attention.ttir --target ascend-950 -o attention.pipe\n"
+                "  isotile compile matmul.ttir --target ascend-950 --emit ascend-c -o matmul.cpp\n",
     .groups = FLAGS_COMPILE | FLAGS_PASSES | FLAGS_ASCEND | FLAGS_HELP,
     .check = check,
     .run = run,

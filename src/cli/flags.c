@@ -38,6 +38,8 @@ const struct flag flags[] = {
      "write here, in place of standard output", 'o'},
     {"dump-after", FLAGS_COMPILE, FLAG_TEXT, AT(kernel.last_pass), "PASS",
      "give the IR after this pass, such as parse or fuse"},
+    {"emit", FLAGS_COMPILE, FLAG_TEXT, AT(kernel.emit), "LANGUAGE",
+     "ascend-c: give the pipe program as Ascend C"},
     {"grid", FLAGS_SIMULATE, FLAG_TEXT, AT(grid), "X[,Y[,Z]]", "programs to launch (default 1)"},
     {"arg", FLAGS_SIMULATE, FLAG_LIST, AT(arguments), "NAME=VALUE",
      "an argument of the kernel; may be repeated"},

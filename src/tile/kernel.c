@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels.h"
 #include "base/fpenv.h"
 #include "tile/ascend/search.h"
+#include "tile/ascend_c/ascend_c.h"
 #include "tile/pipe/file.h"
 #include "tile/run/execute.h"
 #include "tile/sim/simulate.h"
@@ -81,12 +82,62 @@ static isotile_status translate(struct tile_request *request, const isotile_kern
     return wants_text ? tile_try(program, print, text, err) : ISOTILE_OK;
 }
 
+/* A chip runs what the file would hold, so that findings can name its lines. */
+static isotile_status read_compiled(isotile_kernel *kernel, isotile_error *err) {
+    const struct buf *text = &kernel->source.text;
+    if (text->failed)
+        return error_no_memory(err);
+    return tile_try(kernel->program, read_if_pipe_program,
+                    &(struct tile_request){{text->data, text->size}, "pipe program"}, err);
+}
+
+/* There is a remedy only for what was compiled here. */
+static isotile_status emit_once(struct tile_request *request, const isotile_kernel_options *options,
+                                isotile_kernel *kernel, enum ascend_c_remedy *remedy,
+                                isotile_error *err) {
+    enum ascend_c_remedy unused;
+    *remedy = NO_REMEDY;
+    tile_kernel_release(kernel);
+    *kernel = (isotile_kernel){0};
+    TRY(translate(request, options, false, kernel, err));
+    if (kernel->program->chip)
+        return ascend_c_emit(kernel->program, &kernel->source.text, &unused, err);
+    if (!tile_target_chip(options->target))
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "%s is no pipe program, so Ascend C needs one of the targets " CHIP_NAMES,
+                         request->source_name);
+    TRY(read_compiled(kernel, err));
+    buf_free(&kernel->source.text);
+    return ascend_c_emit(kernel->program, &kernel->source.text, remedy, err);
+}
+
+static isotile_status translate_to_ascend_c(struct tile_request *request,
+                                            const isotile_kernel_options *options,
+                                            isotile_kernel *kernel, isotile_error *err) {
+    isotile_kernel_options chosen = *options;
+    if (strcmp(options->emit, "ascend-c") != 0)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "cannot emit \"%s\"; the only choice is ascend-c", options->emit);
+    if (options->last_pass)
+        return error_set(err, ISOTILE_ERR_INVALID, "Ascend C needs all passes, and no last one");
+    struct buf disabled = {0};
+    enum ascend_c_remedy remedy;
+    isotile_status status;
+    do {
+        request->disable = chosen.disable;
+        status = emit_once(request, &chosen, kernel, &remedy, err);
+    } while (ascend_c_choose_again(remedy, &chosen, &disabled));
+    buf_free(&disabled);
+    return status;
+}
+
 isotile_status tile_kernel_translate(struct slice text, const isotile_kernel_options *options,
                                      char **translated, isotile_error *err) {
     isotile_kernel kernel = {0};
     struct tile_request request = request_of(text, options);
     fpenv callers = fpenv_enter(); /* for the constants that are folded */
-    isotile_status status = translate(&request, options, true, &kernel, err);
+    isotile_status status = options->emit ? translate_to_ascend_c(&request, options, &kernel, err)
+                                          : translate(&request, options, true, &kernel, err);
     fpenv_leave(callers);
     if (status == ISOTILE_OK && !(*translated = buf_take(&kernel.source.text)))
         status = error_no_memory(err);
@@ -121,7 +172,6 @@ static void describe(struct tile_program *program, void *context) {
     kernel->scratch_bytes = round_up(max_size(1, n_bytes), CACHE_LINE);
 }
 
-/* A chip runs what the file would hold, so that findings can name its lines. */
 static isotile_status load(struct tile_request *request, const isotile_kernel_options *options,
                            isotile_kernel *kernel, isotile_error *err) {
     const struct buf *text = &kernel->source.text;
@@ -131,8 +181,7 @@ static isotile_status load(struct tile_request *request, const isotile_kernel_op
     if (kernel->program->chip || interprets(options))
         return ISOTILE_OK;
     if (tile_target_chip(options->target))
-        return tile_try(kernel->program, read_if_pipe_program,
-                        &(struct tile_request){{text->data, text->size}, "pipe program"}, err);
+        return read_compiled(kernel, err);
     struct toolchain_job job = {text, kernel->source.n_lanes, options->compiler,
                                 options->cache_folder};
     return toolchain_load(&job, &kernel->object, err);
@@ -140,6 +189,8 @@ static isotile_status load(struct tile_request *request, const isotile_kernel_op
 
 isotile_status tile_kernel_compile(struct slice text, const isotile_kernel_options *options,
                                    isotile_kernel *kernel, isotile_error *err) {
+    if (options->emit)
+        return error_set(err, ISOTILE_ERR_INVALID, "only isotile_kernel_translate can emit text");
     if (options->last_pass && !interprets(options))
         return error_set(err, ISOTILE_ERR_INVALID,
                          "only the interpreter can run after a last pass");

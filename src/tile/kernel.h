@@ -36,3 +36,9 @@ isotile_status tile_kernel_launch(const isotile_kernel *kernel, const isotile_la
 isotile_status tile_kernel_simulate(const isotile_kernel *kernel, const isotile_launch_args *args,
                                     const isotile_simulate_options *options,
                                     isotile_simulation **simulation, isotile_error *err);
+
+/* And for compiled Ascend C. */
+isotile_status tile_source_simulate(const isotile_source_kernel *source,
+                                    const isotile_launch_args *args,
+                                    const isotile_simulate_options *options,
+                                    isotile_simulation **simulation, isotile_error *err);

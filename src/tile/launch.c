@@ -115,3 +115,29 @@ isotile_status tile_kernel_simulate(const isotile_kernel *kernel, const isotile_
     return sim_run(&(struct sim_request){kernel->program, kernel->routines, args, *options},
                    simulation, err);
 }
+
+isotile_status tile_source_simulate(const isotile_source_kernel *source,
+                                    const isotile_launch_args *args,
+                                    const isotile_simulate_options *options,
+                                    isotile_simulation **simulation, isotile_error *err) {
+    size_t n_programs;
+    const struct chip *chip = tile_target_chip(source->target);
+    if (!chip)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "the kernel's target must be one of: " CHIP_NAMES);
+    if (options->flags & ISOTILE_TIMING_ONLY)
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED, "Ascend C has no timing-only mode");
+    isotile_kernel outline = {tile_program_create()};
+    if (!outline.program)
+        return error_no_memory(err);
+    outline.program->chip = chip;
+    isotile_status status = tile_try(outline.program, sim_outline, (void *)source, err);
+    if (status == ISOTILE_OK)
+        status = count_programs(&outline, args, &n_programs, err);
+    if (status == ISOTILE_OK)
+        status =
+            sim_run(&(struct sim_request){outline.program, NULL, args, *options, .source = source},
+                    simulation, err);
+    tile_program_destroy(outline.program);
+    return status;
+}

@@ -91,7 +91,8 @@ def test_wheel(run, repository, build_env, check_install, work):
         names = [name for name in archive.namelist() if ".dist-info/" not in name]
     for_torch = {"_eager/libisotile_eager.so", "_eager/eager.h", "torch/shim/operators.cpp"}
     assert {f"isotile/{name}" for name in for_torch} <= set(names)
-    whole_folders = "isotile/_emulator/", "isotile/_eager/", "isotile/torch/shim/"
+    assert "isotile/include/isotile/ascend-c/kernel_operator.h" in names
+    whole_folders = tuple(f"isotile/{x}/" for x in ("_emulator", "_eager", "torch/shim", "include"))
     names = [name for name in names if not name.startswith(whole_folders)]
     others = {os.path.basename(name) for name in names if not name.endswith((".py", "/"))}
     assert others - MODULES == {"isotile", "libisotile.so", "py.typed"}

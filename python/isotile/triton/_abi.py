@@ -35,6 +35,7 @@ class KernelOptions(ctypes.Structure):
         ("pipeline", c_char_p),
         ("vector_mode", c_char_p),
         ("n_slots", c_size_t),
+        ("emit", c_char_p),
     ]
 
 

@@ -136,7 +136,8 @@ static void put_op(struct printer *p, const struct tile_op *op, int indent) {
         buf_putc(out, ' ');
         put_string(out, op->text);
     }
-    if (op->location.file && !(p->is_brief && is_arithmetic)) {
+    /* A function keeps its place, since Ascend C may have no call for it. */
+    if (op->location.file && !(p->is_brief && is_arithmetic && op->opcode != TILE_MATH)) {
         buf_puts(out, " @");
         if (!p->file || strcmp(p->file, op->location.file) != 0)
             put_string(out, p->file = op->location.file);

@@ -73,6 +73,13 @@ bool chip_can_move(const struct chip *chip, enum tile_pipe pipe, enum tile_space
     return false;
 }
 
+bool core_has_pipe(bool is_cube, int64_t pipe) {
+    if (pipe == PIPE_S || pipe == PIPE_MTE2)
+        return true;
+    return is_cube ? pipe == PIPE_M || pipe == PIPE_MTE1 || pipe == PIPE_FIX
+                   : pipe == PIPE_V || pipe == PIPE_MTE3;
+}
+
 bool chip_keeps_order(const struct chip *chip, const struct tile_op *instruction) {
     if (instruction->pipe != PIPE_M)
         return instruction->pipe == PIPE_S || (instruction->pipe == PIPE_V && chip->has_registers);

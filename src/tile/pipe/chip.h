@@ -7,9 +7,11 @@
 #include "tile/ir/ir.h"
 
 enum {
-    CHIP_VECTOR_CORES = 2, /* in a group */
-    CHIP_PIPE_FLAGS = 7,   /* usable ids for each ordered pair of a core's pipes */
-    CHIP_CORE_FLAGS = 14,  /* and for each direction between cube and vector */
+    CHIP_VECTOR_CORES = 2,   /* in a group */
+    CHIP_PIPE_FLAGS = 7,     /* usable ids for each ordered pair of a core's pipes */
+    CHIP_CORE_FLAGS = 14,    /* and for each direction between cube and vector */
+    CHIP_ALL_PIPE_FLAGS = 8, /* with those that are left to Ascend C */
+    CHIP_ALL_CORE_FLAGS = 16,
     CHIP_REGISTER_BYTES = 256,
     CHIP_REGISTERS = 32,
     CHIP_WARP = 32,
@@ -45,6 +47,8 @@ const struct chip *chip_find(const char *name, size_t n_bytes);
 /* Whether an instruction on this pipe may take a tile from one space to the other. */
 bool chip_can_move(const struct chip *chip, enum tile_pipe pipe, enum tile_space from,
                    enum tile_space to);
+
+bool core_has_pipe(bool is_cube, int64_t pipe);
 
 /* Whether this instruction has ended before the next one on its pipe begins, without a barrier. */
 bool chip_keeps_order(const struct chip *chip, const struct tile_op *instruction);

@@ -35,10 +35,7 @@ static bool is_window(const struct tile_value *value) {
 }
 
 static bool has_pipe(enum tile_pipe core, int64_t pipe) {
-    if (pipe == PIPE_S || pipe == PIPE_MTE2)
-        return true;
-    return core == CORE_CUBE ? pipe == PIPE_M || pipe == PIPE_MTE1 || pipe == PIPE_FIX
-                             : pipe == PIPE_V || pipe == PIPE_MTE3;
+    return core_has_pipe(core == CORE_CUBE, pipe);
 }
 
 static bool is_far_end(const struct subject *s, int64_t end) {

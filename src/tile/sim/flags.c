@@ -9,6 +9,8 @@ enum {
 int64_t sim_flag_id(struct machine *m, const struct core *core, const struct tile_op *flag) {
     int64_t id = flag->attributes[FLAG_ID];
     int n_ids = pipe_crosses_cores(flag) ? CHIP_CORE_FLAGS : CHIP_PIPE_FLAGS;
+    if (m->request->source)
+        n_ids = pipe_crosses_cores(flag) ? CHIP_ALL_CORE_FLAGS : CHIP_ALL_PIPE_FLAGS;
     if (flag->n_operands)
         id += (int64_t)pipe_turn(core->values[flag->operands[0]->id], flag->attributes[FLAG_IDS]);
     if (id < n_ids)
@@ -27,7 +29,7 @@ size_t sim_find_flags(struct core *core, const struct tile_op *flag, int64_t id,
                       struct flag_state *found[CHIP_VECTOR_CORES]) {
     if (!pipe_crosses_cores(flag)) {
         int64_t pair = flag->attributes[FLAG_FROM] * TILE_PIPE_COUNT + flag->attributes[FLAG_TO];
-        found[0] = &core->pipe_flags[pair * CHIP_PIPE_FLAGS + id];
+        found[0] = &core->pipe_flags[pair * CHIP_ALL_PIPE_FLAGS + id];
         return 1;
     }
     size_t way = (flag->opcode == TILE_SET_FLAG) == (core->kind == 0) ? TO_VECTOR : TO_CUBE, n = 0;
@@ -144,9 +146,9 @@ static void report_set(struct machine *m, const struct flag_state *flags, size_t
 void sim_check_flags_clear(struct machine *m, struct group *group) {
     for (struct core *core = group->cores; core < group->cores + GROUP_CORES; core++) {
         if (core->pipe_flags)
-            report_set(m, core->pipe_flags, PIPE_FLAG_COUNT, CHIP_PIPE_FLAGS, core);
+            report_set(m, core->pipe_flags, PIPE_FLAG_COUNT, CHIP_ALL_PIPE_FLAGS, core);
         for (size_t way = TO_VECTOR; core->kind && way <= TO_CUBE; way++)
-            report_set(m, group->core_flags[way][core->kind - 1], CHIP_CORE_FLAGS, CHIP_CORE_FLAGS,
-                       way == TO_VECTOR ? core : group->cores);
+            report_set(m, group->core_flags[way][core->kind - 1], CHIP_ALL_CORE_FLAGS,
+                       CHIP_ALL_CORE_FLAGS, way == TO_VECTOR ? core : group->cores);
     }
 }

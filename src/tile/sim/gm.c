@@ -60,7 +60,7 @@ void sim_count_block(struct machine *m, struct tile_footprint *bytes) {
     traffic_count(m, bytes->address, n_runs * round_up(bytes->n_bytes, GM_SECTOR_BYTES));
 }
 
-static void synchronise(struct machine *m, uint64_t address, enum access_kind kind) {
+void sim_synchronise(struct machine *m, uint64_t address, enum access_kind kind) {
     void **slot = table_slot(m, &m->atomic_clocks, address);
     uint32_t *clock = *slot = *slot ? *slot : sim_remember(m, m->n_clocks, sizeof(uint32_t));
     clock_join(m, m->lane->clock, clock);
@@ -91,28 +91,37 @@ static void touch_run(void *context, uint64_t address, size_t n_bytes) {
     sim_touch(m, tensors, address, n_bytes, m->open_run.kind);
 }
 
+static void open_run_at(struct machine *m, uint64_t address, enum access_kind kind) {
+    struct open_run *open = &m->open_run;
+    if (kind == open->kind && address == open->address + open->n_bytes && open->n_bytes)
+        return;
+    sim_close_run(m);
+    *open = (struct open_run){address, 0, kind};
+}
+
+char *sim_reach_run(struct machine *m, uint64_t address, size_t n_bytes, enum access_kind kind) {
+    open_run_at(m, address, kind);
+    m->open_run.n_bytes += n_bytes;
+    return sim_locate(m, address, n_bytes);
+}
+
 char *sim_reach(struct tile_run *run, const struct tile_op *op, struct tile_footprint *bytes) {
     struct machine *m = (struct machine *)run;
-    struct open_run *open = &m->open_run;
     uint64_t first = bytes->address;
     enum access_kind kind = kind_of(op);
-    bool is_block = tile_is_block_access(op);
-    if (is_block || kind != open->kind || first != open->address + open->n_bytes ||
-        !open->n_bytes) {
+    if (tile_is_block_access(op)) {
         sim_close_run(m);
-        *open = (struct open_run){first, 0, kind};
-    }
-    if (is_block) {
+        open_run_at(m, first, kind);
         sim_count_block(m, bytes);
         char *lowest = sim_locate(m, bytes->address, footprint_span(bytes));
         footprint_visit(bytes, touch_run, m);
         return lowest + (first - bytes->address);
     }
-    if (op->opcode == TILE_ATOMIC)
+    if (op->opcode == TILE_ATOMIC) {
+        open_run_at(m, first, kind);
         check_alignment(m, bytes);
-    if (op->opcode == TILE_ATOMIC &&
-        op->results[0]->type.shape->count <= TILE_MOST_ORDERING_ELEMENTS)
-        synchronise(m, first, kind);
-    open->n_bytes += bytes->n_bytes;
-    return sim_locate(m, first, bytes->n_bytes);
+        if (op->results[0]->type.shape->count <= TILE_MOST_ORDERING_ELEMENTS)
+            sim_synchronise(m, first, kind);
+    }
+    return sim_reach_run(m, first, bytes->n_bytes, kind);
 }

@@ -89,20 +89,31 @@ void sim_account_unfinished(struct machine *m, struct core *core) {
             account(m, lane, lane->queue[lane->head].own);
 }
 
-/* Whether the rest of the lane is behind it without a barrier. For S that is the whole core, which
- * waits for what the scalar unit reads, and not for what it only writes. */
-static bool holds_lane(const struct machine *m, const struct lane *lane, const struct sim_op *own) {
-    const struct tile_op *op = own->op;
-    if (lane->pipe != PIPE_S)
-        return op->pipe ? chip_keeps_order(m->chip, op) : op->opcode == TILE_BARRIER;
-    return op->opcode == TILE_WAIT_FLAG || own->n_reads ||
-           (own->access && tile_opcodes[own->access->opcode].traits & TILE_READS);
+void sim_begin_at_once(struct machine *m, struct core *core, const struct sim_op *own) {
+    m->own = own;
+    m->lane = &core->lanes[PIPE_S];
+    m->lane->count++;
+}
+
+void sim_end_at_once(struct machine *m, struct core *core, const struct sim_op *own,
+                     double cycles) {
+    struct lane *lane = &core->lanes[PIPE_S];
+    struct sim_pipe_totals *totals = &m->record->cores[core->index].pipes[PIPE_S];
+    if (own->holds_lane) {
+        *clock_entry(m, lane->clock, lane) = lane->count;
+        note_news(m, core);
+    }
+    core->time += cycles;
+    totals->busy_cycles += cycles;
+    totals->n_instructions++;
+    m->record->sites[own->site].cycles += cycles;
+    m->record->sites[own->site].n_runs++;
 }
 
 static void retire(struct machine *m, struct lane *lane) {
     const struct sim_op *own = lane->queue[lane->head].own;
     bool has_room_again = lane->n_entries-- == QUEUE_DEPTH;
-    if (holds_lane(m, lane, own))
+    if (own->holds_lane)
         *clock_entry(m, lane->clock, lane) = lane->count;
     if (lane->pipe == PIPE_S)
         note_news(m, lane->core);

@@ -2,7 +2,7 @@
 
 void sim_stop(struct machine *m, isotile_status status) {
     m->status = status;
-    longjmp(m->escape, 1);
+    longjmp(*m->escape, 1);
 }
 
 void *sim_allocate(struct machine *m, size_t n_items, size_t item_bytes) {

@@ -18,7 +18,7 @@ enum {
     GM_SECTOR_BYTES = 32, /* the least that moves */
     REMEMBERED_BYTES_PER_STEP = 64,
     GROUP_CORES = 1 + CHIP_VECTOR_CORES,
-    PIPE_FLAG_COUNT = TILE_PIPE_COUNT * TILE_PIPE_COUNT * CHIP_PIPE_FLAGS,
+    PIPE_FLAG_COUNT = TILE_PIPE_COUNT * TILE_PIPE_COUNT * CHIP_ALL_PIPE_FLAGS,
     CORE_CLOCKS = 5,
     GROUP_CLOCKS = GROUP_CORES * CORE_CLOCKS
 };
@@ -81,11 +81,13 @@ struct core {
     struct lane lanes[TILE_PIPE_COUNT];
     struct flag_state *pipe_flags; /* by from, to and id */
     char *memories[TILE_SPACE_COUNT];
+    isotile_core *runner; /* of compiled Ascend C */
 };
 
 struct group {
     struct core cores[GROUP_CORES];
-    struct flag_state core_flags[2][CHIP_VECTOR_CORES][CHIP_CORE_FLAGS]; /* to vector; to cube */
+    struct flag_state core_flags[2][CHIP_VECTOR_CORES]
+                                [CHIP_ALL_CORE_FLAGS]; /* to vector; to cube */
     size_t index, n_drawn;
 };
 
@@ -129,7 +131,7 @@ struct machine {
     const struct chip *chip;
     isotile_simulation *record;
     struct arena arena;
-    jmp_buf escape;
+    jmp_buf own_escape, *escape; /* the second is that of the thread which is running */
     isotile_status status;
     struct buf text; /* of the finding that is being written */
     bool has_values;
@@ -156,6 +158,13 @@ struct machine {
     /* shadow.c */
     struct table pages, atomic_clocks;
     struct history *free_histories;
+    bool reads_padding;
+    /* calls.c */
+    struct table calls;
+    size_t sites_capacity, highest_ub_byte;
+    char *workspace;
+    bool is_in_call;
+    double call_cycles;
 };
 
 /* machine.c */
@@ -223,6 +232,37 @@ void sim_account_unfinished(struct machine *m, struct core *core);
 /* A barrier on all pipes. False if one still has work. */
 bool sim_drain(struct machine *m, struct core *core);
 
+/* What the scalar unit does at once, with its queue empty, between these two. */
+void sim_begin_at_once(struct machine *m, struct core *core, const struct sim_op *own);
+void sim_end_at_once(struct machine *m, struct core *core, const struct sim_op *own, double cycles);
+
+/* runner.c: the threads on which the cores run compiled Ascend C. */
+
+void sim_issue_calls(struct machine *m, struct core *core);
+void sim_end_runners(struct machine *m);
+
+static inline size_t sim_count_blocks(const struct machine *m) {
+    return min_size(m->n_shares, (size_t)m->n_programs);
+}
+
+/* calls.c: what they call. */
+
+/* A call's work, as an entry holds it. */
+struct call_work {
+    void (*run)(isotile_core *core, const void *data);
+    double cycles;
+    uint32_t flags;
+    int64_t data[ISOTILE_CALL_MOST_BYTES / sizeof(int64_t)];
+};
+
+const struct sim_op *sim_find_call(struct machine *m, struct core *core, const isotile_call *call);
+
+/* Returns its cycles, as sim_perform does. */
+double sim_perform_call(struct machine *m, const struct call_work *work);
+void *sim_reach_for_call(struct machine *m, isotile_memory memory, uint64_t address, size_t n_bytes,
+                         size_t alignment, isotile_access access);
+_Noreturn void sim_refuse_call(struct machine *m, const char *reason);
+
 /* flags.c */
 
 int64_t sim_flag_id(struct machine *m, const struct core *core, const struct tile_op *flag);
@@ -262,6 +302,10 @@ char *sim_reach(struct tile_run *run, const struct tile_op *op, struct tile_foot
 char *sim_locate(struct machine *m, uint64_t address, size_t n_bytes);
 void sim_count_block(struct machine *m, struct tile_footprint *bytes);
 void sim_close_run(struct machine *m);
+
+/* Adds to the open run, or begins another. */
+char *sim_reach_run(struct machine *m, uint64_t address, size_t n_bytes, enum access_kind kind);
+void sim_synchronise(struct machine *m, uint64_t address, enum access_kind kind);
 
 /* shadow.c */
 

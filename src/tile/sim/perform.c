@@ -138,6 +138,8 @@ double sim_perform(struct machine *m, struct lane *lane, const struct entry *ent
     const struct sim_op *own = m->own = entry->own;
     m->lane = lane;
     m->n_runs = 0;
+    if (m->request->source)
+        return sim_perform_call(m, (const struct call_work *)entry->captured);
     for (size_t i = 0; i < own->n_captures; i++)
         tile_set(own->captures[i]->type.element, place_of(m, own->captures[i]), 0,
                  entry->captured[i]);

@@ -112,6 +112,14 @@ static enum tile_pipe queue_of(const struct tile_op *op) {
     return op->pipe;
 }
 
+static bool holds_lane(const struct chip *chip, const struct sim_op *own) {
+    const struct tile_op *op = own->op;
+    if (own->pipe != PIPE_S)
+        return op->pipe ? chip_keeps_order(chip, op) : op->opcode == TILE_BARRIER;
+    return op->opcode == TILE_WAIT_FLAG || own->n_reads ||
+           (own->access && tile_opcodes[own->access->opcode].traits & TILE_READS);
+}
+
 static void prepare_block(struct preparer *p, struct tile_block *block) {
     struct sim_program *prepared = p->prepared;
     TILE_EACH_OP (op, block) {
@@ -123,6 +131,7 @@ static void prepare_block(struct preparer *p, struct tile_block *block) {
             prepare_instruction(p, op);
         else if (tile_is_elementwise(op))
             own->evaluation = tile_evaluation(op);
+        own->holds_lane = holds_lane(p->program->chip, own);
         for (size_t i = 0; !op->pipe && i < op->n_blocks; i++)
             prepare_block(p, op->blocks[i]);
     }

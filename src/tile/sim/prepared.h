@@ -26,6 +26,9 @@ struct sim_op {
     size_t n_steps, n_fallback_steps; /* the second in the block of an access whose guard fails */
     size_t n_writers;                 /* of GM within it, with all atomics */
     bool polls;
+    /* The rest of the lane is behind it without a barrier. For S that is the whole core, which
+     * waits for what the scalar unit reads, and not for what it only writes. */
+    bool holds_lane;
 };
 
 struct sim_program {

@@ -112,7 +112,7 @@ static struct history *next_history(const struct toucher *t, uint64_t address,
         }
         is_written |= h->kind == WRITES;
     }
-    if (t->kind == READS && !is_written && t->memory.owner) {
+    if (t->kind == READS && !is_written && t->memory.owner && !m->reads_padding) {
         say_access(t, address);
         buf_puts(&m->text, ", which nothing has written yet; a write or its flag is missing");
         sim_fault(m, SIM_UNWRITTEN_READ, m->own->op, NULL);

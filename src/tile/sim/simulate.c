@@ -69,7 +69,8 @@ static void start(struct machine *m) {
 }
 
 static void simulate(struct machine *m) {
-    if (setjmp(m->escape)) {
+    m->escape = &m->own_escape;
+    if (setjmp(m->own_escape)) {
         for (size_t i = 0; m->status != ISOTILE_ERR_MEMORY && i < m->n_groups * GROUP_CORES; i++)
             sim_account_unfinished(m, &m->groups[i / GROUP_CORES].cores[i % GROUP_CORES]);
         return;
@@ -82,6 +83,8 @@ static void simulate(struct machine *m) {
     for (struct lane *lane; (lane = traffic_next_event(m));) {
         if (lane->pipe)
             sim_advance(m, lane);
+        else if (m->request->source)
+            sim_issue_calls(m, lane->core);
         else
             sim_issue(m, lane->core);
     }
@@ -156,6 +159,7 @@ isotile_status sim_run(const struct sim_request *request, isotile_simulation **s
     m.record->is_timing_only = !m.has_values;
     m.record->has_timeline = request->options.flags & ISOTILE_KEEP_TIMELINE;
     simulate(&m);
+    sim_end_runners(&m);
     arena_free(&m.arena);
     buf_free(&m.text);
     return conclude(&m, simulation, err);
