@@ -222,3 +222,35 @@ def test_im2col(everywhere):
     taps = torch.nn.functional.unfold(image.permute(0, 3, 1, 2), 3, 2, 1, 2)
     wanted = taps.view(2, 4, 9, 6).permute(0, 3, 2, 1).reshape(12, 36)
     assert_close(everywhere(Kernel(kernel, -1), image), wanted, rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore:alloc_reducer")
+def test_older_reducer_and_tests_of_rows_in_a_kernel_without_a_grid(everywhere):
+    @T.prim_func
+    def kernel(x: T.Tensor((3, 6), "int32"), out: T.Tensor((3, 3), "int32")):
+        with T.Kernel(threads=1):
+            sums = T.alloc_reducer((3,), "int32", replication="all")
+            T.clear(sums)
+            for i, j in T.Parallel(3, 6):
+                sums[i] += x[i, j]
+            T.finalize_reducer(sums)
+            T.copy(sums, out[0, :])
+            for i in T.serial(3):
+                out[1, i] = T.any_of(x[i, :])
+                out[2, i] = T.all_of(x[i, :])
+            T.atomic_add(out[0, T.get_thread_binding()], 100)
+
+    x = torch.tensor([[0] * 6, [0, 0, 0, 0, 0, 4], [2] * 6]).int()
+    assert everywhere(Kernel(kernel, -1), x).tolist() == [[100, 4, 12], [0, 1, 1], [0, 0, 1]]
+
+
+def test_safe_value_holds_within_its_block(everywhere):
+    @T.prim_func
+    def kernel(x: T.Tensor((1,), "int32"), out: T.Tensor((2,), "int32")):
+        with T.Kernel(1):
+            with T.sblock("inner"):
+                T.annotate_safe_value({x: 7})
+                out[0] = x[1]
+            out[1] = x[1]
+
+    assert everywhere(Kernel(kernel, -1), torch.ones(1).int()).tolist() == [7, 0]

@@ -7,14 +7,15 @@ function of its operands.
 
 import itertools
 import operator
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import z3
 
+from ._expressions import Expressions
 from ._lanes import Tile, is_integer
 from ._source import Place, place_of
-from ._tir import callee, changed_by, kind, tir, written
+from ._tir import callee, changed_by, contribution, kind, tir, written
 
 _EFFORT = 2_000_000  # in Z3's own units, so that the answer does not depend on the machine
 
@@ -152,7 +153,9 @@ class _Iteration:
         elif name == "Bind":
             self._bind(statement.var, statement.value)
         elif name == "BufferStore":
-            self._access(statement, "write", value=self._term(statement.value))
+            added = contribution(statement, self._problem.reducers)
+            value = self._term(statement.value if added is None else added)
+            self._access(statement, "write" if added is None else "atomic", value=value)
         elif name == "Evaluate":
             self._term(statement.value)
         elif name in ("While", "AssertStmt"):
@@ -173,12 +176,12 @@ class _Iteration:
 
 
 class _Problem:
-    def __init__(self, loop: Any, variables: Mapping[Any, Any], private: Collection[Any]) -> None:
+    def __init__(self, s: Expressions, loop: Any) -> None:
         self.context = z3.Context()
         self.written = set(written(loop))
-        self.shared = {data for data in self.written if data not in private}
+        self.shared = {data for data in self.written if data not in s.private}
         self.facts: list[Any] = []
-        self.variables = variables
+        self.variables, self.reducers = s.variables, s.reducers
         self._numbers: dict[object, int] = {}
 
     def unknown(self, name: object, operands: list[Any]) -> Any:
@@ -204,13 +207,11 @@ def _flat(problem: _Problem, access: Access) -> Any:
     return flat
 
 
-def find_conflict(
-    loop: Any, variables: Mapping[Any, Any], private: Collection[Any], place: Place
-) -> Access | None:
+def find_conflict(s: Expressions, loop: Any) -> Access | None:
     """A write that another iteration may meet. The user answers for it that a parallel loop's
     stores do not collide where their indices are only known at run time, as in a scatter."""
-    problem = _Problem(loop, variables, private)
-    one, other = _Iteration(problem, loop, place), _Iteration(problem, loop, place)
+    problem = _Problem(s, loop)
+    one, other = _Iteration(problem, loop, s.place), _Iteration(problem, loop, s.place)
     solver = z3.SimpleSolver(ctx=problem.context)
     solver.set("rlimit", _EFFORT)
     solver.add(one.counter != other.counter, *problem.facts)

@@ -38,10 +38,19 @@ def _is_grid(statement: Any) -> bool:
     return binding is not None and binding.thread_tag in _GRID_TAGS
 
 
+def _is_kernel(statement: Any) -> bool:
+    """One without a grid has no loop around its block."""
+    is_block = kind(statement) == "SBlockRealize"
+    return _is_grid(statement) or (is_block and statement.block.name_hint == "tilelang_root")
+
+
 def _host_statements(statement: Any, place: Place) -> Iterator[tuple[Any, Place]]:
-    """What stands outside the kernels, and each kernel's outermost loop."""
+    """What stands outside the kernels, and the kernels."""
     name, place = kind(statement), place_of(statement, place)
-    if name == "SeqStmt":
+    names_thread = name == "Bind" and callee(statement.value) == "launch_thread_idx"
+    if _is_kernel(statement) or names_thread or name in ("AssertStmt", "DeclBuffer"):
+        yield statement, place
+    elif name == "SeqStmt":
         for inner in statement.seq:
             yield from _host_statements(inner, place)
     elif name == "SBlockRealize":
@@ -49,13 +58,9 @@ def _host_statements(statement: Any, place: Place) -> Iterator[tuple[Any, Place]
         yield from _host_statements(statement.block.body, place)
     elif name == "AttrStmt" and statement.attr_key in IGNORED_ATTRIBUTES:
         yield from _host_statements(statement.body, place)
-    elif name == "Evaluate" and (
+    elif name != "Evaluate" or not (
         kind(statement.value) == "IntImm" or callee(statement.value) in IGNORED_CALLS
     ):
-        pass
-    elif name in ("AssertStmt", "DeclBuffer") or _is_grid(statement):
-        yield statement, place
-    else:
         raise place.refusal(f"a statement of the kind {name} is not supported outside T.Kernel")
 
 
@@ -66,7 +71,7 @@ def _sizes(parameters: list[Any]) -> list[Any]:
     return list({n: None for n in parts if isinstance(n, tir.Var) and n not in scalars})
 
 
-def _launch(exported: Exported, name: str, loop: Any, place: Place, blocks: list[Any]) -> Launch:
+def _launch(exported: Exported, name: str, loop: Any, place: Place, host: list[Any]) -> Launch:
     s, parameters = Statements(), []
     s.place = place
     for given in *exported.parameters, *exported.workspaces, *exported.sizes:
@@ -77,8 +82,11 @@ def _launch(exported: Exported, name: str, loop: Any, place: Place, blocks: list
             tile = Tile(tile.value, dtype, bounds=(0, limits(dtype)[1]))
         s.variables[variable] = tile
         parameters.append((str(given.name), tile.value))
-    for block in blocks:
-        s.note_annotations(block.annotations)
+    for statement in host:
+        if kind(statement) == "SBlock":
+            s.note_annotations(statement.annotations)
+        elif kind(statement) == "Bind":
+            s.run(statement)
     grid = [tir.IntImm("int32", 1)] * 3
     while _is_grid(loop):
         axis = _GRID_TAGS.index(loop.thread_binding.thread_tag)
@@ -111,19 +119,19 @@ def export(function: Any) -> Exported:
             f"parameters of {name} share one T.Tensor, which makes them one; give each its own"
         )
     statements = list(_host_statements(function.body, place))
-    kernels = [(statement, at) for statement, at in statements if _is_grid(statement)]
+    kernels = [(statement, at) for statement, at in statements if _is_kernel(statement)]
     if not kernels:
         raise place.refusal(f"{name} has no T.Kernel")
-    blocks = [statement for statement, _ in statements if kind(statement) == "SBlock"]
+    host = [statement for statement, _ in statements]
     allocated = [b for n in nodes(function.body) if kind(n) == "SBlock" for b in n.alloc_buffers]
     assertions = [
         (statement.condition, "".join(part.value for part in statement.message_parts))
-        for statement, _ in statements
+        for statement in host
         if kind(statement) == "AssertStmt"
     ]
     workspaces = [buffer for buffer in allocated if buffer.scope() == "global"]
     exported = Exported(name, parameters, workspaces, _sizes(parameters), assertions, [])
     for i, (loop, at) in enumerate(kernels):
         own_name = f"{name}_{i}" if len(kernels) > 1 else name
-        exported.launches.append(_launch(exported, own_name, loop, at, blocks))
+        exported.launches.append(_launch(exported, own_name, loop, at, host))
     return exported

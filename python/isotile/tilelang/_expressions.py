@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _buffers, _tensors
 from ._functions import FUNCTIONS
-from ._lanes import Tile
+from ._lanes import Axis, Tile
 from ._scope import Scope
 from ._tir import callee, kind, tir
 
@@ -116,6 +116,8 @@ class Expressions(Scope):
             return self.reinterpret(self.evaluate(arguments[0]), self._type(e))
         if name == "launch_thread_idx":
             return self.constant(0) if self.has_one_thread else self.refuse(_THREAD_INDEX)
+        if name in ("any_of", "all_of"):
+            return self._test_run(name, arguments[0].args[0], self.evaluate(arguments[1]).known)
         if name in _ATOMICS:
             return self._atomic(_ATOMICS[name], "_ret_" in name, *arguments)
         if name in ("call_extern", "call_pure_extern"):
@@ -126,6 +128,20 @@ class Expressions(Scope):
         if has_rounding and (rounding := arguments.pop().value) != "rn":
             self.refuse(f'T.{name} with the rounding "{rounding}" is not supported')
         return self.cast(FUNCTIONS[name](self, *map(self.evaluate, arguments)), self._type(e))
+
+    def _test_run(self, name: str, first: Any, count: int | None) -> Tile:
+        """Of a whole buffer, or of a part of one row."""
+        shape = [getattr(extent, "value", 0) for extent in first.buffer.shape]
+        if self.axes or not count:
+            self.refuse(f"T.{name} needs a constant extent, and must be outside T.Parallel")
+        extents = shape if count == math.prod(shape) else [*(1 for _ in shape[1:]), count]
+        axes = [Axis(extent) for extent in extents]
+        pairs = zip(self.indices(first), axes, strict=True)
+        with self.only(axes=axes):
+            found = self.load(
+                first.buffer, [self.binary("add", i, self.positions(a)) for i, a in pairs]
+            )
+        return self.reduce("or" if name == "any_of" else "and", self.cast(found, "bool"), axes)
 
     def _atomic(self, name: str, gives_old: bool, pointer: Any, value: Any, *order: Any) -> Tile:
         if callee(pointer) != "access_ptr" or kind(target := pointer.args[0]) != "BufferLoad":

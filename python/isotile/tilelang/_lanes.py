@@ -144,6 +144,8 @@ class Lanes(Builder):
             spelled = repr(float(number))
             if math.isnan(number):
                 return self.cast(Tile(self.literal("f32", "0x7fc00000"), "float32"), dtype)
+            if element == "f8e5" and math.isinf(number):  # as a number it would saturate
+                spelled = "0x7c" if number > 0 else "0xfc"
             return Tile(self.literal(element, spelled), dtype)
         lowest, highest = limits(dtype)
         number = (int(number) - lowest) % (highest - lowest + 1) + lowest

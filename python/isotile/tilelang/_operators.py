@@ -248,28 +248,24 @@ def _im2col(s: Expressions, e: Any) -> None:
     _put(s, target, axes, value)
 
 
-def _reducers_fold(s: Expressions, buffer: Any) -> str:
-    return FOLDS[s.reducers[buffer.data]]
-
-
 def _start_reducer(s: Expressions, e: Any) -> None:
     target = _region(s, e.args[0])
-    identity = s.identity(_reducers_fold(s, target.buffer), str(target.buffer.dtype))
+    identity = s.identity(s.reducers[target.buffer.data], str(target.buffer.dtype))
     _fill_with(s, target, s.evaluate(e.args[1]) if len(e.args) > 1 else identity)
 
 
 def _update_reducer(s: Expressions, e: Any) -> None:
     target, value = e.args
-    s.update(_reducers_fold(s, target.buffer), target.buffer, s.indices(target), s.evaluate(value))
+    s.update(s.reducers[target.buffer.data], target.buffer, s.indices(target), s.evaluate(value))
 
 
 OPERATORS: dict[str, Callable[[Expressions, Any], None]] = {
     **dict.fromkeys(["copy", "async_copy", "ascend_copy", "finalize_reducer_v2"], _move),
     **{f"atomic{name}": functools.partial(_move, fold=name) for name in ("add", "max", "min")},
+    **dict.fromkeys(["gemm", "wgmma_gemm"], _gemm),
     "cummax": functools.partial(_scan, fold="max"),
     "cumsum": functools.partial(_scan, fold="add"),
     "fill": _fill,
-    "gemm": _gemm,
     "im2col": _im2col,
     "reduce": _reduce,
     "reducer_init": _start_reducer,

@@ -1,6 +1,7 @@
 """The statements of one T.Kernel."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,24 +12,31 @@ from ._dependences import find_conflict
 from ._expressions import Expressions
 from ._ir import Value
 from ._lanes import Tile, is_unsigned
-from ._operators import OPERATORS, perform
+from ._operators import FOLDS, OPERATORS, perform
 from ._source import place_of, place_of_span
-from ._tir import BREAKS, JUMPS, callee, changed_by, kind, nodes, tir, written
+from ._tir import BREAKS, JUMPS, callee, contribution, kind, nodes, tir, written
 
 # A program is one thread here, and finishes each statement before the next.
 IGNORED_CALLS = {
     *("assume", "tvm_storage_sync", "sync_warp", "fence_proxy_async", "pdl_sync", "pdl_trigger"),
     *("ptx_commit_group", "ptx_wait_group", "warpgroup_wait", "wait_wgmma", "warpgroup_arrive"),
     *("warpgroup_commit_batch", "warpgroup_fence_operand", "set_max_nreg", "no_set_max_nreg"),
-    *("annotate_producer_reg_dealloc", "annotate_consumer_reg_alloc", "prefetch_l1", "prefetch_l2"),
+    *(
+        "annotate_producer_reg_dealloc",
+        "annotate_consumer_reg_alloc",
+        "prefetch_l1",
+        "prefetch_l2",
+        "finalize_reducer",
+    ),
 }
 IGNORED_ATTRIBUTES = {
     *("threadblock_swizzle_pattern", "tl.min_blocks_per_sm", "tl.assume", "tl.ws_op_id"),
     *("tl.ws_pipeline_depth", "pragma_import_c", "tl.simtvf_scope", "tl.simdvf_scope"),
 }
+_VECTOR_CORES = "work for each vector core (T.Vector, T.MixedKernel) is not supported"
 _REFUSED_ATTRIBUTES = {
     "warp_specialize": "warp specialisation (T.ws) is not supported",
-    "thread_extent": "work for each vector core (T.Vector, T.MixedKernel) is not supported",
+    "thread_extent": _VECTOR_CORES,
 }
 _SCOPES = {
     *("shared", "shared.dyn", "local", "local.fragment", "local.var", "local.reducer"),
@@ -108,11 +116,13 @@ class Statements(Expressions):
     def _block(self, block: Any) -> None:
         if len(block.iter_vars) or len(block.match_buffers) or block.init is not None:
             self.refuse("a T.sblock with axes, matched buffers or an init is not supported")
+        outer = dict(self.safe_values)
         self.note_annotations(block.annotations)
         for buffer in block.alloc_buffers:
             if buffer.data not in self.variables:
                 self._allocate(buffer)
         self.run(block.body)
+        self.safe_values = outer
 
     def note_annotations(self, annotations: Any) -> None:
         if "code_block_source" in annotations:
@@ -121,8 +131,9 @@ class Statements(Expressions):
             counts = annotations["tl.launch_threads"]
             self.has_one_thread = all(getattr(n, "value", n) == 1 for n in counts)
         self.safe_values |= dict(annotations.get("safe_value_map", {}))
-        for data, details in annotations.get("reducer_info_v2", {}).items():
-            self.reducers[data] = str(details["op"])
+        for key in "reducer_info", "reducer_info_v2":
+            for data, details in annotations.get(key, {}).items():
+                self.reducers[data] = FOLDS[str(details["op"])]
 
     def _name_threads(self, variable: Any) -> None:
         """Only a use of the name is refused."""
@@ -159,11 +170,15 @@ class Statements(Expressions):
         def store(position: Tile | None) -> None:
             self.ramp = position
             value = self.evaluate(statement.value)
-            self.store(statement.buffer, self.indices(statement), value)
+            self.store(buffer, self.indices(statement), value)
             self.ramp = None
 
-        if (n_lanes := statement.value.dtype.lanes) > 1:
-            self.sweep(self.constant(n_lanes), [statement.buffer.data], store)
+        buffer = statement.buffer
+        if (added := contribution(statement, self.reducers)) is not None:
+            fold = self.reducers[buffer.data]
+            self.update(fold, buffer, self.indices(statement), self.evaluate(added))
+        elif (n_lanes := statement.value.dtype.lanes) > 1:
+            self.sweep(self.constant(n_lanes), [buffer.data], store)
         else:
             store(None)
 
@@ -241,7 +256,8 @@ class Statements(Expressions):
     def _for(self, loop: Any) -> None:
         if loop.kind == tir.ForKind.THREAD_BINDING:
             if not (tag := loop.thread_binding.thread_tag).startswith("threadIdx"):
-                self.refuse(f"a loop over {tag} inside T.Kernel is not supported")
+                other = f"a loop over {tag} inside T.Kernel is not supported"
+                self.refuse(_VECTOR_CORES if tag == "cthread" else other)
             self._name_threads(loop.loop_var)
             self.run(loop.body)
             return
@@ -268,7 +284,7 @@ class Statements(Expressions):
         self._in_lanes(loop, count, enter)
 
     def _check_parallel(self, loop: Any) -> None:
-        if write := find_conflict(loop, self.variables, self.private, self.place):
+        if write := find_conflict(self, loop):
             raise write.place.refusal(
                 f"an element of {write.buffer.name} that one iteration of T.Parallel writes may be "
                 f"used by another with a different {loop.loop_var.name}; use T.serial, a reduction "
@@ -284,13 +300,13 @@ class Statements(Expressions):
         sizes = [
             getattr(part.extent, "value", _MOST_FREE_LANES) for part in parts if _is_parallel(part)
         ]
-        changed = [b.data for b in map(changed_by, parts) if b is not None]
+        changed = written(loop)
         return (
-            self.n_lanes * count.known * functools.reduce(int.__mul__, sizes, 1) <= _MOST_FREE_LANES
+            self.n_lanes * count.known * math.prod(sizes) <= _MOST_FREE_LANES
             and (loop.kind == tir.ForKind.VECTORIZED or any(d in self.homes for d in changed))
-            and not any(data in self.private for data in changed)
+            and not any(data in self.private or data in self.reducers for data in changed)
             and not any(map(_keeps_order, parts))
-            and not find_conflict(loop, self.variables, self.private, self.place)
+            and not find_conflict(self, loop)
         )
 
     def _in_lanes(self, loop: Any, count: Tile, enter: Callable[[Tile], None]) -> None:
@@ -323,4 +339,4 @@ def _is_parallel(node: Any) -> bool:
 def _keeps_order(node: Any) -> bool:
     if kind(node) == "Evaluate":
         return callee(node.value) not in IGNORED_CALLS
-    return kind(node) in ("While", "AssertStmt") or callee(node).startswith("atomic")
+    return kind(node) in ("While", "AssertStmt") or callee(node) == "access_ptr"

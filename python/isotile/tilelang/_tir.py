@@ -1,5 +1,6 @@
 """Small questions about TIR's nodes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from tilelang import tvm
@@ -40,3 +41,15 @@ def changed_by(node: Any) -> Any:
 def written(statement: Any) -> list[Any]:
     """The data of the buffers that a statement may change. Views of a buffer share its data."""
     return list({b.data: None for b in map(changed_by, nodes(statement)) if b is not None})
+
+
+def contribution(store: Any, folds: Mapping[Any, str]) -> Any:
+    """The x of `r[i] += x` or `r[i] = T.max(r[i], x)`, if that is how the reducer r folds."""
+    value = store.value
+    if kind(value).lower() != folds.get(store.buffer.data):
+        return None
+    for own, other in (value.a, value.b), (value.b, value.a):
+        is_same = kind(own) == "BufferLoad" and own.buffer.same_as(store.buffer)
+        if is_same and all(map(tir.analysis.expr_deep_equal, own.indices, store.indices)):
+            return other
+    return None
