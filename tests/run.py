@@ -23,7 +23,7 @@ CLUSTER_THREADS = [
 SLOW_ON_DEVICES = ["real_model", "is_enough", "verify_finds", "each_sparse_architecture"]
 
 # Each has a process of its own. The PyTorch device changes all of torch in its process.
-APART = ["triton", "torch_device"]
+APART = ["triton", "torch_device", "tilelang"]
 
 # A build, its C tests, and its Python tests, which reach the code through programs. The longest
 # jobs come first, so that the cores end together.
