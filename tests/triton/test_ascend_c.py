@@ -141,14 +141,19 @@ def test_an_infinite_start_of_a_product_is_refused_unless_reassociated(folder):
 
 
 class ByHand:
-    """One of the pipe programs in tests/tile/data."""
+    """One of the pipe programs in tests/tile/data, perhaps with some replacements."""
 
-    def __init__(self, name, folder):
-        self.program, self.folder = PipeProgram.open(DATA / name), folder
-        self.source = emit((DATA / name).read_bytes(), Settings("", "scalar"), name)
+    def __init__(self, name, folder, edits=()):
+        text = (DATA / name).read_text()
+        for old, new in edits:
+            text = re.sub(old, new, text, flags=re.DOTALL)
+        self.program, self.folder = PipeProgram(text), folder
+        self.source = emit(text.encode(), Settings("", "scalar"), name)
         self.sizes, self.last = {
             "exp.pipe": ([1280], 5),
             "compiled.pipe": ([64], 37),
+            "rarities.pipe": ([128, 64, 256], 3),
+            "windows.pipe": ([200, 512], 3),
             "product-950.pipe": ([17 * 80, 80 * 32, 17 * 32], 5),
         }[name]
         self.wanted = self.run()
@@ -184,6 +189,23 @@ def test_a_written_program_keeps_its_bits_and_needs_each_of_its_flags(name, fold
     for left_out.value in range(1, len(flags) + 1):  # noqa: B020
         with pytest.raises(FindingError, match=r"kernel\.cpp:\d+"):
             by_hand.agrees(source)
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_reversed_and_overlapping_windows_keep_their_bits(chip, folder):
+    by_hand = ByHand("windows.pipe", folder, [("ascend-a2", chip)])
+    assert by_hand.agrees(by_hand.source)
+
+
+def test_the_rarer_forms_keep_their_bits_as_far_as_there_are_calls(folder):
+    edits = [
+        (r"while \{.*?idle\s*\}", ""),
+        (r"%narrow: f16.*?%narrow, i64 32, i64 2", "store_block %out, true, %kept, i64 64, i64 4"),
+        (r"if %is_number.*<compare>", "S store %y, %is_number, %total"),
+        (r"S %total", "barrier <ALL>\n S %total"),
+    ]
+    by_hand = ByHand("rarities.pipe", folder, edits)
+    assert by_hand.agrees(by_hand.source)
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,7 @@ static const char *axis_of(struct emitter *e, const struct box *box, size_t axis
 static void move_matrix(struct emitter *e, const struct box *box) {
     const struct place *tile = &box->tile;
     int64_t size = (int64_t)stored_element_bytes(tile->type.element), extents[2], strides[2];
+    int64_t lowest = 0;
     bool is_aligned = tile->alignment == UB_BLOCK;
     for (size_t axis = 0; axis < tile->type.shape->rank; axis++)
         is_aligned &= axis == box->inner[1] ? tile->strides[axis] == 1
@@ -55,7 +56,9 @@ static void move_matrix(struct emitter *e, const struct box *box) {
     for (size_t i = 0; i < 2; i++) {
         extents[i] = box->inner[i] == SIZE_MAX ? 1 : tile->type.shape->dims[box->inner[i]];
         strides[i] = box->inner[i] == SIZE_MAX ? (int64_t)i : tile->strides[box->inner[i]];
+        lowest += strides[i] < 0 ? strides[i] * (extents[i] - 1) : 0;
     }
+    is_aligned &= lowest == 0;
     /* A load writes whole blocks. */
     is_aligned &= !box->is_load || extents[1] * size % UB_BLOCK == 0 || tile->is_whole;
     const char *rows = axis_of(e, box, box->inner[0]), *fill = "";
@@ -66,7 +69,9 @@ static void move_matrix(struct emitter *e, const struct box *box) {
              box->is_load ? "load" : "store", is_aligned ? "tile" : "elements",
              asc_stored_type(e, tile->type.element), extents[0], extents[1], strides[0],
              is_aligned ? "" : asc_text(e, ", %" PRId64, strides[1]),
-             asc_offset(e, TILE_UB, tile->first, box->start), asc_bare(e, box->base),
+             asc_offset(e, TILE_UB, tile->first,
+                        asc_sum(e, box->start, asc_text(e, "%" PRId64, lowest))),
+             asc_bare(e, box->base),
              box->is_inside ? asc_text(e, "%s ? Axis%s : Axis{}", box->is_inside, rows) : rows,
              axis_of(e, box, box->inner[1]), fill);
 }

@@ -9,7 +9,8 @@ static const char *in_ub(struct emitter *e, const struct place *place, const cha
     const struct tile_shape *shape = place->type.shape;
     const char *first = asc_pass_place(e, place);
     *at = asc_position(e, index, shape->rank, shape->dims, place->strides);
-    return e->is_950 || place->space == TILE_GM ? asc_sum(e, first, *at) : first;
+    return e->is_950 || place->space == TILE_GM ? asc_sum(e, first, *at)
+                                                : asc_tensor_of(e, first, at);
 }
 
 static const char *read_gm(struct emitter *e, enum tile_element element, const char *address) {
@@ -155,7 +156,7 @@ static const char *make_element(struct scope *s, const struct tile_value *value,
                                  asc_signed(e, op->operands[1], operand(s, op, 1, index)),
                                  op->operands[0]->type.shape->count)));
     case TILE_IOTA:
-        return asc_text(e, "%s(%s)", asc_value_type(e, element), laid_out(s, op, index));
+        return asc_text(e, "uint32_t(%s)", laid_out(s, op, index));
     case TILE_LOAD:
         return asc_define(e, element, load(s, op, index));
     case TILE_ATOMIC:

@@ -159,6 +159,10 @@ struct place asc_cell(struct emitter *e, enum tile_element element);
 /* Workspace for a tile on its way into the cube core, or out of it. */
 struct place asc_stage(struct emitter *e, struct tile_type type, bool is_outward);
 
+/* A LocalTensor takes no negative index. So this gives the one that `first` is a part of, and has
+ * the index count from there. */
+const char *asc_tensor_of(struct emitter *e, const char *first, const char **index);
+
 /* `first`, moved on by some elements. */
 const char *asc_offset(struct emitter *e, enum tile_space space, const char *first,
                        const char *n_elements);

@@ -152,11 +152,20 @@ static const char *slot_start(struct emitter *e, const struct tile_value *window
                       (int64_t)(slot_on_chip(buffer) / stored_element_bytes(window->type.element)));
 }
 
+const char *asc_tensor_of(struct emitter *e, const char *first, const char **index) {
+    const char *bracket = strchr(first, '[');
+    if (!bracket)
+        return first;
+    *index = asc_sum(e, tile_copy_text(e->program, bracket + 1, strlen(bracket) - 2), *index);
+    return tile_copy_text(e->program, first, (size_t)(bracket - first));
+}
+
 const char *asc_offset(struct emitter *e, enum tile_space space, const char *first,
                        const char *n_elements) {
     if (space != TILE_UB || e->is_950 || strcmp(n_elements, "0") == 0)
         return asc_sum(e, first, n_elements);
-    return asc_text(e, "%s[%s]", first, n_elements);
+    const char *tensor = asc_tensor_of(e, first, &n_elements);
+    return asc_text(e, "%s[%s]", tensor, n_elements);
 }
 
 static struct place dense_place(const char *first, const char *name, enum tile_space space,

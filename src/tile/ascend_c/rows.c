@@ -5,6 +5,7 @@ const char *asc_position(struct emitter *e, const char *index, size_t rank, cons
                          const int64_t *strides) {
     const char *sum = "0";
     size_t count = 1, inner = 1;
+    bool may_be_negative = false;
     for (size_t axis = 0; axis < rank; axis++)
         count *= (size_t)dims[axis];
     if (strcmp(index, "0") == 0)
@@ -18,10 +19,10 @@ const char *asc_position(struct emitter *e, const char *index, size_t rank, cons
         const char *term = inner > 1 ? asc_text(e, "%s / %zu", index, inner) : index;
         inner *= (size_t)extent;
         term = inner < count ? asc_text(e, "%s %% %zu", term, (size_t)extent) : term;
-        term = stride < 0 ? asc_text(e, "int32_t(%s)", term) : term;
+        may_be_negative |= stride < 0;
         sum = asc_sum(e, asc_scaled(e, term, stride), sum);
     }
-    return sum;
+    return may_be_negative ? asc_text(e, "int32_t(%s)", sum) : sum;
 }
 
 struct rows asc_whole_row(const struct tile_shape *shape) {

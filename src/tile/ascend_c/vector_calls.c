@@ -111,8 +111,10 @@ static const char *operand_in(const struct work *w, size_t i, const char *row) {
     if (!place->first)
         return asc_as_stored(w->e, w->op->operands[i]);
     const char *start = asc_row_start(w->e, &w->rows, place->strides, row);
-    return w->is_number[i] ? asc_text(w->e, "%s.GetValue(%s)", place->first, start)
-                           : asc_offset(w->e, TILE_UB, place->first, start);
+    if (!w->is_number[i])
+        return asc_offset(w->e, TILE_UB, place->first, start);
+    const char *tensor = asc_tensor_of(w->e, place->first, &start);
+    return asc_text(w->e, "%s.GetValue(%s)", tensor, start);
 }
 
 static void call(const struct work *w, const char *name, const char *to, const char *a,

@@ -56,8 +56,16 @@ template <class T> __aicore__ inline uint32_t pattern_of(T value) {
                                                             : 1);
 }
 
+//: index_in
+// Where an element is in a tile with the strides PITCH and STEP, counted from its lowest address.
+template <int ROWS, int COLUMNS, int PITCH, int STEP>
+__aicore__ inline int64_t index_in(int64_t row, int64_t column) {
+    return (PITCH < 0 ? row - (ROWS - 1) : row) * PITCH +
+           (STEP < 0 ? column - (COLUMNS - 1) : column) * STEP;
+}
+
 //: load_elements
-// The slow way: the scalar unit stands in for MTE2. PITCH and STEP are the tile's strides.
+// The slow way: the scalar unit stands in for MTE2.
 template <class T, int ROWS, int COLUMNS, int PITCH, int STEP>
 __aicore__ inline void load_elements(Ub<T> tile, uint64_t base, Axis rows, Axis columns, T fill) {
     const Box<T, ROWS, COLUMNS> box(base, rows, columns);
@@ -65,7 +73,7 @@ __aicore__ inline void load_elements(Ub<T> tile, uint64_t base, Axis rows, Axis 
     for (int64_t row = 0; row < ROWS; row++) {
         for (int64_t column = 0; column < COLUMNS; column++) {
             const bool is_inside = holds(rows, row) && holds(columns, column);
-            ub_write<T>(tile, row * PITCH + column * STEP,
+            ub_write<T>(tile, index_in<ROWS, COLUMNS, PITCH, STEP>(row, column),
                         is_inside ? gm_read<T>(box.address(row, column)) : fill);
         }
     }
@@ -100,14 +108,15 @@ __aicore__ inline void load_tile(Ub<T> tile, uint64_t base, Axis rows, Axis colu
 }
 
 //: store_elements
-// The slow way: the scalar unit stands in for MTE3. PITCH and STEP are the tile's strides.
+// The slow way: the scalar unit stands in for MTE3.
 template <class T, int ROWS, int COLUMNS, int PITCH, int STEP>
 __aicore__ inline void store_elements(Ub<T> tile, uint64_t base, Axis rows, Axis columns) {
     const Box<T, ROWS, COLUMNS> box(base, rows, columns);
     HAND_OVER(MTE3, S);
     for (int64_t row = box.rows.begin; row < box.rows.end; row++)
         for (int64_t column = box.columns.begin; column < box.columns.end; column++)
-            gm_write<T>(box.address(row, column), ub_read<T>(tile, row * PITCH + column * STEP));
+            gm_write<T>(box.address(row, column),
+                        ub_read<T>(tile, index_in<ROWS, COLUMNS, PITCH, STEP>(row, column)));
     HAND_OVER(S, MTE3);
 }
 
