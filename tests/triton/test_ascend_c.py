@@ -217,6 +217,8 @@ def test_the_rarer_forms_keep_their_bits_as_far_as_there_are_calls(folder):
         ("exp.pipe", r"AscendC::Exp\((.*), 256\)", r"AscendC::Exp(\1, 255)", None),
         ("product-950.pipe", r".*PIPE_MTE1, PIPE_M,.*", "", "(race|unwritten read).*asc_mmad"),
         ("product-950.pipe", r"(asc_mmad\(l0c_.*) 32, 16, 32,", r"\1 32, 8, 32,", None),
+        ("compiled.pipe", r"asc_vf_call<(work\d+)>", r"\1", "illegal.*only asc_vf_call"),
+        ("compiled.pipe", r"PIPE_MTE3", "PIPE_FIX", "illegal.*lacks that pipe"),
         ("product-950.pipe", r"PIPE_FIX, 16", "PIPE_FIX, 17", "deadlock.*vector core 1"),
         ("product-950.pipe", r"\(__cc__ float \*\)0", "(__cc__ float *)261120", "overflow"),
     ],
