@@ -54,7 +54,7 @@ lint:
 
 format:
 	@scripts/setup.sh test "$(VENV)"
-	find include src emulator tests bench examples -regex '.*\.\(c\|h\|cu\|cuh\)' -exec clang-format -i {} +
+	find include src emulator tests bench examples -regex '.*\.\(c\|cpp\|h\|cu\|cuh\)' -exec clang-format -i {} +
 	clang-format -i python/isotile/torch/shim/*
 	"$(PYTHON)" -m ruff format .
 

@@ -1017,6 +1017,7 @@ ISOTILE_API void isotile_simulation_close(isotile_simulation *simulation);
 typedef struct isotile_core isotile_core;
 
 typedef struct isotile_core_info {
+    size_t size;
     isotile_core *core;
     const isotile_launch_args *args;
     uint64_t workspace; /* its address in GM */
@@ -1077,6 +1078,7 @@ enum {
 };
 
 typedef struct isotile_call {
+    size_t size;
     const char *name, *file; /* must last as long as the launch */
     uint32_t line, flags;
     isotile_call_kind kind;

@@ -5,6 +5,7 @@
 #include "tile/sim/simulate.h"
 
 #include <math.h>
+#include <string.h>
 
 isotile_status isotile_source_simulate(const isotile_source_kernel *given_kernel,
                                        const isotile_launch_args *given_args,
@@ -30,8 +31,10 @@ isotile_status isotile_source_simulate(const isotile_source_kernel *given_kernel
     return status;
 }
 
-void isotile_core_issue(isotile_core *core, const isotile_call *call) {
-    sim_core_issue(core, call);
+void isotile_core_issue(isotile_core *core, const isotile_call *given) {
+    isotile_call call = {0};
+    memcpy(&call, given, min_size(sizeof call, given->size));
+    sim_core_issue(core, &call);
 }
 
 void *isotile_core_reach(isotile_core *core, isotile_memory memory, uint64_t address,

@@ -46,9 +46,10 @@ static void end_turn(isotile_core *runner) {
 static void run_kernel(isotile_core *runner) {
     const struct machine *m = runner->m;
     await_turn(runner);
-    m->request->source->run(&(isotile_core_info){
-        runner, m->request->args, (uintptr_t)m->workspace, (uint32_t)runner->core->share,
-        (uint32_t)sim_count_blocks(m), (uint32_t)runner->core->kind});
+    m->request->source->run(
+        &(isotile_core_info){sizeof(isotile_core_info), runner, m->request->args,
+                             (uintptr_t)m->workspace, (uint32_t)runner->core->share,
+                             (uint32_t)sim_count_blocks(m), (uint32_t)runner->core->kind});
 }
 
 static void *run_thread(void *context) {

@@ -91,7 +91,8 @@ void issue(const char *name, Site site, pipe_t pipe, uint32_t flags, const Work 
         (*static_cast<const Work *>(data))();
         worker = nullptr;
     };
-    submit({name,
+    submit({sizeof(isotile_call),
+            name,
             nullptr,
             0,
             flags,
@@ -108,8 +109,8 @@ void issue(const char *name, Site site, pipe_t pipe, uint32_t flags, const Work 
 
 inline void order(const char *name, Site site, isotile_call_kind kind, pipe_t pipe, int other = 0,
                   uint32_t id = 0, uint32_t flags = 0) {
-    submit({name, nullptr, 0, flags, kind, isotile_pipe(pipe), isotile_pipe(other), id, 0, nullptr,
-            nullptr, 0},
+    submit({sizeof(isotile_call), name, nullptr, 0, flags, kind, isotile_pipe(pipe),
+            isotile_pipe(other), id, 0, nullptr, nullptr, 0},
            site);
 }
 
