@@ -99,11 +99,20 @@ def greatest(
 ) -> Any:
     s, rest = _semantic, [axis, return_indices, return_indices_tie_break_left, keep_dims]
     result = _generator.call_JitFunction(standard.max, [input, *rest], {})
-    if not plain(propagate_nan) or plain(return_indices) or not input.dtype.is_floating():
+    asked = plain(propagate_nan)
+    if not asked or asked == core.PropagateNan.NONE or not input.dtype.is_floating():
         return result
     is_nan = s.cast(s.not_equal(input, input), core.int32)
-    has_nan = _generator.call_JitFunction(standard.max, [is_nan, *rest], {})
-    return s.where(s.not_equal(has_nan, 0), s.make_scalar(math.nan, result.dtype), result)
+    found = _generator.call_JitFunction(standard.max, [is_nan, *rest], {})
+    if not plain(return_indices):
+        return s.where(s.not_equal(found, 0), s.make_scalar(math.nan, result.dtype), result)
+    has_nan, nan = s.not_equal(found[0], 0), s.make_scalar(math.nan, result[0].dtype)
+    return core.tuple([s.where(has_nan, nan, result[0]), s.where(has_nan, found[1], result[1])])
+
+
+def _ordered(s: Any, bits: Any) -> Any:
+    """Between the bits of floats and signed integers in the same order, in both directions."""
+    return s.where(s.less_than(bits, 0), s.xor_(bits, bits.dtype.get_int_max_value()), bits)
 
 
 @builtin
@@ -113,14 +122,16 @@ def sort(
     axis = axis_of("sort", ptr, -1 if plain(dim) is None else dim)
     if axis != len(ptr.shape) - 1:
         raise ValueError(f"sort works along the last axis, and not along axis {axis}")
-    dtype, descending = ptr.dtype, bool(plain(descending))
-    if dtype.is_floating():
-        last = -math.inf if descending else math.inf
-    else:
-        last = dtype.get_int_min_value() if descending else dtype.get_int_max_value()
-    whole = with_padding(filled(_semantic, ptr, last, [axis]))
+    s, keys, dtype, descending = _semantic, ptr, ptr.dtype, bool(plain(descending))
+    if ptr.dtype.is_floating():  # Triton's network loses elements where it compares with a NaN
+        dtype = core.get_int_dtype(dtype.primitive_bitwidth, signed=True)
+        greatest_key = s.make_scalar(dtype.get_int_max_value(), dtype)
+        keys = s.where(s.not_equal(ptr, ptr), greatest_key, _ordered(s, s.bitcast(ptr, dtype)))
+    last = dtype.get_int_min_value() if descending else dtype.get_int_max_value()
+    whole = with_padding(filled(s, keys, last, [axis]))
     result = _generator.call_JitFunction(standard.sort, [whole], {"descending": descending})
-    return seen_as(result, shape_of(ptr))
+    result = seen_as(result, shape_of(ptr))
+    return s.bitcast(_ordered(s, result), ptr.dtype) if ptr.dtype.is_floating() else result
 
 
 @builtin
