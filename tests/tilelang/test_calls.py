@@ -11,6 +11,7 @@ import pytest
 import tilelang
 import tilelang.language as T
 import torch
+from tilelang.autotuner import set_autotune_inputs
 
 from isotile import ArgumentTypeError, FindingError, InvalidArgumentError, KernelAssertionError
 from isotile.tilelang import Kernel, PipeProgram, settings, simulations
@@ -110,15 +111,39 @@ def test_eager_function_with_two_kernels_strides_and_scalars(everywhere):
         _ = centre.compile(x).asm
 
 
-def test_autotune_takes_the_first_configuration():
-    @tilelang.autotune(configs=[{"tile": 32}, {"tile": 128}])
+def test_autotune_takes_the_least_modelled_time_that_fits():
+    @tilelang.autotune(configs=[{"tile": 1 << 25}, {"tile": 8}, {"tile": 512}, {"tile": 32}])
     @tilelang.jit(out_idx=-1)
     def tuned(n_stages, tile=64):
         return doubling(n_stages, tile)
 
-    x = torch.randn(70)
-    assert torch.equal(tuned(2)(x), x * 2)
-    assert "f32[32]" in tuned(2).asm["source"] and "f32[16]" in tuned(2, tile=16).asm["source"]
+    x = torch.randn(1000)
+    with settings(target="ascend-a2"), simulations() as runs:
+        with set_autotune_inputs(x):
+            kernel = tuned(2)
+        assert tuned(2) is kernel and len(runs) == 3 and kernel.config == {"tile": 512}
+        assert kernel.latency * 1000 == pytest.approx(min(run.microseconds for run in runs))
+        assert torch.equal(kernel(x), x * 2) and "f32[16]" in tuned(2, tile=16).asm["source"]
+        with pytest.warns(UserWarning, match="takes the first configuration that fits"):
+            assert tuned(1).config == {"tile": 8}
+
+
+def test_autotune_keeps_the_arguments_and_drops_what_is_wrong():
+    @tilelang.autotune(configs=[{"count": 4}, {"count": 8}], ref_prog=torch.neg)
+    @tilelang.jit
+    def negate(x, count=1):
+        x: T.Tensor((8,), "float32")
+        out = T.empty((8,), "float32")
+        with T.Kernel(1):
+            T.clear(out)
+            for i in T.serial(count):
+                out[i] = -x[i]
+                x[i] += 1
+        return out
+
+    x = torch.ones(8)
+    with settings(target="interpreter"):
+        assert negate(x).tolist() == [-1] * 8 and x.tolist() == [2] * 8
 
 
 def test_tilelangs_profiler_checks_a_kernel():
@@ -138,8 +163,9 @@ def test_tilelangs_profiler_checks_a_kernel():
 
 def test_assertions_and_prints(capsys):
     @T.prim_func
-    def kernel(x: T.Tensor((3,), "int32"), n: T.int32):
+    def kernel(x: T.Tensor((3,), "int32"), n: T.int32, scale: T.float32):
         assert n < 9, "too many"
+        assert scale > 0, "no scale"
         with T.Kernel(1):
             T.print(x[0] + n, 'su"m')
             for i in T.Parallel(3):
@@ -147,12 +173,14 @@ def test_assertions_and_prints(capsys):
 
     compiled = Kernel(kernel)
     with settings(target="interpreter"):
-        compiled(torch.tensor([1, 2, 3]).int(), 4)
+        compiled(torch.tensor([1, 2, 3]).int(), 4, 1.0)
         assert capsys.readouterr().out.endswith('su"m: 5\n')
         with pytest.raises(KernelAssertionError, match=r"(?s)test_calls.py:\d+.*not positive"):
-            compiled(torch.tensor([1, 0, 3]).int(), 4)
+            compiled(torch.tensor([1, 0, 3]).int(), 4, 1.0)
         with pytest.raises(KernelAssertionError, match="too many"):
-            compiled(torch.tensor([1, 2, 3]).int(), 9)
+            compiled(torch.tensor([1, 2, 3]).int(), 9, 1.0)
+        with pytest.raises(KernelAssertionError, match="no scale"):
+            compiled(torch.tensor([1, 2, 3]).int(), 4, 0.0)
 
 
 @pytest.mark.parametrize(
@@ -164,6 +192,7 @@ def test_assertions_and_prints(capsys):
         ([torch.ones(4), torch.ones(5)], InvalidArgumentError, r"out must have the shape \[4\]"),
         ([torch.ones(2, 2), torch.ones(4)], InvalidArgumentError, r"x must have the shape \[n\]"),
         ([torch.ones(8)[::2], torch.ones(4)], InvalidArgumentError, "x must have the strides"),
+        ([torch.ones(4)._neg_view(), torch.ones(4)], InvalidArgumentError, "x does not hold its"),
         ([torch.ones(4, device="meta"), torch.ones(4)], InvalidArgumentError, "x is on the device"),
     ],
 )

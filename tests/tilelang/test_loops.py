@@ -6,7 +6,7 @@ import tilelang.language as T
 import torch
 from torch.testing import assert_close
 
-from isotile.tilelang import Kernel
+from isotile.tilelang import Kernel, settings
 
 
 def test_parallel_broadcasts_gathers_and_guards(everywhere):
@@ -264,3 +264,25 @@ def test_constant_tile_with_a_zero_tail_is_stored_whole(everywhere):
 
     got = everywhere(Kernel(kernel), torch.full((16,), 9).int())
     assert got.tolist() == [0, 9, 1, 9, 2] + [9] * 11
+
+
+def test_serial_loop_keeps_an_order_that_is_hard_to_see():
+    @T.prim_func
+    def kernel(x: T.Tensor((3, 8), "int32"), out: T.Tensor((3, 8), "int32")):
+        with T.Kernel(1, threads=1):
+            tile = T.alloc_shared((3, 8), "int32")
+            T.clear(tile)
+            for i in T.serial(8):
+                tile[0, -1 - i] = tile[0, i] + 1
+            for i in T.serial(7):
+                if T.cast(i, "uint32") - T.uint32(9) > T.uint32(100):
+                    tile[1, i + 1] = tile[1, i] + 1
+            for i in T.serial(7):
+                tile[2, i] = x[2, i] + 1
+                out[2, i + 1] = tile[2, i]
+            T.copy(tile[0:2, :], out[0:2, :])
+
+    both = torch.zeros(3, 8, dtype=torch.int32)
+    with settings(target="interpreter"):
+        Kernel(kernel)(both, both)
+    assert both.tolist() == [[2, 2, 2, 2, 1, 1, 1, 1], [*range(8)], [*range(8)]]

@@ -254,3 +254,29 @@ def test_safe_value_holds_within_its_block(everywhere):
             out[1] = x[1]
 
     assert everywhere(Kernel(kernel, -1), torch.ones(1).int()).tolist() == [7, 0]
+
+
+def test_long_copy_within_a_tensor_may_overlap(everywhere):
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def shift(source: T.int32, target: T.int32, x: T.Tensor((n,), "float32")):
+        with T.Kernel(1):
+            T.copy(x[source : source + n - 5], x[target : target + n - 5])
+
+    kernel, x = Kernel(shift), torch.arange(300.0)
+    assert torch.equal(everywhere(kernel, 0, 5, x), torch.cat([x[:5], x[:-5]]))
+    assert torch.equal(everywhere(kernel, 5, 0, x), torch.cat([x[5:], x[-5:]]))
+
+
+def test_padding_does_not_show_in_a_maximum_of_nans(everywhere):
+    @T.prim_func
+    def peaks(x: T.Tensor((2, 3), "float32"), out: T.Tensor((2,), "float32")):
+        with T.Kernel(1):
+            tile, peak = T.alloc_fragment((2, 3), "float32"), T.alloc_fragment((2,), "float32")
+            T.copy(x, tile)
+            T.reduce_max(tile, peak)
+            T.copy(peak, out)
+
+    out = everywhere(Kernel(peaks, 1), torch.tensor([[torch.nan] * 3, [-2, torch.nan, -3]]))
+    assert out[0].isnan() and out[1] == -2

@@ -35,6 +35,32 @@ def thread_loop(x, tile):
 
 
 @refused("an element of tile that one iteration of T.Parallel writes")
+def mirror_from_the_end(x, tile):
+    for i in T.Parallel(16):
+        tile[0, -1 - i] = tile[0, i]  # here
+
+
+@refused("a slice of x with only one end counted from the back")
+def slice_from_the_back(x, tile):
+    T.fill(x[0, -3:], 1)  # here
+
+
+@refused("a slice of x with only one end counted from the back")
+def slice_to_the_back(x, tile):
+    T.fill(x[0, 1:-1], 1)  # here
+
+
+@refused("int32 has no infinity")
+def integer_infinity(x, tile):
+    x[0, 0] = T.cast(x[0, 1], "int32") < T.infinity("int32")  # here
+
+
+@refused("a sum or difference of booleans")
+def boolean_sum(x, tile):
+    x[0, 0] = (x[0, 1] > 0) + (x[0, 2] > 0)  # here
+
+
+@refused("an element of tile that one iteration of T.Parallel writes")
 def neighbour(x, tile):
     for i in T.Parallel(15):
         tile[0, i + 1] = tile[0, i]  # here

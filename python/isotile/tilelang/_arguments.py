@@ -1,6 +1,7 @@
 """A call's tensors against the shapes that the function declares, and its results."""
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -63,12 +64,18 @@ class Binder:
                 raise ArgumentTypeError(
                     f"{self._blame(self._inputs[i])} must be a tensor, not {type(value).__name__}"
                 )
+            if value.layout != torch.strided or value.is_neg():
+                raise InvalidArgumentError(
+                    f"{self._blame(self._inputs[i])} does not hold its elements plainly; use "
+                    f"{'.resolve_neg()' if value.is_neg() else '.to_dense()'}"
+                )
             return tuple(value.shape), value.stride(), value.dtype
-        if self._is_integer[i] and not hasattr(value, "__index__"):
+        try:
+            return int(operator.index(value)) if self._is_integer[i] else None
+        except TypeError:
             raise ArgumentTypeError(
                 f"{self._blame(self._inputs[i])} must be an integer, not {type(value).__name__}"
-            )
-        return int(value) if self._is_integer[i] else None
+            ) from None
 
     def _make_plan(self, outlines: tuple[Any, ...]) -> Plan:
         exported, known = self._exported, _Known(self._exported.name)

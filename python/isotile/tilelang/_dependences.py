@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import z3
 
 from ._expressions import Expressions
-from ._lanes import Tile, is_integer
+from ._lanes import Tile, is_integer, is_unsigned
 from ._source import Place, place_of
 from ._tir import callee, changed_by, contribution, kind, tir, written
 
@@ -32,6 +32,14 @@ _COMPARISONS = {
     name: getattr(operator, name.lower()) for name in ("EQ", "NE", "LT", "LE", "GT", "GE")
 }
 _DIVISIONS = {"FloorDiv": operator.truediv, "FloorMod": operator.mod}
+
+
+def _wrapped(term: Any, dtype: Any) -> Any:
+    """Signed integers of 32 bits or more are taken not to overflow, as in C."""
+    span, has_sign = 1 << dtype.bits, not is_unsigned(str(dtype))
+    if has_sign and dtype.bits >= 32:
+        return term
+    return (term + span // 2) % span - span // 2 if has_sign else term % span
 
 
 class Access(NamedTuple):
@@ -63,19 +71,25 @@ class _Iteration:
         self._is_opaque = True
         return self._problem.unknown(name, operands)
 
+    def _from_end(self, index: Any, extent: Any) -> Any:
+        """Only an index that is certainly negative counts from the end. A serial loop can afford
+        to assume that all do, since a false conflict only leaves it serial."""
+        if not self._problem.is_parallel:
+            return z3.If(index < 0, index + self._term(extent), index)
+        is_certain = not self._problem.is_possible(*self._guards, index >= 0)
+        return index + self._term(extent) if is_certain else index
+
     def _access(self, node: Any, role: str, extents: Any = (), value: Any = None) -> list[Any]:
         was_opaque, self._is_opaque = self._is_opaque, False
         indices = [self._term(index) for index in node.indices]
         is_opaque, self._is_opaque = self._is_opaque, was_opaque
-        for d, extent in enumerate(extents):
-            indices[d] = self._fresh(indices[d], self._term(extent))
-        for d, index in enumerate(node.indices):
-            if kind(index) == "IntImm" and index.value < 0:
-                indices[d] += self._term(node.buffer.shape[d])
         if node.buffer.data in self._problem.shared:
+            reached = list(map(self._from_end, indices, node.buffer.shape))
+            for d, extent in enumerate(extents):
+                reached[d] = self._fresh(reached[d], self._term(extent))
             guards = list(self._guards)
             self.accesses.append(
-                Access(node.buffer, indices, guards, role, value, is_opaque, self._place)
+                Access(node.buffer, reached, guards, role, value, is_opaque, self._place)
             )
         return indices
 
@@ -130,13 +144,13 @@ class _Iteration:
         if name == "Mul" and not any(z3.is_int_value(term) for term in terms):
             self._is_opaque = True
         if name in _ARITHMETIC:
-            return _ARITHMETIC[name](*terms)
+            return _wrapped(_ARITHMETIC[name](*terms), e.dtype)
         if name in _COMPARISONS or name == "Not":
             return z3.If(terms[0] == 0 if name == "Not" else _COMPARISONS[name](*terms), 1, 0)
         if name in _DIVISIONS and z3.is_int_value(terms[1]) and terms[1].as_long() > 0:
             return _DIVISIONS[name](*terms)
         if name == "Broadcast" or (name == "Cast" and e.dtype.bits >= 32):
-            return terms[0]
+            return terms[0] if name == "Broadcast" else _wrapped(terms[0], e.dtype)
         return self._unknown((name, str(e.dtype)), terms)
 
     def _bind(self, variable: Any, e: Any) -> None:
@@ -180,9 +194,14 @@ class _Problem:
         self.context = z3.Context()
         self.written = set(written(loop))
         self.shared = {data for data in self.written if data not in s.private}
-        self.facts: list[Any] = []
+        self.is_parallel = loop.kind == tir.ForKind.PARALLEL
+        self.solver = z3.SimpleSolver(ctx=self.context)
+        self.solver.set("rlimit", _EFFORT)
         self.variables, self.reducers = s.variables, s.reducers
         self._numbers: dict[object, int] = {}
+
+    def is_possible(self, *clauses: Any) -> bool:
+        return bool(self.solver.check(*clauses) != z3.unsat)
 
     def unknown(self, name: object, operands: list[Any]) -> Any:
         number = self._numbers.setdefault((name, len(operands)), len(self._numbers))
@@ -195,7 +214,7 @@ class _Problem:
         if isinstance(tile, Tile) and tile.bounds:
             if tile.known is not None:
                 return z3.IntVal(tile.known, self.context)
-            self.facts += [tile.bounds[0] <= term, term <= tile.bounds[1]]
+            self.solver.add(tile.bounds[0] <= term, term <= tile.bounds[1])
         return term
 
 
@@ -212,9 +231,7 @@ def find_conflict(s: Expressions, loop: Any) -> Access | None:
     stores do not collide where their indices are only known at run time, as in a scatter."""
     problem = _Problem(s, loop)
     one, other = _Iteration(problem, loop, s.place), _Iteration(problem, loop, s.place)
-    solver = z3.SimpleSolver(ctx=problem.context)
-    solver.set("rlimit", _EFFORT)
-    solver.add(one.counter != other.counter, *problem.facts)
+    problem.solver.add(one.counter != other.counter)
     for a, b in itertools.product(one.accesses, other.accesses):
         if a.role == "read" or not a.buffer.data.same_as(b.buffer.data):
             continue
@@ -222,7 +239,7 @@ def find_conflict(s: Expressions, loop: Any) -> Access | None:
             continue
         clauses = [*a.guards, *b.guards]
         if a.role == b.role:
-            if loop.kind == tir.ForKind.PARALLEL and (a.is_opaque or b.is_opaque):
+            if problem.is_parallel and (a.is_opaque or b.is_opaque):
                 continue
             if a.value is not None and b.value is not None:
                 clauses.append(a.value != b.value)
@@ -233,6 +250,6 @@ def find_conflict(s: Expressions, loop: Any) -> Access | None:
             clauses += [i == j for i, j in pairs]
         elif a.buffer.dtype == b.buffer.dtype and a.buffer.scope() != "global":
             clauses.append(_flat(problem, a) == _flat(problem, b))
-        if solver.check(*clauses) != z3.unsat:
+        if problem.is_possible(*clauses):
             return a
     return None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .._errors import ArgumentTypeError
 from ._ir import Value, text_of
-from ._lanes import Tile, limits
+from ._lanes import Tile, is_integer, limits
 from ._source import NOWHERE, Place, place_of, place_of_span
 from ._statements import IGNORED_ATTRIBUTES, IGNORED_CALLS, Statements
 from ._tir import callee, kind, nodes, tir
@@ -48,6 +48,8 @@ def _host_statements(statement: Any, place: Place) -> Iterator[tuple[Any, Place]
     """What stands outside the kernels, and the kernels."""
     name, place = kind(statement), place_of(statement, place)
     names_thread = name == "Bind" and callee(statement.value) == "launch_thread_idx"
+    if name == "AssertStmt" and "BufferLoad" in map(kind, nodes(statement.condition)):
+        raise place.refusal("an assertion on a tensor's contents must be inside T.Kernel")
     if _is_kernel(statement) or names_thread or name in ("AssertStmt", "DeclBuffer"):
         yield statement, place
     elif name == "SeqStmt":
@@ -71,6 +73,13 @@ def _sizes(parameters: list[Any]) -> list[Any]:
     return list({n: None for n in parts if isinstance(n, tir.Var) and n not in scalars})
 
 
+def _is_about_sizes(statement: Any) -> bool:
+    """Such an assertion is checked before a launch, and any other by the kernels."""
+    return kind(statement) == "AssertStmt" and all(
+        is_integer(str(node.dtype)) for node in nodes(statement.condition)
+    )
+
+
 def _launch(exported: Exported, name: str, loop: Any, place: Place, host: list[Any]) -> Launch:
     s, parameters = Statements(), []
     s.place = place
@@ -85,7 +94,7 @@ def _launch(exported: Exported, name: str, loop: Any, place: Place, host: list[A
     for statement in host:
         if kind(statement) == "SBlock":
             s.note_annotations(statement.annotations)
-        elif kind(statement) == "Bind":
+        elif kind(statement) in ("Bind", "AssertStmt") and not _is_about_sizes(statement):
             s.run(statement)
     grid = [tir.IntImm("int32", 1)] * 3
     while _is_grid(loop):
@@ -127,7 +136,7 @@ def export(function: Any) -> Exported:
     assertions = [
         (statement.condition, "".join(part.value for part in statement.message_parts))
         for statement in host
-        if kind(statement) == "AssertStmt"
+        if _is_about_sizes(statement)
     ]
     workspaces = [buffer for buffer in allocated if buffer.scope() == "global"]
     exported = Exported(name, parameters, workspaces, _sizes(parameters), assertions, [])

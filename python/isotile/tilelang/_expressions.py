@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _buffers, _tensors
 from ._functions import FUNCTIONS
-from ._lanes import Axis, Tile
+from ._lanes import Axis, Tile, is_integer
 from ._scope import Scope
 from ._tir import callee, kind, tir
 
@@ -109,6 +109,8 @@ class Expressions(Scope):
             with self.only(self.negation(condition)):
                 return self.select(condition, chosen, self.evaluate(arguments[2]))
         if name == "infinity":
+            if is_integer(self._type(e)):
+                self.refuse(f"{e.dtype} has no infinity; use T.max_value")
             return self.constant(math.inf, self._type(e))
         if name == "large_uint_imm":
             return self.constant(int(arguments[0]) | int(arguments[1]) << 32, self._type(e))
@@ -121,6 +123,8 @@ class Expressions(Scope):
         if name in _ATOMICS:
             return self._atomic(_ATOMICS[name], "_ret_" in name, *arguments)
         if name in ("call_extern", "call_pure_extern"):
+            if arguments[0].value == "debug_print_buffer_value":
+                self.refuse("T.print of a buffer is not supported; print its elements")
             self.refuse(f"the external function {arguments[0].value} is not supported")
         if name not in FUNCTIONS:
             self.refuse(f"T.{name.removesuffix('_elem_op')} is not supported")

@@ -49,6 +49,10 @@ class Kernel:
     are new. A construct that is not supported is refused at once.
     """
 
+    # What @tilelang.autotune chose, and its milliseconds if they were measured.
+    config: dict[str, Any] | None = None
+    latency: float | None = None
+
     def __init__(self, function: Any, out_idx: int | Sequence[int] | None = None) -> None:
         self._exported = exported = export(function)
         self.prim_func, self.name = function, exported.name

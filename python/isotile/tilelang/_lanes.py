@@ -254,6 +254,8 @@ class Lanes(Builder):
         dtype = "bool" if name in _COMPARISONS else x.dtype
         if x.dtype == "handle":
             self.refuse("arithmetic on pointers is not supported")
+        if x.dtype == "bool" and name in ("add", "sub"):
+            self.refuse("a sum or difference of booleans is not supported; cast them to integers")
         if not is_integer(x.dtype):
             return self.apply(name, [x, y], dtype)
         bounds = _fitting(_range_of(name, x.range, y.range), dtype)
@@ -357,9 +359,9 @@ class Lanes(Builder):
         return self.constant({"max": ends[0], "min": ends[1], "and": -1}.get(name[:3], 0), dtype)
 
     def _masked(self, name: str, tile: Tile, axis: Axis) -> Tile:
-        return self.select(
-            self.all_of(self.unpadded([axis])), tile, self.identity(name, tile.dtype)
-        )
+        skips_nan = name in ("max", "min") and not is_integer(tile.dtype)
+        fill = self.constant(math.nan, tile.dtype) if skips_nan else self.identity(name, tile.dtype)
+        return self.select(self.all_of(self.unpadded([axis])), tile, fill)
 
     def _combiner(self, name: str, dtype: str) -> Block:
         block = Block([Value(self.element(dtype)), Value(self.element(dtype))])

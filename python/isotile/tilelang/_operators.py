@@ -44,7 +44,15 @@ class Region(NamedTuple):
 def _region(s: Expressions, e: Any) -> Region:
     if callee(e) == "region":
         first, _, *extents = e.args
-        return Region(first.buffer, s.indices(first), [s.evaluate(n) for n in extents])
+        counts = [s.evaluate(extent) for extent in extents]
+        for start, count in zip(map(s.evaluate, first.indices), counts, strict=True):
+            # TileLang takes end - start for the extent, whichever of the two is negative.
+            if count.range[1] < 0 or (start.known or 0) < 0 < start.range[0] + count.range[1]:
+                s.refuse(
+                    f"a slice of {first.buffer.name} with only one end counted from the back, or "
+                    "with a negative extent, is not supported"
+                )
+        return Region(first.buffer, s.indices(first), counts)
     if kind(e) != "BufferLoad":
         s.refuse(f"an operand of the kind {kind(e)} is not supported here")
     return Region(e.buffer, s.indices(e), [s.constant(1)] * len(e.indices))
@@ -61,9 +69,14 @@ def _read(s: Expressions, buffer: Any, indices: list[Tile]) -> Tile:
 
 
 def _sweep(
-    s: Expressions, target: Region, counts: Sequence[Tile], body: Callable[[list[Tile]], object]
+    s: Expressions,
+    target: Region,
+    counts: Sequence[Tile],
+    body: Callable[[list[Tile]], object],
+    source: Region | None = None,
 ) -> None:
-    """Calls `body` once, with the offsets along the target's long dimensions as lanes."""
+    """Calls `body` once, with the offsets along the target's long dimensions as lanes. A `source`
+    in the same buffer is read before it is overwritten, as by memmove."""
 
     if counts and target.buffer.data in s.private:
         s.refuse(f"{target.buffer.name} has one element, so a region of it must have the extent 1")
@@ -77,7 +90,11 @@ def _sweep(
         limit = None if size is None else size - min(target.starts[d].range[0], 0)
         if counts[len(offsets)].known is not None and target.buffer.data not in s.homes:
             limit = None  # a tile that hangs over a small tensor keeps its shape
-        s.sweep(counts[len(offsets)], [target.buffer.data], lambda i: nest([*offsets, i]), limit)
+        is_backward = None
+        if source and source.buffer.same_as(target.buffer):
+            is_backward = s.binary("lt", source.starts[d], target.starts[d])
+        count, written = counts[len(offsets)], [target.buffer.data]
+        s.sweep(count, written, lambda i: nest([*offsets, i]), limit, is_backward)
 
     nest([])
 
@@ -125,7 +142,7 @@ def _move(s: Expressions, e: Any, fold: str = "", swaps: bool = False) -> None:
         put = functools.partial(s.update, fold) if fold else s.store
         put(target.buffer, target.at(s, target.long, offsets), value)
 
-    _sweep(s, target, counts, body)
+    _sweep(s, target, counts, body, source)
 
 
 def _fill_with(s: Expressions, target: Region, value: Tile) -> None:

@@ -158,8 +158,10 @@ class Scope(Lanes):
         written: Iterable[Any],
         body: Callable[[Tile], object],
         limit: int | None = None,
+        is_backward: Tile | None = None,
     ) -> None:
-        """A parallel loop from zero. Iterations from `limit` on are known to do nothing."""
+        """A parallel loop from zero. Iterations from `limit` on are known to do nothing. If it
+        runs in pieces, `is_backward` has the last one come first."""
         extent = count.range[1] if limit is None else min(count.range[1], limit)
         room = max(_MOST_LANES // self.n_lanes, 1)
 
@@ -171,10 +173,12 @@ class Scope(Lanes):
         if extent > room:
             axis = Axis(min(room, _PIECE))
             last = self.floored("div", self.binary("sub", count, 1), self.constant(axis.extent))
-            self.loop(
-                self.binary("add", last, 1),
-                written,
-                lambda piece: lanes(axis, self.binary("mul", piece, axis.extent)),
-            )
+
+            def turn(piece: Tile) -> None:
+                if is_backward:
+                    piece = self.select(is_backward, self.binary("sub", last, piece), piece)
+                lanes(axis, self.binary("mul", piece, axis.extent))
+
+            self.loop(self.binary("add", last, 1), written, turn)
         elif extent > 0:
             lanes(Axis(extent), self.constant(0, count.dtype))

@@ -293,7 +293,8 @@ class Statements(Expressions):
 
     def _gains_from_lanes(self, loop: Any, count: Tile) -> bool:
         """A store to one element costs a pass over its whole buffer, so a serial loop of such
-        stores runs as a parallel one if nothing can tell the difference."""
+        stores runs as a parallel one if nothing can tell the difference. One that also writes a
+        tensor could, since two arguments may share their memory."""
         if not count.known or count.known < 2:
             return False
         parts = nodes(loop)
@@ -301,9 +302,10 @@ class Statements(Expressions):
             getattr(part.extent, "value", _MOST_FREE_LANES) for part in parts if _is_parallel(part)
         ]
         changed = written(loop)
+        is_local = bool(changed) and all(data in self.homes for data in changed)
         return (
             self.n_lanes * count.known * math.prod(sizes) <= _MOST_FREE_LANES
-            and (loop.kind == tir.ForKind.VECTORIZED or any(d in self.homes for d in changed))
+            and (loop.kind == tir.ForKind.VECTORIZED or is_local)
             and not any(data in self.private or data in self.reducers for data in changed)
             and not any(map(_keeps_order, parts))
             and not find_conflict(self, loop)
