@@ -11,6 +11,8 @@ cmake_build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null &&
 CHECKED := -DISOTILE_TESTS=ON -DISOTILE_WERROR=ON
 THREADED := isotile_cli api_test_arrays api_test_kernels api_test_load api_test_requests api_test_grammars api_test_speculation api_test_store base_test_pool runtime_test_streams
 SANITIZE := -DISOTILE_SANITIZE=address,undefined
+# The tests that build isotile again, such as through pip, then find its objects in the cache.
+CACHED := -DCMAKE_C_COMPILER_LAUNCHER=ccache
 # nvcc's work does not depend on the C compiler, so only the first of the tests' builds runs it.
 LIKE_GCC := $(CHECKED) -DISOTILE_CUDA_KERNELS=$(abspath $(BUILD))/gcc/cuda/kernels.fatbin
 
@@ -33,7 +35,7 @@ install: all
 
 test-builds:
 	@scripts/setup.sh test "$(VENV)"
-	@$(call cmake_build,$(BUILD)/gcc,-DCMAKE_C_COMPILER=gcc $(CHECKED))
+	@export CCACHE_BASEDIR="$(CURDIR)" && $(call cmake_build,$(BUILD)/gcc,-DCMAKE_C_COMPILER=gcc $(CHECKED) $(CACHED))
 	@$(call cmake_build,$(BUILD)/clang,-DCMAKE_C_COMPILER=clang $(LIKE_GCC))
 	@$(call cmake_build,$(BUILD)/sanitized,-DCMAKE_C_COMPILER=gcc $(LIKE_GCC) $(SANITIZE))
 	@$(call cmake_build,$(BUILD)/threads,-DCMAKE_C_COMPILER=gcc $(LIKE_GCC) -DISOTILE_SANITIZE=thread,$(THREADED))

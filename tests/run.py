@@ -12,15 +12,19 @@ from xml.etree import ElementTree
 
 TESTS = Path(__file__).resolve().parent
 
-# These mostly wait for processes, so they run only once, and sanitized.
-CLUSTER = ["cluster/test_store.py", "cluster/test_router.py", "cluster/test_failover.py"]
+# These read untrusted text or mostly wait for processes, so they run only once, and sanitized.
+SANITIZED = [
+    *["formats", "jinja", "chat"],
+    *(f"serve/{x.name}" for x in sorted(TESTS.glob("serve/test_*.py")) if "lm_eval" not in x.name),
+    *["cluster/test_store.py", "cluster/test_router.py", "cluster/test_failover.py"],
+]
 CLUSTER_THREADS = [
     "cluster/test_store.py::test_a_crowd_with_a_small_cache_keeps_its_bits",
     "cluster/test_router.py::test_replicas_join_and_drain_by_the_file",
     "cluster/test_router.py::test_windows_are_handed_over_and_need_one_namespace",
 ]
 
-SLOW_ON_DEVICES = ["real_model", "is_enough", "verify_finds", "each_sparse_architecture"]
+SLOW_ON_DEVICES = ["real_model", "is_enough", "verify_finds", "each_sparse", "tensor_core_types"]
 
 # Each has a process of its own. The PyTorch device changes all of torch in its process.
 APART = ["triton", "torch_device", "tilelang"]
@@ -28,14 +32,13 @@ APART = ["triton", "torch_device", "tilelang"]
 # A build, its C tests, and its Python tests, which reach the code through programs. The longest
 # jobs come first, so that the cores end together.
 PLAN = [
-    ("gcc", ["*/test_*.c"], [".", *(f"--ignore={x}" for x in [*APART, *CLUSTER])]),
+    ("gcc", ["*/test_*.c"], [".", *(f"--ignore={x}" for x in [*APART, *SANITIZED])]),
     (
         "sanitized",
         ["*/test_*.c"],
         [
-            *["formats", "jinja", "chat", "serve", "--ignore=serve/test_lm_eval.py"],
-            "cli/test_compile.py",
-            *CLUSTER,
+            *SANITIZED,
+            *["cli/test_compile.py", "cli/test_emit.py"],
             "backends/test_mpi.py::test_parcels_of_all_sizes_arrive",
             "backends/test_mpi.py::test_reason_reaches_every_rank",
             "backends/test_hccl.py::test_parcels_of_all_sizes_arrive_without_a_finding",

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from meddler import Meddler
-from serving import CHAT, TEXT, read_events, read_reply, request_bytes
+from serving import CHAT, TEXT, read_events, read_reply, request_bytes, wait_until
 from tiny_folder import write_folder
 from tiny_models import reciting_model
 
@@ -113,7 +113,7 @@ def test_three_attempts_end_a_stream_with_an_error(meddle, route, serve):
     router = route([meddler])
     *chunks, last = router.stream(TEXT, ENDLESS | {"logprobs": 0})
     assert len(chunks) == 6 and meddler.n_runs == 3 and last["error"]["code"] == "replica_failed"
-    assert router.metric("router_lost_requests_total") == 1
+    wait_until(lambda: router.metric("router_lost_requests_total") == 1)  # once it is closed
 
 
 def test_a_silent_stream_moves_on(alone, meddle, route, serve):

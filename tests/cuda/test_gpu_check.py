@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
 
 from cuda_harness import use_harness
+from rebuilding import reuse_of
 
 
 @pytest.fixture
@@ -54,16 +56,19 @@ def test_a_fault_fails_the_check(gpu_check):
 
 
 def test_it_builds_with_no_library(build, monkeypatch, pytestconfig, tmp_path):
-    """pkg-config finds nothing. To be quick, it takes the built kernels and does not optimise."""
     use_harness(build, monkeypatch)
-    if not (kernels := build / "cuda/kernels.fatbin").exists():
+    if not (build / "cuda/kernels.fatbin").exists():
         pytest.skip("this build has the kernels of another")
-    monkeypatch.setenv("PKG_CONFIG_LIBDIR", str(tmp_path))
-    options = ["-DISOTILE_GPU_CHECK=ON", f"-DISOTILE_CUDA_KERNELS={kernels}"]
-    options += ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_C_FLAGS=-DISOTILE_NO_UNROLL", "-GNinja"]
-    subprocess.run(["cmake", "-S", pytestconfig.rootpath, "-B", tmp_path, *options], check=True)
-    subprocess.run(["cmake", "--build", tmp_path], check=True)
-    subprocess.run([tmp_path / "gpu_check", "streams"], check=True)
+    sources, folder = tmp_path / "sources", tmp_path / "sources/build/gpu-check"
+    for name in ["cmake", "emulator/include", "include", "src", "tests"]:
+        shutil.copytree(pytestconfig.rootpath / name, sources / name)
+    shutil.copy(pytestconfig.rootpath / "CMakeLists.txt", sources)
+    variables, caching = reuse_of(build, sources)
+    env = {**os.environ, **caching, "PKG_CONFIG_LIBDIR": str(tmp_path)}
+    options = ["-GNinja", *(f"-D{x}" for x in [*variables, "ISOTILE_GPU_CHECK=ON"])]
+    subprocess.run(["cmake", "-S", sources, "-B", folder, *options], env=env, check=True)
+    subprocess.run(["cmake", "--build", folder], env=env, check=True)
+    subprocess.run([folder / "gpu_check", "streams"], check=True)
     for program in ["gpu_check", "libisotile-cuda.so"]:
-        headers = subprocess.check_output(["objdump", "-p", tmp_path / program], text=True)
+        headers = subprocess.check_output(["objdump", "-p", folder / program], text=True)
         assert set(re.findall(r"NEEDED +lib(\w+)", headers)) <= {"c", "m", "dl", "pthread"}

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from rebuilding import reuse_of
+
 MODULES = {"libisotile-mpi.so", "libisotile-cuda.so"}
 USE = """
 import importlib.metadata, importlib.util, sys, isotile, tcuscan, tcuscan_ops
@@ -50,18 +52,18 @@ def repository(run, pytestconfig, work):
 
 @pytest.fixture(scope="module")
 def build_env(build, work):
-    """Skips without the build back end. With ccache, the second build costs almost nothing."""
+    """Skips without the build back end."""
     fetch = [sys.executable, "-m", "pip", "download", "--dest", work / "wheels", "--retries", "1"]
     if subprocess.run([*fetch, "scikit-build-core"], capture_output=True).returncode != 0:
         pytest.skip("scikit-build-core could not be downloaded")
     env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(work / "wheels"), "PIP_NO_CACHE_DIR": "1"}
     env |= {"TMPDIR": str(work), "CMAKE_BUILD_PARALLEL_LEVEL": str(len(os.sched_getaffinity(0)))}
-    env["CFLAGS"] = "-DISOTILE_NO_UNROLL"  # this and the ready kernels save time
-    if (kernels := build / "cuda/kernels.fatbin").exists():
-        env["SKBUILD_CMAKE_DEFINE"] = f"ISOTILE_CUDA_KERNELS={kernels}"
-    if shutil.which("ccache"):
-        env |= {"CMAKE_C_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(work)}
-        env |= {"SKBUILD_BUILD_DIR": "build"}
+    variables, caching = reuse_of(build, work)
+    env |= {
+        "SKBUILD_CMAKE_DEFINE": ";".join(variables),
+        "SKBUILD_BUILD_DIR": "build/gcc",
+        **caching,
+    }
     return env
 
 

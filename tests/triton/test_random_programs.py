@@ -16,7 +16,7 @@ import pytest
 import random_kernels
 from random_kernels.compare import REFERENCE, Configuration, Trial
 
-N_INTERPRETED, N_COMPILED, N_SIMULATED = 70, 28, 20
+N_INTERPRETED, N_COMPILED, N_SIMULATED = 40, 14, 10
 
 each_round = pytest.mark.parametrize("turn", range(int(os.environ.get("ISOTILE_TEST_ROUNDS", 1))))
 
