@@ -38,7 +38,7 @@ PLAN = [
         ["*/test_*.c"],
         [
             *SANITIZED,
-            *["cli/test_compile.py", "cli/test_emit.py"],
+            "cli/test_compile.py",
             "backends/test_mpi.py::test_parcels_of_all_sizes_arrive",
             "backends/test_mpi.py::test_reason_reaches_every_rank",
             "backends/test_hccl.py::test_parcels_of_all_sizes_arrive_without_a_finding",
