@@ -119,7 +119,7 @@ class Server:
             self.process.kill()
         log = self.log()
         self.folder.cleanup()
-        assert error or status == 0 or self.is_killed, log[-4000:]
+        assert error or status == 0 or self.is_killed, f"status {status}\n{log[-4000:]}"
 
     def kill(self):
         assert self.process.poll() is None, self.log()[-4000:]
