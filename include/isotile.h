@@ -132,12 +132,14 @@ typedef struct isotile_chat_options {
     const char *date; /* what templates read as now: YYYY-MM-DD[THH:MM[:SS]]. By default the
                          environment's ISOTILE_DATE, else the clock. */
     uint64_t flags;
+    const char *reasoning_effort; /* for a request that has none, such as "low" */
 } isotile_chat_options;
 
 ISOTILE_API bool isotile_has_chat_template(const isotile_tokenizer *tokenizer);
 
 /* Renders a chat request: a JSON object with `messages` and optionally `tools`,
- * `chat_template_kwargs` and `add_generation_prompt` (default true), or a bare array of messages.
+ * `reasoning_effort`, `chat_template_kwargs` and `add_generation_prompt` (default true), or a bare
+ * array of messages.
  * Gives the prompt's text (free) and its tokens (free); pass NULL for a pair that is not wanted.
  * Only the template's own text yields control tokens, so the tokens can differ from what
  * isotile_tokenize makes of the text. */

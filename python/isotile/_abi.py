@@ -56,6 +56,7 @@ class ChatOptions(Sized):
         ("template_source", c_char_p),
         ("date", c_char_p),
         ("flags", c_uint64),
+        ("reasoning_effort", c_char_p),
     ]
 
 

@@ -172,9 +172,12 @@ class LLM:
         chat_template_kwargs: Mapping[str, Any] | None = None,
         tools: Sequence[Mapping[str, Any]] | None = None,
         add_generation_prompt: bool = True,
+        reasoning_effort: str | None = None,
     ) -> list[RequestOutput]:
         """As generate(), for one conversation or several, through the chat template."""
-        read = self._chat_reader(chat_template, chat_template_kwargs, tools, add_generation_prompt)
+        read = self._chat_reader(
+            chat_template, chat_template_kwargs, tools, add_generation_prompt, reasoning_effort
+        )
         return self._run(_prompts.list_conversations(messages), read, sampling_params, use_tqdm)
 
     def stream(
@@ -186,6 +189,7 @@ class LLM:
         chat_template_kwargs: Mapping[str, Any] | None = None,
         tools: Sequence[Mapping[str, Any]] | None = None,
         add_generation_prompt: bool = True,
+        reasoning_effort: str | None = None,
     ) -> Generator[Delta, None, None]:
         """Yields the reply to one prompt or one conversation, token by token.
 
@@ -197,8 +201,8 @@ class LLM:
             raise InvalidArgumentError("stream() gives no prompt_logprobs; use generate()")
         chat_options = chat_template, chat_template_kwargs, tools, add_generation_prompt
         if _prompts.is_conversation(prompt):
-            read = self._chat_reader(*chat_options)
-        elif chat_options == (None, None, None, True):
+            read = self._chat_reader(*chat_options, reasoning_effort)
+        elif chat_options == (None, None, None, True) and reasoning_effort is None:
             read = self._read_prompt
         else:
             raise ArgumentTypeError("the options of a chat need a list of messages, not a prompt")
@@ -210,11 +214,12 @@ class LLM:
         return _prompts.read_prompt(self._engine.tokenizer, prompt)
 
     def _chat_reader(
-        self, template: object, kwargs: object, tools: object, adds_prompt: object
+        self, template: object, kwargs: object, tools: object, adds_prompt: object, effort: object
     ) -> Callable[[object], Prompt]:
         variables = {
             "chat_template_kwargs": kwargs,
             "tools": tools,
+            "reasoning_effort": effort,
             "add_generation_prompt": _checks.boolean("add_generation_prompt", adds_prompt),
         }
         return lambda chat: _prompts.read_chat(self._engine.tokenizer, chat, template, variables)

@@ -1,6 +1,8 @@
 /* The public functions on tokenizers and chat templates. */
 #include "api/handles.h"
 
+#include "chat/effort.h"
+
 #include <stdlib.h>
 
 static isotile_status load(const struct gguf *gguf, const char *folder,
@@ -118,8 +120,10 @@ isotile_status isotile_render_chat(const isotile_tokenizer *tokenizer, const cha
     json_t *request;
     TRY(json_parse(request_json, request_bytes, "the chat request", &request, err));
     struct chat_prompt prompt = {0};
-    isotile_status status = chat_render(tokenizer->chat, request, options.template_source,
-                                        options.date, options.flags, &prompt, err);
+    isotile_status status = effort_set_default(&request, options.reasoning_effort, err);
+    if (status == ISOTILE_OK)
+        status = chat_render(tokenizer->chat, request, options.template_source, options.date,
+                             options.flags, &prompt, err);
     json_decref(request);
     if (status == ISOTILE_OK && tokens)
         status = encode(tokenizer, prompt.text.data, prompt.text.size,

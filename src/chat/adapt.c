@@ -1,5 +1,7 @@
 #include "chat/adapt.h"
 
+#include "chat/signs.h"
+
 #include <string.h>
 
 static json_t *messages_of(const struct jinja_job *job) {
@@ -97,18 +99,6 @@ static const char *role_of(const json_t *message) {
     return json_string_value(json_object_get(message, "role"));
 }
 
-static bool is_quoted_in(const struct jinja_job *job, const char *word) {
-    size_t n_bytes = strlen(word);
-    const char *end = job->source + job->source_bytes;
-    for (const char *at = job->source; (at = memmem(at, (size_t)(end - at), word, n_bytes)); at++) {
-        if (at + n_bytes == end)
-            break;
-        if (at > job->source && (at[-1] == '\'' || at[-1] == '"') && at[n_bytes] == at[-1])
-            return true;
-    }
-    return false;
-}
-
 /* The index of the first message with text whose role is neither a usual one nor named by the
  * template, or else SIZE_MAX. */
 static size_t find_stranger(const struct jinja_job *job) {
@@ -120,7 +110,7 @@ static size_t find_stranger(const struct jinja_job *job) {
         for (size_t j = 0; j < COUNT_OF(usual); j++)
             is_usual |= strcmp(role_of(message), usual[j]) == 0;
         if (!is_usual && json_string_length(json_object_get(message, "content")) > 0 &&
-            !is_quoted_in(job, role_of(message)))
+            !signs_quote(job->source, role_of(message)))
             return i;
     }
     return SIZE_MAX;
@@ -144,6 +134,31 @@ static isotile_status is_left_out(const struct jinja_job *job, json_t *message,
     return ISOTILE_OK;
 }
 
+static isotile_status check_stranger(const struct jinja_job *job, const struct chat_prompt *prompt,
+                                     isotile_error *err) {
+    size_t index = find_stranger(job);
+    json_t *stranger = json_array_get(messages_of(job), index);
+    bool is_lost = false;
+    if (stranger)
+        TRY(is_left_out(job, stranger, prompt, &is_lost, err));
+    if (is_lost)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "messages[%zu].role is '%.60s', and the chat template would leave that "
+                         "message out; use system, user, assistant or tool",
+                         index, role_of(stranger));
+    return ISOTILE_OK;
+}
+
+/* ---- Instructions: messages of the system and of the developer ---- */
+
+static bool is_developers(const json_t *message) {
+    return json_is_word(json_object_get(message, "role"), "developer");
+}
+
+static bool is_instruction(const json_t *message) {
+    return is_developers(message) || json_is_word(json_object_get(message, "role"), "system");
+}
+
 /* OpenAI's clients send as "developer" what most templates know only as "system". */
 static isotile_status rename_developer(json_t *messages, json_t *own_values, isotile_error *err) {
     json_t *system = json_string("system"), *message;
@@ -151,32 +166,83 @@ static isotile_status rename_developer(json_t *messages, json_t *own_values, iso
         return error_no_memory(err);
     size_t i;
     json_array_foreach (messages, i, message) {
-        if (strcmp(role_of(message), "developer") == 0 &&
-            json_object_set(message, "role", system) != 0)
+        if (is_developers(message) && json_object_set(message, "role", system) != 0)
             return error_no_memory(err);
     }
     return ISOTILE_OK;
 }
 
+/* Some templates keep only the first instruction, and some only the last. */
+static isotile_status loses_instruction(const struct jinja_job *job,
+                                        const struct chat_prompt *prompt, bool *is_lost,
+                                        isotile_error *err) {
+    json_t *first = NULL, *last = NULL, *message;
+    size_t i;
+    json_array_foreach (messages_of(job), i, message) {
+        last = is_instruction(message) ? message : last;
+        first = first ? first : last;
+    }
+    *is_lost = false;
+    if (last && last != json_array_get(messages_of(job), 0))
+        TRY(is_left_out(job, last, prompt, is_lost, err));
+    return first != last && !*is_lost ? is_left_out(job, first, prompt, is_lost, err) : ISOTILE_OK;
+}
+
+/* Gives the messages with all instructions as the paragraphs of the first, or NULL. */
+static json_t *gather_instructions(const json_t *messages) {
+    json_t *gathered = json_array(), *first = NULL, *message;
+    struct buf text = {0};
+    size_t i;
+    json_array_foreach (messages, i, message) {
+        const json_t *content = json_object_get(message, "content");
+        if (!is_instruction(message)) {
+            text.failed |= json_array_append(gathered, message) != 0;
+            continue;
+        }
+        if (!first)
+            text.failed |= json_array_insert_new(gathered, 0, first = json_copy(message)) != 0;
+        buf_puts(&text, text.size && json_string_length(content) ? "\n\n" : "");
+        buf_append(&text, json_string_value(content), json_string_length(content));
+    }
+    if (text.failed ||
+        json_object_set_new(first, "content", json_stringn(text.data, text.size)) != 0) {
+        json_decref(gathered);
+        gathered = NULL;
+    }
+    buf_free(&text);
+    return gathered;
+}
+
+static isotile_status render_gathered(const struct jinja_job *job, struct chat_prompt *prompt,
+                                      isotile_error *err) {
+    json_t *gathered = gather_instructions(messages_of(job));
+    if (json_object_set_new((json_t *)job->variables, "messages", gathered) != 0)
+        return error_no_memory(err);
+    return render_either_form(job, prompt, err);
+}
+
+/* OpenAI's API takes a developer's message anywhere, and clients begin with several instructions.
+ * Any other place of a system message is for the template to refuse. */
+static bool may_gather_after_failure(const json_t *messages) {
+    for (size_t i = 1; i < json_array_size(messages); i++)
+        if (is_developers(json_array_get(messages, i)))
+            return true;
+    return is_instruction(json_array_get(messages, 0)) &&
+           is_instruction(json_array_get(messages, 1));
+}
+
 isotile_status adapt_render(const struct jinja_job *job, json_t *own_values,
                             struct chat_prompt *prompt, isotile_error *err) {
-    for (;;) { /* at most twice */
-        isotile_status status = render_either_form(job, prompt, err);
-        size_t index = find_stranger(job);
-        if (index == SIZE_MAX || status == ISOTILE_ERR_MEMORY)
-            return status;
-        json_t *stranger = json_array_get(messages_of(job), index);
-        bool is_lost = false;
-        if (status == ISOTILE_OK)
-            TRY(is_left_out(job, stranger, prompt, &is_lost, err));
-        bool is_developer = strcmp(role_of(stranger), "developer") == 0;
-        if (is_lost && !is_developer)
-            return error_set(err, ISOTILE_ERR_INVALID,
-                             "messages[%zu].role is '%.60s', and the chat template would leave "
-                             "that message out; use system, user, assistant or tool",
-                             index, role_of(stranger));
-        if (!is_developer || (status == ISOTILE_OK && !is_lost))
-            return status;
+    bool may_gather = may_gather_after_failure(messages_of(job)), is_lost;
+    if (!signs_quote(job->source, "developer"))
         TRY(rename_developer(messages_of(job), own_values, err));
+    isotile_status status = render_either_form(job, prompt, err);
+    if (status == ISOTILE_ERR_TEMPLATE && may_gather) {
+        TRY(render_gathered(job, prompt, err));
+        return check_stranger(job, prompt, err);
     }
+    TRY(status);
+    TRY(check_stranger(job, prompt, err));
+    TRY(loses_instruction(job, prompt, &is_lost, err));
+    return is_lost ? render_gathered(job, prompt, err) : ISOTILE_OK;
 }

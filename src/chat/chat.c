@@ -3,6 +3,8 @@
 
 #include "chat/adapt.h"
 #include "chat/date.h"
+#include "chat/effort.h"
+#include "chat/history.h"
 #include "chat/plain_tools.h"
 #include "chat/request.h"
 #include "chat/template.h"
@@ -52,16 +54,21 @@ static isotile_status add_tokens(const struct chat_template *chat, json_t *varia
 }
 
 static isotile_status render(const struct chat_template *chat, struct jinja_job *job,
-                             json_t *own_values, uint64_t flags, struct chat_prompt *prompt,
+                             const json_t *effort, uint64_t flags, struct chat_prompt *prompt,
                              isotile_error *err) {
+    json_t *variables = (json_t *)job->variables, *own_values = (json_t *)job->own_values;
     if (!job->source)
         TRY(choose_source(chat, job, err));
+    TRY(effort_add_variables(job->source, effort, variables, err));
+    TRY(history_fit(job->source, variables, err));
     if (flags & ISOTILE_DESCRIBE_TOOLS)
-        TRY(plain_tools_add(job->source, (json_t *)job->variables, own_values, err));
+        TRY(plain_tools_add(job->source, variables, own_values, err));
     isotile_status status = adapt_render(job, own_values, prompt, err);
     if (status == ISOTILE_ERR_TEMPLATE)
         error_prefix(err, "chat template");
-    return status;
+    TRY(status);
+    history_reopen_turn(job->source, variables, prompt);
+    return prompt->text.failed || prompt->is_data.failed ? error_no_memory(err) : ISOTILE_OK;
 }
 
 isotile_status chat_render(const struct chat_template *chat, const json_t *request,
@@ -79,7 +86,7 @@ isotile_status chat_render(const struct chat_template *chat, const json_t *reque
     if (status == ISOTILE_OK)
         status = chat_request_variables(request, variables, own_values, err);
     if (status == ISOTILE_OK)
-        status = render(chat, &job, own_values, flags, prompt, err);
+        status = render(chat, &job, json_member(request, "reasoning_effort"), flags, prompt, err);
     json_decref(variables);
     json_decref(own_values);
     return status;

@@ -24,6 +24,11 @@ static const struct {
 /* Members of a message that are strings if present. */
 static const char *const string_members[] = {"name", "tool_call_id", "reasoning_content"};
 
+/* Members in which Ollama's and OpenAI's clients put what is not text. */
+static const char *const media_members[] = {"images", "audio"};
+
+#define TEXT_ONLY "but the model reads only text; leave out images, audio, video and files"
+
 /* Functions below word an error as the rest of a path, such as ".role must be a string", and each
  * caller on the way up puts its own part in front. */
 static isotile_status at_path(isotile_status status, const char *member, size_t index,
@@ -85,9 +90,7 @@ static isotile_status append_part(const json_t *part, struct buf *text, isotile_
         while (i < COUNT_OF(text_parts) && !json_is_word(type, text_parts[i].type))
             i++;
         if (i == COUNT_OF(text_parts))
-            return error_set(err, ISOTILE_ERR_UNSUPPORTED,
-                             " has the type '%s', but the model reads only text; leave out images, "
-                             "audio and files",
+            return error_set(err, ISOTILE_ERR_UNSUPPORTED, " has the type '%s', " TEXT_ONLY,
                              json_string_value(type));
         string = json_object_get(part, text_parts[i].member);
         if (!json_is_string(string))
@@ -116,6 +119,11 @@ static isotile_status join_parts(json_t *message, const json_t *parts, isotile_e
 }
 
 static isotile_status fix_content(json_t *message, const struct role *role, isotile_error *err) {
+    for (size_t i = 0; i < COUNT_OF(media_members); i++) {
+        const json_t *media = json_object_get(message, media_members[i]);
+        if (media && (!json_is_array(media) || json_array_size(media) > 0))
+            return error_set(err, ISOTILE_ERR_UNSUPPORTED, " has %s, " TEXT_ONLY, media_members[i]);
+    }
     const json_t *content = json_object_get(message, "content");
     if (json_is_array(content))
         return join_parts(message, content, err);

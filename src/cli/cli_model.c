@@ -17,7 +17,9 @@ void prompt_free(struct prompt *prompt) {
 /* Comes before the model, so that a mistyped path does not cost a download. */
 static isotile_status read_template(const struct options *options, struct cli_model *model,
                                     isotile_error *err) {
-    *model = (struct cli_model){.info = {.size = sizeof model->info}, .date = options->date};
+    *model = (struct cli_model){.info = {.size = sizeof model->info},
+                                .date = options->date,
+                                .reasoning_effort = options->reasoning_effort};
     if (!options->template_path)
         return ISOTILE_OK;
     const struct buf *source = &model->template_source;
@@ -97,7 +99,7 @@ isotile_status messages_create(const struct options *options, json_t **messages,
 
 isotile_chat_options cli_model_chat_options(const struct cli_model *model) {
     return (isotile_chat_options){sizeof(isotile_chat_options), model->template_source.data,
-                                  model->date};
+                                  model->date, .reasoning_effort = model->reasoning_effort};
 }
 
 isotile_status cli_model_render_request(const struct cli_model *model, const char *json,

@@ -22,7 +22,7 @@ struct cli_model {
     const isotile_tokenizer *tokenizer;
     isotile_tokenizer *own_tokenizer;
     struct buf template_source; /* of --template */
-    const char *date;
+    const char *date, *reasoning_effort;
 };
 
 /* On a rank after 0: opens the engine, and follows it until rank 0 closes its own. */

@@ -51,7 +51,7 @@ struct options {
     struct text_list choices;
     isotile_bench_round round;
     uint64_t n_repeats, rank_timeout_seconds;
-    const char *system, *template_path, *date, *logits_path, *messages_path;
+    const char *system, *template_path, *date, *reasoning_effort, *logits_path, *messages_path;
     const char *input_path, *output_path;
     const char *host, *served_name, *tool_format, *api_key;
     struct text_list origins;

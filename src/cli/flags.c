@@ -1,5 +1,7 @@
 #include "cli/flags.h"
 
+#include "chat/effort.h"
+
 #include <string.h>
 
 #define AT(field) offsetof(struct options, field)
@@ -133,6 +135,9 @@ const struct flag flags[] = {
      .excludes = "raw"},
     {"date", FLAGS_TEMPLATE, FLAG_TEXT, AT(date), "DATE",
      "what the template reads as now: YYYY-MM-DD[THH:MM[:SS]]", .needs = "messages"},
+    {"reasoning-effort", FLAGS_TEMPLATE, FLAG_CHOICE, AT(reasoning_effort), "LEVEL",
+     "how much a reasoning model thinks", .choices = effort_names, .needs = "messages",
+     .excludes = "raw"},
     {"logits", FLAGS_LOGITS, FLAG_TEXT, AT(logits_path), "FILE.npy",
      "save a row of float32 logits for each token"},
     {"json", FLAGS_JSON, FLAG_SWITCH, AT(json), NULL, "print one JSON object"},

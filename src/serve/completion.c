@@ -82,7 +82,13 @@ static void end_reply(const struct completion *completion, bool has_usage, struc
         json_out_count(out, "total_tokens", usage.n_prompt + usage.n_generated);
         json_out_begin(out, "prompt_tokens_details", '{');
         json_out_count(out, "cached_tokens", usage.n_cached);
-        buf_puts(out, "}}");
+        buf_putc(out, '}');
+        if (is_chat(completion)) {
+            json_out_begin(out, "completion_tokens_details", '{');
+            json_out_count(out, "reasoning_tokens", usage.n_reasoning);
+            buf_putc(out, '}');
+        }
+        buf_putc(out, '}');
     }
     buf_puts(out, completion->params.stream ? "}\n\n" : "}");
 }
@@ -222,8 +228,10 @@ static void take_output(struct completion *completion, struct part *part,
         metrics_observe(&completion->service->metrics,
                         choice->n_tokens ? MEASURE_TOKEN_GAP : MEASURE_FIRST_TOKEN,
                         output->seconds - choice->last_seconds);
+    size_t n_reasoning = choice->message.n_thought_tokens;
     choice_add(choice, output);
     completion->usage.n_generated++;
+    completion->usage.n_reasoning += choice->message.n_thought_tokens - n_reasoning;
     if (choice_has_news(choice))
         write_chunk(completion, choice, out);
 }

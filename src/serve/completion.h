@@ -9,6 +9,7 @@ struct completion;
 
 struct usage {
     size_t n_prompt, n_cached, n_generated;
+    size_t n_reasoning; /* of those generated */
 };
 
 enum completion_state {

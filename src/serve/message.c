@@ -45,6 +45,7 @@ static void add_piece(struct message *message, const isotile_piece *piece) {
     switch (piece->kind) {
     case ISOTILE_PIECE_THOUGHT:
         buf_append(&message->thought, piece->text, piece->n_bytes);
+        message->n_thought_tokens += message->n_silent_tokens;
         break;
     case ISOTILE_PIECE_ANSWER:
         buf_append(&message->content, piece->text, piece->n_bytes);
@@ -63,9 +64,11 @@ static void add_piece(struct message *message, const isotile_piece *piece) {
         message->n_whole_calls++;
         break;
     }
+    message->n_silent_tokens = 0;
 }
 
 void message_add(struct message *message, const isotile_output *output) {
+    message->n_silent_tokens++;
     if (!message->has_failed)
         message->has_failed = isotile_reader_add(message->reader, output, NULL) != ISOTILE_OK;
     for (isotile_piece piece = {sizeof piece};

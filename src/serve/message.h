@@ -12,7 +12,9 @@ struct message {
     struct buf calls; /* the elements of `tool_calls` that are to be written; the last is open */
     struct buf arguments; /* of that last one */
     size_t n_calls, n_whole_calls;
-    bool has_failed; /* for lack of memory */
+    size_t n_thought_tokens; /* with the markup that leads to a thought */
+    size_t n_silent_tokens;  /* since the last piece */
+    bool has_failed;         /* for lack of memory */
 };
 
 void message_init(struct message *message, const struct params *params,

@@ -244,6 +244,7 @@ static const struct param table[] = {
     {"add_special_tokens", ENDPOINT_TEXT | ENDPOINT_TOKENIZE, read_bool, AT(add_special_tokens)},
     {"add_generation_prompt", RENDERING, read_bool},
     {"chat_template_kwargs", RENDERING, read_object},
+    {"reasoning_effort", RENDERING, read_string},
     {"documents", RENDERING, read_array},
     {"tools", RENDERING, read_array},
     {"return_token_strs", ENDPOINT_TOKENIZE, read_bool, AT(return_token_strs)},

@@ -18,7 +18,8 @@ static bool keep_tokens(struct params *params, int32_t *tokens, struct token_pro
 
 /* The chat layer's messages begin with the path of what is wrong. */
 static const char *member_at_fault(const isotile_error *err) {
-    static const char *const members[] = {"tools", "documents", "chat_template_kwargs"};
+    static const char *const members[] = {"tools", "documents", "chat_template_kwargs",
+                                          "reasoning_effort"};
     for (size_t i = 0; i < COUNT_OF(members); i++)
         if (str_starts_with(err->message, members[i]))
             return members[i];

@@ -13,7 +13,6 @@ static const struct {
     {"functions", "[]", "tools"},
     {"modalities", "[\"text\"]"},
     {"moderation"},
-    {"reasoning_effort", NULL, "chat_template_kwargs"},
     {"suffix", "\"\""},
     {"verbosity", "\"medium\""},
     {"web_search_options"},
@@ -53,7 +52,7 @@ static const struct {
     {"xtc_probability", "0"},
     /* Ollama, TGI, transformers and others */
     {"do_sample", "true", "temperature"},
-    {"enable_thinking", NULL, "chat_template_kwargs"},
+    {"enable_thinking", NULL, "reasoning_effort or chat_template_kwargs"},
     {"extra_body", "{}", "its members in the request itself"},
     {"format", "\"\"", "response_format"},
     {"images", "[]"},
@@ -64,12 +63,12 @@ static const struct {
     {"num_predict", NULL, "max_tokens"},
     {"options", "{}"},
     {"parameters", "{}"},
-    {"reasoning", NULL, "chat_template_kwargs"},
+    {"reasoning", NULL, "reasoning_effort"},
     {"regex", NULL, "structured_outputs"},
     {"stop_sequences", "[]", "stop"},
     {"system", NULL, "a system message"},
     {"temp", NULL, "temperature"},
-    {"think", NULL, "chat_template_kwargs"},
+    {"think", NULL, "reasoning_effort"},
 };
 
 static bool is_harmless(const char *harmless, const json_t *value) {

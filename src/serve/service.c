@@ -7,13 +7,14 @@
 #include <string.h>
 #include <time.h>
 
-/* Another template or format of calls makes other replies of the same request, so they are part of
- * the fingerprint. */
+/* Another template, effort or format of calls makes other replies of the same request, so they are
+ * part of the fingerprint. */
 static void set_fingerprint(struct service *service, const char *engines) {
     const char *source = service->options.chat.template_source;
     const char *format = service->options.tool_format;
+    const char *effort = service->options.chat.reasoning_effort;
     snprintf(service->fingerprint, sizeof service->fingerprint, "%s", engines);
-    if (!source && !format)
+    if (!source && !format && !effort)
         return;
     struct hasher hasher;
     hasher_init(&hasher);
@@ -21,6 +22,8 @@ static void set_fingerprint(struct service *service, const char *engines) {
     hasher_add_field(&hasher, source ? source : "", source ? strlen(source) : 0);
     if (format)
         hasher_add_field(&hasher, format, strlen(format));
+    if (effort)
+        hasher_add_field(&hasher, effort, strlen(effort));
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->fingerprint);
 }
 

@@ -109,6 +109,23 @@ def as_clients_send(rng, message):
     return message
 
 
+def for_gpt_oss(messages):
+    """Its template reads `thinking`, and shows one call of a turn."""
+    fitted, waiting = [], []
+    for message in messages:
+        if "reasoning_content" in message:
+            message = {**message, "thinking": message["reasoning_content"]}
+        if "tool_calls" in message:
+            waiting = message["tool_calls"][1:]
+        fitted.append(message)
+        if message["role"] == "tool" and waiting:
+            fitted.append({"role": "assistant", "content": "", "tool_calls": [waiting.pop(0)]})
+    return fitted
+
+
+FITS = {"openai-gpt-oss-120b": for_gpt_oss}
+
+
 def generate(count):
     """Pairs of a request and its variables."""
     rng = random.Random(4)

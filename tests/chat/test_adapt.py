@@ -50,8 +50,8 @@ def test_text_that_would_be_escaped_or_lost_keeps_the_first_error(render, otherw
     assert "bad port" in render(source, calls({"port": "Brest"}))["error"]
 
 
-@pytest.mark.parametrize("source", [SKIPS_OTHERS, REFUSES_OTHERS])
-def test_developer_becomes_system_where_it_would_be_lost(render, source):
+@pytest.mark.parametrize("source", [SKIPS_OTHERS, REFUSES_OTHERS, EVERY_ROLE])
+def test_developer_becomes_system_where_the_template_does_not_name_it(render, source):
     result = render(source, says("developer", "a"), says("user", "b"), says("developer", "c"))
     assert result["text"] == "<system>a<user>b<system>c"
     assert result["marks"] == "........d......d........d"
@@ -59,7 +59,35 @@ def test_developer_becomes_system_where_it_would_be_lost(render, source):
 
 @pytest.mark.parametrize("role", ["developer", "narrator"])
 def test_a_role_that_the_template_prints_stays(render, role):
-    assert render(EVERY_ROLE, says(role, "a\0b"))["text"] == f"<{role}>a\0b"
+    source = EVERY_ROLE + "{% set known = ['developer'] %}"
+    assert render(source, says(role, "a\0b"))["text"] == f"<{role}>a\0b"
+
+
+def test_instructions_that_a_template_would_lose_or_refuse_join_the_first(render):
+    later = "{% for m in messages[1:] if m.role == 'system' %}"
+    refuses = later + "{{ raise_exception('too late') }}{% endfor %}" + EVERY_ROLE
+    skips = (
+        "{% for m in messages %}{% if loop.first or m.role == 'user' %}"
+        "<{{ m.role }}>{{ m.content }}{% endif %}{% endfor %}"
+    )
+    system, developer, user = says("system", "a"), says("developer", "b"), says("user", "c")
+    for source in [refuses, skips]:
+        for messages in [(system, developer, user), (system, user, developer)]:
+            assert render(source, *messages)["text"] == "<system>a\n\nb<user>c"
+        assert render(source, user, developer)["text"] == "<system>b<user>c"
+        assert render(source, system, system, user)["text"] == "<system>a\n\na<user>c"
+    assert render(skips, user, system)["text"] == "<system>a<user>c"
+    assert "too late" in render(refuses, user, system)["error"]
+
+
+@pytest.mark.parametrize(
+    "members",
+    [{"content": [{"type": kind}]} for kind in ["image_url", "input_audio", "video_url", "file"]]
+    + [{"images": ["aGk="]}, {"audio": {"id": "a"}}],
+)
+def test_what_is_not_text_is_refused(render, members):
+    error = render(EVERY_ROLE, says("user", "a") | members)["error"]
+    assert error.startswith("messages[0]") and "images, audio, video and files" in error
 
 
 def test_a_mistyped_role_is_refused_rather_than_left_out(render):

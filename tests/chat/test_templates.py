@@ -11,6 +11,7 @@ from . import conversations
 
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
 HELLO = [{"role": "user", "content": "Hello"}]
+GEMMA, GPT_OSS, QWEN = "google-gemma-4-31B-it", "openai-gpt-oss-120b", "Qwen-Qwen3-0.6B"
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +34,73 @@ def templates(test_data):
     return {path.stem: path.read_bytes().decode() for path in paths}
 
 
+def with_turn_reopened(text, variables):
+    awaits_reply = variables["add_generation_prompt"] and text.endswith("<turn|>\n")
+    return text + "<|turn>model\n" * awaits_reply
+
+
 def test_real_templates_match_jinja2(render, templates):
     requests, variables = zip(*conversations.generate(80), strict=True)
     for name, source in templates.items():
-        expected = [reference.render(source, {**TOKENS, **each}) for each in variables]
+        fit = conversations.FITS.get(name, lambda messages: messages)
+        fitted = [{**TOKENS, **each, "messages": fit(each["messages"])} for each in variables]
+        expected = [reference.render(source, each) for each in fitted]
+        if name == GEMMA:
+            expected = list(map(with_turn_reopened, expected, variables))
         assert sum(isinstance(text, str) for text in expected) >= 20, name
         for request, ours, theirs in zip(requests, render(source, requests), expected, strict=True):
             assert reference.agrees(ours, theirs), (name, request, ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "values"),
+    [
+        (GPT_OSS, "reasoning_effort", ["low"] * 3 + ["medium"] + ["high"] * 3),
+        (GEMMA, "enable_thinking", [False] + [True] * 6),
+        (QWEN, "enable_thinking", [False] + [True] * 6),
+        ("deepseek-ai-DeepSeek-V3.1", "thinking", [False] + [True] * 6),
+    ],
+)
+def test_an_effort_becomes_what_the_template_knows(render, templates, name, variable, values):
+    efforts = ["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+    requests = [{"messages": HELLO, "reasoning_effort": each} for each in efforts]
+    requests.append(requests[0] | {"chat_template_kwargs": {variable: values[-1]}})
+    shared = {**TOKENS, "messages": HELLO, "add_generation_prompt": True}
+    expected = [reference.render(templates[name], shared | {variable: each}) for each in values]
+    assert expected[0] != expected[-1]
+    assert [each["text"] for each in render(templates[name], requests)] == [*expected, expected[-1]]
+
+
+def test_an_unusual_effort_reaches_a_template_that_names_it(render):
+    source = "{% set known = ['none', 'max'] %}{{ reasoning_effort }} {{ thinking_budget }}"
+    efforts = ["none", "minimal", "xhigh", "Low", 3]
+    results = render(source, [{"messages": HELLO, "reasoning_effort": each} for each in efforts])
+    assert [each["text"] for each in results[:3]] == ["none 0", "low ", "max "]
+    assert all(each["error"].startswith("reasoning_effort must be none") for each in results[3:])
+
+
+@pytest.mark.parametrize("key", ["reasoning_content", "reasoning"])
+@pytest.mark.parametrize("name", [GEMMA, GPT_OSS, QWEN])
+def test_a_turn_of_calls_comes_back_whole(render, templates, name, key):
+    calls = [
+        {"id": each, "function": {"name": each, "arguments": "{}"}} for each in ["ebb", "flow"]
+    ]
+    turn = {"role": "assistant", "content": "Looking.", key: "Hm, tides.", "tool_calls": calls}
+    results = [
+        {"role": "tool", "tool_call_id": each, "content": each.upper()} for each in ["flow", "ebb"]
+    ]
+    instructions = [
+        {"role": each, "content": f"Obey the {each}."} for each in ["system", "developer"]
+    ]
+    depth = {"type": "integer", "enum": [1, 2], "default": 1}
+    tools = [{"function": {"name": "ebb", "parameters": {"properties": {"depth": depth}}}}]
+    request = {"messages": [*instructions, *HELLO, turn, *results], "tools": tools}
+    text = render(templates[name], [request])[0]["text"]
+    for part in ["the system.", "the developer.", "Looking.", "Hm, tides.", "flow", "FLOW", "EBB"]:
+        assert part in text
+    if name == GPT_OSS:
+        answers = re.findall(r'functions\.(\w+) to=assistant[^"]*"(\w+)', text)
+        assert answers == [("ebb", "EBB"), ("flow", "FLOW")]
 
 
 def marks_of(result, pattern):

@@ -240,7 +240,6 @@ def test_members_must_fit_together(server, path, members, param):
     [
         ("functions", [{"name": "ring"}], []),
         ("modalities", ["text", "audio"], ["text"]),
-        ("reasoning_effort", "low", None),
         ("suffix", "the end", ""),
         ("structural_tag", "{}", None),
         ("use_beam_search", True, False),
