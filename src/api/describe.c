@@ -108,6 +108,9 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                  {"window_tokens", budget->reach.n_kept ? budget->reach.n_kept + 1 : 0, true},
                  {"window_bytes_per_token", budget->page_bytes[KV_WINDOW] / KV_PAGE_TOKENS, true},
                  {"replay_tokens", budget->reach.n_replay, true},
+                 {"working_bytes", budget->working_bytes},
+                 {"kv_bytes", budget_kv_bytes(budget)},
+                 {"available_bytes", parts->device->calls->available_memory(parts->device)},
                  {"memory_bytes", budget_total_bytes(budget)}};
     /* A path need not be valid UTF-8, and is then null. */
     json_t *json = json_pack("{s:s, s:o?, s:o, s:b, s:o}", "architecture", config->arch->name,

@@ -67,7 +67,7 @@ static isotile_status print_counts(const struct options *options, const struct b
 static isotile_status do_job(const struct options *options, struct job *job, isotile_error *err) {
     TRY(file_read_lines(input_path(options->input_path), &job->input, err));
     TRY(batch_output_open(input_path(options->output_path), &job->output, err));
-    TRY(cli_service_open(options, true, &job->service, err));
+    TRY(cli_service_open(options, &job->service, err));
     struct service *service = &job->service.service;
     struct batch_options settings = {hash_settings(options, &service->options.defaults),
                                      options->resume_anyway, show_progress};

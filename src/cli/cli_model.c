@@ -37,7 +37,7 @@ isotile_status cli_model_open(const struct options *options, struct cli_model *m
                               isotile_error *err) {
     TRY(read_template(options, model, err));
     isotile_engine_options engine = options->engine;
-    engine.hub = &progress_hub_options;
+    engine.hub = engine.hub ? engine.hub : &progress_hub_options;
     TRY(isotile_engine_open(options->model, &engine, &model->engine, err));
     progress_clear();
     isotile_error problem;

@@ -27,13 +27,12 @@ static isotile_status try_tool_format(const struct cli_model *model, const char 
     return ISOTILE_OK;
 }
 
-isotile_status cli_service_open(const struct options *options, bool takes_any_model,
-                                struct cli_service *service, isotile_error *err) {
+isotile_status cli_service_open(const struct options *options, struct cli_service *service,
+                                isotile_error *err) {
     struct cli_model *model = &service->model;
     TRY(cli_model_open(options, model, err));
     struct service_options settings = {.model_name = options->served_name ? options->served_name
                                                                           : options->model,
-                                       .takes_any_model = takes_any_model,
                                        .chat = cli_model_chat_options(model),
                                        .tool_format = options->tool_format};
     if (!options->tool_format || strcmp(options->tool_format, "hermes") == 0)

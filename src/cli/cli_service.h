@@ -12,6 +12,6 @@ struct cli_service {
 
 /* The sampling flags become the defaults of requests. Call cli_service_close whatever the result.
  */
-isotile_status cli_service_open(const struct options *options, bool takes_any_model,
-                                struct cli_service *service, isotile_error *err);
+isotile_status cli_service_open(const struct options *options, struct cli_service *service,
+                                isotile_error *err);
 void cli_service_close(struct cli_service *service);

@@ -30,7 +30,7 @@ enum flag_group {
 };
 
 enum {
-    MAX_FLAGS = 128
+    MAX_FLAGS = 160
 };
 
 struct text_list {
@@ -40,9 +40,10 @@ struct text_list {
 
 /* Every string belongs to argv, and is NULL if it was not given. */
 struct options {
-    const char *model;     /* the first operand; for a kernel, its file */
-    const char *operand;   /* what follows the model: a prompt, a text or a file */
-    bool given[MAX_FLAGS]; /* by row of the table of flags */
+    const char *model;       /* the first operand; for a kernel, its file */
+    const char *operand;     /* what follows the model: a prompt, a text or a file */
+    struct text_list models; /* all operands, where the last may be repeated */
+    bool given[MAX_FLAGS];   /* by row of the table of flags */
 
     isotile_engine_options engine;
     isotile_sampling sampling; /* holds only what was given; see flags_apply_sampling */
@@ -56,6 +57,8 @@ struct options {
     const char *host, *served_name, *tool_format, *api_key;
     struct text_list origins;
     uint64_t port, max_queue, max_body_bytes, idle_seconds, drain_seconds;
+    uint64_t most_loaded, model_memory_bytes;
+    float unload_seconds; /* negative if it was not given */
     struct text_list replicas, prefillers;
     const char *replicas_path, *policy, *replica_key, *fingerprint;
     uint64_t prefill_threshold, max_attempts;

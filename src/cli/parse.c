@@ -203,6 +203,14 @@ static isotile_status add_operand(const struct command *command, const char *arg
     if (!command->operands[0])
         return error_set(err, ISOTILE_ERR_INVALID, "%s takes only flags, and \"%s\" is none",
                          command->name, argument);
+    if (str_ends_with(command->operands, "...")) {
+        struct text_list *list = &options->models;
+        if (!ARRAY_RESERVE(list->items, list->capacity, list->n_items + 1))
+            return error_no_memory(err);
+        list->items[list->n_items++] = argument;
+        options->model = list->items[0];
+        return ISOTILE_OK;
+    }
     bool takes_two = strchr(command->operands, ' ');
     if (options->model && (options->operand || !takes_two))
         return error_set(err, ISOTILE_ERR_INVALID,
@@ -260,6 +268,7 @@ isotile_status options_parse(const struct command *command, char **arguments,
         .max_body_bytes = 32 << 20,
         .idle_seconds = 75,
         .drain_seconds = 25,
+        .unload_seconds = -1,
         .policy = "cache-aware",
         .prefill_threshold = 256,
         .max_attempts = 3,
@@ -289,6 +298,7 @@ isotile_status options_parse(const struct command *command, char **arguments,
 }
 
 void options_free(struct options *options) {
+    free(options->models.items);
     free(options->stop.items);
     free(options->choices.items);
     free(options->origins.items);

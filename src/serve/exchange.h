@@ -4,6 +4,7 @@
 
 #include "serve/params.h"
 #include "serve/server.h"
+#include "serve/shelf.h"
 
 #include <microhttpd.h>
 #include <semaphore.h>
@@ -43,7 +44,7 @@ struct server {
     sem_t large_bodies; /* how many more may be parsed now */
     _Atomic(void *) subject;
     atomic_bool is_draining;
-    _Atomic size_t n_exchanges, n_completions, n_body_bytes;
+    _Atomic size_t n_exchanges, n_body_bytes;
 };
 
 struct exchange {
@@ -60,6 +61,9 @@ struct exchange {
     struct fault fault; /* once it is set, the rest of the body is dropped */
     bool has_unread_body;
     enum http_status status; /* 0 until a reply is queued */
+
+    struct hold hold;       /* on its model; see serve/lookup.h */
+    bool is_in_single_file; /* it has taken `large_bodies` */
 
     void *work;         /* the site's */
     bool is_quiet;      /* unless it fails, it is neither logged nor counted */

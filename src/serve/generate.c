@@ -13,7 +13,7 @@ struct generation {
 };
 
 static void trace_since(const struct exchange *exchange, const char *name, double start) {
-    const struct service *service = exchange->subject;
+    const struct service *service = exchange->hold.service;
     isotile_trace_add(service->engine, name, clock_seconds() - start);
 }
 
@@ -26,8 +26,9 @@ bool generate_open(struct exchange *exchange, enum endpoint endpoint, const stru
     own->relay = *relay;
     *relay = (struct relay){0};
     if (!place_take(&own->place, exchange) ||
-        !completion_open(exchange->subject, endpoint, body, own->relay.mode ? &own->relay : NULL,
-                         own->place.doorbell, &own->completion, &exchange->fault)) {
+        !completion_open(exchange->hold.service, endpoint, body,
+                         own->relay.mode ? &own->relay : NULL, own->place.doorbell,
+                         &own->completion, &exchange->fault)) {
         place_leave(&own->place, exchange);
         return false;
     }

@@ -1,7 +1,5 @@
 #include "serve/metrics.h"
 
-#include "serve/prometheus.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -63,18 +61,10 @@ void metrics_observe(struct metrics *metrics, enum measure measure, double value
     pthread_mutex_unlock(&metrics->lock);
 }
 
-static void count(struct metrics *metrics, uint64_t *counter) {
-    pthread_mutex_lock(&metrics->lock);
-    ++*counter;
-    pthread_mutex_unlock(&metrics->lock);
-}
-
 void metrics_count_finish(struct metrics *metrics, isotile_finish finish) {
-    count(metrics, &metrics->n_finished[finish]);
-}
-
-void metrics_count_reply(struct metrics *metrics, unsigned http_status) {
-    count(metrics, &metrics->n_replies[http_status % COUNT_OF(metrics->n_replies)]);
+    pthread_mutex_lock(&metrics->lock);
+    metrics->n_finished[finish]++;
+    pthread_mutex_unlock(&metrics->lock);
 }
 
 static void write_histogram(struct prometheus *page, const char *name, enum measure measure,
@@ -234,19 +224,12 @@ static void write_requests(struct prometheus *page, const struct metrics *metric
         if (measures[i].alias)
             write_histogram(page, measures[i].alias, i, &metrics->histograms[i]);
     }
-    prometheus_replies(page, metrics->n_replies);
 }
 
-void metrics_write(struct metrics *metrics, const isotile_engine *engine, const char *model_name,
-                   struct buf *out) {
-    struct prometheus page;
-    prometheus_begin(&page, model_name, out);
-    if (!out->failed) {
-        write_engine(&page, engine);
-        write_loads(&page, engine);
-        pthread_mutex_lock(&metrics->lock);
-        write_requests(&page, metrics);
-        pthread_mutex_unlock(&metrics->lock);
-    }
-    prometheus_end(&page);
+void metrics_write(struct metrics *metrics, const isotile_engine *engine, struct prometheus *page) {
+    write_engine(page, engine);
+    write_loads(page, engine);
+    pthread_mutex_lock(&metrics->lock);
+    write_requests(page, metrics);
+    pthread_mutex_unlock(&metrics->lock);
 }

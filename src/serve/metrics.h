@@ -2,7 +2,7 @@
  * dashboards work. Any thread may call these functions. */
 #pragma once
 
-#include "serve/fault.h"
+#include "serve/prometheus.h"
 
 #include <pthread.h>
 
@@ -32,7 +32,6 @@ struct metrics {
         double sum;
     } histograms[MEASURE_COUNT];
     uint64_t n_finished[N_FINISH_REASONS];
-    uint64_t n_replies[N_HTTP_STATUSES];
 };
 
 void metrics_init(struct metrics *metrics);
@@ -40,7 +39,5 @@ void metrics_free(struct metrics *metrics);
 
 void metrics_observe(struct metrics *metrics, enum measure measure, double value);
 void metrics_count_finish(struct metrics *metrics, isotile_finish finish);
-void metrics_count_reply(struct metrics *metrics, unsigned http_status);
 
-void metrics_write(struct metrics *metrics, const isotile_engine *engine, const char *model_name,
-                   struct buf *out);
+void metrics_write(struct metrics *metrics, const isotile_engine *engine, struct prometheus *page);

@@ -1,6 +1,8 @@
-/* What `isotile serve` answers. Its subject is a service. */
+/* What `isotile serve` answers. Its subject is a shelf. */
 #include "base/json_out.h"
 #include "serve/generate.h"
+#include "serve/listing.h"
+#include "serve/lookup.h"
 #include "serve/prefill.h"
 #include "serve/prometheus.h"
 #include "serve/status.h"
@@ -19,23 +21,24 @@ static enum MHD_Result answer_health(struct exchange *exchange) {
 }
 
 static enum MHD_Result answer_metrics(struct exchange *exchange) {
-    struct service *service = exchange->subject;
-    metrics_write(&service->metrics, service->engine, service->options.model_name, &exchange->out);
+    listing_write_metrics(exchange->subject, &exchange->out);
     return exchange_send_out(exchange, PROMETHEUS_TYPE);
 }
 
 static enum MHD_Result answer_models(struct exchange *exchange) {
     buf_puts(&exchange->out, "{\"object\":\"list\",\"data\":[");
-    service_write_model(exchange->subject, &exchange->out);
+    for (size_t model = 0; model < shelf_options(exchange->subject)->n_models; model++)
+        listing_write_model(exchange->subject, model, &exchange->out);
     buf_puts(&exchange->out, "]}");
     return exchange_send_out(exchange, JSON_TYPE);
 }
 
 static enum MHD_Result answer_model(struct exchange *exchange) {
     const char *name = exchange->path + strlen(exchange->route->path) - 1;
-    if (!service_check_model(exchange->subject, name, &exchange->fault))
+    size_t model;
+    if (!shelf_find(exchange->subject, name, &model, &exchange->fault))
         return exchange_send_fault(exchange);
-    service_write_model(exchange->subject, &exchange->out);
+    listing_write_model(exchange->subject, model, &exchange->out);
     return exchange_send_out(exchange, JSON_TYPE);
 }
 
@@ -58,16 +61,17 @@ static bool read_post(struct exchange *exchange) {
         body_parse(at ? exchange->body.data + at : exchange->body.data, exchange->body.size - at,
                    "the request's body", &body, &exchange->fault);
     exchange_drop_body(exchange);
+    is_sound = is_sound && lookup_by_body(exchange, &body);
+    struct service *service = exchange->hold.service;
     exchange->keep_alive_seconds = relay.keep_alive_seconds;
     exchange->is_quiet = relay.mode == RELAY_PLAN;
     if (is_sound && relay.mode == RELAY_PLAN)
-        is_sound =
-            completion_plan(exchange->subject, endpoint, &body, &exchange->out, &exchange->fault);
+        is_sound = completion_plan(service, endpoint, &body, &exchange->out, &exchange->fault);
     else if (is_sound && generates)
         is_sound = generate_open(exchange, endpoint, &body, &relay);
     else if (is_sound)
-        is_sound = tokens_answer(exchange->subject, endpoint, &body, &exchange->out,
-                                 &exchange->ignored, &exchange->fault);
+        is_sound = tokens_answer(service, endpoint, &body, &exchange->out, &exchange->ignored,
+                                 &exchange->fault);
     body_free(&body);
     relay_free(&relay);
     return is_sound;
@@ -76,11 +80,11 @@ static bool read_post(struct exchange *exchange) {
 /* A parsed body takes many times its size, and tokenizing it takes a core, so large ones go in
  * single file. */
 static enum MHD_Result answer_post(struct exchange *exchange) {
-    bool is_large = exchange->body.size > LARGE_BODY_BYTES;
-    if (is_large)
+    exchange->is_in_single_file = exchange->body.size > LARGE_BODY_BYTES;
+    if (exchange->is_in_single_file)
         sem_wait(&exchange->server->large_bodies);
     bool is_sound = read_post(exchange);
-    if (is_large)
+    if (exchange->is_in_single_file)
         sem_post(&exchange->server->large_bodies);
     if (!is_sound)
         return exchange_send_fault(exchange);
@@ -90,10 +94,8 @@ static enum MHD_Result answer_post(struct exchange *exchange) {
 }
 
 static void finish(struct exchange *exchange, enum http_status status, struct buf *note) {
-    struct service *service = exchange->subject;
-    if (note)
-        metrics_count_reply(&service->metrics, status);
     generate_close(exchange, note);
+    lookup_finish(exchange, note ? status : 0);
 }
 
 static const struct route routes[] = {

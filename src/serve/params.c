@@ -237,7 +237,7 @@ static bool read_stream_options(const struct reading *r) {
 #define AT(field) offsetof(struct params, field)
 
 static const struct param table[] = {
-    {"model", EVERYWHERE, read_string, AT(model)},
+    {"model", EVERYWHERE, read_string},
     {"prompt", ENDPOINT_TEXT | ENDPOINT_TOKENIZE, read_any, AT(prompt)},
     {"messages", RENDERING, read_any, AT(messages)},
     {"tokens", ENDPOINT_DETOKENIZE, read_any, AT(tokens)},
@@ -424,8 +424,7 @@ bool params_read(const struct service *service, enum endpoint endpoint, const st
                        !read_member(params, name, value, service->info.n_vocab, fault))
             return false;
     }
-    return service_check_model(service, params->model, fault) &&
-           reconcile(params, service->info.n_vocab, fault);
+    return reconcile(params, service->info.n_vocab, fault);
 }
 
 void params_free(struct params *params) {

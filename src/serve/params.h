@@ -20,7 +20,6 @@ struct params {
     isotile_sampling sampling;
     json_t *json;
     const json_t *prompt, *messages, *tokens;
-    const char *model;
     const isotile_tokens *planned; /* the prompts' tokens, if a router has had them made already */
     size_t n_planned;
     bool is_seed_negative;

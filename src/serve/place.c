@@ -5,9 +5,9 @@
 
 bool place_take(struct place *place, struct exchange *exchange) {
     struct server *server = exchange->server;
-    const struct service *service = exchange->subject;
+    struct service *service = exchange->hold.service;
     place->is_taken = true;
-    if (server->n_completions++ < service->info.max_streams + server->options.max_queue) {
+    if (service->n_places++ < service->info.max_streams + server->options.max_queue) {
         place->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         place->has_doorbell = place->doorbell >= 0;
     }
@@ -17,7 +17,8 @@ bool place_take(struct place *place, struct exchange *exchange) {
 }
 
 void place_leave(struct place *place, struct exchange *exchange) {
-    exchange->server->n_completions -= place->is_taken;
+    if (place->is_taken)
+        exchange->hold.service->n_places--;
     place->is_taken = false;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/json_out.h"
 #include "serve/completion.h"
+#include "serve/lookup.h"
 #include "serve/place.h"
 
 static bool read_to_end(struct exchange *exchange, struct place *place, isotile_request *request) {
@@ -20,7 +21,7 @@ static bool read_to_end(struct exchange *exchange, struct place *place, isotile_
 /* Asking for one token has all full blocks computed. */
 static bool store_prompt(struct exchange *exchange, struct place *place, isotile_tokens prompt,
                          const char *salt, isotile_stored *stored) {
-    const struct service *service = exchange->subject;
+    const struct service *service = exchange->hold.service;
     isotile_sampling sampling;
     isotile_sampling_init(service->engine, &sampling, sizeof sampling);
     sampling.max_tokens = 1;
@@ -41,7 +42,7 @@ static bool store_prompt(struct exchange *exchange, struct place *place, isotile
 }
 
 static bool store_prompts(struct exchange *exchange, struct place *place, const struct plan *plan) {
-    const struct service *service = exchange->subject;
+    const struct service *service = exchange->hold.service;
     if (!service->info.store_namespace)
         return fault_set(&exchange->fault, HTTP_CONFLICT, NULL, "no_store",
                          "this server cannot prefill for others; start it with --kv-store");
@@ -69,7 +70,8 @@ enum MHD_Result prefill_answer(struct exchange *exchange) {
     bool is_sound =
         plan_parse(exchange->body.data, exchange->body.size, &arena, &plan, &exchange->fault);
     exchange_drop_body(exchange);
-    is_sound = is_sound && place_take(&place, exchange) && store_prompts(exchange, &place, &plan);
+    is_sound = is_sound && lookup_by_name(exchange, NULL) && place_take(&place, exchange) &&
+               store_prompts(exchange, &place, &plan);
     place_free(&place, exchange);
     arena_free(&arena);
     return is_sound ? exchange_send_out(exchange, JSON_TYPE) : exchange_send_fault(exchange);

@@ -67,3 +67,27 @@ void prometheus_replies(struct prometheus *page, const uint64_t n_replies[N_HTTP
                               (double)n_replies[status]);
     }
 }
+
+/* No label can have a line break, so a head is known by the start of its line. */
+static char *family_end(char *family) {
+    char *next = strstr(family, "\n# HELP ");
+    return next ? next + 1 : family + strlen(family);
+}
+
+void prometheus_merge(struct buf *pages, struct buf *out) {
+    out->failed |= pages->failed;
+    if (pages->failed || pages->size == 0)
+        return;
+    for (char *first = pages->data; *first; first = family_end(first)) {
+        if (first[strlen("# HELP ")] == '-')
+            continue;
+        size_t n_head = (size_t)(strchr(strchr(first, '\n') + 1, '\n') + 1 - first);
+        buf_append(out, first, (size_t)(family_end(first) - first));
+        for (char *other = family_end(first); *other; other = family_end(other)) {
+            if (strncmp(other, first, n_head) != 0)
+                continue;
+            buf_append(out, other + n_head, (size_t)(family_end(other) - other) - n_head);
+            other[strlen("# HELP ")] = '-'; /* which begins no name */
+        }
+    }
+}

@@ -30,3 +30,7 @@ void prometheus_single(struct prometheus *page, const char *prefix, const char *
                        const char *help, double value);
 
 void prometheus_replies(struct prometheus *page, const uint64_t n_replies[N_HTTP_STATUSES]);
+
+/* Appends pages that were written one after the other as one page, on which each family of series
+ * has one head and stands together. It spoils `pages`. */
+void prometheus_merge(struct buf *pages, struct buf *out);

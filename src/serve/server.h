@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* The routes of a model, whose subject is a service. */
+/* The routes of models, whose subject is a shelf. */
 extern const struct site model_site;
 
 /* The server borrows the strings. */

@@ -5,7 +5,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 /* Another template, effort or format of calls makes other replies of the same request, so they are
  * part of the fingerprint. */
@@ -27,8 +26,8 @@ static void set_fingerprint(struct service *service, const char *engines) {
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->fingerprint);
 }
 
-static void set_defaults(struct service *service) {
-    const isotile_sampling *s = &service->options.defaults;
+void service_hash_defaults(const isotile_sampling *defaults, char *hash) {
+    const isotile_sampling *s = defaults;
     const float reals[] = {
         s->temperature,      s->top_p, s->min_p, s->repetition_penalty, s->presence_penalty,
         s->frequency_penalty};
@@ -40,7 +39,7 @@ static void set_defaults(struct service *service) {
     hasher_add(&hasher, counts, sizeof counts);
     for (size_t i = 0; i < s->n_stop; i++)
         hasher_add_field(&hasher, s->stop[i], strlen(s->stop[i]));
-    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->defaults);
+    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, hash);
 }
 
 static void set_identity(struct service *service) {
@@ -51,7 +50,6 @@ static void set_identity(struct service *service) {
         hasher_add_field(&hasher, facts[i], strlen(facts[i]));
     hasher_add_u64(&hasher, service->info.context);
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->identity);
-    hex_random(SERVICE_FINGERPRINT_BYTES, service->boot);
 }
 
 isotile_status service_init(struct service *service, isotile_engine *engine,
@@ -61,11 +59,10 @@ isotile_status service_init(struct service *service, isotile_engine *engine,
     *service = (struct service){.options = *options,
                                 .engine = engine,
                                 .tokenizer = isotile_engine_tokenizer(engine),
-                                .info = {.size = sizeof service->info},
-                                .created = time(NULL)};
+                                .info = {.size = sizeof service->info}};
     isotile_engine_get_info(engine, &service->info);
     set_fingerprint(service, fingerprint);
-    set_defaults(service);
+    service_hash_defaults(&options->defaults, service->defaults);
     set_identity(service);
     metrics_init(&service->metrics);
     sem_init(&service->compilers, 0, SERVICE_COMPILERS);
@@ -79,22 +76,7 @@ void service_free(struct service *service) {
     sem_destroy(&service->compilers);
 }
 
-bool service_check_model(const struct service *service, const char *name, struct fault *fault) {
-    const char *served = service->options.model_name;
-    if (!name || !name[0] || service->options.takes_any_model || strcmp(name, served) == 0)
-        return true;
-    return fault_set(fault, HTTP_NOT_FOUND, "model", "model_not_found",
-                     "there is no model \"%.200s\" here; ask for \"%s\", or leave `model` out",
-                     name, served);
-}
-
-void service_write_model(const struct service *service, struct buf *out) {
-    json_out_begin(out, NULL, '{');
-    json_out_string(out, "id", service->options.model_name);
-    json_out_string(out, "object", "model");
-    json_out_integer(out, "created", service->created);
-    json_out_string(out, "owned_by", "isotile");
+void service_write_facts(const struct service *service, struct buf *out) {
     json_out_count(out, "max_model_len", service->info.context);
     json_out_string(out, "system_fingerprint", service->fingerprint);
-    buf_putc(out, '}');
 }

@@ -6,10 +6,10 @@
 #include "serve/metrics.h"
 
 #include <semaphore.h>
+#include <stdatomic.h>
 
 struct service_options {
     const char *model_name;
-    bool takes_any_model;      /* a request's `model` is not checked */
     isotile_chat_options chat; /* with its size */
     const char *tool_format;   /* NULL: that of the template */
     isotile_sampling defaults; /* from isotile_sampling_init */
@@ -28,10 +28,11 @@ struct service {
     char fingerprint[2 * SERVICE_FINGERPRINT_BYTES + 1];
     /* Servers with the same identity give the same reply to any request. It covers the defaults. */
     char defaults[2 * SERVICE_FINGERPRINT_BYTES + 1], identity[2 * SERVICE_FINGERPRINT_BYTES + 1];
-    char boot[2 * SERVICE_FINGERPRINT_BYTES + 1]; /* random */
-    int64_t created;
     struct metrics metrics;
     sem_t compilers;
+    _Atomic size_t n_places; /* taken in its queue */
+    /* Set it, while holding the model, if unloading would lose something. */
+    atomic_bool is_pinned;
 };
 
 isotile_status service_init(struct service *service, isotile_engine *engine,
@@ -40,8 +41,8 @@ isotile_status service_init(struct service *service, isotile_engine *engine,
 /* Accepts a zeroed struct. */
 void service_free(struct service *service);
 
-/* `name` may be NULL, for the served model. */
-bool service_check_model(const struct service *service, const char *name, struct fault *fault);
+/* `hash` has room for the service's `defaults`. */
+void service_hash_defaults(const isotile_sampling *defaults, char *hash);
 
-/* Appends the model's entry in the list of models. */
-void service_write_model(const struct service *service, struct buf *out);
+/* Appends the members of the model's entry in the list of models that only a loaded one has. */
+void service_write_facts(const struct service *service, struct buf *out);

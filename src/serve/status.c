@@ -1,10 +1,18 @@
 #include "serve/status.h"
 
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/json_out.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
+
+/* What a router is told of the caches of models that come and go. */
+enum {
+    USUAL_BLOCK_TOKENS = 32,
+    USUAL_CACHE_BLOCKS = 4096
+};
 
 static const double unmeasured_credit = 0.75, least_credit = 0.01;
 
@@ -20,14 +28,11 @@ static double store_credit(const struct service *service, const isotile_engine_s
     return fmax(least_credit, 1 - fetch / compute);
 }
 
-void status_write(const struct service *service, struct buf *out) {
+static void write_resident(const struct service *service, struct buf *out) {
     const isotile_engine_info *info = &service->info;
     isotile_engine_stats stats = {.size = sizeof stats};
     isotile_engine_get_stats(service->engine, &stats);
-    buf_putc(out, '{');
-    json_out_count(out, "protocol", STATUS_PROTOCOL);
     json_out_string(out, "identity", service->identity);
-    json_out_string(out, "boot", service->boot);
     json_out_string(out, "fingerprint", service->fingerprint);
     json_out_string(out, "defaults", service->defaults);
     json_out_string(out, "model", service->options.model_name);
@@ -38,6 +43,47 @@ void status_write(const struct service *service, struct buf *out) {
     json_out_count(out, "cache_blocks", info->n_cache_blocks);
     json_out_count(out, "steps", stats.n_steps);
     json_out_count(out, "running", stats.n_running);
+}
+
+static void write_on_demand(struct shelf *shelf, struct buf *out) {
+    const struct shelf_options *options = shelf_options(shelf);
+    uint64_t n_steps = 0, n_running = 0;
+    struct buf names = {0};
+    struct hasher hasher;
+    hasher_init(&hasher);
+    hasher_add_field(&hasher, options->settings, strlen(options->settings));
+    for (size_t i = 0; i < options->n_models; i++) {
+        hasher_add_field(&hasher, options->names[i], strlen(options->names[i]));
+        buf_printf(&names, "%s%s", i ? ", " : "", options->names[i]);
+        isotile_engine_stats stats = {.size = sizeof stats};
+        struct hold hold;
+        if (shelf_look(shelf, i, &hold))
+            isotile_engine_get_stats(hold.service->engine, &stats);
+        shelf_release(shelf, &hold);
+        n_steps += stats.n_steps;
+        n_running += stats.n_running;
+    }
+    char identity[2 * SERVICE_FINGERPRINT_BYTES + 1];
+    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, identity);
+    json_out_string(out, "identity", identity);
+    json_out_string(out, "fingerprint", "that of each model");
+    json_out_string(out, "defaults", options->settings);
+    json_out_move_text(out, "model", &names);
+    json_out_count(out, "block_tokens", USUAL_BLOCK_TOKENS);
+    json_out_count(out, "cache_blocks", USUAL_CACHE_BLOCKS);
+    json_out_count(out, "steps", n_steps);
+    json_out_count(out, "running", n_running);
+    buf_free(&names);
+}
+
+void status_write(struct shelf *shelf, struct buf *out) {
+    buf_putc(out, '{');
+    json_out_count(out, "protocol", STATUS_PROTOCOL);
+    json_out_string(out, "boot", shelf_birth(shelf)->boot);
+    if (shelf_options(shelf)->resident)
+        write_resident(shelf_options(shelf)->resident, out);
+    else
+        write_on_demand(shelf, out);
     buf_putc(out, '}');
 }
 

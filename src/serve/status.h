@@ -1,7 +1,7 @@
 /* status: what a replica tells a router's health checks. */
 #pragma once
 
-#include "serve/service.h"
+#include "serve/shelf.h"
 
 #define STATUS_PATH "/isotile/status"
 
@@ -18,7 +18,9 @@ struct status {
     uint64_t context, block_tokens, n_cache_blocks, n_steps, n_running;
 };
 
-void status_write(const struct service *service, struct buf *out);
+/* With models that are loaded on demand, the identity covers their names and the flags. That of a
+ * model's weights is in each plan. */
+void status_write(struct shelf *shelf, struct buf *out);
 
 /* Returns false if this is no status of our protocol. */
 bool status_parse(const char *text, size_t n_bytes, struct status *status);

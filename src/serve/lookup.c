@@ -1,0 +1,63 @@
+#include "serve/lookup.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    SPARE_PLACES = 64 /* beyond --max-queue, for the requests that will run at once */
+};
+
+/* Others may parse their large bodies meanwhile. */
+static bool await_load(struct exchange *exchange, size_t model) {
+    struct server *server = exchange->server;
+    struct shelf *shelf = exchange->subject;
+    struct model_report report;
+    shelf_report(shelf, model, &report);
+    int doorbell = report.n_waiting < server->options.max_queue + SPARE_PLACES
+                       ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)
+                       : -1;
+    if (doorbell < 0)
+        return fault_set(&exchange->fault, HTTP_TOO_MANY_REQUESTS, NULL, "queue_full",
+                         "too many requests wait for this model to be loaded; try again later");
+    if (exchange->is_in_single_file)
+        sem_post(&server->large_bodies);
+    struct fault failure = {0};
+    shelf_await(shelf, model, &exchange->hold, doorbell, &failure);
+    bool has_rung = false;
+    while (!has_rung && exchange_await(exchange, doorbell, -1))
+        has_rung = eventfd_read(doorbell, &(eventfd_t){0}) == 0;
+    if (!has_rung)
+        shelf_release(shelf, &exchange->hold);
+    else if (failure.status)
+        exchange->fault = failure;
+    close(doorbell);
+    if (exchange->is_in_single_file)
+        sem_wait(&server->large_bodies);
+    return exchange->hold.service;
+}
+
+bool lookup_by_name(struct exchange *exchange, const char *name) {
+    size_t model;
+    if (!name || !name[0])
+        name = MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, "model");
+    return shelf_find(exchange->subject, name, &model, &exchange->fault) &&
+           (shelf_try(exchange->subject, model, &exchange->hold) || await_load(exchange, model));
+}
+
+bool lookup_by_body(struct exchange *exchange, const struct body *body) {
+    const json_t *name = json_member(body->json, "model");
+    if (name && !json_is_c_string(name))
+        return fault_invalid(&exchange->fault, "model", "`model` must be a string without NUL");
+    return lookup_by_name(exchange, json_string_value(name));
+}
+
+void lookup_finish(struct exchange *exchange, enum http_status status) {
+    struct shelf *shelf = exchange->subject;
+    size_t n_models = shelf_options(shelf)->n_models;
+    if (status)
+        shelf_count_reply(shelf,
+                          exchange->hold.is_use || n_models == 1 ? exchange->hold.model : n_models,
+                          status);
+    if (exchange->hold.service)
+        shelf_release(shelf, &exchange->hold);
+}

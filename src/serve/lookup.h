@@ -1,0 +1,13 @@
+/* lookup: how an exchange of the model site gets the service that it works on. */
+#pragma once
+
+#include "serve/exchange.h"
+
+/* Sets `exchange->hold.service`, or else the fault. It waits while the model is loaded. The model
+ * stays until the exchange ends. Call one of them, once. The first takes the name from the body's
+ * `model`, and for the second it may be NULL. Without one, the URL's `?model=` counts. */
+bool lookup_by_body(struct exchange *exchange, const struct body *body);
+bool lookup_by_name(struct exchange *exchange, const char *name);
+
+/* Gives the model back. Unless `status` is 0, it counts the reply for that model. */
+void lookup_finish(struct exchange *exchange, enum http_status status);
