@@ -82,6 +82,7 @@ ROWS = [
     ("add_special_tokens", *switch(TEXT, TOKENIZE)),
     ("add_generation_prompt", *switch(CHAT, TOKENIZE)),
     ("chat_template_kwargs", [CHAT], [dict], [{}, {"a": 1}], [{"messages": MESSAGES}]),
+    ("reasoning_effort", [CHAT], [], ["none", "minimal", "xhigh", "max"], ["", "Low"]),
     ("documents", [CHAT], [], [[], [{"text": "a"}]], []),
     ("tools", [CHAT], [], [[], [TOOL]], [[TOOL, TOOL]]),
     ("tool_choice", [CHAT], [], ["none", "auto"], ["required", TOOL, {"allowed_tools": {}}]),
