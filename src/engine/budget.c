@@ -37,6 +37,7 @@ static size_t estimate_working_bytes(const struct model_config *config, const st
     const struct expert_config *experts = &config->experts;
     size_t n_queries = config->n_heads * max_size(config->head_size, config->latent.size);
     size_t n_hidden = max_size(config->mlp_width, experts->n_chosen * experts->width);
+    n_hidden += config->n_layers * config->layer_inputs.width;
     size_t n_picks = budget->max_streams + budget->max_draft_rows;
     struct step_limits most = {.n_rows = budget->prefill_chunk + n_picks,
                                .n_streams = budget->max_streams,

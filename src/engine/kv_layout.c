@@ -7,7 +7,8 @@ struct cursor {
     const struct kv_layout *layout;
     char *regions[N_KV_REGIONS]; /* may be NULL */
     size_t page_bytes[N_KV_REGIONS];
-    size_t used[N_KV_REGIONS]; /* of a page */
+    size_t used[N_KV_REGIONS];  /* of a page */
+    size_t units[N_KV_REGIONS]; /* the keys and values of its last head, if it has one */
 };
 
 static enum dtype head_type(const struct kv_shape *shape) {
@@ -36,15 +37,18 @@ static struct tensor take(struct cursor *cursor, enum kv_region region, size_t n
     return tensor;
 }
 
-static void take_heads(struct cursor *cursor, enum kv_region region, struct layer_cache *cache) {
+static void take_heads(struct cursor *cursor, const struct layer_config *layer,
+                       struct layer_cache *cache) {
+    enum kv_region region = cache->is_windowed ? KV_WINDOW : KV_LASTING;
     const struct kv_layout *layout = cursor->layout;
     enum dtype type = head_type(&layout->shape);
-    size_t n_heads = layout->config->n_kv_heads, size = layout->config->head_size;
+    size_t n_heads = layer->n_kv_heads, size = layer->head_size;
     size_t element = dtype_row_bytes(type, 1), token = round_up(size, KV_ROW_ALIGNMENT);
     size_t key_bytes = head_bytes(&layout->shape, size);
     size_t all_bytes = n_heads * (key_bytes + head_bytes(&layout->shape, token));
     size_t page = cursor->page_bytes[region] / element, head = all_bytes / n_heads / element;
     size_t key_strides[] = {KV_PAGE_TOKENS, 1};
+    cursor->units[region] = all_bytes / n_heads;
     if (layout->place == KV_BY_LAYER) {
         head = size;
         key_strides[0] = 1;
@@ -69,8 +73,8 @@ static struct layer_cache take_layer(struct cursor *cursor, size_t layer) {
     const struct kv_shape *shape = &cursor->layout->shape;
     struct layer_cache cache = {.is_windowed =
                                     state_is_windowed(config, layer, shape->window_context)};
-    if (config->arch->attention == ATTENTION_HEADS)
-        take_heads(cursor, cache.is_windowed ? KV_WINDOW : KV_LASTING, &cache);
+    if (config->arch->attention == ATTENTION_HEADS && !config->layers[layer].kv_distance)
+        take_heads(cursor, &config->layers[layer], &cache);
     for (enum record_role role = 0; role < N_RECORD_ROLES; role++) {
         struct record_spec spec = state_records(config, layer, role);
         if (spec.size == 0)
@@ -95,22 +99,23 @@ size_t kv_page_bytes(const struct model_config *config, const struct kv_shape *s
     struct cursor cursor = {&(struct kv_layout){config, *shape}};
     for (size_t layer = 0; layer < config->n_layers; layer++)
         take_layer(&cursor, layer);
-    size_t n_bytes = cursor.used[region], unit = CACHE_LINE;
-    if (n_bytes > 0 && config->arch->attention == ATTENTION_HEADS)
-        unit = head_bytes(shape, config->head_size) +
-               head_bytes(shape, round_up(config->head_size, KV_ROW_ALIGNMENT));
-    return n_bytes == 0 && region == KV_WINDOW ? 0 : (n_bytes / unit | 1) * unit;
+    size_t n_bytes = cursor.used[region], unit = max_size(CACHE_LINE, cursor.units[region]);
+    return n_bytes == 0 && region == KV_WINDOW ? 0 : (div_up(n_bytes, unit) | 1) * unit;
 }
 
 struct kv_layout kv_layout_for(const struct model_config *config, struct kv_shape shape,
                                struct device *device) {
     struct kv_layout layout = {config, shape, device->has_vendor_cache ? KV_BY_LAYER : KV_BY_PAGE};
     struct op attention = {config->arch->attention == ATTENTION_HEADS ? OP_ATTENTION
-                                                                      : OP_LATENT_ATTENTION,
-                           .in[KV_KEYS] = take_layer(&(struct cursor){&layout}, 0).keys};
+                                                                      : OP_LATENT_ATTENTION};
     if (config->arch->has_sinks)
         attention.in[KV_SINKS] = tensor_matrix(NULL, DTYPE_F32, 1, config->n_heads);
-    layout.place = device_can_run(device, &attention) ? layout.place : KV_ON_HOST;
+    for (size_t layer = 0; layer < config->n_layers; layer++) {
+        attention.in[KV_KEYS] = take_layer(&(struct cursor){&layout}, layer).keys;
+        bool has_cache = attention.kind != OP_ATTENTION || tensor_exists(&attention.in[KV_KEYS]);
+        if (has_cache && !device_can_run(device, &attention))
+            layout.place = KV_ON_HOST;
+    }
     return layout;
 }
 

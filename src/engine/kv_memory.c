@@ -45,7 +45,7 @@ static isotile_status move_by_layers(const struct kv_memory *kv, const struct pa
         const struct layer_cache *cache = &kv->caches[i / 2];
         const struct tensor *part = i % 2 ? &cache->values : &cache->keys;
         size_t n_bytes = dtype_row_bytes(part->type, part->stride[0]);
-        if (cache->is_windowed != (move->kind == PAGE_WINDOW))
+        if (!tensor_exists(part) || cache->is_windowed != (move->kind == PAGE_WINDOW))
             continue;
         TRY(move_part(move, (char *)part->data + (size_t)move->page * n_bytes, offset, n_bytes,
                       stream, err));

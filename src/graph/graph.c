@@ -105,6 +105,7 @@ static size_t infer_columns(const struct graph *graph, const struct graph_node *
     case OP_LATENT_ATTENTION:
         return first / records[2] * params->head_size;
     case OP_POOL:
+    case OP_SLICE:
         return params->head_size;
     case OP_KV_APPEND:
     case OP_LATENT_APPEND:

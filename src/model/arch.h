@@ -35,7 +35,9 @@ struct arch_spec {
     config_read_fn *read_gguf;             /* what it has beyond Llama's metadata; may be NULL */
     bool gguf_pairs_rope; /* GGUF reorders query and key rows, for RoPE on neighbouring pairs */
 
-    bool is_gemma; /* a scaled embedding, norms of the blocks' results, norm weights less one */
+    bool is_gemma;      /* a scaled embedding, and norms of the blocks' results */
+    bool is_gemma4;     /* normalised values, a scalar for each layer, sizes that differ by layer */
+    bool norms_add_one; /* to their weights, in a folder */
     bool has_sinks;
     bool is_gpt2; /* layer norm, learned positions, fused QKV, biases, no gate */
     bool has_qkv_bias;

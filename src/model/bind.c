@@ -33,9 +33,11 @@ struct wanted {
 /* ---- Finding ---- */
 
 static void write_stem(const struct binder *binder, struct wanted *wanted, const char *name) {
+    bool is_outside = *name == '/';
+    name += is_outside;
     int n_before = (int)strcspn(name, "#|"), n = (int)strcspn(name, "|");
     char layer[48] = "", expert[24] = "";
-    if (wanted->role >= FIRST_LAYER_ROLE)
+    if (wanted->role >= FIRST_LAYER_ROLE && !is_outside)
         snprintf(layer, sizeof layer, "%s%zu.", binder->names->layer, wanted->layer);
     if (n_before < n)
         snprintf(expert, sizeof expert, "%zu", wanted->expert);
@@ -83,7 +85,9 @@ static isotile_status missing_own(const struct binder *binder, const struct want
     enum weight_role role = wanted->role;
     bool is_parameter = (role == ROLE_SINKS && !binder->is_gguf) || role == ROLE_CHOICE_BIAS ||
                         role == ROLE_TOKEN_EXPERTS || strstr(wanted->stem, "hc") ||
-                        str_ends_with(wanted->stem, "_bias");
+                        str_ends_with(wanted->stem, "_bias") || role == ROLE_ROUTER_NORM ||
+                        role == ROLE_EXPERT_SCALES ||
+                        (role == ROLE_LAYER_SCALE && !binder->is_gguf);
     return missing(binder, wanted, wanted->is_bias ? ".bias" : is_parameter ? "" : ".weight");
 }
 
@@ -98,7 +102,7 @@ static isotile_status open_origin(struct binder *binder, const struct wanted *wa
         return missing(binder, wanted, "_scales");
     /* Only DeepSeek's own names have ".scale", and only experts come as FP4. */
     if (!scales && n_dims > 1 && origin_needs_scales(stored) &&
-        (wanted->role >= ROLE_EXPERT_GATE || strcmp(stored->type_name, "F8_E4M3") == 0))
+        (role_is_expert(wanted->role) || strcmp(stored->type_name, "F8_E4M3") == 0))
         return missing(binder, wanted,
                        !str_ends_with(stored->name, ".weight") ? "_scale_inv"
                        : binder->catalog.has_root              ? ".weight_scale_inv"
@@ -119,6 +123,11 @@ static enum dtype matrix_type(const struct binder *binder, enum weight_role role
     enum dtype stored = weight->origins->type;
     if (binder->type == DTYPE_COUNT || (role == ROLE_POSITIONS && binder->type != DTYPE_F32))
         return weight->is_transposed && dtype_is_quantised(stored) ? DTYPE_F32 : stored;
+    if (role == ROLE_INPUTS_TABLE) { /* it is large and only looked up, so widening gains nothing */
+        enum dtype type = binder->type == DTYPE_Q4_0 ? DTYPE_Q8_0 : binder->type;
+        size_t n = weight->origins->length;
+        return dtype_row_bytes(type, n) < dtype_row_bytes(stored, n) ? type : stored;
+    }
     /* Four bits cost much accuracy in the head, which is often the embedding too. */
     if (binder->type == DTYPE_Q4_0 && role < FIRST_LAYER_ROLE)
         return dtype_is_quantised(stored) ? stored : DTYPE_Q8_0;
@@ -161,7 +170,8 @@ static isotile_status bind_stored(struct binder *binder, const struct wanted *wa
         shape.map = (struct output_map){0, config->head_size, config->head_size, true};
     bool is_conv1d =
         shape.n_inputs && role >= FIRST_LAYER_ROLE && binder->names->has_transposed_layers;
-    struct weight weight = {.adds_one = shape.is_norm && config->arch->is_gemma && !binder->is_gguf,
+    struct weight weight = {.adds_one =
+                                shape.is_norm && config->arch->norms_add_one && !binder->is_gguf,
                             .n_members = shape.n_members,
                             .member_rows = n_stored / max_size(1, shape.n_members),
                             .map = shape.map,
@@ -247,7 +257,8 @@ static struct wanted want(const struct binder *binder, enum weight_role role, si
     struct wanted wanted = {names_role(binder->names, role), role, layer};
     if (config->arch->is_gpt2 && role >= ROLE_QUERY && role <= ROLE_VALUE)
         wanted.names = binder->names->fused_qkv;
-    if (config->layers[layer].has_experts && role >= ROLE_GATE && role <= ROLE_DOWN)
+    if (config->layers[layer].has_experts && role >= ROLE_GATE && role <= ROLE_DOWN &&
+        binder->names->shared_mlp[0])
         wanted.names = binder->names->shared_mlp[role - ROLE_GATE];
     return wanted;
 }
@@ -256,7 +267,7 @@ static isotile_status bind_part(struct binder *binder, struct wanted wanted,
                                 const struct role_shape *shape, const struct weight **out) {
     if (shape->weight == ABSENT)
         return ISOTILE_OK;
-    if (wanted.role >= ROLE_EXPERT_GATE)
+    if (role_is_expert(wanted.role))
         return bind_experts(binder, &wanted, shape, out);
     const struct stored_tensor *stored = find(binder, &wanted);
     if (stored)
@@ -317,25 +328,28 @@ static isotile_status bind_head(struct binder *binder) {
     return ISOTILE_OK;
 }
 
-/* GGUF gives llama3 scaling as a divisor for each frequency. */
+/* GGUF gives llama3 scaling as a divisor for each frequency, and a huge one stands for no turning.
+ */
 static isotile_status bind_frequencies(struct binder *binder, size_t rope) {
     struct model *model = binder->model;
-    size_t n = model->config.n_rotated / 2;
+    const struct rope_config *config = &model->config.ropes[rope];
+    size_t n = (config->n_rotated ? config->n_rotated : model->config.n_rotated) / 2;
     float *frequencies = model->frequencies[rope];
-    if (n == 0 || model->config.ropes[rope].theta == 0)
+    if (n == 0 || config->theta == 0)
         return ISOTILE_OK;
-    rope_frequencies(&model->config.ropes[rope], n, frequencies);
+    rope_frequencies(config, n, frequencies);
     model->device_frequencies[rope] = tensor_matrix(NULL, DTYPE_F32, 1, n);
 
     struct wanted wanted = {"rope_freqs"};
-    const struct stored_tensor *stored = binder->is_gguf ? find(binder, &wanted) : NULL;
+    const struct stored_tensor *stored =
+        binder->is_gguf && rope == MAIN_ROPE ? find(binder, &wanted) : NULL;
     if (stored) {
         float raw[MAX_HEAD_SIZE / 2], divisors[MAX_HEAD_SIZE / 2];
         TRY(open_origin(binder, &wanted, stored, &n, 1, &(struct origin){0}));
         TRY(file_read_at(stored->file, stored->offset, raw, stored->n_bytes, binder->err));
         convert_to_f32(stored->type, raw, n, divisors);
         for (size_t i = 0; i < n; i++)
-            frequencies[i] /= divisors[i];
+            frequencies[i] = divisors[i] >= 1e20f ? 0 : frequencies[i] / divisors[i];
     }
     for (size_t i = 0; i < n; i++)
         if (!(frequencies[i] >= 0 && frequencies[i] <= 100))

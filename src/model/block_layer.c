@@ -41,8 +41,7 @@ static value_id take_back(const struct builder *b, value_id residual, value_id r
 value_id block_enter(const struct builder *b, value_id x) {
     const struct model_config *config = &b->model->config;
     if (config->arch->is_gemma)
-        x = block_op(b, OP_SCALE, (struct op_params){.scale = sqrtf((float)config->width)}, x,
-                     NO_VALUE);
+        x = block_scale(b, x, sqrtf((float)config->width));
     value_id residual = x;
     for (size_t i = 1; i < config->streams.count; i++)
         residual = graph_binary(b->graph, OP_JOIN, residual, x);
@@ -70,6 +69,10 @@ value_id block_layer(const struct builder *b, value_id x) {
     x = take_back(b, x, y, block_narrow(b, branch.outward));
 
     branch = branch_off(b, ROLE_MLP_MIX, x);
-    y = block_feed_forward(b, norm(b, ROLE_MLP_NORM, branch.x));
-    return take_back(b, x, norm(b, ROLE_MLP_RESULT_NORM, y), branch.outward);
+    y = block_feed_forward(b, branch.x);
+    x = take_back(b, x, norm(b, ROLE_MLP_RESULT_NORM, y), branch.outward);
+
+    x = block_add_layer_input(b, x);
+    value_id scale = block_weight(b, ROLE_LAYER_SCALE);
+    return scale ? graph_binary(b->graph, OP_MULTIPLY, x, scale) : x;
 }

@@ -52,25 +52,51 @@ static value_id route(const struct builder *b, value_id x) {
     return graph_apply(b->graph, node);
 }
 
-value_id block_feed_forward(const struct builder *b, value_id x) {
+/* Each expert may have a factor of its own. */
+static value_id weigh(const struct builder *b, value_id experts) {
+    const struct weight *scales = block_weights(b, ROLE_EXPERT_SCALES).weight;
+    if (!scales)
+        return experts + ROUTE_WEIGHTS;
+    struct tensor column =
+        tensor_matrix(scales->tensor.data, DTYPE_F32, scales->tensor.shape[1], 1);
+    return graph_binary(
+        b->graph, OP_MULTIPLY, experts + ROUTE_WEIGHTS,
+        graph_binary(b->graph, OP_GATHER, experts, graph_external(b->graph, &column)));
+}
+
+/* In Gemma 4, the router, the experts and the MLP beside them each have norms of their own. */
+value_id block_feed_forward(const struct builder *b, value_id residual) {
+    value_id x = block_norm(b, block_weights(b, ROLE_MLP_NORM), residual);
     if (!block_config(b)->has_experts)
         return finish_mlp(b, widen(b, ROLE_GATE, x, NO_VALUE));
-    value_id experts = route(b, x), results, shared;
+    bool is_apart = block_weights(b, ROLE_EXPERT_NORM).weight != NULL;
+    value_id for_router = x, for_experts = x;
+    if (is_apart) {
+        for_router = block_scale(b, block_norm(b, block_weights(b, ROLE_ROUTER_NORM), residual),
+                                 1 / sqrtf((float)b->model->config.width));
+        for_experts = block_norm(b, block_weights(b, ROLE_EXPERT_NORM), residual);
+    }
+    value_id experts = route(b, for_router), results, shared;
     if (b->experts.dispatcher) { /* the shared expert's halves run beside the two exchanges */
         struct dispatch dispatch = {b->experts.dispatcher, b->graph, b->layer, experts};
-        dispatch_send(&dispatch, x);
+        dispatch_send(&dispatch, for_experts);
         shared = widen(b, ROLE_GATE, x, NO_VALUE);
         value_id slots, rows = dispatch_receive(&dispatch, &slots);
         dispatch_return(&dispatch, run_experts(b, rows, slots));
         shared = finish_mlp(b, shared);
         results = dispatch_collect(&dispatch);
     } else {
-        results = run_experts(b, x, experts);
+        results = run_experts(b, for_experts, experts);
         shared = finish_mlp(b, widen(b, ROLE_GATE, x, NO_VALUE));
     }
     struct graph_node node = {OP_COMBINE, {.n_parts = (uint32_t)b->model->config.experts.n_chosen}};
     node.in[COMBINE_PARTS] = results;
-    node.in[COMBINE_WEIGHTS] = experts + ROUTE_WEIGHTS;
-    node.in[COMBINE_SHARED] = shared;
-    return graph_apply(b->graph, node);
+    node.in[COMBINE_WEIGHTS] = weigh(b, experts);
+    node.in[COMBINE_SHARED] = is_apart ? NO_VALUE : shared;
+    value_id y = graph_apply(b->graph, node);
+    if (!is_apart)
+        return y;
+    y = block_norm(b, block_weights(b, ROLE_EXPERT_RESULT_NORM), y);
+    return graph_binary(b->graph, OP_ADD, y,
+                        block_norm(b, block_weights(b, ROLE_SHARED_RESULT_NORM), shared));
 }

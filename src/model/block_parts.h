@@ -18,6 +18,10 @@ static inline value_id block_op(const struct builder *b, enum op_kind kind, stru
     return graph_apply(b->graph, (struct graph_node){kind, params, {first, second}});
 }
 
+static inline value_id block_scale(const struct builder *b, value_id x, float scale) {
+    return block_op(b, OP_SCALE, (struct op_params){.scale = scale}, x, NO_VALUE);
+}
+
 /* An RMS norm of each run of `size`, without a weight. */
 value_id block_plain_norm(const struct builder *b, value_id x, size_t size);
 
@@ -41,5 +45,8 @@ value_id block_attend_heads(const struct builder *b, value_id x);
 value_id block_attend_latent(const struct builder *b, value_id x);
 value_id block_attend_pooled(const struct builder *b, value_id x);
 
-/* The MLP, or the experts. */
+/* The MLP, or the experts, with the norms before them. */
 value_id block_feed_forward(const struct builder *b, value_id x);
+
+/* Leaves x as it is if the layers have no inputs of their own. */
+value_id block_add_layer_input(const struct builder *b, value_id x);

@@ -71,6 +71,14 @@ struct builder block_narrowed(const struct builder *b) {
     return kept;
 }
 
+void block_drop_other_rows(struct builder *b) {
+    struct builder kept = block_narrowed(b);
+    kept.tokens = NO_VALUE; /* no model that gets here has hashed experts */
+    kept.layer_inputs = block_narrow(b, b->layer_inputs);
+    block_prepare_rope(&kept);
+    *b = kept;
+}
+
 struct graph_node block_on_cache(const struct builder *b, enum op_kind kind, bool is_recent) {
     const struct row_places *places = &b->places;
     bool is_storing = kind == OP_KV_APPEND || kind == OP_LATENT_APPEND;

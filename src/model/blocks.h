@@ -30,6 +30,7 @@ struct builder {
     struct expert_places experts;
     size_t layer;
     value_id tokens;
+    value_id layer_inputs; /* those of all layers, side by side; may be absent */
     value_id rope_tables[N_ROPES];
     value_id kept_rows; /* if set, the layer goes on with only these once it has stored all */
     struct op_params attention; /* what its attention has beyond the layer's settings */
@@ -51,6 +52,13 @@ value_id block_norm(const struct builder *b, struct weight_pair weights, value_i
 
 /* Sets `rope_tables`. */
 void block_prepare_rope(struct builder *b);
+
+/* Sets `layer_inputs`, from the residual before the first layer. */
+void block_prepare_layer_inputs(struct builder *b, value_id x);
+
+/* After a layer that went on with the kept rows, makes them the only ones for the layers to come.
+ */
+void block_drop_other_rows(struct builder *b);
 
 /* Puts the keys and values of x into the layer's cache. */
 void block_store_kv(const struct builder *b, value_id x);

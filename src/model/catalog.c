@@ -82,18 +82,36 @@ const struct stored_tensor *catalog_take(struct catalog *catalog, const char *st
     return entry ? entry->tensor : NULL;
 }
 
+static bool is_part_of(const char *name, const char *module) {
+    return module && str_starts_with(name, module) && name[strlen(module)] == '.';
+}
+
 /* Beside the parts that we run, a folder may hold heads for other tasks. */
 static bool is_in_our_parts(const struct tensor_names *names, const struct model_config *config,
                             const char *name) {
-    for (enum weight_role role = 0; role < FIRST_LAYER_ROLE; role++) {
-        const char *part = names_role(names, role);
-        if (part && str_starts_with(name, part) && name[strlen(part)] == '.')
+    for (enum weight_role role = 0; role < FIRST_LAYER_ROLE; role++)
+        if (is_part_of(name, names_role(names, role)))
             return true;
-    }
     if (!str_starts_with(name, names->layer))
         return false;
     size_t layer = strtoul(name + strlen(names->layer), NULL, 10);
     return layer < config->n_layers || layer >= config->n_layers + config->n_further_layers;
+}
+
+/* Files may hold weights for the keys and values that a layer takes from an earlier one. */
+static bool is_superseded(const struct tensor_names *names, const struct model_config *config,
+                          const char *name) {
+    static const enum weight_role roles[] = {ROLE_KEY, ROLE_VALUE, ROLE_KEY_NORM};
+    if (!str_starts_with(name, names->layer))
+        return false;
+    char *rest;
+    size_t layer = strtoul(name + strlen(names->layer), &rest, 10);
+    if (layer >= config->n_layers || !config->layers[layer].kv_distance || *rest != '.')
+        return false;
+    for (size_t i = 0; i < COUNT_OF(roles); i++)
+        if (is_part_of(rest + 1, names_role(names, roles[i])))
+            return true;
+    return false;
 }
 
 isotile_status catalog_refuse_unused(const struct catalog *catalog,
@@ -105,6 +123,7 @@ isotile_status catalog_refuse_unused(const struct catalog *catalog,
         bool matters = is_gguf || is_in_our_parts(catalog->names, config, entry->name);
         for (size_t j = 0; j < COUNT_OF(buffers); j++)
             matters &= !str_ends_with(entry->name, buffers[j]);
+        matters &= !is_superseded(catalog->names, config, entry->name);
         if (matters && !entry->is_used && entry->tensor->n_bytes > 0)
             return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                              "%s has the tensor %.200s, which a %s model with this configuration "

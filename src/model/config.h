@@ -35,6 +35,8 @@ enum {
 struct layer_config {
     uint32_t window;    /* 0: the whole sequence */
     uint32_t pool_rate; /* it also sees an entry for each so many tokens; 0: none */
+    uint32_t n_kv_heads, head_size, mlp_width; /* none is above the model's */
+    uint32_t kv_distance; /* it attends to the cache of the layer so far back; 0: to its own */
     float attention_scale;
     uint8_t rope;
     bool has_rope, has_indexer;
@@ -67,6 +69,12 @@ struct stream_config {
     double epsilon;
 };
 
+/* Per-layer embeddings: each layer gets a further input, from the token and its embedding. */
+struct layer_input_config {
+    size_t width; /* zero for none */
+    size_t n_vocab;
+};
+
 struct sampling_defaults {
     double temperature, top_p, min_p, repetition_penalty, presence_penalty, frequency_penalty;
     size_t top_k;
@@ -81,7 +89,9 @@ struct model_config {
     double epsilon;
     enum activation activation;
     enum presence qkv_bias, attention_output_bias, mlp_bias;
-    bool is_tied; /* the head may be absent */
+    enum presence
+        full_values; /* Gemma 4's matrix in layers without a window; else the key's serves */
+    bool is_tied;    /* the head may be absent */
     struct gate_params gate;
     float logit_cap; /* 0: none */
     struct rope_config ropes[N_ROPES];
@@ -91,6 +101,7 @@ struct model_config {
     struct latent_config latent;
     struct indexer_config indexer;
     struct stream_config streams;
+    struct layer_input_config layer_inputs;
     struct layer_config layers[MAX_LAYERS];
 
     struct sampling_defaults sampling;

@@ -53,6 +53,17 @@ static void read_quantisation(struct fields *fields, const json_t *json,
     }
 }
 
+/* Gemma 4 says which tokens look both ways, and text is causal if only images do. */
+static bool is_causal(struct fields *fields, const json_t *json) {
+    static const char *const scopes[] = {"vision", "all"};
+    const char *key = "use_bidirectional_attention";
+    const json_t *scope = json_member(json, key);
+    bool is_two_way = json_is_string(scope)
+                          ? fields_choice(fields, scope, key, scopes, COUNT_OF(scopes)) > 0
+                          : fields_bool(fields, json, key, false);
+    return fields_bool(fields, json, "is_causal", true) && !is_two_way;
+}
+
 static void read_model(struct fields *fields, json_t *json, struct model_config *config) {
     const char *class_name =
         json_string_value(json_array_get(json_member(json, "architectures"), 0));
@@ -68,9 +79,7 @@ static void read_model(struct fields *fields, json_t *json, struct model_config 
     if (text && !json_is_object(text))
         fields_fail(fields, ISOTILE_ERR_FORMAT, "\"text_config\" must be an object");
     json_t *own = json_is_object(text) ? text : json;
-    config_require_causal(fields,
-                          fields_bool(fields, own, "is_causal", true) &&
-                              !fields_bool(fields, own, "use_bidirectional_attention", false));
+    config_require_causal(fields, is_causal(fields, own));
     config->is_tied = fields_bool(fields, own, "tie_word_embeddings", config->arch->is_tied);
     config->is_tied = fields_bool(fields, json, "tie_word_embeddings", config->is_tied);
     config->arch->read(fields, own, config);

@@ -20,12 +20,20 @@ static json_t *item_to_json(const struct gguf_value *value, size_t index) {
     }
 }
 
-/* Sizes may be given for each layer, which is fine if they are all the same. */
+static json_t *list_to_json(const struct gguf_value *value) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < value->n_items; i++)
+        json_array_append_new(list, item_to_json(value, i)); /* if it fails, the list is refused */
+    return list;
+}
+
+/* Sizes may be given for each layer. If they are all the same, they count as one. */
 static json_t *value_to_json(const struct gguf_value *value) {
     bool is_uniform = !value->is_array || (value->kind == GGUF_INTEGER && value->n_items > 0);
     for (size_t i = 1; is_uniform && i < value->n_items; i++)
         is_uniform = gguf_item_integer(value, i) == gguf_item_integer(value, 0);
-    json_t *json = is_uniform ? item_to_json(value, 0) : NULL;
+    bool has_sizes = value->kind == GGUF_INTEGER && value->n_items <= MAX_LAYERS;
+    json_t *json = is_uniform ? item_to_json(value, 0) : has_sizes ? list_to_json(value) : NULL;
     return json ? json : json_string(value->is_array ? "(a list)" : "(not a valid value)");
 }
 
@@ -74,22 +82,30 @@ static void read_rope(struct fields *fields, const json_t *json, struct model_co
             fields_number(fields, json, "rope.scaling.attn_factor", 1, 1e-3, 1e3);
 }
 
+/* Where sizes may differ by layer, the first layer's stands for all until they are read. */
+static size_t read_shared_size(struct fields *fields, const json_t *json,
+                               const struct arch_spec *arch, const char *key, size_t fallback,
+                               size_t highest) {
+    return arch->is_gemma4 ? fields_layer_size(fields, json, key, 0, fallback, highest)
+                           : fields_size(fields, json, key, fallback, 1, highest);
+}
+
 static void read_model(struct fields *fields, const json_t *json, struct model_config *config) {
     const struct arch_spec *arch = config->arch;
     if (!arch->read_gguf && fields_size(fields, json, "expert_count", 0, 0, INT32_MAX) > 0)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
                     "mixture-of-experts models of the architecture %s are not supported; those of "
-                    "qwen3moe and gpt-oss are",
+                    "qwen3moe, gemma4 and gpt-oss are",
                     arch->gguf_name);
     config_require_causal(fields, fields_bool(fields, json, "attention.causal", true));
     config->n_layers = fields_size(fields, json, "block_count", FIELD_REQUIRED, 1, MAX_LAYERS);
     config->width = fields_size(fields, json, "embedding_length", FIELD_REQUIRED, 1, MAX_WIDTH);
     config->mlp_width =
-        fields_size(fields, json, "feed_forward_length", FIELD_REQUIRED, 1, MAX_WIDTH);
+        read_shared_size(fields, json, arch, "feed_forward_length", FIELD_REQUIRED, MAX_WIDTH);
     config->n_heads =
         fields_size(fields, json, "attention.head_count", FIELD_REQUIRED, 1, MAX_HEADS);
     config->n_kv_heads =
-        fields_size(fields, json, "attention.head_count_kv", config->n_heads, 1, MAX_HEADS);
+        read_shared_size(fields, json, arch, "attention.head_count_kv", config->n_heads, MAX_HEADS);
     config->head_size = fields_size(fields, json, "attention.key_length",
                                     config->width / config->n_heads, 1, MAX_HEAD_SIZE);
     config->context = min_size(
@@ -187,13 +203,13 @@ isotile_status config_from_gguf(const struct gguf *gguf, struct model_config *co
     struct fields fields = {path, prefix, ISOTILE_OK, err};
     json_t *json = entries_to_json(&fields, gguf);
     read_model(&fields, json, config);
+    read_vocabulary_size(&fields, gguf, config);
     if (config->arch->window_rule == WINDOW_BY_PERIOD)
         read_window_layers(&fields, gguf, json, config);
     if (config->arch->read_gguf)
         config->arch->read_gguf(&fields, json, config);
     json_decref(json);
     read_rope_layers(&fields, gguf, config);
-    read_vocabulary_size(&fields, gguf, config);
 
     static const char *const keys[] = {"temp",           "top_k",           "top_p",       "min_p",
                                        "penalty_repeat", "penalty_present", "penalty_freq"};

@@ -38,6 +38,20 @@ size_t fields_size(struct fields *fields, const json_t *object, const char *key,
     return lowest;
 }
 
+size_t fields_layer_size(struct fields *fields, const json_t *object, const char *key, size_t layer,
+                         size_t fallback, size_t highest) {
+    const json_t *list = json_member(object, key);
+    if (!json_is_array(list))
+        return fields_size(fields, object, key, fallback, 1, highest);
+    json_int_t size = json_integer_value(json_array_get(list, layer));
+    if (size >= 1 && (size_t)size <= highest)
+        return (size_t)size;
+    char wanted[80];
+    snprintf(wanted, sizeof wanted, "a whole number from 1 to %zu for each layer", highest);
+    refuse(fields, key, list, wanted);
+    return 1;
+}
+
 double fields_number(struct fields *fields, const json_t *object, const char *key, double fallback,
                      double lowest, double highest) {
     const json_t *value = json_member(object, key);
@@ -121,7 +135,10 @@ void config_finish_shape(struct fields *fields, struct model_config *config) {
     for (size_t i = 0; i < config->n_layers; i++) {
         bool skips_rope = arch->no_rope_interval && (i + 1) % arch->no_rope_interval == 0;
         config->layers[i] =
-            (struct layer_config){.has_rope = !arch->is_gpt2 && !skips_rope,
+            (struct layer_config){.n_kv_heads = (uint32_t)config->n_kv_heads,
+                                  .head_size = (uint32_t)config->head_size,
+                                  .mlp_width = (uint32_t)config->mlp_width,
+                                  .has_rope = !arch->is_gpt2 && !skips_rope,
                                   .attention_scale = (float)(1 / sqrt((double)config->head_size))};
     }
     config->n_rotated = arch->is_gpt2 ? 0 : config->head_size;

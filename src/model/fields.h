@@ -24,6 +24,10 @@ bool fields_bool(struct fields *fields, const json_t *object, const char *key, b
 const char *fields_string(struct fields *fields, const json_t *object, const char *key,
                           const char *fallback);
 
+/* A size that is given once, or in a list with an entry for each layer. */
+size_t fields_layer_size(struct fields *fields, const json_t *object, const char *key, size_t layer,
+                         size_t fallback, size_t highest);
+
 /* Python's NaN and Infinity reach us as null, which here does not pass for the default. */
 double fields_constant(struct fields *fields, const json_t *json, const char *key, double fallback,
                        double lowest, double highest);

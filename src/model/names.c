@@ -27,6 +27,18 @@ const struct tensor_names gguf_names = {
             [ROLE_EXPERT_GATE] = "ffn_gate_exps",
             [ROLE_EXPERT_UP] = "ffn_up_exps",
             [ROLE_EXPERT_DOWN] = "ffn_down_exps",
+            [ROLE_ROUTER_NORM] = "ffn_gate_inp.scale",
+            [ROLE_EXPERT_NORM] = "pre_ffw_norm_2",
+            [ROLE_EXPERT_SCALES] = "ffn_down_exps.scale",
+            [ROLE_EXPERT_RESULT_NORM] = "post_ffw_norm_2",
+            [ROLE_SHARED_RESULT_NORM] = "post_ffw_norm_1",
+            [ROLE_LAYER_SCALE] = "layer_output_scale",
+            [ROLE_INPUTS_TABLE] = "/per_layer_token_embd",
+            [ROLE_INPUTS_PROJECTION] = "/per_layer_model_proj",
+            [ROLE_INPUTS_NORM] = "/per_layer_proj_norm",
+            [ROLE_INPUT_GATE] = "inp_gate",
+            [ROLE_INPUT_UP] = "proj",
+            [ROLE_INPUT_RESULT_NORM] = "post_norm",
         },
     .fused_qkv = "attn_qkv",
     .fused_gate_up = "ffn_gate_up_exps",
@@ -89,6 +101,8 @@ const struct tensor_names gpt2_names = {
 };
 
 /* A model that also sees images has its text part one level down. */
+static const struct renaming text_part[] = {{".language_model.", "."}, {0}};
+
 const struct tensor_names gemma3_names = {
     .root = "model.",
     .layer = "layers.",
@@ -99,7 +113,34 @@ const struct tensor_names gemma3_names = {
             [ROLE_MLP_RESULT_NORM] = "post_feedforward_layernorm",
         },
     .base = &llama_names,
-    .renamings = (const struct renaming[]){{".language_model.", "."}, {0}},
+    .renamings = text_part,
+};
+
+const struct tensor_names gemma4_names = {
+    .root = "model.",
+    .layer = "layers.",
+    .roles =
+        {
+            [ROLE_ROUTER] = "router.proj",
+            [ROLE_ROUTER_NORM] = "router.scale",
+            [ROLE_EXPERT_SCALES] = "router.per_expert_scale",
+            [ROLE_EXPERT_GATE] = "experts.#.gate_proj",
+            [ROLE_EXPERT_UP] = "experts.#.up_proj",
+            [ROLE_EXPERT_DOWN] = "experts.#.down_proj|experts.down_proj",
+            [ROLE_EXPERT_NORM] = "pre_feedforward_layernorm_2",
+            [ROLE_EXPERT_RESULT_NORM] = "post_feedforward_layernorm_2",
+            [ROLE_SHARED_RESULT_NORM] = "post_feedforward_layernorm_1",
+            [ROLE_LAYER_SCALE] = "layer_scalar",
+            [ROLE_INPUTS_TABLE] = "/embed_tokens_per_layer",
+            [ROLE_INPUTS_PROJECTION] = "/per_layer_model_projection",
+            [ROLE_INPUTS_NORM] = "/per_layer_projection_norm",
+            [ROLE_INPUT_GATE] = "per_layer_input_gate",
+            [ROLE_INPUT_UP] = "per_layer_projection",
+            [ROLE_INPUT_RESULT_NORM] = "post_per_layer_input_norm",
+        },
+    .base = &gemma3_names,
+    .renamings = text_part,
+    .fused_gate_up = "experts.gate_up_proj",
 };
 
 const struct tensor_names gpt_oss_names = {

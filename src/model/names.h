@@ -47,9 +47,28 @@ enum weight_role {
     ROLE_EXPERT_GATE,
     ROLE_EXPERT_UP,
     ROLE_EXPERT_DOWN,
+
+    /* Gemma 4. Roles are added at the end, since their numbers are in the fingerprint. */
+    ROLE_ROUTER_NORM,
+    ROLE_EXPERT_NORM,
+    ROLE_EXPERT_SCALES,
+    ROLE_EXPERT_RESULT_NORM,
+    ROLE_SHARED_RESULT_NORM,
+    ROLE_LAYER_SCALE,
+    ROLE_INPUTS_TABLE, /* layer 0 has these three, which give the inputs of all layers */
+    ROLE_INPUTS_PROJECTION,
+    ROLE_INPUTS_NORM,
+    ROLE_INPUT_GATE,
+    ROLE_INPUT_UP,
+    ROLE_INPUT_RESULT_NORM,
+
     ROLE_COUNT,
     FIRST_LAYER_ROLE = ROLE_ATTENTION_NORM
 };
+
+static inline bool role_is_expert(enum weight_role role) {
+    return role >= ROLE_EXPERT_GATE && role <= ROLE_EXPERT_DOWN;
+}
 
 /* The later roles of a mix and of pooling, from their first. */
 enum {
@@ -65,7 +84,8 @@ struct renaming {
 };
 
 /* A tensor is called [root][layer][number].[role], with .weight or .bias unless it is a module's
- * own parameter. "a|b" gives a choice of names, and "#" stands for an expert's number. */
+ * own parameter. "a|b" gives a choice of names, and "#" stands for an expert's number. A name
+ * that begins with "/" lies outside the layers, though a layer has its role. */
 struct tensor_names {
     const char *root; /* absent in a checkpoint of the model without its head */
     const char *layer;
@@ -76,12 +96,12 @@ struct tensor_names {
     const struct renaming *renamings;
     const char *fused_qkv;       /* one tensor for the three, where the architecture has that */
     const char *fused_gate_up;   /* the same for all experts' two */
-    const char *shared_mlp[3];   /* an MLP beside experts */
+    const char *shared_mlp[3];   /* an MLP beside experts, if it has names of its own */
     bool has_transposed_layers;  /* the layers' matrices are [inputs][outputs] */
     bool has_transposed_experts; /* unless they are quantised; and gate and up take turns */
 };
 
-extern const struct tensor_names gpt2_names, llama_names, gemma3_names, gpt_oss_names,
+extern const struct tensor_names gpt2_names, llama_names, gemma3_names, gemma4_names, gpt_oss_names,
     deepseek_names, deepseek_v4_names;
 extern const struct tensor_names gguf_names, gguf_gpt_oss_names;
 

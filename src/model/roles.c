@@ -46,7 +46,7 @@ static struct role_shape of_residual(const struct model_config *c, enum weight_r
 static struct role_shape of_mlp(const struct model_config *c, const struct layer_config *layer,
                                 enum weight_role role) {
     const struct expert_config *e = &c->experts;
-    size_t width = layer->has_experts ? e->shared_width : c->mlp_width;
+    size_t width = layer->has_experts && !c->arch->is_gemma4 ? e->shared_width : layer->mlp_width;
     enum presence routed = only_if(layer->has_experts);
     switch (role) {
     case ROLE_GATE:
@@ -74,9 +74,45 @@ static struct role_shape of_mlp(const struct model_config *c, const struct layer
     }
 }
 
-static struct role_shape of_heads(const struct model_config *c, enum weight_role role) {
-    size_t n_query = c->n_heads * c->head_size;
-    size_t n = role == ROLE_QUERY ? n_query : c->n_kv_heads * c->head_size;
+static struct role_shape of_gemma4(const struct model_config *c, size_t index,
+                                   enum weight_role role) {
+    bool has_experts = c->layers[index].has_experts;
+    size_t size = c->layer_inputs.width, all = index == 0 ? c->n_layers * size : 0;
+    switch (role) {
+    case ROLE_ROUTER_NORM:
+    case ROLE_EXPERT_NORM:
+    case ROLE_EXPERT_RESULT_NORM:
+    case ROLE_SHARED_RESULT_NORM:
+        return norm(c, c->width, has_experts);
+    case ROLE_EXPERT_SCALES:
+        return (struct role_shape){c->experts.count, 0, only_if(has_experts)};
+    case ROLE_LAYER_SCALE: /* one stored number, repeated */
+        return (struct role_shape){c->width, 0, REQUIRED, .n_stored = 1, .map.run = 1};
+    case ROLE_INPUTS_TABLE:
+        return (struct role_shape){c->layer_inputs.n_vocab, all, only_if(all)};
+    case ROLE_INPUTS_PROJECTION:
+        return (struct role_shape){all, c->width, only_if(all)};
+    case ROLE_INPUTS_NORM:
+        return norm(c, size, all);
+    case ROLE_INPUT_GATE:
+        return (struct role_shape){size, c->width, only_if(size)};
+    case ROLE_INPUT_UP:
+        return (struct role_shape){c->width, size, only_if(size)};
+    case ROLE_INPUT_RESULT_NORM:
+        return norm(c, c->width, size);
+    default:
+        return (struct role_shape){0};
+    }
+}
+
+static struct role_shape of_heads(const struct model_config *c, const struct layer_config *layer,
+                                  enum weight_role role) {
+    size_t size = layer->head_size, n_query = c->n_heads * size;
+    size_t n = role == ROLE_QUERY ? n_query : layer->n_kv_heads * size;
+    if (layer->kv_distance && (role == ROLE_KEY || role == ROLE_VALUE || role == ROLE_KEY_NORM))
+        return (struct role_shape){0};
+    if (role == ROLE_VALUE && c->arch->is_gemma4 && !layer->window)
+        return (struct role_shape){n, c->width, c->full_values, c->qkv_bias};
     switch (role) {
     case ROLE_QUERY:
     case ROLE_KEY:
@@ -87,7 +123,7 @@ static struct role_shape of_heads(const struct model_config *c, enum weight_role
         return (struct role_shape){n, c->width, REQUIRED, c->qkv_bias};
     case ROLE_QUERY_NORM:
     case ROLE_KEY_NORM:
-        return norm(c, c->head_size, c->arch->has_qk_norm);
+        return norm(c, size, c->arch->has_qk_norm);
     case ROLE_ATTENTION_OUTPUT:
         return (struct role_shape){c->width, n_query, REQUIRED, c->attention_output_bias};
     default:
@@ -190,9 +226,11 @@ struct role_shape role_shape(const struct model_config *c, size_t index, enum we
     struct role_shape shape = of_residual(c, role);
     if (shape.weight == ABSENT)
         shape = of_mlp(c, layer, role);
+    if (shape.weight == ABSENT && c->arch->is_gemma4)
+        shape = of_gemma4(c, index, role);
     if (shape.weight != ABSENT)
         return shape;
-    return c->arch->attention == ATTENTION_HEADS    ? of_heads(c, role)
+    return c->arch->attention == ATTENTION_HEADS    ? of_heads(c, layer, role)
            : c->arch->attention == ATTENTION_LATENT ? of_mla(c, layer, role)
                                                     : of_pooled(c, layer, role);
 }

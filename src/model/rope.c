@@ -81,5 +81,7 @@ void rope_frequencies(const struct rope_config *rope, size_t n, float *frequenci
                          : rope->scaling == ROPE_LLAMA3 ? scale_llama3(rope, frequency)
                          : rope->scaling == ROPE_YARN   ? scale_yarn(rope, i, n, period)
                                                         : frequency;
+        if (i + rope->n_still >= n)
+            frequencies[i] = 0;
     }
 }

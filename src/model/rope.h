@@ -19,6 +19,8 @@ struct rope_config {
     bool truncates;                                     /* YaRN: the ramp ends on whole indices */
     double attention_factor;                            /* scales the sines and cosines */
     double all_dim_strength;                            /* YaRN's, for DeepSeek's scores */
+    size_t n_rotated;                                   /* elements of a head; 0: the model's */
+    size_t n_still;                                     /* the last so many frequencies are zero */
 };
 
 /* No scaling, and the usual values of every scaling's parameters. */

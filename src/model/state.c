@@ -26,12 +26,13 @@ bool state_is_windowed(const struct model_config *config, size_t layer, size_t c
 }
 
 /* From the last layer down: for so many of its results to be right, a layer with a window needs
- * that many inputs and a window more. Any other layer finds what it needs in the cache. */
+ * that many inputs and a window more. Any other layer finds what it needs in the cache, and one
+ * without a cache of its own has nothing to restore. */
 struct window_reach state_reach(const struct model_config *config, size_t context) {
     struct window_reach reach = {0};
     for (size_t i = config->n_layers; i-- > 0;) {
         const struct layer_config *layer = &config->layers[i];
-        if (!state_is_windowed(config, i, context))
+        if (!state_is_windowed(config, i, context) || layer->kv_distance)
             continue;
         size_t n_pooled = max_size(1, n_groups_pooled(layer) * layer->pool_rate) - 1;
         reach.n_pooled = max_size(reach.n_pooled, n_pooled);

@@ -5,7 +5,7 @@
 
 op_range_fn define_embed, define_gather, define_add, define_multiply, define_activate, define_norm,
     define_matmul, define_rope_table, define_rope, define_kv_append, define_attention,
-    define_sample, define_feed, define_join, define_scale;
+    define_sample, define_feed, define_join, define_slice, define_scale;
 op_range_fn define_route, define_grouped_matmul, define_combine, define_hyper_weights,
     define_latent_append, define_latent_attention, define_index, define_pool;
 op_range_fn define_scan, define_block_sum, define_add_carry, define_segment_scan,

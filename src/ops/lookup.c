@@ -44,3 +44,10 @@ void define_join(const struct op *op, size_t first, size_t end, void *scratch UN
         }
     }
 }
+
+void define_slice(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    size_t n = op->params.head_size;
+    for (size_t row = first; row < end; row++)
+        memcpy(tensor_floats(&op->out[0], row),
+               tensor_floats(&op->in[0], row) + op->params.part * n, n * sizeof(float));
+}

@@ -31,6 +31,7 @@ const struct op_info op_table[OP_KIND_COUNT] = {
     [OP_TRI_INVERSE] = {"tri_inverse", define_tri_inverse, tri_inverse_scratch_bytes},
     [OP_PAIRWISE] = {"pairwise", define_pairwise, .can_run_in_place = true},
     [OP_JOIN] = {"join", define_join},
+    [OP_SLICE] = {"slice", define_slice},
     [OP_SCALE] = {"scale", define_scale, .can_run_in_place = true},
     [OP_ROUTE] = {"route", define_route, route_scratch_bytes},
     [OP_GROUPED_MATMUL] = {"grouped_matmul", define_grouped_matmul, grouped_scratch_bytes},

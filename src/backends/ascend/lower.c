@@ -41,6 +41,7 @@ static const struct {
     [OP_SAMPLE] = {lower_sample, SAMPLING},
     [OP_FEED] = {lower_feed, NEEDS(GatherV2) | NEEDS(ClampMin) | NEEDS(SWhere)},
     [OP_JOIN] = {lower_join, COPYING},
+    [OP_SLICE] = {lower_slice, COPYING},
     [OP_SCALE] = {lower_scale, NEEDS(Muls)},
     [OP_GROUPED_MATMUL] = {lower_grouped_matmul, COPYING | NEEDS(Add) | NEEDS(Mul) |
                                                      NEEDS(GatherV2) | NEEDS(InplaceIndexCopy)},

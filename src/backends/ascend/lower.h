@@ -23,7 +23,7 @@ typedef void lower_fn(struct script *script, const struct op *op);
 
 lower_fn lower_embed, lower_matmul, lower_grouped_matmul;
 lower_fn lower_gather, lower_add, lower_multiply, lower_activate, lower_norm, lower_rope_table,
-    lower_rope, lower_feed, lower_join, lower_scale, lower_combine;
+    lower_rope, lower_feed, lower_join, lower_slice, lower_scale, lower_combine;
 lower_fn lower_kv_append, lower_attention;
 lower_fn lower_sample;
 

@@ -24,6 +24,12 @@ void lower_join(struct script *script, const struct op *op) {
     }
 }
 
+void lower_slice(struct script *script, const struct op *op) {
+    size_t n = op->params.head_size;
+    CALL(script, InplaceCopy, script_rows(script, &op->out[0]),
+         view_slice(script_rows(script, &op->in[0]), 1, op->params.part * n, n));
+}
+
 void lower_scale(struct script *script, const struct op *op) {
     CALL(script, Muls, script_rows(script, &op->in[0]), arg_f32(op->params.scale),
          script_rows(script, &op->out[0]));

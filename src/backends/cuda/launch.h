@@ -21,7 +21,7 @@
 /* The products come in the order of their types. */
 #define EACH_KERNEL(X)                                                                             \
     EACH_PRODUCT_KERNEL(X, few) EACH_PRODUCT_KERNEL(X, many) X(sort_pairs) X(pack_rows)            \
-    X(embed) X(gather) X(feed) X(join) X(pointwise) X(combine) X(pool)                             \
+    X(embed) X(gather) X(feed) X(join) X(slice) X(pointwise) X(combine) X(pool)                    \
     X(norm) X(rope_table) X(rope) X(kv_append) X(latent_append)                                    \
     X(attend_heads) X(attend_records) X(merge_segments) X(index_scores) X(index_select)            \
     X(route) X(hyper_weights) X(sample) X(scan) X(select) X(order)

@@ -21,6 +21,7 @@
 #define kernel_add KERNEL(kernel_add)
 #define kernel_multiply KERNEL(kernel_multiply)
 #define kernel_activate KERNEL(kernel_activate)
+#define kernel_scale KERNEL(kernel_scale)
 #define kernel_norm KERNEL(kernel_norm)
 #define kernel_rope KERNEL(kernel_rope)
 #define kernel_kv_append KERNEL(kernel_kv_append)
@@ -66,7 +67,7 @@
 #define tile_kernels MATMUL_KERNEL(tile_kernels)
 #define attend_tile KERNEL(attend_tile)
 
-op_range_fn kernel_add, kernel_multiply, kernel_activate, kernel_norm, kernel_rope,
+op_range_fn kernel_add, kernel_multiply, kernel_activate, kernel_scale, kernel_norm, kernel_rope,
     kernel_kv_append, kernel_sample, kernel_route, kernel_combine;
 
 cpu_run_fn kernel_matmul, kernel_attention, kernel_scan, kernel_block_sum, kernel_add_carry,

@@ -32,6 +32,21 @@ void kernel_activate(const struct op *op, size_t first, size_t end, void *scratc
     map_rows(op, first, end, OP_ACTIVATE);
 }
 
+void kernel_scale(const struct op *op, size_t first, size_t end, void *scratch UNUSED) {
+    size_t n = op->in[0].shape[1];
+    vec_f32 scale = vec_splat(op->params.scale), limit = vec_splat(op->params.gate.limit);
+    for (size_t row = first; row < end; row++) {
+        const float *x = tensor_floats(&op->in[0], row);
+        float *y = tensor_floats(&op->out[0], row);
+        for (size_t i = 0; i < n; i += VEC_LANES) {
+            vec_f32 result = vec_mul(vec_load_up_to(x + i, n - i), scale);
+            if (op->params.gate.limit > 0)
+                result = vec_mul(limit, vec_tanh(vec_div(result, limit)));
+            vec_store_up_to(y + i, result, n - i);
+        }
+    }
+}
+
 static void normalise(const float *x, size_t n, const float *weight, const float *bias,
                       const struct op_params *params, float *y) {
     vec_f32 mean = vec_zero(), squares = vec_zero();

@@ -12,6 +12,7 @@ const struct cpu_kernels
                     [OP_ADD] = {kernel_add},
                     [OP_MULTIPLY] = {kernel_multiply},
                     [OP_ACTIVATE] = {kernel_activate},
+                    [OP_SCALE] = {kernel_scale},
                     [OP_NORM] = {kernel_norm},
                     [OP_MATMUL] = {.run = kernel_matmul,
                                    .workspace_bytes = kernel_matmul_workspace},

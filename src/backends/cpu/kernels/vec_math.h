@@ -27,6 +27,12 @@ ALWAYS_INLINE vec_f32 vec_exp(vec_f32 argument) {
     return vec_select(vec_less(argument, vec_splat(EXP_LOWEST)), vec_zero(), result);
 }
 
+ALWAYS_INLINE vec_f32 vec_tanh(vec_f32 x) {
+    vec_f32 one = vec_splat(1.0f);
+    vec_f32 sigmoid = vec_div(one, vec_add(one, vec_exp(vec_sub(vec_zero(), vec_add(x, x)))));
+    return vec_fma(sigmoid, vec_splat(2.0f), vec_splat(-1.0f));
+}
+
 ALWAYS_INLINE vec_f32 vec_activate(enum activation activation, vec_f32 x) {
     vec_f32 one = vec_splat(1.0f);
     switch (activation) {

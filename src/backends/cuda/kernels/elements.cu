@@ -79,6 +79,14 @@ KERNEL(join, ELEMENT_THREADS) {
 }
 
 /* Add, multiply, activate and scale. */
+KERNEL(slice, ELEMENT_THREADS) {
+    const struct op *op = &args->op;
+    size_t n = op->params.head_size, i = thread_item();
+    if (i < n)
+        tensor_floats(&op->out[0], block_x())[i] =
+            tensor_floats(&op->in[0], block_x())[op->params.part * n + i];
+}
+
 KERNEL(pointwise, ELEMENT_THREADS) {
     const struct op *op = &args->op;
     size_t i = thread_item();

@@ -186,7 +186,7 @@ static const enum kernel element_kernels[OP_KIND_COUNT] = {
     [OP_JOIN] = KERNEL_join,          [OP_ADD] = KERNEL_pointwise,
     [OP_MULTIPLY] = KERNEL_pointwise, [OP_ACTIVATE] = KERNEL_pointwise,
     [OP_SCALE] = KERNEL_pointwise,    [OP_COMBINE] = KERNEL_combine,
-    [OP_POOL] = KERNEL_pool};
+    [OP_POOL] = KERNEL_pool,          [OP_SLICE] = KERNEL_slice};
 
 static void lower_kind(struct lowering *l) {
     const struct op *op = l->op;
