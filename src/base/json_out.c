@@ -97,10 +97,14 @@ void json_out_move_text(struct buf *out, const char *key, struct buf *text) {
     buf_truncate(text, 0);
 }
 
-void json_out_move_array(struct buf *out, const char *key, struct buf *elements) {
+void json_out_array(struct buf *out, const char *key, const struct buf *elements) {
     json_out_begin(out, key, '[');
     buf_append(out, elements->data, elements->size);
     buf_putc(out, ']');
     out->failed |= elements->failed;
+}
+
+void json_out_move_array(struct buf *out, const char *key, struct buf *elements) {
+    json_out_array(out, key, elements);
     buf_truncate(elements, 0);
 }

@@ -31,5 +31,7 @@ void json_out_tokens(struct buf *out, const char *key, const int32_t *tokens, si
 /* Appends the text that was gathered in another buffer, and empties that. */
 void json_out_move_text(struct buf *out, const char *key, struct buf *text);
 
-/* Appends an array of the elements that were gathered in another buffer, and empties that. */
+/* These append an array of the elements that were gathered in another buffer. The second empties
+ * that. */
+void json_out_array(struct buf *out, const char *key, const struct buf *elements);
 void json_out_move_array(struct buf *out, const char *key, struct buf *elements);

@@ -7,6 +7,7 @@
 #include "chat/history.h"
 #include "chat/plain_tools.h"
 #include "chat/request.h"
+#include "chat/sequel.h"
 #include "chat/template.h"
 
 #include <string.h>
@@ -85,8 +86,13 @@ isotile_status chat_render(const struct chat_template *chat, const json_t *reque
         status = add_tokens(chat, variables, own_values, err);
     if (status == ISOTILE_OK)
         status = chat_request_variables(request, variables, own_values, err);
+    bool goes_on = json_is_true(json_member(request, "continue_final_message"));
+    if (status == ISOTILE_OK && goes_on)
+        status = sequel_mark(request, variables, err);
     if (status == ISOTILE_OK)
         status = render(chat, &job, json_member(request, "reasoning_effort"), flags, prompt, err);
+    if (status == ISOTILE_OK && goes_on)
+        status = sequel_cut(prompt, err);
     json_decref(variables);
     json_decref(own_values);
     return status;

@@ -27,16 +27,15 @@ static enum journal_state garbled(isotile_error *cause) {
 }
 
 /* An error of the client's would come again on any replica. */
-static enum journal_state read_error(const char *event, size_t n_bytes, struct buf *out,
-                                     isotile_error *cause) {
+static enum journal_state read_error(const char *event, size_t n_bytes, isotile_error *cause) {
     json_t *json = json_loadb(event + strlen(DATA), n_bytes - strlen(DATA), 0, NULL);
     const json_t *error = json_member(json, "error"), *message = json_member(error, "message");
     enum journal_state state = JOURNAL_BROKEN;
     if (!json_is_string(message)) {
         garbled(cause);
     } else if (json_is_word(json_member(error, "type"), "invalid_request_error")) {
-        buf_append(out, event, n_bytes);
-        state = JOURNAL_COMPLETE;
+        error_write(cause, ISOTILE_ERR_INVALID, "%s", json_string_value(message));
+        state = JOURNAL_REFUSED;
     } else {
         error_write(cause, ISOTILE_ERR_NETWORK, "%s", json_string_value(message));
         state =
@@ -53,10 +52,10 @@ static enum journal_state read_event(struct journal *journal, const char *event,
     if (str_starts_with(event, DATA "[DONE]\n"))
         return JOURNAL_COMPLETE;
     if (str_starts_with(event, DATA))
-        return read_error(event, n_bytes, out, cause);
+        return read_error(event, n_bytes, cause);
     const char *data = (const char *)memchr(event, '\n', n_bytes) + 1;
     size_t n_data_bytes = n_bytes - (size_t)(data - event);
-    if (!str_starts_with(data, DATA))
+    if (!str_starts_with(data, DATA) && !str_starts_with(data, "event: "))
         return garbled(cause);
     if (str_starts_with(event, RELAY_USAGE_MARK "\n")) {
         buf_append(out, data, n_data_bytes);

@@ -13,7 +13,8 @@ struct journal {
 
 enum journal_state {
     JOURNAL_OPEN,
-    JOURNAL_COMPLETE, /* all but `[DONE]` has been passed on, which may be a client's error */
+    JOURNAL_COMPLETE, /* all but `[DONE]` has been passed on */
+    JOURNAL_REFUSED,  /* the request itself is at fault */
     JOURNAL_STOPPED,  /* the replica was told to stop */
     JOURNAL_BROKEN    /* it has failed, or makes no sense */
 };
@@ -21,6 +22,7 @@ enum journal_state {
 bool journal_init(struct journal *journal, size_t n_choices);
 void journal_free(struct journal *journal);
 
-/* Takes the whole events out of `received`. For a stream that is broken, it gives the cause. */
+/* Takes the whole events out of `received`. For a stream that is refused or broken, it gives the
+ * cause. */
 enum journal_state journal_read(struct journal *journal, struct buf *received, struct buf *out,
                                 isotile_error *cause);

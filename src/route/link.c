@@ -78,11 +78,12 @@ static bool add_header(struct link *link, const char *start, const char *value) 
 void link_start(struct link *link, const struct link_request *request) {
     CURL *easy = link->easy;
     char *url = str_format("%s%s", request->url, request->path);
-    bool is_ready = url && curl_easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK &&
-                    add_header(link, "Expect:", "") &&
-                    add_header(link, "Content-Type: ", JSON_TYPE) &&
-                    add_header(link, "Authorization: Bearer ", request->key) &&
-                    add_header(link, RELAY_HEADER ": ", request->relay);
+    bool is_ready =
+        url && curl_easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK &&
+        add_header(link, "Expect:", "") && add_header(link, "Content-Type: ", JSON_TYPE) &&
+        add_header(link, "Authorization: Bearer ", request->key) &&
+        add_header(link, ANTHROPIC_HEADER ": ", request->is_anthropics ? "2023-06-01" : NULL) &&
+        add_header(link, RELAY_HEADER ": ", request->relay);
     free(url);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, link->headers);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout_seconds * 1000));

@@ -14,6 +14,7 @@ struct link_request {
     size_t n_bytes;
     double timeout_seconds; /* of the whole call; 0 for none */
     size_t most_bytes;      /* of the reply; 0 for any */
+    bool is_anthropics;     /* it says that it comes from a client of theirs */
 };
 
 struct link {

@@ -14,7 +14,10 @@ static enum MHD_Result answer_by_any(struct exchange *exchange) {
     size_t n_fixed = strcspn(own, "*");
     char *name = curl_easy_escape(NULL, own[n_fixed] ? exchange->path + n_fixed : "", 0);
     char *path = name ? str_format("%.*s%s", (int)n_fixed, own, name) : NULL;
-    struct link_request request = {.path = path, .n_bytes = exchange->body.size};
+    struct link_request request = {.path = path,
+                                   .n_bytes = exchange->body.size,
+                                   .is_anthropics =
+                                       exchange_dialect(exchange) == &messages_dialect};
     if (strcmp(exchange->route->method, "POST") == 0)
         request.body = request.n_bytes ? exchange->body.data : "";
     struct call call = {exchange, exchange->subject};
@@ -57,6 +60,10 @@ static void finish(struct exchange *exchange, enum http_status status, struct bu
 static const struct route routes[] = {
     {"POST", "/v1/chat/completions", trip_answer},
     {"POST", "/v1/completions", trip_answer},
+    {"POST", "/v1/responses", trip_answer, .dialect = &responses_dialect},
+    {"POST", "/v1/responses/input_tokens", answer_by_any, .dialect = &responses_dialect},
+    {"POST", "/v1/messages", trip_answer, .dialect = &messages_dialect},
+    {"POST", "/v1/messages/count_tokens", answer_by_any, .dialect = &messages_dialect},
     {"POST", "/tokenize", answer_by_any},
     {"POST", "/detokenize", answer_by_any},
     {"GET", "/v1/models", answer_by_any},

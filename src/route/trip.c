@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-    RETRY_MILLISECONDS = 100
+    RETRY_MILLISECONDS = 100,
+    USAGE_BYTES = 128 /* from its cached tokens to the end of a reply, at most */
 };
 
 struct trip {
@@ -128,10 +129,16 @@ static size_t cached_in_stream(const struct trip *trip) {
     return n_cached;
 }
 
-/* A whole reply ends with this number. */
+/* A whole reply ends with its usage. Quotes within its strings are escaped. */
 static size_t cached_in_reply(const struct buf *reply) {
-    const char *colon = reply->size ? strrchr(reply->data, ':') : NULL;
-    return colon ? strtoull(colon + 1, NULL, 10) : 0;
+    static const char *const keys[] = {"\"cached_tokens\":", "\"cache_read_input_tokens\":"};
+    size_t n_bytes = min_size(reply->size, USAGE_BYTES);
+    for (size_t i = 0; n_bytes > 0 && i < COUNT_OF(keys); i++) {
+        const char *key = strstr(reply->data + reply->size - n_bytes, keys[i]);
+        if (key)
+            return strtoull(key + strlen(keys[i]), NULL, 10);
+    }
+    return 0;
 }
 
 /* ---- Running ---- */
@@ -214,7 +221,10 @@ static bool await_events(struct exchange *exchange, int milliseconds) {
     }
     if (trip->journal.n_tokens > n_tokens)
         claim_settle(&call->claim);
-    if (state == JOURNAL_COMPLETE)
+    exchange->n_events = trip->journal.progress->n_chunks;
+    if (state == JOURNAL_REFUSED)
+        (void)fault_invalid(&exchange->fault, NULL, "%s", call->cause.message);
+    if (state == JOURNAL_COMPLETE || state == JOURNAL_REFUSED)
         conclude(trip);
     if (state == JOURNAL_COMPLETE || exchange->fault.status || exchange->out.failed)
         return false;

@@ -69,15 +69,18 @@ static struct digest hash_key(const char *key) {
 }
 
 /* Comparing hashes in constant time gives away neither the key's bytes nor its length. */
+static bool is_key(const char *given, const char *key) {
+    struct digest ours = hash_key(key), theirs = hash_key(given + strspn(given, " "));
+    return sodium_memcmp(&ours, &theirs, sizeof ours) == 0;
+}
+
+/* Anthropic's clients have a header of their own, and may send both. */
 static bool has_key(const struct exchange *exchange) {
     const char *key = exchange->server->options.api_key;
-    const char *given = exchange_header(exchange, "Authorization");
-    if (!key)
-        return true;
-    if (!given || strncasecmp(given, "Bearer ", 7) != 0)
-        return false;
-    struct digest ours = hash_key(key), theirs = hash_key(given + 7 + strspn(given + 7, " "));
-    return sodium_memcmp(&ours, &theirs, sizeof ours) == 0;
+    const char *bearer = exchange_header(exchange, "Authorization");
+    const char *bare = exchange_header(exchange, "x-api-key");
+    return !key || (bare && is_key(bare, key)) ||
+           (bearer && strncasecmp(bearer, "Bearer ", 7) == 0 && is_key(bearer + 7, key));
 }
 
 /* A page from anywhere can make a browser post a form without asking first. The browser says so. */
@@ -99,10 +102,12 @@ bool admit(struct exchange *exchange) {
                                     : find_route(exchange->server->options.site, exchange->path);
     exchange->route = route;
     if (!route)
-        return fault_set(fault, HTTP_NOT_FOUND, NULL, "unknown_url",
-                         "there is nothing at %.200s; an OpenAI client's base URL ends in /v1, and "
-                         "the routes are /v1/chat/completions, /v1/completions and /v1/models",
-                         exchange->path);
+        return fault_set(
+            fault, HTTP_NOT_FOUND, NULL, "unknown_url",
+            "there is nothing at %.200s; an OpenAI client's base URL ends in /v1, and "
+            "an Anthropic client's does not; the routes are /v1/chat/completions, /v1/completions, "
+            "/v1/responses, /v1/messages and /v1/models, and no reply is stored",
+            exchange->path);
     if (strcmp(method, route->method) != 0)
         return fault_set(fault, HTTP_METHOD_NOT_ALLOWED, NULL, "method_not_allowed",
                          "%.200s takes %s, not %.20s", exchange->path, route->method, method);
@@ -112,7 +117,8 @@ bool admit(struct exchange *exchange) {
     if (!route->is_public && !has_key(exchange))
         return fault_set(
             fault, HTTP_UNAUTHORIZED, NULL, "invalid_api_key",
-            "the API key is wrong or missing; send it as \"Authorization: Bearer KEY\"");
+            "the API key is wrong or missing; send it as \"Authorization: Bearer KEY\" or as "
+            "\"x-api-key: KEY\"");
     if (encoding && strcasecmp(encoding, "identity") != 0)
         return fault_set(fault, HTTP_UNSUPPORTED_ENCODING, NULL, "unsupported_encoding",
                          "the body is encoded as %.20s; send it uncompressed", encoding);

@@ -83,8 +83,24 @@ static isotile_status end_record(struct batch *batch, size_t index, struct fault
     return ISOTILE_OK;
 }
 
+static const struct target {
+    const char *url, *sign; /* the second is a member by which its requests are known */
+    enum endpoint endpoint;
+    const struct dialect *dialect;
+} targets[] = {{"/v1/chat/completions", "messages", ENDPOINT_CHAT},
+               {"/v1/completions", "prompt", ENDPOINT_TEXT},
+               {"/v1/responses", "input", ENDPOINT_CHAT, &responses_dialect}};
+
+/* By the URL if there is one, and else by the request's members. */
+static const struct target *find_target(const json_t *url, const json_t *request) {
+    for (const struct target *target = targets; target < targets + COUNT_OF(targets); target++)
+        if (url ? json_is_word(url, target->url) : json_member(request, target->sign) != NULL)
+            return target;
+    return url ? NULL : &targets[1];
+}
+
 /* A line of OpenAI's holds its request in `body`. */
-static bool unwrap(const json_t *line, enum endpoint *endpoint, json_t **request,
+static bool unwrap(const json_t *line, const struct target **target, json_t **request,
                    struct fault *fault) {
     const json_t *method = json_member(line, "method"), *url = json_member(line, "url");
     *request = json_member(line, "body");
@@ -94,21 +110,20 @@ static bool unwrap(const json_t *line, enum endpoint *endpoint, json_t **request
         return fault_invalid(fault, "body", "`body` must be a JSON object");
     if (method && !json_is_word(method, "POST"))
         return fault_invalid(fault, "method", "`method` must be \"POST\"");
-    bool is_chat =
-        url ? json_is_word(url, "/v1/chat/completions") : json_member(*request, "messages") != NULL;
-    *endpoint = is_chat ? ENDPOINT_CHAT : ENDPOINT_TEXT;
-    return !url || is_chat || json_is_word(url, "/v1/completions") ||
-           fault_invalid(fault, "url",
-                         "`url` must be \"/v1/chat/completions\" or \"/v1/completions\"");
+    *target = find_target(url, *request);
+    return *target ||
+           fault_invalid(
+               fault, "url",
+               "`url` must be \"/v1/chat/completions\", \"/v1/completions\" or \"/v1/responses\"");
 }
 
 /* A plain line is the request. It often is a row of a data set, and may have a `url` of its own. */
-static bool find_request(json_t *line, enum endpoint *endpoint, json_t **request,
+static bool find_request(json_t *line, const struct target **target, json_t **request,
                          struct fault *fault) {
     *request = line;
-    *endpoint = json_member(line, "messages") ? ENDPOINT_CHAT : ENDPOINT_TEXT;
+    *target = find_target(NULL, line);
     bool is_plain = json_member(line, "messages") || json_member(line, "prompt");
-    if (!is_plain && !unwrap(line, endpoint, request, fault))
+    if (!is_plain && !unwrap(line, target, request, fault))
         return false;
     json_object_del(line, "custom_id");
     json_object_del(line, "id");
@@ -143,14 +158,14 @@ static isotile_status begin_line(struct batch *batch, size_t index, isotile_erro
     batch_output_stamp(batch->output, line, &entry->record);
     write_custom_id(whole.json, &entry->record);
     struct body request = whole;
-    enum endpoint endpoint;
-    is_sound = is_sound && find_request(whole.json, &endpoint, &request.json, &fault);
+    const struct target *target;
+    is_sound = is_sound && find_request(whole.json, &target, &request.json, &fault);
     if (request.json != whole.json)
         request.exact = json_member(whole.exact, "body");
     else if (is_sound)
         lift_default_limit(batch->service, request.json);
-    if (is_sound && completion_open(batch->service, endpoint, &request, NULL, batch->doorbell,
-                                    &entry->completion, &fault)) {
+    if (is_sound && completion_open(batch->service, target->endpoint, target->dialect, &request,
+                                    NULL, batch->doorbell, &entry->completion, &fault)) {
         batch->n_running++;
         eventfd_write(batch->doorbell, 1); /* it may be done already */
         const struct buf *unknown = &completion_params(entry->completion)->unknown;

@@ -44,9 +44,9 @@ static void echo_token(struct choice *choice, const isotile_output *output) {
 
 void choice_init(struct choice *choice, const struct params *params,
                  const isotile_tokenizer *tokenizer, const struct token_prompt *prompt,
-                 size_t index) {
-    *choice = (struct choice){params, tokenizer, prompt, index};
-    if (is_chat(choice))
+                 size_t index, bool only_counts) {
+    *choice = (struct choice){params, tokenizer, prompt, index, .only_counts = only_counts};
+    if (is_chat(choice) && !only_counts)
         message_init(&choice->message, params, tokenizer, prompt);
     if (params->echo)
         buf_append(&choice->text, prompt->text, prompt->n_bytes);
@@ -76,6 +76,8 @@ void choice_add(struct choice *choice, const isotile_output *output) {
     choice->last_seconds = output->seconds;
     choice->finish = output->finish;
     choice->is_resumed |= output->is_resumed;
+    if (choice->only_counts)
+        return;
     if (params->return_token_ids)
         json_out_integer(&choice->token_ids, NULL, output->token);
 

@@ -23,6 +23,7 @@ struct choice {
     size_t n_chunks;
     struct buf unmarked; /* for a router: the ids since the last chunk */
     bool is_resumed;
+    bool only_counts; /* a transcript has its text */
 
     size_t n_tokens; /* generated */
     isotile_finish finish;
@@ -31,7 +32,7 @@ struct choice {
 
 void choice_init(struct choice *choice, const struct params *params,
                  const isotile_tokenizer *tokenizer, const struct token_prompt *prompt,
-                 size_t index);
+                 size_t index, bool only_counts);
 
 /* Accepts a zeroed struct. */
 void choice_free(struct choice *choice);

@@ -4,6 +4,7 @@
 #include "base/json_out.h"
 #include "serve/choice.h"
 #include "serve/constraint.h"
+#include "serve/dialect/transcript.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +28,10 @@ struct part {
 
 struct completion {
     struct service *service;
-    struct body body;
+    const struct dialect *dialect;
+    struct translation translation; /* this and the next only with a dialect */
+    struct transcript transcript;
+    struct body body; /* as a chat or a prompt */
     const struct relay *relay;
     struct params params;
     isotile_grammar *grammar;
@@ -61,10 +65,7 @@ static void begin_reply(const struct completion *completion, struct buf *out) {
     json_out_integer(out, "created", completion->created);
     json_out_string(out, "model", completion->service->options.model_name);
     json_out_string(out, "system_fingerprint", completion->service->fingerprint);
-    if (params->is_seed_negative)
-        json_out_integer(out, "seed", (int64_t)params->sampling.seed);
-    else
-        json_out_count(out, "seed", params->sampling.seed);
+    params_write_seed(params, out);
     if (params->return_token_ids && is_chat(completion) &&
         !completion->parts[0].choices->has_been_written)
         json_out_tokens(out, "prompt_token_ids", completion->prompts->tokens,
@@ -99,28 +100,57 @@ static struct progress progress_of(const struct completion *completion, size_t i
     return relay && index < relay->n_choices ? relay->progress[index] : (struct progress){0};
 }
 
-/* A choice's chunks follow from its tokens, so those of a resumed one are written and taken back.
- */
-static void write_chunk(const struct completion *completion, struct choice *choice,
-                        struct buf *out) {
-    if (!completion->params.stream)
-        return;
-    size_t n_before = out->size;
+/* Returns where the chunk begins. */
+static size_t begin_chunk(const struct completion *completion, struct choice *choice,
+                          struct buf *out) {
+    size_t start = out->size;
     if (completion->relay) {
         const struct part *part = &completion->parts[choice->index / n_choices(completion)];
         relay_write_mark(out, (struct mark){choice->index, choice->n_chunks, part->n_cached},
                          &choice->unmarked);
     }
+    return start;
+}
+
+/* A choice's chunks follow from its tokens, so those of a resumed one are written and taken back.
+ */
+static void end_chunk(const struct completion *completion, struct choice *choice, size_t start,
+                      struct buf *out) {
+    if (choice->n_chunks++ < progress_of(completion, choice->index).n_chunks)
+        buf_truncate(out, start);
+}
+
+static void write_chunk(const struct completion *completion, struct choice *choice,
+                        struct buf *out) {
+    if (!completion->params.stream)
+        return;
+    size_t start = begin_chunk(completion, choice, out);
     begin_reply(completion, out);
     choice_move(choice, out);
     end_reply(completion, completion->params.continuous_usage, out);
-    if (choice->n_chunks++ < progress_of(completion, choice->index).n_chunks)
-        buf_truncate(out, n_before);
+    end_chunk(completion, choice, start, out);
+}
+
+/* To a router, each event of a dialect is a chunk. */
+static void write_events(struct completion *completion, struct buf *out) {
+    struct buf *events = &completion->transcript.events;
+    struct choice *choice = completion->parts->choices;
+    out->failed |= events->failed;
+    for (const char *at = events->data, *end; at && (end = strstr(at, "\n\n")); at = end + 2) {
+        size_t start = out->size;
+        if (completion->relay && choice->finish != ISOTILE_FINISH_NONE && !end[2])
+            buf_puts(out, RELAY_USAGE_MARK "\n");
+        else
+            begin_chunk(completion, choice, out);
+        buf_append(out, at, (size_t)(end + 2 - at));
+        end_chunk(completion, choice, start, out);
+    }
+    buf_truncate(events, 0);
 }
 
 static void write_end(const struct completion *completion, struct buf *out) {
     const struct params *params = &completion->params;
-    if (params->stream && !params->include_usage)
+    if (completion->dialect || (params->stream && !params->include_usage))
         return;
     if (params->stream && completion->relay)
         buf_puts(out, RELAY_USAGE_MARK "\n");
@@ -140,17 +170,21 @@ void completion_ring(void *doorbell) {
     eventfd_write(*(const int *)doorbell, 1);
 }
 
-/* The logprobs of a prompt come only with a fresh run, so such a request is generated again. */
+/* Logprobs come only with a fresh run, so a request that needs those of its prompt, or all of its
+ * own once more at the end, is generated again. */
 static bool open_request(struct completion *completion, struct part *part, struct fault *fault) {
     const struct token_prompt *prompt = part->choices->prompt;
     isotile_sampling sampling = completion->params.sampling;
+    bool runs_again = sampling.score_prompt || sampling.prompt_only ||
+                      (completion->dialect && completion->params.logprobs);
+    sampling.keep_stop |= completion->dialect != NULL; /* for the transcript */
     isotile_tokens resumed[ISOTILE_MAX_CHOICES];
     for (size_t c = 0; c < n_choices(completion); c++) {
         struct progress progress = progress_of(completion, part->choices[c].index);
         resumed[c] = progress.tokens;
         if (progress.tokens.n_ids == 0)
             continue;
-        sampling.resumed = sampling.score_prompt || sampling.prompt_only ? NULL : resumed;
+        sampling.resumed = runs_again ? NULL : resumed;
         part->n_cached = progress.n_cached;
         part->has_output = true;
     }
@@ -174,7 +208,7 @@ static bool open_parts(struct completion *completion, struct fault *fault) {
             return fault_no_memory(fault);
         for (size_t c = 0; c < n; c++)
             choice_init(&part->choices[c], &completion->params, service->tokenizer, prompt,
-                        completion->n_opened * n + c);
+                        completion->n_opened * n + c, completion->dialect != NULL);
         if (!open_request(completion, part, fault))
             return false;
     }
@@ -232,8 +266,12 @@ static void take_output(struct completion *completion, struct part *part,
     choice_add(choice, output);
     completion->usage.n_generated++;
     completion->usage.n_reasoning += choice->message.n_thought_tokens - n_reasoning;
-    if (choice_has_news(choice))
+    if (completion->dialect) {
+        transcript_add(&completion->transcript, output, part->n_cached, out);
+        write_events(completion, out);
+    } else if (choice_has_news(choice)) {
         write_chunk(completion, choice, out);
+    }
 }
 
 static bool poll_part(struct completion *completion, struct part *part, struct buf *out,
@@ -256,6 +294,26 @@ static bool poll_part(struct completion *completion, struct part *part, struct b
 }
 
 /* ---- The whole ---- */
+
+static bool take_body(struct completion *completion, const struct body *body, struct fault *fault) {
+    if (completion->dialect &&
+        !translation_make(completion->dialect, body, false, &completion->translation, fault))
+        return false;
+    body = completion->dialect ? &completion->translation.chat : body;
+    completion->body = (struct body){json_incref(body->json), json_incref(body->exact)};
+    return true;
+}
+
+/* Yields false. */
+static bool blame(const struct completion *completion, struct fault *fault) {
+    return completion->dialect && translation_blame(&completion->translation, fault);
+}
+
+static void free_request(struct completion *completion) {
+    params_free(&completion->params);
+    body_free(&completion->body);
+    translation_free(&completion->translation);
+}
 
 /* Gives the request its prompts, its id and its seed: one for all prompts, since the reply tells
  * one.
@@ -309,12 +367,13 @@ static bool write_plan(struct completion *completion, struct buf *out, struct fa
     return true;
 }
 
-bool completion_plan(struct service *service, enum endpoint endpoint, const struct body *body,
-                     struct buf *out, struct fault *fault) {
-    struct completion completion = {service, *body};
-    bool is_sound =
-        read_request(&completion, endpoint, fault) && write_plan(&completion, out, fault);
-    params_free(&completion.params);
+bool completion_plan(struct service *service, enum endpoint endpoint, const struct dialect *dialect,
+                     const struct body *body, struct buf *out, struct fault *fault) {
+    struct completion completion = {service, dialect};
+    bool is_sound = take_body(&completion, body, fault) &&
+                    (read_request(&completion, endpoint, fault) || blame(&completion, fault)) &&
+                    write_plan(&completion, out, fault);
+    free_request(&completion);
     return is_sound;
 }
 
@@ -342,19 +401,28 @@ static bool prepare(struct completion *completion, enum endpoint endpoint, struc
     return completion->parts ? open_parts(completion, fault) : fault_no_memory(fault);
 }
 
-bool completion_open(struct service *service, enum endpoint endpoint, const struct body *body,
-                     const struct relay *relay, int doorbell, struct completion **out,
-                     struct fault *fault) {
+static void open_transcript(struct completion *completion) {
+    completion->transcript = (struct transcript){
+        completion->dialect, &completion->translation, completion->service, &completion->params,
+        completion->prompts, completion->id,           completion->created};
+    transcript_open(&completion->transcript);
+    translation_list_ignored(&completion->translation, &completion->params.unknown);
+}
+
+bool completion_open(struct service *service, enum endpoint endpoint, const struct dialect *dialect,
+                     const struct body *body, const struct relay *relay, int doorbell,
+                     struct completion **out, struct fault *fault) {
     struct completion *completion = calloc(1, sizeof *completion);
     if (!completion)
         return fault_no_memory(fault);
-    *completion = (struct completion){service, *body, relay, .doorbell = doorbell};
-    json_incref(body->json);
-    json_incref(body->exact);
-    if (!prepare(completion, endpoint, fault)) {
+    *completion = (struct completion){service, dialect, .relay = relay, .doorbell = doorbell};
+    if (!take_body(completion, body, fault) ||
+        !(prepare(completion, endpoint, fault) || blame(completion, fault))) {
         completion_close(completion);
         return false;
     }
+    if (dialect)
+        open_transcript(completion);
     *out = completion;
     return true;
 }
@@ -369,9 +437,9 @@ void completion_close(struct completion *completion) {
         for (size_t c = 0; part->choices && c < n_choices(completion); c++)
             choice_free(&part->choices[c]);
     }
+    transcript_free(&completion->transcript);
     isotile_grammar_close(completion->grammar);
-    params_free(&completion->params);
-    body_free(&completion->body);
+    free_request(completion);
     free(completion);
 }
 
@@ -383,11 +451,22 @@ struct usage completion_usage(const struct completion *completion) {
     return completion->usage;
 }
 
+size_t completion_count_events(const struct completion *completion) {
+    return completion->transcript.n_events;
+}
+
+static void greet(struct completion *completion, struct buf *out) {
+    if (completion->dialect)
+        write_events(completion, out);
+    else if (is_chat(completion))
+        for (size_t c = 0; c < n_choices(completion); c++)
+            write_chunk(completion, &completion->parts[0].choices[c], out); /* with the role */
+}
+
 enum completion_state completion_poll(struct completion *completion, struct buf *out,
                                       struct fault *fault) {
-    for (size_t c = 0; is_chat(completion) && !completion->has_greeted && c < n_choices(completion);
-         c++)
-        write_chunk(completion, &completion->parts[0].choices[c], out); /* with the role */
+    if (!completion->has_greeted)
+        greet(completion, out);
     completion->has_greeted = true;
     for (size_t p = completion->first_open; p < completion->n_opened; p++) {
         struct part *part = &completion->parts[p];

@@ -1,7 +1,9 @@
-/* completion: one call of /v1/chat/completions or /v1/completions, from its body to its reply. It
- * knows no HTTP and never waits, so a server and a batch job share it. One thread at a time. */
+/* completion: one call of /v1/completions, /v1/chat/completions or a dialect of that, from its body
+ * to its reply. It knows no HTTP and never waits, so a server and a batch job share it. One thread
+ * at a time. */
 #pragma once
 
+#include "serve/dialect/dialect.h"
 #include "serve/params.h"
 #include "serve/relay.h"
 
@@ -21,22 +23,23 @@ enum completion_state {
 /* Checks everything that could make the request fail, and queues it. `doorbell` is an eventfd that
  * becomes readable when there is news. It keeps its own reference to the body, and borrows the
  * relay, which is NULL unless a router has sent the request. */
-bool completion_open(struct service *service, enum endpoint endpoint, const struct body *body,
-                     const struct relay *relay, int doorbell, struct completion **completion,
-                     struct fault *fault);
+bool completion_open(struct service *service, enum endpoint endpoint, const struct dialect *dialect,
+                     const struct body *body, const struct relay *relay, int doorbell,
+                     struct completion **completion, struct fault *fault);
 
 /* An isotile_notify_fn for a pointer to such an eventfd. */
 void completion_ring(void *doorbell);
 
 /* For a router: appends the plan of a request, and runs nothing. */
-bool completion_plan(struct service *service, enum endpoint endpoint, const struct body *body,
-                     struct buf *out, struct fault *fault);
+bool completion_plan(struct service *service, enum endpoint endpoint, const struct dialect *dialect,
+                     const struct body *body, struct buf *out, struct fault *fault);
 
 /* Cancels what still runs. Accepts NULL. */
 void completion_close(struct completion *completion);
 
 const struct params *completion_params(const struct completion *completion);
 struct usage completion_usage(const struct completion *completion);
+size_t completion_count_events(const struct completion *completion); /* of a dialect, so far */
 
 /* Takes what the engine has ready. For a stream it appends events as they come, all but the last
  * `[DONE]`; otherwise it appends the reply when it is done. Only a busy one may be polled again. */

@@ -210,6 +210,12 @@ bool constraint_compile(struct service *service, struct params *params, const st
         return false;
     if (!has_form(options) && !options->tools && !options->must_call)
         return true;
+    if (json_is_true(json_member(request, "continue_final_message")) &&
+        (has_form(options) || options->must_call))
+        return fault_invalid(fault, "continue_final_message",
+                             "`continue_final_message` has begun the reply, but `%s` sets its form "
+                             "from the start; leave out one of them",
+                             c.member ? c.member : "tool_choice");
     options->size = sizeof *options;
     options->tool_format = service->options.tool_format;
     options->may_think = params->endpoint == ENDPOINT_CHAT;

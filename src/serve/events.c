@@ -1,6 +1,7 @@
 #include "serve/events.h"
 
 #include "base/clock.h"
+#include "serve/relay.h"
 
 #include <string.h>
 
@@ -9,8 +10,16 @@ enum {
     KEEP_ALIVE_SECONDS = 15
 };
 
+/* A router gets the same ending on all routes, and gives its client the right one. */
+static const struct dialect *dialect_of_ending(const struct exchange *exchange) {
+    bool is_relayed =
+        exchange->server->options.site->takes_relays && exchange_header(exchange, RELAY_HEADER);
+    return is_relayed ? NULL : exchange->route->dialect;
+}
+
 static void end_stream(struct exchange *exchange) {
     struct buf *out = &exchange->out;
+    const struct dialect *dialect = dialect_of_ending(exchange);
     exchange->has_ended = true;
     if (out->failed) {
         buf_free(out);
@@ -18,11 +27,15 @@ static void end_stream(struct exchange *exchange) {
             (void)fault_no_memory(&exchange->fault);
     }
     if (exchange->fault.status) {
-        buf_puts(out, "data: {");
-        fault_write(out, &exchange->fault);
+        buf_puts(out, dialect ? "event: error\ndata: {" : "data: {");
+        if (dialect)
+            dialect->write_fault_event(out, &exchange->fault, exchange->n_events);
+        else
+            fault_write(out, &exchange->fault);
         buf_puts(out, "}\n\n");
     }
-    buf_puts(out, "data: [DONE]\n\n");
+    if (!dialect)
+        buf_puts(out, "data: [DONE]\n\n");
 }
 
 /* Comments keep a stream that waits for its turn from looking idle to clients and proxies. */

@@ -14,6 +14,13 @@ int exchange_socket(const struct exchange *exchange) {
         ->connect_fd;
 }
 
+const struct dialect *exchange_dialect(const struct exchange *exchange) {
+    const struct route *route = exchange->route;
+    if (route && strcmp(route->method, "POST") == 0)
+        return route->dialect;
+    return exchange_header(exchange, ANTHROPIC_HEADER) ? &messages_dialect : NULL;
+}
+
 bool exchange_await(struct exchange *exchange, int fd, int milliseconds) {
     struct pollfd events[] = {
         {exchange_socket(exchange), POLLRDHUP}, {exchange->server->alarm, POLLIN}, {fd, POLLIN}};
@@ -105,7 +112,8 @@ enum MHD_Result exchange_send_fault(struct exchange *exchange) {
         return MHD_NO;
     buf_free(&exchange->out);
     buf_putc(&exchange->out, '{');
-    fault_write(&exchange->out, &exchange->fault);
+    const struct dialect *dialect = exchange_dialect(exchange);
+    (dialect ? dialect->write_fault : fault_write)(&exchange->out, &exchange->fault);
     buf_putc(&exchange->out, '}');
     return exchange_send_json(exchange, exchange->fault.status);
 }

@@ -2,6 +2,7 @@
  * It is for the server and its sites. */
 #pragma once
 
+#include "serve/dialect/dialect.h"
 #include "serve/params.h"
 #include "serve/server.h"
 #include "serve/shelf.h"
@@ -22,6 +23,7 @@ struct route {
     enum MHD_Result (*answer)(struct exchange *exchange);
     enum endpoint endpoint;
     bool is_public; /* it needs no API key */
+    const struct dialect *dialect;
 };
 
 /* What a server answers. */
@@ -73,12 +75,15 @@ struct exchange {
     /* Of a stream of events. */
     bool (*await_events)(struct exchange *exchange, int milliseconds);
     double keep_alive_seconds; /* the longest silence that the client allows; 0 for the usual */
-    size_t n_sent;
+    size_t n_sent, n_events;   /* the second only in a dialect */
     bool has_ended;
 };
 
 const char *exchange_header(const struct exchange *exchange, const char *name);
 int exchange_socket(const struct exchange *exchange);
+
+/* The route's, or else for a GET or an unknown path, the one that the client is known to speak. */
+const struct dialect *exchange_dialect(const struct exchange *exchange);
 
 /* Waits until `fd`, which may be -1, is readable. Returns false if the time runs out first, or with
  * a fault if the client hangs up or the server stops. */

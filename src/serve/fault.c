@@ -28,14 +28,18 @@ void fault_blame_status(struct fault *fault, isotile_status status, const char *
     }
 }
 
+void fault_write_cause(struct buf *out, const struct fault *fault) {
+    json_out_string(out, "message", fault->err.message);
+    json_out_string(out, "param", fault->param[0] ? fault->param : NULL);
+    json_out_string(out, "code", fault->code);
+}
+
 void fault_write(struct buf *out, const struct fault *fault) {
     const char *type = fault->status >= HTTP_SERVER_ERROR        ? "server_error"
                        : fault->status == HTTP_TOO_MANY_REQUESTS ? "rate_limit_error"
                                                                  : "invalid_request_error";
     json_out_begin(out, "error", '{');
-    json_out_string(out, "message", fault->err.message);
+    fault_write_cause(out, fault);
     json_out_string(out, "type", type);
-    json_out_string(out, "param", fault->param[0] ? fault->param : NULL);
-    json_out_string(out, "code", fault->code);
     buf_putc(out, '}');
 }

@@ -23,11 +23,16 @@ enum http_status {
     N_HTTP_STATUSES = 600
 };
 
+enum {
+    FAULT_PARAM_BYTES = 64
+};
+
 /* A zeroed struct is no fault. */
 struct fault {
     enum http_status status;
-    const char *code; /* may be NULL */
-    char param[64];   /* may be empty */
+    const char *code;              /* may be NULL */
+    char param[FAULT_PARAM_BYTES]; /* may be empty */
+    size_t n_prompt, most_prompt;  /* in tokens; 0 unless the prompt is too long */
     isotile_error err;
 };
 
@@ -52,5 +57,6 @@ static inline bool fault_check(struct fault *fault, isotile_status status, const
     return status == ISOTILE_OK;
 }
 
-/* Appends the member "error". */
+/* The first appends the member "error", and the second its members but for the type. */
 void fault_write(struct buf *out, const struct fault *fault);
+void fault_write_cause(struct buf *out, const struct fault *fault);

@@ -26,7 +26,7 @@ bool generate_open(struct exchange *exchange, enum endpoint endpoint, const stru
     own->relay = *relay;
     *relay = (struct relay){0};
     if (!place_take(&own->place, exchange) ||
-        !completion_open(exchange->hold.service, endpoint, body,
+        !completion_open(exchange->hold.service, endpoint, exchange->route->dialect, body,
                          own->relay.mode ? &own->relay : NULL, own->place.doorbell,
                          &own->completion, &exchange->fault)) {
         place_leave(&own->place, exchange);
@@ -60,6 +60,7 @@ static bool poll_completion(struct exchange *exchange) {
     double start = clock_seconds();
     enum completion_state state =
         completion_poll(own->completion, &exchange->out, &exchange->fault);
+    exchange->n_events = completion_count_events(own->completion);
     if (state == COMPLETION_DONE)
         place_leave(&own->place, exchange);
     trace_since(exchange, "respond", start);

@@ -25,12 +25,18 @@ static enum MHD_Result answer_metrics(struct exchange *exchange) {
     return exchange_send_out(exchange, PROMETHEUS_TYPE);
 }
 
+static enum MHD_Result send_models(struct exchange *exchange) {
+    if (exchange_dialect(exchange) == &messages_dialect)
+        messages_rewrite_models(&exchange->out);
+    return exchange_send_out(exchange, JSON_TYPE);
+}
+
 static enum MHD_Result answer_models(struct exchange *exchange) {
     buf_puts(&exchange->out, "{\"object\":\"list\",\"data\":[");
     for (size_t model = 0; model < shelf_options(exchange->subject)->n_models; model++)
         listing_write_model(exchange->subject, model, &exchange->out);
     buf_puts(&exchange->out, "]}");
-    return exchange_send_out(exchange, JSON_TYPE);
+    return send_models(exchange);
 }
 
 static enum MHD_Result answer_model(struct exchange *exchange) {
@@ -39,7 +45,7 @@ static enum MHD_Result answer_model(struct exchange *exchange) {
     if (!shelf_find(exchange->subject, name, &model, &exchange->fault))
         return exchange_send_fault(exchange);
     listing_write_model(exchange->subject, model, &exchange->out);
-    return exchange_send_out(exchange, JSON_TYPE);
+    return send_models(exchange);
 }
 
 static enum MHD_Result answer_status(struct exchange *exchange) {
@@ -51,6 +57,7 @@ static enum MHD_Result answer_status(struct exchange *exchange) {
 /* Leaves the reply in `out`, or a generation as the exchange's work. */
 static bool read_post(struct exchange *exchange) {
     enum endpoint endpoint = exchange->route->endpoint;
+    const struct dialect *dialect = exchange->route->dialect;
     bool generates = endpoint == ENDPOINT_CHAT || endpoint == ENDPOINT_TEXT;
     const char *mode = generates ? exchange_header(exchange, RELAY_HEADER) : NULL;
     struct relay relay = {0};
@@ -66,9 +73,13 @@ static bool read_post(struct exchange *exchange) {
     exchange->keep_alive_seconds = relay.keep_alive_seconds;
     exchange->is_quiet = relay.mode == RELAY_PLAN;
     if (is_sound && relay.mode == RELAY_PLAN)
-        is_sound = completion_plan(service, endpoint, &body, &exchange->out, &exchange->fault);
+        is_sound =
+            completion_plan(service, endpoint, dialect, &body, &exchange->out, &exchange->fault);
     else if (is_sound && generates)
         is_sound = generate_open(exchange, endpoint, &body, &relay);
+    else if (is_sound && dialect)
+        is_sound = tokens_count(service, dialect, &body, &exchange->out, &exchange->ignored,
+                                &exchange->fault);
     else if (is_sound)
         is_sound = tokens_answer(service, endpoint, &body, &exchange->out, &exchange->ignored,
                                  &exchange->fault);
@@ -101,6 +112,12 @@ static void finish(struct exchange *exchange, enum http_status status, struct bu
 static const struct route routes[] = {
     {"POST", "/v1/chat/completions", answer_post, ENDPOINT_CHAT},
     {"POST", "/v1/completions", answer_post, ENDPOINT_TEXT},
+    {"POST", "/v1/responses", answer_post, ENDPOINT_CHAT, .dialect = &responses_dialect},
+    {"POST", "/v1/responses/input_tokens", answer_post, ENDPOINT_TOKENIZE,
+     .dialect = &responses_dialect},
+    {"POST", "/v1/messages", answer_post, ENDPOINT_CHAT, .dialect = &messages_dialect},
+    {"POST", "/v1/messages/count_tokens", answer_post, ENDPOINT_TOKENIZE,
+     .dialect = &messages_dialect},
     {"POST", "/tokenize", answer_post, ENDPOINT_TOKENIZE},
     {"POST", "/detokenize", answer_post, ENDPOINT_DETOKENIZE},
     {"GET", "/v1/models", answer_models},

@@ -1,5 +1,6 @@
 #include "serve/params.h"
 
+#include "base/json_out.h"
 #include "base/suggestion.h"
 #include "serve/refusals.h"
 
@@ -243,6 +244,7 @@ static const struct param table[] = {
     {"tokens", ENDPOINT_DETOKENIZE, read_any, AT(tokens)},
     {"add_special_tokens", ENDPOINT_TEXT | ENDPOINT_TOKENIZE, read_bool, AT(add_special_tokens)},
     {"add_generation_prompt", RENDERING, read_bool},
+    {"continue_final_message", RENDERING, read_bool},
     {"chat_template_kwargs", RENDERING, read_object},
     {"reasoning_effort", RENDERING, read_string},
     {"documents", RENDERING, read_array},
@@ -425,6 +427,20 @@ bool params_read(const struct service *service, enum endpoint endpoint, const st
             return false;
     }
     return reconcile(params, service->info.n_vocab, fault);
+}
+
+bool params_has_member(enum endpoint endpoint, const char *name) {
+    for (const struct param *param = table; param < table + COUNT_OF(table); param++)
+        if ((param->endpoints & endpoint) && strcmp(name, param->name) == 0)
+            return true;
+    return false;
+}
+
+void params_write_seed(const struct params *params, struct buf *out) {
+    if (params->is_seed_negative)
+        json_out_integer(out, "seed", (int64_t)params->sampling.seed);
+    else
+        json_out_count(out, "seed", params->sampling.seed);
 }
 
 void params_free(struct params *params) {

@@ -35,6 +35,11 @@ bool params_read(const struct service *service, enum endpoint endpoint, const st
                  struct params *params, struct fault *fault);
 void params_free(struct params *params);
 
+bool params_has_member(enum endpoint endpoint, const char *name);
+
+/* Appends the member "seed", with the sign that the request gave it. */
+void params_write_seed(const struct params *params, struct buf *out);
+
 /* Reads an array of token ids into the arena. */
 bool params_read_tokens(struct params *params, const char *name, const json_t *array,
                         size_t n_vocab, const int32_t **tokens, struct fault *fault);

@@ -91,13 +91,15 @@ static bool check_length(const struct service *service, const struct params *par
     if (n_tokens == 0)
         return fault_invalid(fault, name,
                              "the prompt is empty; the model needs a token to go on from");
-    if (n_tokens + !params->sampling.prompt_only > context)
-        return fault_set(
-            fault, HTTP_BAD_REQUEST, name, "context_length_exceeded",
-            "the prompt has %zu tokens, but this model's maximum context length is %zu "
-            "tokens, reply included; shorten it",
-            n_tokens, context);
-    return true;
+    size_t most = context - !params->sampling.prompt_only;
+    if (n_tokens <= most)
+        return true;
+    fault->n_prompt = n_tokens;
+    fault->most_prompt = most;
+    return fault_set(fault, HTTP_BAD_REQUEST, name, "context_length_exceeded",
+                     "the prompt has %zu tokens, but this model's maximum context length is %zu "
+                     "tokens, reply included; shorten it",
+                     n_tokens, context);
 }
 
 bool prompts_read(const struct service *service, struct params *params, struct token_prompt **out,

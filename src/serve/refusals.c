@@ -20,7 +20,6 @@ static const struct {
     {"allowed_token_ids", NULL, "logit_bias"},
     {"bad_words", "[]", "logit_bias"},
     {"chat_template", NULL, "the server's --template"},
-    {"continue_final_message", "false", "/v1/completions"},
     {"early_stopping", "false"},
     {"guided_whitespace_pattern"},
     {"include_reasoning", "true"},

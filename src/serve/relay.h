@@ -5,7 +5,8 @@
  * must stay the same wherever it runs. With "run N MS", the body begins with N bytes of envelope:
  * what the client has had of each choice, and that plan. Each chunk of a stream then has a mark on
  * the line before it, from which the router knows that, and no silence lasts more than MS
- * milliseconds.
+ * milliseconds. In a dialect each event is a chunk, and the last has the mark of the usage. On
+ * every route, the stream itself ends as that of a chat does.
  *
  * The progress and the plan are each a line of JSON, which counts their tokens, and then those as
  * little-endian integers of 32 bits. In JSON, a long prompt would delay its first token. */

@@ -1,6 +1,7 @@
 #include "serve/tokens.h"
 
 #include "base/json_out.h"
+#include "serve/dialect/translation.h"
 #include "serve/logprobs.h"
 #include "serve/prompts.h"
 
@@ -52,4 +53,29 @@ bool tokens_answer(const struct service *service, enum endpoint endpoint, const 
     buf_append(ignored, params.unknown.data, params.unknown.size);
     params_free(&params);
     return is_answered;
+}
+
+bool tokens_count(const struct service *service, const struct dialect *dialect,
+                  const struct body *body, struct buf *out, struct buf *ignored,
+                  struct fault *fault) {
+    struct translation translation;
+    struct params params = {0};
+    struct token_prompt *prompt;
+    bool is_counted = translation_make(dialect, body, true, &translation, fault);
+    if (is_counted &&
+        !(params_read(service, ENDPOINT_TOKENIZE, &translation.chat, &params, fault) &&
+          prompts_read(service, &params, &prompt, &(size_t){0}, fault)))
+        is_counted = translation_blame(&translation, fault);
+    if (is_counted) {
+        buf_putc(out, '{');
+        if (dialect->count_object)
+            json_out_string(out, "object", dialect->count_object);
+        json_out_count(out, "input_tokens", prompt->n_tokens);
+        buf_putc(out, '}');
+        buf_append(ignored, params.unknown.data, params.unknown.size);
+        translation_list_ignored(&translation, ignored);
+    }
+    params_free(&params);
+    translation_free(&translation);
+    return is_counted;
 }

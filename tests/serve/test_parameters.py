@@ -81,6 +81,7 @@ ROWS = [
     ("tokens", [DETOKENIZE], [list], [[], [N_TOKENS - 1]], [[-1], [N_TOKENS], ["a"], [[1]]]),
     ("add_special_tokens", *switch(TEXT, TOKENIZE)),
     ("add_generation_prompt", *switch(CHAT, TOKENIZE)),
+    ("continue_final_message", *switch(CHAT, TOKENIZE)),
     ("chat_template_kwargs", [CHAT], [dict], [{}, {"a": 1}], [{"messages": MESSAGES}]),
     ("reasoning_effort", [CHAT], [], ["none", "minimal", "xhigh", "max"], ["", "Low"]),
     ("documents", [CHAT], [], [[], [{"text": "a"}]], []),

@@ -1,0 +1,21 @@
+/* responses: the parts of the dialect of OpenAI's /v1/responses.
+ *
+ * The model sees each tool as a function. For that function's name, the translation's `tools` has
+ * the `type` of a call's item, and the `name` and `namespace` that the client knows. */
+#pragma once
+
+#include "serve/dialect/translation.h"
+
+#define CUSTOM_INPUT "input" /* the one parameter that stands for a custom tool's free text */
+#define TOOL_SEARCH "tool_search"
+
+bool responses_translate(struct translation *translation);
+
+node_fn responses_read_instructions, responses_read_input;
+node_fn responses_read_tools, responses_read_tool_choice;
+
+/* Reads tools that an item of the input brings. One that is there already is no error. */
+node_fn responses_read_more_tools;
+
+/* The function's name for a tool, which the caller releases. `space` may be NULL. */
+json_t *responses_function_name(const json_t *space, const json_t *name);
