@@ -18,9 +18,9 @@ void answer_interrupt(void) {
 
 static isotile_status keep(struct answer *answer, const isotile_output *output,
                            isotile_error *err) {
-    buf_append(&answer->text, output->text, output->n_bytes);
+    TRY(parts_add(&answer->parts, output, &answer->text, err));
     size_t n_tokens = answer->n_tokens + 1;
-    if (answer->text.failed || !ARRAY_RESERVE(answer->tokens, answer->tokens_capacity, n_tokens) ||
+    if (!ARRAY_RESERVE(answer->tokens, answer->tokens_capacity, n_tokens) ||
         !ARRAY_RESERVE(answer->logprobs, answer->logprobs_capacity, n_tokens))
         return error_no_memory(err);
     if (answer->n_tokens == 0)
@@ -42,10 +42,11 @@ static isotile_status stream(const struct options *options, const struct cli_mod
         if (status == ISOTILE_ERR_CANCELLED)
             continue;
         TRY(status);
+        size_t n_shown = answer->text.size;
         TRY(keep(answer, &output, err));
         TRY(npy_add_row(logits, output.logits, model->info.n_vocab, err));
-        if (!options->json)
-            TRY(print_untrusted(output.text, output.n_bytes, err));
+        if (!options->json && answer->text.size > n_shown)
+            TRY(print_untrusted(answer->text.data + n_shown, answer->text.size - n_shown, err));
     }
     return ISOTILE_OK;
 }
@@ -58,6 +59,7 @@ isotile_status answer_generate(const struct options *options, const struct cli_m
     flags_apply_sampling(options, &sampling);
     sampling.keep_logits = logits->name != NULL;
     sampling.grammar = grammar;
+    TRY(parts_open(model->tokenizer, prompt, &sampling, &answer->parts, err));
     isotile_request *request;
     TRY(isotile_request_open(model->engine, prompt->tokens, prompt->n_tokens, &sampling, &request,
                              err));
@@ -101,6 +103,7 @@ void answer_print_statistics(const struct answer *answer) {
 
 void answer_free(struct answer *answer) {
     buf_free(&answer->text);
+    parts_free(&answer->parts);
     free(answer->tokens);
     free(answer->logprobs);
     *answer = (struct answer){0};

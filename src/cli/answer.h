@@ -4,10 +4,12 @@
 #include "cli/cli_model.h"
 #include "cli/draft_figures.h"
 #include "cli/npy.h"
+#include "cli/parts.h"
 
 /* A zeroed struct is empty. */
 struct answer {
     struct buf text;
+    struct parts parts;
     int32_t *tokens; /* a final end token too */
     float *logprobs;
     size_t n_tokens, tokens_capacity, logprobs_capacity;

@@ -118,7 +118,8 @@ static isotile_status take_turn(struct chat *chat, isotile_error *err) {
                        " tokens is full. Start anew with /clear.",
                        chat->model.info.context);
         answer_print_statistics(&answer);
-        status = messages_add(chat->messages, "assistant", answer.text.data, answer.text.size, err);
+        const struct buf *content = answer.parts.reader ? &answer.parts.answer : &answer.text;
+        status = messages_add(chat->messages, "assistant", content->data, content->size, err);
     } else {
         keep_first_messages(chat, n_before); /* many templates insist that the roles alternate */
     }

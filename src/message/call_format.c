@@ -1,15 +1,32 @@
 #include "message/call_format.h"
 
+#include "message/bare.h"
+#include "message/channels.h"
+
 #include <string.h>
 
 #define JSON_NAME "{ \"name\": \""
 
 /* A template's format is the first whose signs fit it. */
 static const struct call_format formats[] = {
+    {"gemma4", .signs = {"<|tool_call>"},
+     .markers = {"<|tool_call>", "<tool_call|>", BARE_QUOTE, "<|tool_response>"},
+     .openings = {"<|tool_call>!call:"}, .after_name = "", .after_arguments = "<tool_call|>",
+     .between = "\n<|tool_call>call:", .end = "(<|tool_response>)", .name_follows = {"call:"},
+     .id_prefix = "call_", .notation = NOTATION_BARE, .may_cut_thought = true},
+    {"harmony", .signs = {CHANNEL_MARK},
+     .markers = {CHANNEL_MARK, MESSAGE_MARK, END_MARK, START_MARK, "<|constrain|>", "<|call|>"},
+     .openings = {" " RECIPIENT "!", CHANNEL_MARK "commentary~" RECIPIENT "!",
+                  CHANNEL_MARK "analysis~" RECIPIENT "!"},
+     .after_name = "(" CHANNEL_MARK "commentary)(" CHANNEL_MARK "analysis)(~json)(~code)"
+                   "( <|constrain|> json) " MESSAGE_MARK,
+     .after_arguments = "",
+     .between = END_MARK START_MARK "assistant(" CHANNEL_MARK "commentary)~" RECIPIENT,
+     .end = "(<|call|>)", .name_follows = {RECIPIENT}, .id_prefix = "call_", .has_channels = true},
     {"qwen-xml", .signs = {PARAMETER_OPENER}, .markers = {"<tool_call>", "</tool_call>"},
      .openings = {"<tool_call>!\n<function=", "<function=!"}, .after_name = ">\n",
      .after_arguments = "</function>\n</tool_call>", .between = "\n<tool_call>\n<function=",
-     .end = "", .name_follows = {"<function="}, .id_prefix = "call_", .has_tagged_arguments = true},
+     .end = "", .name_follows = {"<function="}, .id_prefix = "call_", .notation = NOTATION_TAGGED},
     {"hermes", .signs = {"<tool_call>"}, .other_sign = "<arg_key>",
      .markers = {"<tool_call>", "</tool_call>"}, .openings = {"<tool_call>!\n" JSON_NAME},
      .after_name = "\", \"arguments\": ", .after_arguments = " }\n</tool_call>",
@@ -50,13 +67,14 @@ const struct call_format *call_format_of_template(const char *source) {
     return NULL;
 }
 
+struct expr *control_expr(struct draft *draft, const struct trie *trie, const char *marker) {
+    int32_t token = trie_find_control(trie, (struct span){marker, strlen(marker)});
+    return token < 0 ? NULL : expr_make(draft, (struct expr){EXPR_TOKEN, .low = (uint32_t)token});
+}
+
 struct expr *marker_expr(struct draft *draft, const struct trie *trie, const char *marker) {
-    struct expr *spelled = expr_text(draft, marker);
-    int32_t token = trie_find_control(trie, spelled->text);
-    if (token < 0)
-        return spelled;
-    return CHOICE(draft, spelled,
-                  expr_make(draft, (struct expr){EXPR_TOKEN, .low = (uint32_t)token}));
+    struct expr *spelled = expr_text(draft, marker), *token = control_expr(draft, trie, marker);
+    return token ? CHOICE(draft, spelled, token) : spelled;
 }
 
 static const char *marker_at(const struct call_format *format, const char *text) {
@@ -80,6 +98,8 @@ struct expr *call_pattern_expr(struct draft *draft, const struct call_format *fo
         else if (*pattern == '#')
             item = expr_repeat(draft, expr_ascii(draft, "azAZ09"), CALL_ID_CHARACTERS,
                                CALL_ID_CHARACTERS);
+        else if (*pattern == '~')
+            item = expr_text(draft, " ");
         else if (*pattern == ' ' || *pattern == '\n')
             item = expr_repeat(draft, expr_ascii(draft, "  \n\n"), 0, MOST_PATTERN_SPACES);
         else

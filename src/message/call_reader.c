@@ -59,9 +59,10 @@ static size_t read_name(struct call_reader *reader, struct span text) {
     reader->report(reader->context, ISOTILE_PIECE_CALL, name);
     reader->tags =
         (struct tag_reader){json_object_getn(reader->rules->tools, name.bytes, name.n_bytes)};
-    reader->state =
-        reader->rules->format->has_tagged_arguments ? CALLS_IN_ARGUMENTS : CALLS_BEFORE_ARGUMENTS;
-    return name.n_bytes + 1;
+    reader->bare.state = BARE_OUTSIDE;
+    bool is_tagged = reader->rules->format->notation == NOTATION_TAGGED;
+    reader->state = is_tagged ? CALLS_IN_ARGUMENTS : CALLS_BEFORE_ARGUMENTS;
+    return name.n_bytes + is_tagged;
 }
 
 static size_t find_arguments(struct call_reader *reader, struct span text) {
@@ -88,9 +89,12 @@ static size_t read_arguments(struct call_reader *reader, struct span text) {
     bool has_ended;
     size_t n_used;
     buf_truncate(&reader->json, 0);
-    if (reader->rules->format->has_tagged_arguments) {
+    if (reader->rules->format->notation == NOTATION_TAGGED) {
         n_used = tag_reader_add(&reader->tags, text, &reader->json);
         has_ended = reader->tags.state == TAGS_ENDED;
+    } else if (reader->rules->format->notation == NOTATION_BARE) {
+        n_used = bare_reader_add(&reader->bare, text, &reader->json);
+        has_ended = reader->bare.state == BARE_ENDED;
     } else {
         n_used = pass_json(reader, text, &has_ended);
         buf_append(&reader->json, text.bytes, n_used);
@@ -134,12 +138,12 @@ bool call_reader_add(struct call_reader *reader, struct span text, bool is_last)
         has_moved = n_used > 0 || reader->state != before;
         at += n_used;
     }
-    memmove(held->data, held->data + at, held->size - at);
-    buf_truncate(held, held->size - at);
+    drop_used(held, at);
     return !reader->json.failed;
 }
 
 void call_reader_free(struct call_reader *reader) {
     buf_free(&reader->held);
     buf_free(&reader->json);
+    buf_free(&reader->bare.brackets);
 }

@@ -2,12 +2,14 @@
  * does not depend on how the text is cut into pieces. */
 #pragma once
 
+#include "message/bare.h"
 #include "message/tagged.h"
 #include "message/tools.h"
 
 typedef void piece_fn(void *context, isotile_piece_kind kind, struct span text);
 
-/* Set the first three fields in a zeroed struct. It borrows the rules. */
+/* Set the first three fields in a zeroed struct, and CALLS_BEFORE_NAME if it will get only calls.
+ * It borrows the rules. */
 struct call_reader {
     const struct call_rules *rules;
     piece_fn *report;
@@ -26,6 +28,7 @@ struct call_reader {
     size_t depth;
     bool is_in_string, is_escaped;
     struct tag_reader tags;
+    struct bare_reader bare;
 };
 
 /* Reports what has become certain; with `is_last`, all the rest. False if memory has run out. */

@@ -1,6 +1,7 @@
 #include "message/reader.h"
 
 #include "message/call_reader.h"
+#include "message/scan.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +17,9 @@ struct reader {
     struct form *form;
     bool hides_controls; /* the outputs' text lacks them */
     struct reasoning reasoning;
+    struct channel_reader channels; /* if in use, in place of that */
     struct buf thought, answer;
+    struct buf callable; /* the text that may have calls */
     struct call_reader calls;
 
     struct queued_piece *queue;
@@ -82,9 +85,12 @@ isotile_status reader_create(const struct tokenizer *tokenizer, struct form *for
     struct thought_rules rules = form ? form->thoughts : any_thought;
     rules.markers = form && ending.has_closed ? 0 : rules.markers;
     reasoning_init(&reader->reasoning, rules.most_gap ? ending.open : NULL, rules);
+    reader->channels.place = form ? form_first_channel(form, ending) : ending.channel;
     if (form && form->calls.format) {
+        reader->channels.takes_calls = true;
         reader->form = (struct form *)grammar_retain(&form->grammar);
-        reader->calls = (struct call_reader){&form->calls, enqueue, reader};
+        reader->calls = (struct call_reader){
+            &form->calls, enqueue, reader, form->has_channels ? CALLS_BEFORE_NAME : CALLS_AT_START};
         reader->id_seed = seed_ids(prompt, n_prompt, sampling);
     }
     return ISOTILE_OK;
@@ -97,6 +103,8 @@ void reader_destroy(struct reader *reader) {
     call_reader_free(&reader->calls);
     buf_free(&reader->thought);
     buf_free(&reader->answer);
+    buf_free(&reader->callable);
+    buf_free(&reader->channels.held);
     buf_free(&reader->texts);
     free(reader->queue);
     grammar_release((struct grammar *)reader->form);
@@ -106,25 +114,60 @@ void reader_destroy(struct reader *reader) {
 static bool is_call_marker(const struct reader *reader, struct span text) {
     const struct call_format *format = reader->form ? reader->form->calls.format : NULL;
     for (size_t i = 0; format && i < COUNT_OF(format->markers) && format->markers[i]; i++)
-        if (strlen(format->markers[i]) == text.n_bytes &&
-            memcmp(format->markers[i], text.bytes, text.n_bytes) == 0)
+        if (span_is(text, format->markers[i]))
             return true;
     return false;
 }
 
-/* The text of a control token that is markup, and that the output has left out. */
-static struct span hidden_marker(const struct reader *reader, int32_t token) {
-    struct span text;
-    text.bytes = tokenizer_bytes(reader->tokenizer, token, &text.n_bytes);
-    bool is_marker = reader->hides_controls && tokenizer_is_control(reader->tokenizer, token) &&
-                     (reasoning_awaits(&reader->reasoning, text.bytes, text.n_bytes) ||
-                      is_call_marker(reader, text));
-    return is_marker ? text : (struct span){"", 0};
+static struct channel_texts texts_of(struct reader *reader) {
+    return (struct channel_texts){&reader->thought, &reader->answer, &reader->callable};
+}
+
+/* Where what is no thought goes, without channels. */
+static struct buf *rest_of(struct reader *reader) {
+    return reader->form ? &reader->callable : &reader->answer;
+}
+
+static void add_text(struct reader *reader, struct span text, bool is_last) {
+    if (reader->channels.place != CHANNELS_UNUSED)
+        channels_add(&reader->channels, text, is_last, texts_of(reader));
+    else
+        reasoning_add(&reader->reasoning, text.bytes, text.n_bytes, is_last, &reader->thought,
+                      rest_of(reader));
+}
+
+/* Whether a control token is markup. */
+static bool meet_control(struct reader *reader, struct span control) {
+    if (reader->channels.place != CHANNELS_UNUSED)
+        return channels_meet(&reader->channels, control, texts_of(reader));
+    reasoning_reconsider(&reader->reasoning, control);
+    if (!is_call_marker(reader, control))
+        return reasoning_awaits(&reader->reasoning, control.bytes, control.n_bytes);
+    if (reader->form->calls.format->may_cut_thought)
+        reasoning_cut(&reader->reasoning, &reader->thought, rest_of(reader));
+    return true;
+}
+
+/* Markup is read as text, also where the output has left its control token out. An end token is no
+ * markup. */
+static void add_output(struct reader *reader, const isotile_output *output) {
+    struct span text = {output->text, output->n_bytes}, control = span_of("");
+    if (tokenizer_is_control(reader->tokenizer, output->token) &&
+        output->finish != ISOTILE_FINISH_STOP)
+        control.bytes = tokenizer_bytes(reader->tokenizer, output->token, &control.n_bytes);
+    if (!reader->hides_controls) {
+        control.n_bytes = span_ends_with(text, control) ? control.n_bytes : 0;
+        text.n_bytes -= control.n_bytes;
+    }
+    add_text(reader, text, false);
+    if (!meet_control(reader, control) && reader->hides_controls)
+        control.n_bytes = 0;
+    add_text(reader, control, output->finish != ISOTILE_FINISH_NONE);
 }
 
 isotile_status reader_add(struct reader *reader, const isotile_output *output, isotile_error *err) {
-    struct buf *thought = &reader->thought, *answer = &reader->answer;
-    bool is_last = output->finish != ISOTILE_FINISH_NONE, has_memory = true;
+    struct buf *thought = &reader->thought, *answer = &reader->answer,
+               *callable = &reader->callable;
     if (output->is_prompt)
         return ISOTILE_OK;
     if (reader->n_taken == reader->n_queued) {
@@ -134,16 +177,15 @@ isotile_status reader_add(struct reader *reader, const isotile_output *output, i
     reader->choice = output->choice;
     buf_truncate(thought, 0);
     buf_truncate(answer, 0);
-    reasoning_add(&reader->reasoning, output->text, output->n_bytes, false, thought, answer);
-    struct span marker = hidden_marker(reader, output->token);
-    reasoning_add(&reader->reasoning, marker.bytes, marker.n_bytes, is_last, thought, answer);
+    buf_truncate(callable, 0);
+    add_output(reader, output);
     enqueue(reader, ISOTILE_PIECE_THOUGHT, (struct span){thought->data, thought->size});
-    if (reader->form)
-        has_memory =
-            call_reader_add(&reader->calls, (struct span){answer->data, answer->size}, is_last);
-    else
-        enqueue(reader, ISOTILE_PIECE_ANSWER, (struct span){answer->data, answer->size});
-    if (has_memory && !thought->failed && !answer->failed && !reader->texts.failed)
+    enqueue(reader, ISOTILE_PIECE_ANSWER, (struct span){answer->data, answer->size});
+    bool has_memory = !reader->form ||
+                      call_reader_add(&reader->calls, (struct span){callable->data, callable->size},
+                                      output->finish != ISOTILE_FINISH_NONE);
+    if (has_memory && !thought->failed && !answer->failed && !callable->failed &&
+        !reader->texts.failed)
         return ISOTILE_OK;
     reader->n_queued = reader->n_taken;
     return error_no_memory(err);

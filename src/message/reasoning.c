@@ -1,11 +1,14 @@
 #include "message/reasoning.h"
 
+#include "message/scan.h"
+
 #include <string.h>
 
 const struct thought_markers thought_markers[N_THOUGHT_MARKERS] = {
     {"<think>", "</think>"},
     {"[THINK]", "[/THINK]"},
     {"<seed:think>", "</seed:think>"},
+    {"<|channel>", "<channel|>", "thought"},
 };
 
 const struct thought_rules any_thought = {(1u << N_THOUGHT_MARKERS) - 1, SIZE_MAX, SIZE_MAX};
@@ -25,22 +28,19 @@ static bool may_be(const char *text, size_t n_bytes, const char *marker) {
     return memcmp(text, marker, min_size(n_bytes, strlen(marker))) == 0;
 }
 
-static bool is(const char *text, size_t n_bytes, const char *marker) {
-    return n_bytes == strlen(marker) && may_be(text, n_bytes, marker);
-}
-
-static bool ends_with(const char *text, size_t n_bytes, const char *marker) {
-    size_t n = min_size(n_bytes, strlen(marker));
-    return is(text + n_bytes - n, n, marker);
+static bool ends_with_opening(struct span text, const struct thought_markers *markers) {
+    if (markers->label && span_ends_with(text, span_of(markers->label)))
+        text.n_bytes -= strlen(markers->label);
+    return span_ends_with(text, span_of(markers->opener));
 }
 
 struct prompt_ending reasoning_read_text(const char *prompt, size_t n_bytes) {
-    struct prompt_ending ending = {0};
-    n_bytes = without_last_spaces(prompt, n_bytes);
+    struct span text = {prompt, without_last_spaces(prompt, n_bytes)};
+    struct prompt_ending ending = {.channel = channels_after(text)};
     for (size_t i = 0; i < N_THOUGHT_MARKERS; i++) {
-        if (ends_with(prompt, n_bytes, thought_markers[i].opener))
+        if (ends_with_opening(text, &thought_markers[i]))
             ending.open = &thought_markers[i];
-        ending.has_closed |= ends_with(prompt, n_bytes, thought_markers[i].closer);
+        ending.has_closed |= span_ends_with(text, span_of(thought_markers[i].closer));
     }
     return ending;
 }
@@ -61,23 +61,35 @@ struct prompt_ending reasoning_read_prompt(const struct tokenizer *tokenizer, co
 
 void reasoning_init(struct reasoning *reasoning, const struct thought_markers *open,
                     struct thought_rules rules) {
-    *reasoning = (struct reasoning){open ? REASONING_BEFORE_THOUGHT : REASONING_UNDECIDED,
-                                    open ? open->closer : NULL, rules};
+    *reasoning =
+        (struct reasoning){open ? REASONING_BEFORE_THOUGHT : REASONING_UNDECIDED, open, rules};
 }
 
 void reasoning_free(struct reasoning *reasoning) {
     buf_free(&reasoning->held);
 }
 
+static bool is_thinking(const struct reasoning *reasoning) {
+    return reasoning->state > REASONING_UNDECIDED && reasoning->state < REASONING_BEFORE_ANSWER;
+}
+
 bool reasoning_awaits(const struct reasoning *reasoning, const char *text, size_t n_bytes) {
-    if (reasoning->state == REASONING_BEFORE_THOUGHT || reasoning->state == REASONING_IN_THOUGHT)
-        return is(text, n_bytes, reasoning->closer);
+    struct span control = {text, n_bytes};
+    if (is_thinking(reasoning))
+        return span_is(control, reasoning->markers->closer);
     bool is_at_start = reasoning->state == REASONING_UNDECIDED &&
                        without_last_spaces(reasoning->held.data, reasoning->held.size) == 0;
     for (size_t i = 0; is_at_start && i < N_THOUGHT_MARKERS; i++)
-        if ((reasoning->rules.markers >> i & 1) && is(text, n_bytes, thought_markers[i].opener))
+        if ((reasoning->rules.markers >> i & 1) && span_is(control, thought_markers[i].opener))
             return true;
     return false;
+}
+
+void reasoning_reconsider(struct reasoning *reasoning, struct span control) {
+    for (size_t i = 0; i < N_THOUGHT_MARKERS; i++)
+        if (thought_markers[i].label && span_is(control, thought_markers[i].opener) &&
+            !is_thinking(reasoning) && reasoning->rules.most_lead == SIZE_MAX)
+            reasoning->state = REASONING_UNDECIDED;
 }
 
 /* The steps below take the text that is held, and return how much of it they have used. */
@@ -99,19 +111,30 @@ static size_t decide(struct reasoning *reasoning, const char *text, size_t n_byt
             continue;
         if (n_left < n_opener)
             return 0;
-        reasoning->state = REASONING_BEFORE_THOUGHT;
-        reasoning->closer = thought_markers[i].closer;
+        reasoning->markers = &thought_markers[i];
+        reasoning->state =
+            thought_markers[i].label ? REASONING_BEFORE_LABEL : REASONING_BEFORE_THOUGHT;
         return start + n_opener;
     }
     reasoning->state = REASONING_IN_ANSWER;
     return 0;
 }
 
+static size_t pass_label(struct reasoning *reasoning, const char *text, size_t n_bytes) {
+    const char *label = reasoning->markers->label;
+    bool has_label = may_be(text, n_bytes, label);
+    if (has_label && n_bytes < strlen(label))
+        return 0;
+    reasoning->state = REASONING_BEFORE_THOUGHT;
+    return has_label ? strlen(label) : 0;
+}
+
 static size_t think(struct reasoning *reasoning, const char *text, size_t n_bytes, bool is_last,
                     struct buf *thought) {
-    size_t n_closer = strlen(reasoning->closer), end = 0;
-    while (end < n_bytes && (!may_be(text + end, n_bytes - end, reasoning->closer) ||
-                             (is_last && n_bytes - end < n_closer)))
+    const char *closer = reasoning->markers->closer;
+    size_t n_closer = strlen(closer), end = 0;
+    while (end < n_bytes &&
+           (!may_be(text + end, n_bytes - end, closer) || (is_last && n_bytes - end < n_closer)))
         end++;
     size_t n_certain = without_last_spaces(text, end);
     buf_append(thought, text, n_certain);
@@ -139,6 +162,8 @@ void reasoning_add(struct reasoning *reasoning, const char *text, size_t n_bytes
     size_t at = 0, size = held->size;
     if (reasoning->state == REASONING_UNDECIDED)
         at += decide(reasoning, held->data, size, is_last);
+    if (reasoning->state == REASONING_BEFORE_LABEL)
+        at += pass_label(reasoning, held->data + at, size - at);
     if (reasoning->state == REASONING_BEFORE_THOUGHT) {
         at += first_spaces(held->data + at, size - at);
         reasoning->state = at < size ? REASONING_IN_THOUGHT : REASONING_BEFORE_THOUGHT;
@@ -151,6 +176,13 @@ void reasoning_add(struct reasoning *reasoning, const char *text, size_t n_bytes
         buf_append(answer, held->data + at, size - at);
         at = size;
     }
-    memmove(held->data, held->data + at, size - at);
-    buf_truncate(held, size - at);
+    drop_used(held, at);
+}
+
+void reasoning_cut(struct reasoning *reasoning, struct buf *thought, struct buf *answer) {
+    if (!is_thinking(reasoning))
+        return;
+    reasoning_add(reasoning, "", 0, true, thought, answer);
+    buf_truncate(&reasoning->held, 0);
+    reasoning->state = REASONING_IN_ANSWER;
 }

@@ -1,5 +1,6 @@
 #include "message/scan.h"
 
+#include "base/json_out.h"
 #include "message/call_format.h"
 
 #include <string.h>
@@ -29,4 +30,20 @@ size_t scan_find(struct span text, const char *word, bool *is_found) {
         at++;
     *is_found = text.n_bytes - at >= n_word;
     return at;
+}
+
+void drop_used(struct buf *held, size_t n_used) {
+    if (n_used == 0)
+        return;
+    memmove(held->data, held->data + n_used, held->size - n_used);
+    buf_truncate(held, held->size - n_used);
+}
+
+void append_escaped(struct buf *json, struct span text) {
+    struct buf quoted = {0};
+    json_out_text(&quoted, NULL, text.bytes, text.n_bytes);
+    json->failed |= quoted.failed;
+    if (!quoted.failed)
+        buf_append(json, quoted.data + 1, quoted.size - 2);
+    buf_free(&quoted);
 }

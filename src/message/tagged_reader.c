@@ -1,4 +1,3 @@
-#include "base/json_out.h"
 #include "message/call_format.h"
 #include "message/scan.h"
 #include "message/tagged.h"
@@ -28,10 +27,6 @@ static bool is_number(struct span text) {
     return at == text.n_bytes;
 }
 
-static bool spells(struct span text, const char *word) {
-    return text.n_bytes == strlen(word) && memcmp(text.bytes, word, text.n_bytes) == 0;
-}
-
 static enum scan_match looks_like_json(struct span value, bool is_whole, unsigned types) {
     if (!(types & TYPE_STRING) || types == TYPE_STRING)
         return types == TYPE_STRING ? SCAN_NO : SCAN_YES;
@@ -41,19 +36,11 @@ static enum scan_match looks_like_json(struct span value, bool is_whole, unsigne
     if (!is_whole)
         return count_of(value, 0, "nulltruefalse0123456789+-.E") == value.n_bytes ? SCAN_MAYBE
                                                                                   : SCAN_NO;
-    bool is_json = ((types & TYPE_NULL) && spells(value, "null")) ||
-                   ((types & TYPE_BOOLEAN) && (spells(value, "true") || spells(value, "false"))) ||
-                   ((types & TYPE_NUMBER) && is_number(value));
+    bool is_json =
+        ((types & TYPE_NULL) && span_is(value, "null")) ||
+        ((types & TYPE_BOOLEAN) && (span_is(value, "true") || span_is(value, "false"))) ||
+        ((types & TYPE_NUMBER) && is_number(value));
     return is_json ? SCAN_YES : SCAN_NO;
-}
-
-static void append_escaped(struct buf *json, struct span text) {
-    struct buf quoted = {0};
-    json_out_text(&quoted, NULL, text.bytes, text.n_bytes);
-    json->failed |= quoted.failed;
-    if (!quoted.failed)
-        buf_append(json, quoted.data + 1, quoted.size - 2);
-    buf_free(&quoted);
 }
 
 /* Each step returns how much it has used. One that neither uses text nor moves on waits for more.

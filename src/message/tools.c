@@ -1,6 +1,7 @@
 #include "message/tools.h"
 
 #include "base/json.h"
+#include "message/bare.h"
 #include "message/tagged.h"
 
 #include <string.h>
@@ -45,8 +46,8 @@ static struct expr *pattern(const struct toolbox *toolbox, const char *text) {
 static void parse_list(void *context) {
     struct toolbox *toolbox = context;
     toolbox->list = schema_parse_json(toolbox->draft, toolbox->options->tools);
-    if (json_array_size(toolbox->list) == 0)
-        draft_fail(toolbox->draft, ISOTILE_ERR_INVALID, "it must be an array of at least one tool");
+    if (!json_is_array(toolbox->list))
+        draft_fail(toolbox->draft, ISOTILE_ERR_INVALID, "it must be an array of tools");
 }
 
 static bool is_name(const json_t *value) {
@@ -96,11 +97,14 @@ static void add_call(void *context) {
     const struct call_format *format = toolbox->rules->format;
     struct schema *schema = schema_open(draft, tool->parameters, !tool->is_strict);
     schema->is_of_arguments = true;
+    if (format->notation == NOTATION_BARE)
+        schema_write_bare(schema, BARE_QUOTE, pattern(toolbox, BARE_QUOTE));
     struct clause *root = schema_root(schema, TYPE_OBJECT);
     json_t *types = json_object();
     need_memory(draft, json_object_set_new(toolbox->rules->tools, tool->name, types));
-    struct expr *arguments = format->has_tagged_arguments ? tagged_expr(schema, root, types)
-                                                          : schema_values(schema, root, TYPE_ANY);
+    struct expr *arguments = format->notation == NOTATION_TAGGED
+                                 ? tagged_expr(schema, root, types)
+                                 : schema_values(schema, root, TYPE_ANY);
     schema_finish(schema);
     LIST_PUSH(
         draft, toolbox->calls,
@@ -139,14 +143,22 @@ static void find_named_format(void *context) {
     toolbox->rules->format = call_format_named(toolbox->draft, toolbox->options->tool_format);
 }
 
+const struct call_format *tools_find_format(struct demands *demands,
+                                            const isotile_grammar_options *options,
+                                            const char *template_source) {
+    if (!options->tool_format)
+        return call_format_of_template(template_source);
+    struct call_rules found = {0};
+    demands_run_named(demands, "tool format", find_named_format,
+                      &(struct toolbox){demands, demands->draft, options, &found});
+    return found.format;
+}
+
 /* A template without calls leaves the model no habit to follow, and a call that is forced can be in
  * any format, since the grammar writes the markup. */
 static void choose_format(struct toolbox *toolbox, const char *template_source) {
     struct call_rules *rules = toolbox->rules;
-    if (toolbox->options->tool_format)
-        demands_run_named(toolbox->demands, "tool format", find_named_format, toolbox);
-    else
-        rules->format = call_format_of_template(template_source);
+    rules->format = tools_find_format(toolbox->demands, toolbox->options, template_source);
     if (!rules->format && (rules->must_call || !strstr(template_source, "tool_call")))
         rules->format = call_format_named(toolbox->draft, "hermes");
     if (!rules->format)
@@ -182,12 +194,10 @@ static void list_triggers(const struct toolbox *toolbox) {
     }
 }
 
-static struct expr *calls_expr(const struct toolbox *toolbox) {
+/* All that follows the first opening. */
+static struct expr *calls_from_name(const struct toolbox *toolbox) {
     struct draft *draft = toolbox->draft;
     const struct call_format *format = toolbox->rules->format;
-    expr_list openings = {0};
-    for (size_t i = 0; i < n_openings(format); i++)
-        LIST_PUSH(draft, openings, pattern(toolbox, format->openings[i]));
     struct expr *call = expr_rule(
         draft,
         SEQUENCE(draft, expr_join(draft, EXPR_CHOICE, toolbox->calls.items, toolbox->calls.n),
@@ -197,28 +207,36 @@ static struct expr *calls_expr(const struct toolbox *toolbox) {
         draft,
         expr_repeat(draft, SEQUENCE(draft, pattern(toolbox, format->between), call), 0, UNBOUNDED),
         pattern(toolbox, format->between[0] == '\n' ? "\n" : ""));
-    return expr_rule(draft,
-                     SEQUENCE(draft, expr_join(draft, EXPR_CHOICE, openings.items, openings.n),
-                              call, toolbox->is_single ? expr_empty(draft) : more,
-                              pattern(toolbox, format->end)));
+    return expr_rule(draft, SEQUENCE(draft, call, toolbox->is_single ? expr_empty(draft) : more,
+                                     pattern(toolbox, format->end)));
 }
 
-struct expr *tools_expr(struct demands *demands, const isotile_grammar_options *options,
-                        const char *template_source, struct expr *answer,
-                        struct call_rules *rules) {
-    struct draft *draft = demands->draft;
-    struct toolbox toolbox = {demands, draft, options, rules};
+static struct call_exprs calls_expr(const struct toolbox *toolbox) {
+    struct draft *draft = toolbox->draft;
+    const struct call_format *format = toolbox->rules->format;
+    struct expr *rest = calls_from_name(toolbox);
+    expr_list openings = {0};
+    for (size_t i = 0; i < n_openings(format); i++)
+        LIST_PUSH(draft, openings, pattern(toolbox, format->openings[i]));
+    struct call_exprs exprs = {expr_rule(
+        draft, SEQUENCE(draft, expr_join(draft, EXPR_CHOICE, openings.items, openings.n), rest))};
+    struct expr *token = control_expr(draft, toolbox->demands->trie, format->markers[0]);
+    if (format->may_cut_thought && token)
+        exprs.in_thought = SEQUENCE(
+            draft, token, pattern(toolbox, format->openings[0] + strlen(format->markers[0])), rest);
+    return exprs;
+}
+
+struct call_exprs tools_expr(struct demands *demands, const isotile_grammar_options *options,
+                             const char *template_source, struct call_rules *rules) {
+    struct toolbox toolbox = {demands, demands->draft, options, rules};
+    demands_run_named(demands, "tools", parse_list, &toolbox);
+    if (json_array_size(toolbox.list) == 0)
+        return (struct call_exprs){0};
     *rules = (struct call_rules){
         .must_call = options->must_call, .triggers = json_array(), .tools = json_object()};
-    demands_run_named(demands, "tools", parse_list, &toolbox);
     choose_format(&toolbox, template_source);
     add_calls(&toolbox);
     list_triggers(&toolbox);
-    struct expr *calls = calls_expr(&toolbox);
-    rules->may_follow_text = !answer && !rules->must_call && !rules->format->is_only_at_start;
-    if (rules->must_call)
-        return calls;
-    answer = answer ? answer : expr_any_text(draft);
-    return rules->may_follow_text ? SEQUENCE(draft, answer, expr_optional(draft, calls))
-                                  : CHOICE(draft, answer, calls);
+    return calls_expr(&toolbox);
 }

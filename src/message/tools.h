@@ -15,7 +15,17 @@ struct call_rules {
 
 void call_rules_free(struct call_rules *rules);
 
-/* The replies that make calls, or that are `answer`: free text if that is NULL. Fills in zeroed
- * rules, to be freed whether or not this succeeds. */
-struct expr *tools_expr(struct demands *demands, const isotile_grammar_options *options,
-                        const char *template_source, struct expr *answer, struct call_rules *rules);
+/* The format that the options name, or else that of the template, or else NULL. */
+const struct call_format *tools_find_format(struct demands *demands,
+                                            const isotile_grammar_options *options,
+                                            const char *template_source);
+
+struct call_exprs {
+    struct expr *calls;      /* NULL if the list of tools is empty */
+    struct expr *in_thought; /* the calls that may follow a thought without its closer, or NULL */
+};
+
+/* All calls of a reply. Fills in zeroed rules, to be freed whether or not this succeeds. It leaves
+ * `may_follow_text` to the caller. */
+struct call_exprs tools_expr(struct demands *demands, const isotile_grammar_options *options,
+                             const char *template_source, struct call_rules *rules);

@@ -183,8 +183,10 @@ static bool read_tool_choice(struct constraint *c, const json_t *choice) {
 static bool read_tools(struct constraint *c, const json_t *request) {
     const json_t *tools = json_member(request, "tools"),
                  *choice = json_member(request, "tool_choice");
-    if (json_is_word(choice, "none"))
+    if (json_is_word(choice, "none")) { /* the model sees them, and must be kept from a call */
+        c->options.tools = json_array_size(tools) > 0 ? "[]" : NULL;
         return true;
+    }
     c->options.single_call = json_is_false(json_member(request, "parallel_tool_calls"));
     c->options.several_calls = json_is_true(json_member(request, "parallel_tool_calls"));
     if (choice && !read_tool_choice(c, choice))

@@ -79,6 +79,14 @@ def test_a_break_after_every_chunk_changes_nothing(alone, check, serve, name):
     check(serve("--draft-tokens=2"), alone, USUAL | REQUESTS[name])
 
 
+@pytest.mark.parametrize("name", ["gemma4", "harmony"])
+def test_also_inside_the_markup_of_a_call(check, serve, name):
+    replica = serve(f"--tool-format={name}")
+    request = REQUESTS["tools"] | {"logit_bias": {ord(" "): 9}, "parallel_tool_calls": False}
+    chunks = check(replica, replica, USUAL | request | {"max_tokens": 200, "logprobs": True})
+    assert chunks[-2]["choices"][0]["finish_reason"] == "tool_calls"
+
+
 @pytest.mark.parametrize("logprobs", [None, 0])
 def test_also_inside_a_character_and_a_stop_string(check, serve, tmp_path, logprobs):
     model = reciting_model(list("a😀STOb€END".encode().replace(b"\xe2", b"\xe3")))

@@ -18,6 +18,8 @@ TEMPLATES = {
     "llama3": "meta-llama-Llama-3.1-8B-Instruct",
     "mistral": "mistralai-Mistral-Nemo-Instruct-2407",
     "mistral-v11": "Mistral-Small-3.2-24B-Instruct-2506",
+    "gemma4": "google-gemma-4-31B-it",
+    "harmony": "openai-gpt-oss-120b",
 }
 
 
@@ -27,6 +29,7 @@ def tool(name, parameters=None, **members):
 
 TIDES = record({"port": {"type": "string"}, "days": array(INTEGER)}, ["days"])
 TOOLS = [tool("tides", TIDES), tool("tides.now")]
+PREAMBLE = ["<|channel|>commentary<|message|>Let me ", "look.<|end|><|start|>assistant"]
 CALLS = [("tides", {"port": 'Br"}est', "days": [1, 2]}), ("tides.now", {})]
 ARGUMENTS = ['{"port": "Br\\"}', 'est", "days"', ": [1, 2]}"]
 
@@ -63,6 +66,24 @@ SCRIPTS = {
         ],
         ["[TOOL_CALLS]", "[ARGS]"],
     ),
+    "gemma4": (
+        ["<|tool_call>", "call:ti", "des{days:[1,2],po", "rt:", '<|"|>', 'Br"}', 'est<|"', "|>}"]
+        + ["<tool_call|>", "<|tool_call>call:tides.now{}<tool_call|>"],
+        ["<|tool_call>", '<|"|>', "<tool_call|>"],
+    ),
+    "harmony": (
+        [
+            "<|channel|>",
+            "commentary to=func",
+            "tions.tides ",
+            "<|constrain|>",
+            "json",
+            "<|message|>",
+        ]
+        + [*ARGUMENTS, "<|end|><|start|>assistant to=functions.tides.now<|channel|>commentary json"]
+        + ["<|message|>{}"],
+        ["<|channel|>", "<|constrain|>", "<|message|>"],
+    ),
 }
 
 
@@ -87,7 +108,8 @@ def hermes(recite):
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_two_calls_come_out_whole_streamed_or_not(recite, template, validate, name):
     script, controls = SCRIPTS[name]
-    lead = [] if name == "llama3" else ["Let me look.", "\n\n"]
+    lead = {"llama3": [], "harmony": PREAMBLE}.get(name, ["Let me look.", "\n\n"])
+    content = "Let me look." if lead else ""
     server = recite([*lead, *script, EOS], controls, template(name))
     request = {**HELLO, "tools": TOOLS, "parallel_tool_calls": True, "n": 2}
     for members in [{}, {"skip_special_tokens": False}, {"stop": "\n\n\n"}]:
@@ -95,14 +117,14 @@ def test_two_calls_come_out_whole_streamed_or_not(recite, template, validate, na
         assert len({call["id"] for each in choices for call in each["message"]["tool_calls"]}) == 4
         for choice in choices:
             assert (calls_of(choice), choice["finish_reason"]) == (CALLS, "tool_calls")
-            assert choice["message"]["content"] == (lead[0] if lead else None)
+            assert choice["message"]["content"] == (content or None)
     validate("CreateChatCompletionResponse", server.post(CHAT, request))
     for chunk in server.stream(CHAT, request):
         validate("CreateChatCompletionStreamResponse", chunk)
     for n_tokens in range(len(lead) + 2, len(lead + script)):
         (cut,) = server.choices(CHAT, request | {"n": 1, "max_tokens": n_tokens})
         assert cut["finish_reason"] == "length"
-        assert (cut["message"]["content"] or "") == "".join(lead[:1])
+        assert (cut["message"]["content"] or "") == content
 
 
 @pytest.mark.parametrize("name", TEMPLATES)
@@ -112,7 +134,8 @@ def test_the_client_goes_the_whole_round_with_random_weights(serve, template, na
     server = serve(tiny=tiny)
     parameters = record({"port": text(), "days": array(INTEGER, maxItems=2)})
     tools = [tool("tides", parameters, strict=True, description="When the water is high")]
-    request = {**HELLO, "model": "tiny", "tools": tools, "logit_bias": {EOS: 2, ord("]"): 1}}
+    bias = {EOS: 2, ord("]"): 1} | ({ord(" "): 9} if name == "harmony" else {})  # not to think
+    request = {**HELLO, "model": "tiny", "tools": tools, "logit_bias": bias}
     with server.client() as client:
         with client.chat.completions.stream(**request, tool_choice="required") as stream:
             message = stream.get_final_completion().choices[0].message
@@ -128,7 +151,7 @@ def test_the_client_goes_the_whole_round_with_random_weights(serve, template, na
     assert f"At {len(message.tool_calls) - 1} o'clock" in prompt and prompt.count("days") > 1
 
 
-@pytest.mark.parametrize("name", TEMPLATES)
+@pytest.mark.parametrize("name", list(TEMPLATES)[:5])  # tests/message has the others
 def test_the_calls_of_random_weights_fit_their_tools(serve, name):
     tiny = tiny_model()
     tiny.template += "{# It keeps its tools to itself. #}"
@@ -148,6 +171,42 @@ def test_the_calls_of_random_weights_fit_their_tools(serve, name):
     assert all(each["message"]["content"] is None for each in choices if each in finished)
     for called, arguments in calls:
         jsonschema.validate(arguments, schemas[int(called[1:])])
+
+
+THOUGHTS = {
+    "gemma4": (["<|channel>", "thought", "\nHm,", " well.\n", "<channel|>"], 4),
+    "harmony": (
+        ["<|channel|>", "analysis", "<|message|>", "Hm,", " well.", "<|end|>", "<|start|>"]
+        + ["assistant<|channel|>final <|constrain|>json<|message|>"],
+        5,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", THOUGHTS)
+def test_a_thought_in_a_channel_is_parted_and_counted(recite, template, isotile, tmp_path, name):
+    thought, n_tokens = THOUGHTS[name]
+    controls = [each for each in thought if each.startswith("<")]
+    server = recite([*thought, '{"a":', " 1}", EOS], controls, template(name))
+    request = {**HELLO, "reasoning_effort": "high"}
+    for members in [
+        {},
+        {"response_format": {"type": "json_object"}},
+        {"tools": TOOLS},
+        {"tools": TOOLS, "tool_choice": "none"},
+        {"tools": TOOLS, "guided_json": record({"a": INTEGER}), "skip_special_tokens": False},
+    ]:
+        (choice,) = server.choices(CHAT, request | members)
+        message = choice["message"]
+        assert (message["reasoning_content"], message["content"]) == ("Hm, well.", '{"a": 1}')
+    usage = server.post(CHAT, request)["usage"]
+    assert usage["completion_tokens_details"] == {"reasoning_tokens": n_tokens}
+    for limit in range(1, len(thought) + 1):
+        (cut,) = server.choices(CHAT, request | {"max_tokens": limit})
+        assert cut["message"]["content"] == ""
+        assert cut["message"].get("reasoning") in [None, "Hm,", "Hm, well."]
+    printed = isotile("run", tmp_path / "reciter0", "Tides?", "--reasoning-effort=high").stdout
+    assert printed == '<think>\nHm, well.\n</think>\n\n{"a": 1}\n'
 
 
 def test_a_bare_value_becomes_the_type_that_its_member_has(recite):
@@ -350,8 +409,6 @@ def test_a_template_of_another_format_is_not_taken_for_a_known_one(serve, isotil
     for name in [
         "GLM-4.6",
         "deepseek-ai-DeepSeek-V3.1",
-        "openai-gpt-oss-120b",
-        "google-gemma-4-31B-it",
     ]:
         tiny = tiny_model(max_position_embeddings=8192)
         tiny.template = template(name)

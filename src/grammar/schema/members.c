@@ -4,7 +4,9 @@
 #include "grammar/schema/keys.h"
 #include "grammar/spelling.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum {
     MOST_LOOSE = 32 /* each has a bit of the register */
@@ -22,17 +24,20 @@ struct layout {
     expr_list distinct; /* [n - 1]: n of those that differ, and all that may follow them */
 };
 
-static struct expr *named_member(const struct layout *layout, const struct named_member *member) {
-    const struct member_syntax *syntax = layout->syntax;
+static struct expr *named_member(struct schema *schema, const struct member_syntax *syntax,
+                                 const struct named_member *member) {
+    struct draft *draft = schema->draft;
     struct span key = {member->key, strlen(member->key)};
-    if (!dfa_accepts(syntax->keys, key))
-        return expr_nothing(layout->draft);
+    bool is_plain = dfa_accepts(syntax->keys, key);
+    if (!is_plain && !syntax->quoted_key)
+        return expr_nothing(draft);
     if (syntax->spelling == SPELLING_JSON) {
-        key = spell_json_string(layout->draft, key);
+        key = spell_json_string(draft, key);
         key = (struct span){key.bytes + 1, key.n_bytes - 2};
     }
-    return SEQUENCE(layout->draft, expr_text(layout->draft, syntax->before_key),
-                    expr_span(layout->draft, key), expr_text(layout->draft, syntax->after_key),
+    return SEQUENCE(draft, expr_text(draft, syntax->before_key),
+                    is_plain ? expr_span(draft, key) : syntax->quoted_key(schema, key),
+                    expr_text(draft, syntax->after_key),
                     syntax->value(syntax->context, member->key, member->clause));
 }
 
@@ -163,15 +168,14 @@ static void write_loose_end(const struct layout *layout, struct expr **members,
 
 /* Two rules for each named member and each count of members before it, from the last to the first.
  * Counts from `top` up are all alike. */
-struct expr *members_expr(struct schema *schema, struct clause *clause,
-                          const struct member_syntax *syntax) {
+static struct expr *in_order(struct schema *schema, struct clause *clause,
+                             const struct member_syntax *syntax, struct roster roster) {
     struct draft *draft = schema->draft;
-    struct layout layout = {draft, syntax, roster_of(schema, clause, syntax->keys),
-                            clause->limits.n_members};
+    struct layout layout = {draft, syntax, roster, clause->limits.n_members};
     size_t n_named = layout.roster.named.n, n_required = 0, end_of_required = 0;
     struct expr **members = draft_array(draft, n_named, sizeof *members);
     for (size_t i = 0; i < n_named; i++) {
-        members[i] = named_member(&layout, &layout.roster.named.items[i]);
+        members[i] = named_member(schema, syntax, &layout.roster.named.items[i]);
         n_required += layout.roster.named.items[i].is_required;
         end_of_required = layout.roster.named.items[i].is_required ? i + 1 : end_of_required;
     }
@@ -211,4 +215,23 @@ struct expr *members_expr(struct schema *schema, struct clause *clause,
         }
     }
     return has_loose_end ? expr_called_rule(draft, after[0]) : after[0];
+}
+
+static int compare_keys(const void *a, const void *b) {
+    const struct named_member *left = a, *right = b;
+    int order = strcasecmp(left->key, right->key);
+    return order ? order : strcmp(left->key, right->key);
+}
+
+struct expr *members_expr(struct schema *schema, struct clause *clause,
+                          const struct member_syntax *syntax) {
+    struct roster roster = roster_of(schema, clause, syntax->keys);
+    struct expr *members = in_order(schema, clause, syntax, roster);
+    bool is_sorted = true;
+    for (size_t i = 1; syntax->may_be_sorted && i < roster.named.n; i++)
+        is_sorted &= compare_keys(&roster.named.items[i - 1], &roster.named.items[i]) < 0;
+    if (is_sorted)
+        return members;
+    qsort(roster.named.items, roster.named.n, sizeof *roster.named.items, compare_keys);
+    return CHOICE(schema->draft, members, in_order(schema, clause, syntax, roster));
 }

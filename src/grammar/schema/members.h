@@ -13,6 +13,9 @@ struct member_syntax {
     /* What follows `after_key`. The key is NULL for members that the schema does not name. */
     struct expr *(*value)(void *context, const char *key, struct clause *clause);
     void *context;
+    /* NULL, or another way to write a named key that is not among `keys`. */
+    struct expr *(*quoted_key)(struct schema *schema, struct span key);
+    bool may_be_sorted; /* named members may also come in the order of their keys, in any case */
 };
 
 /* For a plain clause. */

@@ -2,6 +2,7 @@
 
 #include "base/buf.h"
 #include "base/json.h"
+#include "grammar/schema/bare.h"
 #include "grammar/schema/members.h"
 #include "grammar/schema/satisfy.h"
 #include "grammar/schema/validate.h"
@@ -121,8 +122,21 @@ static struct expr *after_colon(struct draft *draft, struct expr *value) {
     return SEQUENCE(draft, expr_optional(draft, expr_text(draft, " ")), value);
 }
 
+static struct expr *constant_key(struct schema *schema, const char *key) {
+    struct span text = {key, strlen(key)};
+    return schema->bare ? bare_key(schema, text)
+                        : expr_span(schema->draft, spell_json_string(schema->draft, text));
+}
+
+static bool is_bare_string(const struct schema *schema, const json_t *value) {
+    return schema->bare && json_is_string(value) && !decimal_is_number(value);
+}
+
 static struct expr *constant(struct schema *schema, const json_t *value) {
     struct draft *draft = schema->draft;
+    if (is_bare_string(schema, value))
+        return bare_quoted(schema,
+                           (struct span){json_string_value(value), json_string_length(value)});
     if (!json_is_array(value) && !json_is_object(value))
         return expr_span(draft, scalar_text(draft, value));
     expr_list items = {0};
@@ -134,11 +148,10 @@ static struct expr *constant(struct schema *schema, const json_t *value) {
     const char *key;
     json_t *member;
     json_object_foreach ((json_t *)value, key, member)
-        LIST_PUSH(
-            draft, items,
-            SEQUENCE(draft, items.n > 1 ? schema->comma : schema->gap,
-                     expr_span(draft, spell_json_string(draft, (struct span){key, strlen(key)})),
-                     expr_text(draft, ":"), after_colon(draft, constant(schema, member))));
+        LIST_PUSH(draft, items,
+                  SEQUENCE(draft, items.n > 1 ? schema->comma : schema->gap,
+                           constant_key(schema, key), expr_text(draft, ":"),
+                           after_colon(draft, constant(schema, member))));
     if (items.n > 1)
         LIST_PUSH(draft, items, schema->gap);
     LIST_PUSH(draft, items, expr_text(draft, json_is_array(value) ? "]" : "}"));
@@ -151,7 +164,7 @@ static void add_listed(struct schema *schema, struct clause *clause, span_list *
         const json_t *value = clause_listed(clause, i);
         if (!validate_listed(schema, clause, i, SURELY))
             continue;
-        if (json_is_array(value) || json_is_object(value))
+        if (json_is_array(value) || json_is_object(value) || is_bare_string(schema, value))
             LIST_PUSH(schema->draft, *ways, constant(schema, value));
         else
             LIST_PUSH(schema->draft, *words, scalar_text(schema->draft, value));
@@ -252,6 +265,14 @@ static struct expr *object(struct schema *schema, struct clause *clause) {
                                    .keys = dfa_anything,
                                    .value = member_value,
                                    .context = schema};
+    if (schema->bare) {
+        syntax.before_key = "";
+        syntax.after_key = ":";
+        syntax.spelling = SPELLING_UTF8;
+        syntax.keys = schema->bare->keys;
+        syntax.quoted_key = bare_quoted;
+        syntax.may_be_sorted = true;
+    }
     return SEQUENCE(draft, expr_text(draft, "{"), members_expr(schema, clause, &syntax));
 }
 
@@ -266,7 +287,7 @@ static void add_by_type(struct schema *schema, struct clause *clause, span_list 
     if (types & TYPE_NUMBER)
         LIST_PUSH(draft, *ways, number(schema, clause, !(types & TYPE_FRACTION)));
     if (types & TYPE_STRING)
-        LIST_PUSH(draft, *ways, string(schema, clause));
+        LIST_PUSH(draft, *ways, (schema->bare ? bare_strings : string)(schema, clause));
     if (types & TYPE_ARRAY)
         LIST_PUSH(draft, *ways, array(schema, clause));
     if (types & TYPE_OBJECT)

@@ -12,6 +12,10 @@ json_t *schema_parse_json(struct draft *draft, const char *text);
 /* Borrows the JSON. */
 struct schema *schema_open(struct draft *draft, const json_t *json, bool is_lenient);
 
+/* Departs from JSON: strings stand between `quote`s, which spell `quote_text`, and have no escapes.
+ * Keys are bare where that is clear, and members may also come in alphabetical order. */
+void schema_write_bare(struct schema *schema, const char *quote_text, struct expr *quote);
+
 /* The clause of the whole, for values of these types. Fails if it is found to have none. */
 struct clause *schema_root(struct schema *schema, unsigned types);
 

@@ -82,6 +82,7 @@ struct schema {
     const struct place *focus;   /* what is being worked on, to blame if a limit is reached */
     LIST_OF(struct clause *) unwritten;
     struct expr *gap, *comma;
+    struct bare_notation *bare; /* NULL for JSON */
 };
 
 struct subschema *subschema_at(struct schema *schema, struct place *place);

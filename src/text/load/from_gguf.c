@@ -19,6 +19,8 @@ static const char *const end_spellings[] = {
     "<|return|>",
     "<|call|>",
     "<end_of_turn>",
+    "<turn|>",
+    "<|tool_response>",
     "<end_of_utterance>",
     "<eos>",
     "</s>",
@@ -135,11 +137,23 @@ static bool is_end_spelling(const char *text) {
 }
 
 /* Converters often leave a control token as another type, which would let a message forge it. */
+/* Gemma 4's files have these as plain pieces, for the sake of llama.cpp's parser. */
+static bool is_markup(const char *text) {
+    static const char *const markers[] = {"<|channel>",   "<channel|>",       "<|tool_call>",
+                                          "<tool_call|>", "<tool_response|>", "<|\"|>"};
+    for (size_t i = 0; i < COUNT_OF(markers); i++)
+        if (strcmp(text, markers[i]) == 0)
+            return true;
+    return false;
+}
+
 static int64_t type_of(const struct reader *reader, int32_t id, const char *text) {
     int64_t type = reader->types ? gguf_item_integer(reader->types, (size_t)id) : PIECE_NORMAL;
     bool is_named =
         id == reader->bos || id == reader->eos || id == reader->eot || id == reader->eom;
     if (is_named && (type == PIECE_USER_DEFINED || !reader->types))
+        return PIECE_CONTROL;
+    if (type == PIECE_USER_DEFINED && is_markup(text))
         return PIECE_CONTROL;
     /* In some vocabularies, </s> is only the HTML tag. */
     if ((type == PIECE_NORMAL || type == PIECE_USER_DEFINED) && text[0] == '<' &&
