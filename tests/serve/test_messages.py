@@ -159,6 +159,7 @@ def asking(*blocks):
         (asking(text("See"), IMAGE), '`messages[0].content[1]`, of the type "image"'),
         (asking({"type": "document", "source": {}}), "the model reads only text"),
         (result([IMAGE]), "`messages[2].content[0].content[0]`"),
+        (result([IMAGE]), "Could not process image"),
         ({"system": [IMAGE]}, "`system[0]`"),
         (asking(USE), "belongs in a message of the assistant"),
         ({"messages": [QUESTION, {"role": "assistant", "content": [USE]}]}, "tool_result must"),

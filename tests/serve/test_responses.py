@@ -17,8 +17,8 @@ THOUGHTS = (
 SCRIPT = ["<think>", "Look ", "it up.", "</think>", "One ", "moment.", "<tool_call>"]
 SCRIPT += ['{"name": "tides", "arguments": {"port": ', '"Brest"}}</tool_call>\n<tool_call>']
 SCRIPT += [
-    '{"name": "sea.log", "arguments": {"input": "a\\n\\"b',
-    "\\u00e9",
+    '{"name": "sea.log", "arguments": {"input": "a\\n\\"b\\',
+    "u0001é",
     '"}}</tool_call>',
     EOS,
 ]
@@ -74,7 +74,7 @@ def test_thoughts_text_and_calls_are_items_that_can_be_sent_back(recite, respond
     assert thought["content"] == [{"type": "reasoning_text", "text": "Look it up."}]
     assert message["content"][0]["text"] == "One moment."
     assert (call["name"], call["arguments"]) == ("tides", '{"port": "Brest"}')
-    assert (custom["namespace"], custom["name"], custom["input"]) == ("sea", "log", 'a\n"bé')
+    assert (custom["namespace"], custom["name"], custom["input"]) == ("sea", "log", 'a\n"b\x01é')
     assert reply["usage"]["output_tokens"] == len(SCRIPT)
     assert reply["usage"]["output_tokens_details"] == {"reasoning_tokens": 3}
 
@@ -84,7 +84,9 @@ def test_thoughts_text_and_calls_are_items_that_can_be_sent_back(recite, respond
     for kept in [thought, thought | {"content": None}, foreign]:
         prompt = prompt_of(server, request | {"input": [QUESTION, kept, message, custom, result]})
         assert "assistant(Look it up.)One moment.\n<tool_call>" in prompt
-        assert '"sea.log", "arguments": {"input": "a\\n\\"bé"}' in prompt and "Done" in prompt
+        assert (
+            '"sea.log", "arguments": {"input": "a\\n\\"b\\u0001é"}' in prompt and "Done" in prompt
+        )
         assert "At sea\\n\\nWrites the log" in prompt
 
     for limit, key, text in [(8, "arguments", '{"port":'), (10, "input", 'a\n"b')]:

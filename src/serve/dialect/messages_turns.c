@@ -5,11 +5,21 @@
 
 #include <string.h>
 
+/* By these words Claude Code knows to leave the block out, and its session goes on. */
+static const char *why_not(const struct node *block) {
+    if (node_has_type(block, "image"))
+        return "Could not process image, as " ONLY_TEXT;
+    const json_t *media = json_member(json_member(block->json, "source"), "media_type");
+    return json_is_word(media, "application/pdf") ? "Could not process PDF, as " ONLY_TEXT
+                                                  : ONLY_TEXT;
+}
+
 static bool read_text(struct translation *t, const struct node *block) {
     struct node type = node_member(block, "type"), text = node_member(block, "text");
     if (!node_check_object(block) || !node_check_name(&type))
         return false;
-    return node_has_type(block, "text") ? turn_add_text(t, &text) : node_refuse(block, ONLY_TEXT);
+    return node_has_type(block, "text") ? turn_add_text(t, &text)
+                                        : node_refuse(block, why_not(block));
 }
 
 /* ---- The system ---- */

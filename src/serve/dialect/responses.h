@@ -19,3 +19,8 @@ node_fn responses_read_more_tools;
 
 /* The function's name for a tool, which the caller releases. `space` may be NULL. */
 json_t *responses_function_name(const json_t *space, const json_t *name);
+
+/* Appends a custom tool's input, as far as the arguments of its function have whole characters of
+ * it. `start` is 0, or what the last call returned, to get only what is new. */
+size_t responses_write_input(struct buf *out, const char *key, const struct buf *arguments,
+                             size_t start);

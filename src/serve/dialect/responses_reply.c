@@ -7,10 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    MAX_ESCAPE_BYTES = 12 /* of a character in a JSON string */
-};
-
 enum item_kind {
     ITEM_REASONING,
     ITEM_MESSAGE,
@@ -68,29 +64,12 @@ static void write_item_id(const struct transcript *t, const char *key, struct bu
     buf_printf(out, "\"%s_%s%zu\"", items[kind_of(t)].id_prefix, t->id, t->n_blocks);
 }
 
-/* Arguments that were cut short get an end, behind their last whole character. */
-static void write_custom_input(const struct block *call, const char *key, struct buf *out) {
-    json_t *arguments = json_loadb(call->text.data, call->text.size, JSON_ALLOW_NUL, NULL);
-    struct buf mended = {0};
-    buf_append(&mended, call->text.data, call->text.size);
-    for (size_t n = 0; !arguments && n <= min_size(MAX_ESCAPE_BYTES, call->text.size); n++) {
-        buf_truncate(&mended, min_size(mended.size, call->text.size - n));
-        buf_puts(&mended, "\"}");
-        arguments = json_loadb(mended.data, mended.size, JSON_ALLOW_NUL, NULL);
-    }
-    const json_t *input = json_member(arguments, CUSTOM_INPUT);
-    json_out_text(out, key, json_string_value(input), json_string_length(input));
-    out->failed |= mended.failed;
-    buf_free(&mended);
-    json_decref(arguments);
-}
-
 /* All that the block has so far. */
 static void write_text(const struct transcript *t, struct buf *out) {
     const struct block *block = &t->block;
     enum item_kind kind = kind_of(t);
     if (kind == ITEM_CUSTOM) {
-        write_custom_input(block, items[kind].key, out);
+        responses_write_input(out, items[kind].key, &block->text, 0);
     } else if (kind == ITEM_SEARCH) {
         json_t *arguments = json_loadb(block->text.data, block->text.size, JSON_ALLOW_NUL, NULL);
         arguments = arguments ? arguments : json_object();
@@ -285,10 +264,13 @@ static void tell_block(struct transcript *t) {
 
 static void tell_delta(struct transcript *t, const char *text, size_t n_bytes) {
     enum item_kind kind = kind_of(t);
-    if (kind == ITEM_CUSTOM || kind == ITEM_SEARCH)
-        return; /* theirs have to be parsed first */
+    if (!items[kind].stream)
+        return;
     struct buf *out = begin_inner_event(t, items[kind].stream, "delta");
-    json_out_text(out, "delta", text, n_bytes);
+    if (kind == ITEM_CUSTOM)
+        t->block.n_told = responses_write_input(out, "delta", &t->block.text, t->block.n_told);
+    else
+        json_out_text(out, "delta", text, n_bytes);
     if (kind == ITEM_MESSAGE)
         json_out_array(out, "logprobs", &t->logprobs.entries);
     transcript_end_event(t);
@@ -296,10 +278,6 @@ static void tell_delta(struct transcript *t, const char *text, size_t n_bytes) {
 
 static void tell_block_end(struct transcript *t) {
     enum item_kind kind = kind_of(t);
-    if (kind == ITEM_CUSTOM) {
-        write_custom_input(&t->block, "delta", begin_inner_event(t, items[kind].stream, "delta"));
-        transcript_end_event(t);
-    }
     if (items[kind].stream) {
         struct buf *out = begin_inner_event(t, items[kind].stream, "done");
         if (kind == ITEM_FUNCTION)

@@ -16,6 +16,7 @@ struct block {
     struct buf text; /* of a call: its arguments */
     struct buf name, call_id;
     struct buf logprobs; /* of a text: the elements of an array */
+    size_t n_told;       /* for the dialect */
     bool is_cut;
 };
 
