@@ -61,11 +61,12 @@ bool tokens_count(const struct service *service, const struct dialect *dialect,
     struct translation translation;
     struct params params = {0};
     struct token_prompt *prompt;
-    bool is_counted = translation_make(dialect, body, true, &translation, fault);
-    if (is_counted &&
-        !(params_read(service, ENDPOINT_TOKENIZE, &translation.chat, &params, fault) &&
-          prompts_read(service, &params, &prompt, &(size_t){0}, fault)))
-        is_counted = translation_blame(&translation, fault);
+    bool is_translated = translation_make(dialect, body, true, &translation, fault);
+    bool is_counted = is_translated &&
+                      params_read(service, ENDPOINT_TOKENIZE, &translation.chat, &params, fault) &&
+                      prompts_read(service, &params, &prompt, &(size_t){0}, fault);
+    if (is_translated && !is_counted)
+        translation_blame(&translation, fault);
     if (is_counted) {
         buf_putc(out, '{');
         if (dialect->count_object)
