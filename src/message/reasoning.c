@@ -45,8 +45,8 @@ struct prompt_ending reasoning_read_text(const char *prompt, size_t n_bytes) {
     return ending;
 }
 
-struct prompt_ending reasoning_read_prompt(const struct tokenizer *tokenizer, const int32_t *prompt,
-                                           size_t n_prompt) {
+static struct prompt_ending read_tail(const struct tokenizer *tokenizer, const int32_t *prompt,
+                                      size_t n_prompt) {
     char tail[64];
     size_t start = sizeof tail;
     for (size_t i = n_prompt; i-- > 0 && start > 0;) {
@@ -57,6 +57,19 @@ struct prompt_ending reasoning_read_prompt(const struct tokenizer *tokenizer, co
             tail[--start] = bytes[--n_bytes];
     }
     return reasoning_read_text(tail + start, sizeof tail - start);
+}
+
+/* A prompt may also end within a message that the client has begun. */
+struct prompt_ending reasoning_read_prompt(const struct tokenizer *tokenizer, const int32_t *prompt,
+                                           size_t n_prompt) {
+    struct prompt_ending ending = read_tail(tokenizer, prompt, n_prompt);
+    if (ending.channel != CHANNELS_UNUSED)
+        return ending;
+    while (n_prompt > 0 && !tokenizer_is_control(tokenizer, prompt[n_prompt - 1]))
+        n_prompt--;
+    if (read_tail(tokenizer, prompt, n_prompt).channel == CHANNELS_IN_ANSWER)
+        ending.channel = CHANNELS_IN_ANSWER;
+    return ending;
 }
 
 void reasoning_init(struct reasoning *reasoning, const struct thought_markers *open,

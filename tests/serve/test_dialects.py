@@ -78,7 +78,7 @@ def with_template(serve, test_data):
 @pytest.mark.parametrize(
     "name", [None, "Qwen-Qwen3-0.6B", "google-gemma-4-31B-it", "openai-gpt-oss-120b"]
 )
-def test_the_routes_give_the_same_tokens_and_a_reply_can_be_begun(server, with_template, name):
+def test_the_three_routes_give_the_same_tokens(server, with_template, name):
     server = with_template(name) if name else server
     common = SAME | {"chat_template_kwargs": {"model_identity": "A guide"}}
     chat = server.post(CHAT, as_chat() | common | {"max_tokens": 12})
@@ -90,12 +90,6 @@ def test_the_routes_give_the_same_tokens_and_a_reply_can_be_begun(server, with_t
         reply = server.post(path, request | limit)
         assert (reply["prompt_token_ids"], reply["token_ids"], reply["seed"]) == expected
         assert server.post(f"{path}/{count}", request)["input_tokens"] == len(expected[0])
-
-    begun = {"messages": [QUESTION, {"role": "assistant", "content": "At "}], "max_tokens": 2}
-    begun |= {"tools": [MESSAGES_TOOL], "logit_bias": {"55": 100}, "return_token_ids": True}
-    reply = server.post(MESSAGES, begun)
-    assert reply["prompt_token_ids"][-3:] == list(b"At ")
-    assert reply["content"] == [{"type": "text", "text": "77"}]
 
 
 def test_the_official_clients_make_a_streamed_tool_round_trip(server):

@@ -101,6 +101,15 @@ def test_a_last_turn_of_the_assistant_is_continued(server):
         assert tokens == tokens_of(server, {}) + list(start.encode())
 
 
+def test_also_in_a_format_whose_messages_have_headers(recite, test_data):
+    template = (test_data / "chat-templates/openai-gpt-oss-120b.jinja").read_text()
+    marks = ["<|start|>", "<|channel|>", "<|message|>", "<|end|>"]
+    server = recite(["14:", "05", EOS, *marks], controls=marks, template=template)
+    turns = [QUESTION, {"role": "assistant", "content": "It is high water at " * 5}]
+    message = message_of(server, messages=turns, tools=[MESSAGES_TOOL])
+    assert [block.text for block in message.content] == ["14:05"]
+
+
 def test_what_changes_no_output_is_accepted(server):
     cached = {"cache_control": {"type": "ephemeral"}}
     request = HELLO | {
