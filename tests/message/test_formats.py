@@ -237,6 +237,7 @@ def test_the_options_decide_what_a_reply_may_be(vocabulary, name, fields, good, 
         ("gemma4", "<|channel>thought\n<channel|>", "thought", ("", "thought", [])),
         ("harmony", ANALYSIS, f"Hm.{NEXT}{HARMONY_CALL}", ("Hm.", "", CALLED)),
         ("harmony", FINAL, "Yes.", ("", "Yes.", [])),
+        ("harmony", FINAL + "It is high. " * 9, "Yes.", ("", "Yes.", [])),
     ],
 )
 def test_a_reply_begins_where_the_prompt_has_left_off(vocabulary, name, prompt, reply, parts):

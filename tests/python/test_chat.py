@@ -1,5 +1,7 @@
 """LLM.chat passes its arguments to the template."""
 
+import pytest
+
 from isotile import SamplingParams
 from tiny_tokenizer import ASSISTANT, BOS, EOS, USER
 
@@ -34,3 +36,12 @@ def test_template_gets_tools_and_variables(llm):
         add_generation_prompt=False,
     )
     assert output.prompt == "Hi tide calm False"
+
+
+def test_an_effort_reaches_the_template(llm):
+    template = "{{ messages[0].role }} {{ enable_thinking }}"
+    chat = [{"role": "developer", "content": "Be brief."}]
+    [output] = llm.chat(chat, SHORT, chat_template=template, reasoning_effort="none")
+    assert output.prompt == "system False"
+    with pytest.raises(ValueError, match="reasoning_effort must be"):
+        llm.stream(chat, SHORT, reasoning_effort="hard")

@@ -150,3 +150,13 @@ def test_a_terminal_gets_a_progress_bar(build, model, tmp_path):
         finally:
             process.kill()
             os.close(ours)
+
+
+def test_the_flags_effort_is_that_of_lines_without_one(batch, tmp_path):
+    (tmp_path / "template").write_text("{{ reasoning_effort }}")
+    line = {"messages": MESSAGES, "max_tokens": 1, "return_token_ids": True}
+    lines, flag = [line, line | {"reasoning_effort": "low"}], f"--template={tmp_path}/template"
+    plain = batch(lines[1:], flag)
+    bodies = [body_of(each) for each in batch(lines, flag, "--reasoning-effort=max")]
+    assert [bytes(each["prompt_token_ids"]) for each in bodies] == [b"high", b"low"]
+    assert bodies[1]["system_fingerprint"] != body_of(plain[0])["system_fingerprint"]

@@ -66,6 +66,7 @@ def test_gguf_adds_bos_by_its_switch_or_its_family(ours, tmp_path, fields, expec
     [
         (["<|im_start|>", "<|im_end|>"], ["</s>", "<|end|>", "<|im_end|>"]),
         (["<|channel|>", "<|return|>", "<|call|>"], ["</s>", "<|return|>", "<|call|>"]),
+        (["<|tool_response>", "<turn|>"], ["</s>", "<|end|>", "<|tool_response>", "<turn|>"]),
     ],
 )
 def test_gguf_end_tokens_include_those_that_it_does_not_list(ours, tmp_path, controls, ends):
