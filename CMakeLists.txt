@@ -71,7 +71,7 @@ file(GLOB helper_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile
 isotile_embed(isotile_tile tile/ascend_c/emitter.h helper_file ${helper_files})
 file(GLOB report_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile/report/page/*)
 isotile_embed(isotile_tile tile/report/page.h report_file ${report_files})
-isotile_layer(model isotile_graph isotile_formats)
+isotile_layer(model isotile_graph isotile_formats PkgConfig::PCRE2)
 isotile_layer(store isotile_base PkgConfig::CURL)
 if(HIREDIS_FOUND)
   target_compile_definitions(isotile_store PRIVATE ISOTILE_HAVE_HIREDIS)

@@ -53,7 +53,8 @@ typedef enum isotile_status {
     ISOTILE_ERR_COMPILER = 15,   /* the system's C compiler is missing, or failed */
     ISOTILE_ERR_ASSERTION = 16,  /* an assertion in a kernel does not hold */
     ISOTILE_ERR_RESOURCES = 17,  /* a kernel does not fit a chip's buffers */
-    ISOTILE_ERR_FINDING = 18     /* the simulator found a fault in a pipe program */
+    ISOTILE_ERR_FINDING = 18,    /* the simulator found a fault in a pipe program */
+    ISOTILE_ERR_ABORTED = 19     /* a pause or new weights ended the request */
 } isotile_status;
 
 typedef struct isotile_error {
@@ -279,6 +280,7 @@ typedef struct isotile_engine_options {
     const char *kv_store;
     uint64_t kv_store_bytes;         /* a folder's quota; default 10 GiB */
     double kv_store_timeout_seconds; /* for one call to the store; default 2 */
+    const char *lora; /* a PEFT adapter's folder or name, to merge into the weights */
 } isotile_engine_options;
 
 ISOTILE_API isotile_status isotile_engine_open(const char *model,
@@ -310,6 +312,7 @@ typedef struct isotile_engine_info {
     uint64_t block_tokens;        /* the unit in which prefixes are shared */
     uint64_t n_cache_blocks;      /* about how many the prefix cache keeps */
     const char *store_namespace;  /* engines with the same can share a KV store; NULL without one */
+    uint64_t weights_version;     /* 0 as loaded, and one more with each update */
 } isotile_engine_info;
 
 ISOTILE_API void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info);
@@ -358,8 +361,8 @@ ISOTILE_API void isotile_trace_add(isotile_engine *engine, const char *name, dou
 /* Writes out the timeline so far, and tells whether all of it could be written. */
 ISOTILE_API isotile_status isotile_trace_flush(isotile_engine *engine, isotile_error *err);
 
-/* A name for everything that decides the output besides prompt, settings and seed. The engine owns
- * the string. The first call on a new model file reads all its weights. */
+/* A name for everything that decides the output besides prompt, settings and seed. The engine keeps
+ * the string, also after an update. The first call on a new model file reads all its weights. */
 ISOTILE_API isotile_status isotile_engine_fingerprint(isotile_engine *engine,
                                                       const char **fingerprint, isotile_error *err);
 
@@ -432,6 +435,8 @@ typedef struct isotile_sampling {
     /* For each choice, the tokens that an earlier run of this request gave, here or elsewhere. They
      * come out again at once, with their text, and the reply goes on as that run would have. */
     const isotile_tokens *resumed;
+    /* With score_prompt, so many of the prompt's first tokens get no output, and may be cached. */
+    uint64_t n_unscored;
 } isotile_sampling;
 
 /* A seed as a request without one gets: below 2^53, so that it survives any reader of JSON. */
@@ -528,6 +533,67 @@ ISOTILE_API void isotile_request_close(isotile_request *request);
 /* Makes one isotile_request_next or isotile_score that is running, or else the next one, return
  * ISOTILE_ERR_CANCELLED. The request goes on. Safe to call from a signal handler. */
 ISOTILE_API void isotile_engine_interrupt(isotile_engine *engine);
+
+/* ---- Training loops ----
+ *
+ * All tokens of a request come from one version of the weights: the one that the engine has when it
+ * lets the request in. One that is opened during a pause or an update waits for the end of that. */
+
+/* What becomes of the requests that were opened before a pause. */
+typedef enum isotile_pause_mode {
+    ISOTILE_PAUSE_ABORT = 0, /* after their tokens so far, they give ISOTILE_ERR_ABORTED */
+    ISOTILE_PAUSE_WAIT = 1,  /* they run to their ends first */
+    ISOTILE_PAUSE_KEEP = 2   /* they stand still until the resume, but an update aborts them */
+} isotile_pause_mode;
+
+/* Returns once nothing is computed any more, or another thread has resumed. A later pause changes
+ * the mode, and one resume ends them all. */
+ISOTILE_API isotile_status isotile_engine_pause(isotile_engine *engine, isotile_pause_mode mode,
+                                                isotile_error *err);
+ISOTILE_API void isotile_engine_resume(isotile_engine *engine);
+ISOTILE_API bool isotile_engine_is_paused(const isotile_engine *engine);
+
+/* Contiguous, in host memory. */
+typedef struct isotile_tensor {
+    const char *name; /* as in a Hugging Face checkpoint or state_dict() */
+    const char *type; /* as in safetensors: "F32", "F16" or "BF16" */
+    const uint64_t *shape;
+    size_t n_dims;
+    const void *data;
+    size_t n_bytes;
+} isotile_tensor;
+
+typedef struct isotile_update {
+    size_t size;
+    const isotile_hub_options *hub;
+
+    /* At most one of these three. Tensors may be any part of the model. */
+    const char *model; /* a whole one, an adapter's folder, or safetensors without a config.json */
+    const isotile_tensor *tensors;
+    size_t n_tensors;
+    const void *safetensors; /* the bytes of such a file */
+    size_t safetensors_bytes;
+
+    /* An adapter takes the place of an earlier one, and "none" removes that. Without either, the
+     * weights that are not replaced stay as they are. */
+    const char *lora; /* a folder or a name */
+    const char
+        *lora_config; /* the text of adapter_config.json: the tensors are then an adapter's */
+} isotile_update;
+
+/* Replaces weights in place, each in the type that it has in the engine. All is read and checked
+ * first, so after a refusal the old weights serve on. Unless the engine is paused, open requests
+ * then run to their ends. Nothing that was cached is used with other weights. */
+ISOTILE_API isotile_status isotile_engine_update(isotile_engine *engine,
+                                                 const isotile_update *update, isotile_error *err);
+
+/* The weights_version behind the request's tokens. Known once the first is out. */
+ISOTILE_API uint64_t isotile_request_version(const isotile_request *request);
+
+/* As isotile_engine_fingerprint, for the present weights_version or an earlier one. */
+ISOTILE_API isotile_status isotile_engine_fingerprint_of(isotile_engine *engine, uint64_t version,
+                                                         const char **fingerprint,
+                                                         isotile_error *err);
 
 /* ---- Reading a chat's reply ---- */
 

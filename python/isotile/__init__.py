@@ -11,6 +11,7 @@ Importing this package loads only the standard library. The C library is loaded 
 from typing import TYPE_CHECKING
 
 from ._errors import (
+    AbortedError,
     ArgumentTypeError,
     ChatTemplateError,
     ClosedError,
@@ -37,6 +38,7 @@ from ._errors import (
 
 __all__ = [
     "LLM",
+    "AbortedError",
     "ArgumentTypeError",
     "ChatTemplateError",
     "ClosedError",

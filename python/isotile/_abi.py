@@ -25,6 +25,7 @@ from ._errors import LibraryError, from_status
 ADD_SPECIAL, PARSE_SPECIAL = 1, 2
 FINISH_NONE, FINISH_STOP, FINISH_LENGTH = range(3)
 REQUEST_BUSY, REQUEST_READY, REQUEST_DONE = range(3)
+PAUSE_ABORT, PAUSE_WAIT, PAUSE_KEEP = range(3)
 MAX_CHOICES = 128
 MAX_TOP_LOGPROBS = 20
 
@@ -107,6 +108,7 @@ class EngineOptions(Sized):
         ("kv_store", c_char_p),
         ("kv_store_bytes", c_uint64),
         ("kv_store_timeout_seconds", c_double),
+        ("lora", c_char_p),
     ]
 
 
@@ -127,6 +129,7 @@ class EngineInfo(Sized):
         ("block_tokens", c_uint64),
         ("n_cache_blocks", c_uint64),
         ("store_namespace", c_char_p),
+        ("weights_version", c_uint64),
     ]
 
 
@@ -210,6 +213,7 @@ class Sampling(Sized):
         ("notify_user", c_void_p),
         ("grammar", c_void_p),
         ("resumed", c_void_p),
+        ("n_unscored", c_uint64),
     ]
 
 
@@ -232,6 +236,31 @@ class Output(Sized):
     ]
 
 
+class Tensor(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("type", c_char_p),
+        ("shape", POINTER(c_uint64)),
+        ("n_dims", c_size_t),
+        ("data", c_void_p),
+        ("n_bytes", c_size_t),
+    ]
+
+
+class Update(Sized):
+    _fields_ = [
+        ("size", c_size_t),
+        ("hub", POINTER(HubOptions)),
+        ("model", c_char_p),
+        ("tensors", POINTER(Tensor)),
+        ("n_tensors", c_size_t),
+        ("safetensors", c_void_p),
+        ("safetensors_bytes", c_size_t),
+        ("lora", c_char_p),
+        ("lora_config", c_char_p),
+    ]
+
+
 _HANDLE, _ERROR, _SIZE_OUT = c_void_p, POINTER(Error), POINTER(c_size_t)
 _TOKENS = [c_void_p, c_size_t]
 _TOKENS_OUT = [POINTER(POINTER(c_int32)), _SIZE_OUT]
@@ -246,7 +275,10 @@ _SLOW: dict[str, list[Any]] = {
     "grammar_compile": [c_int, _HANDLE, POINTER(GrammarOptions), POINTER(_HANDLE), _ERROR],
     "engine_open": [c_int, c_char_p, POINTER(EngineOptions), POINTER(_HANDLE), _ERROR],
     "engine_close": [None, _HANDLE],
-    "engine_fingerprint": [c_int, _HANDLE, POINTER(c_char_p), _ERROR],
+    "engine_fingerprint_of": [c_int, _HANDLE, c_uint64, POINTER(c_char_p), _ERROR],
+    "engine_pause": [c_int, _HANDLE, c_int, _ERROR],
+    "engine_resume": [None, _HANDLE],
+    "engine_update": [c_int, _HANDLE, POINTER(Update), _ERROR],
     "trace_flush": [c_int, _HANDLE, _ERROR],
     "request_wait": [c_int, _HANDLE, c_double],
 }
@@ -260,10 +292,12 @@ _QUICK: dict[str, list[Any]] = {
     "engine_tokenizer": [_HANDLE, _HANDLE],
     "engine_get_info": [None, _HANDLE, POINTER(EngineInfo)],
     "engine_get_stats": [None, _HANDLE, POINTER(EngineStats)],
+    "engine_is_paused": [c_bool, _HANDLE],
     "sampling_init": [None, _HANDLE, POINTER(Sampling), c_size_t],
     "request_open": [c_int, _HANDLE, *_TOKENS, POINTER(Sampling), POINTER(_HANDLE), _ERROR],
     "request_next": [c_int, _HANDLE, POINTER(Output), _ERROR],  # called only when it is ready
     "request_seed": [c_uint64, _HANDLE],
+    "request_version": [c_uint64, _HANDLE],
     "request_cached_tokens": [c_size_t, _HANDLE],
     "request_get_speculation": [None, _HANDLE, POINTER(Speculation)],
     "request_close": [None, _HANDLE],

@@ -11,6 +11,7 @@ from ._fingerprint import Fingerprint
 from ._handle import Handle
 from ._progress import Downloads
 from ._tokenizer import Tokenizer
+from ._update import Update
 from ._waiting import run_aside
 
 
@@ -43,6 +44,28 @@ class Engine:
         with self.handle.use() as engine:
             self._functions.engine_get_stats(engine, stats)
         return {name: getattr(stats, name) for name, *_ in stats._fields_[1:]}
+
+    def weights_version(self) -> int:
+        info = _abi.EngineInfo()
+        with self.handle.use() as engine:
+            self._functions.engine_get_info(engine, info)
+        return int(info.weights_version)
+
+    def pause(self, mode: int) -> None:
+        with self.handle.use() as engine:
+            _abi.call(self._functions.engine_pause, engine, mode)
+
+    def resume(self) -> None:
+        with self.handle.use() as engine:
+            self._functions.engine_resume(engine)
+
+    def is_paused(self) -> bool:
+        with self.handle.use() as engine:
+            return bool(self._functions.engine_is_paused(engine))
+
+    def update(self, update: Update) -> None:
+        with self.handle.use() as engine:
+            _abi.call(self._functions.engine_update, engine, update.struct)
 
     def flush_trace(self) -> None:
         """Only warns, because a lost timeline is no reason to lose the outputs too."""

@@ -88,6 +88,10 @@ class DeviceError(IsotileError, RuntimeError):
     """An accelerator or its runtime failed."""
 
 
+class AbortedError(IsotileError, RuntimeError):
+    """A pause or an update of the weights ended the request."""
+
+
 class ClosedError(IsotileError, RuntimeError):
     """The LLM is closed, or belongs to the process from which this one was forked."""
 
@@ -118,12 +122,13 @@ BY_STATUS: dict[int, type[IsotileError]] = {
     16: KernelAssertionError,
     17: KernelResourcesError,
     18: FindingError,
+    19: AbortedError,
 }
 
 # The library's advice names the command's flags.
 _FLAGS = (
-    r"(?<![^ (])--(context|draft-tokens|draft|isa|kv-memory|kv-type|max-draft-tokens|max-streams"
-    r"|prefill-chunk|threads|weights)\b"
+    r"(?<![^ (])--(context|draft-tokens|draft|isa|kv-memory|kv-type|lora|max-draft-tokens"
+    r"|max-streams|prefill-chunk|threads|weights)\b"
 )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, NoReturn
 
-from . import _abi, _checks, _options, _progress, _prompts
+from . import _abi, _checks, _options, _progress, _prompts, _scoring
 from ._batch import Job, run_batch
 from ._engine import open_engine
 from ._errors import ArgumentTypeError, ClosedError, InvalidArgumentError, IsotileError
@@ -17,8 +17,12 @@ from ._outputs import Delta, RequestOutput
 from ._prompts import Conversation, Prompt, PromptLike
 from ._request import Request
 from ._sampling import SamplingParams
+from ._update import Update, Weights
+from ._waiting import run_aside
 
 _Params = SamplingParams | Sequence[SamplingParams] | None
+
+_PAUSE_MODES = {"abort": _abi.PAUSE_ABORT, "wait": _abi.PAUSE_WAIT, "keep": _abi.PAUSE_KEEP}
 
 
 def _copy_params(params: object) -> SamplingParams:
@@ -49,7 +53,7 @@ class LLM:
     are the command's engine flags, with `kv_memory` in bytes. vLLM's `dtype`, `max_model_len`,
     `max_num_seqs`, `kv_cache_memory_bytes` and `enable_prefix_caching` work too. `seed` decides the
     seeds of the requests that have none. `draft` is "none", "ngram", a smaller model or a DSpark
-    drafter, and changes only the speed.
+    drafter, and changes only the speed. `lora` is a PEFT adapter to merge into the weights.
     """
 
     def __init__(
@@ -62,6 +66,7 @@ class LLM:
         isa: str | None = None,
         threads: int | None = None,
         weights: str | None = None,
+        lora: str | os.PathLike[str] | None = None,
         context: int | None = None,
         prefill_chunk: int | None = None,
         max_streams: int | None = None,
@@ -82,6 +87,7 @@ class LLM:
                 "isa": isa,
                 "threads": threads,
                 "weights": weights,
+                "lora": lora,
                 "context": context,
                 "prefill_chunk": prefill_chunk,
                 "max_streams": max_streams,
@@ -128,7 +134,7 @@ class LLM:
 
         The first time that a model's files are asked for it, all their weights are read.
         """
-        return self._engine.fingerprint()
+        return self._engine.fingerprint(self._engine.weights_version())
 
     def stats(self) -> dict[str, int]:
         """The engine's counters, named as in isotile_engine_stats."""
@@ -210,6 +216,58 @@ class LLM:
         request.check()
         return request.stream(self._draw_seed())
 
+    def score_tokens(
+        self,
+        prompts: PromptLike | Iterable[PromptLike],
+        completions: Sequence[int] | Iterable[Sequence[int]],
+        *,
+        use_tqdm: bool = True,
+    ) -> list[list[float]]:
+        """The logprob of each token of each completion, which is the token ids after its prompt.
+
+        For tokens that were sampled with the same weights, these are their `token_logprobs`, bit
+        for bit. One prompt serves for any number of completions.
+        """
+        requests = _scoring.make_requests(self._engine, prompts, completions)
+        outputs = self._run_requests(requests, use_tqdm, draws_seeds=False)
+        return list(map(_scoring.read_logprobs, requests, outputs))
+
+    def pause_generation(self, *, mode: str = "abort", clear_cache: bool = True) -> None:
+        """Stops computing. Requests that come from now on wait for resume_generation().
+
+        With "abort", the open ones end with what they have. With "wait", they run to their ends
+        first. With "keep", they go on after the pause, unless an update aborts them. `clear_cache`
+        has no effect: the cache changes no bit, and is never used with other weights.
+        """
+        _checks.boolean("clear_cache", clear_cache)
+        if not isinstance(mode, str) or mode not in _PAUSE_MODES:
+            raise InvalidArgumentError(f"mode cannot be {mode!r}; choose abort, wait or keep")
+        run_aside(lambda: self._engine.pause(_PAUSE_MODES[mode]))
+
+    def resume_generation(self) -> None:
+        self._engine.resume()
+
+    def is_paused(self) -> bool:
+        return self._engine.is_paused()
+
+    def update_weights(
+        self,
+        weights: Weights | None = None,
+        *,
+        lora: str | os.PathLike[str] | None = None,
+        lora_config: object = None,
+    ) -> str:
+        """Replaces weights in place, and gives the new fingerprint. A refusal changes nothing.
+
+        `weights` is a model, an adapter's folder, safetensors as a path or as bytes, or any of the
+        tensors of state_dict() or named_parameters(). With `lora_config`, they are an adapter's.
+        `lora` takes the place of an earlier adapter, and "none" removes that. Without a pause, open
+        requests run to their ends first.
+        """
+        update = Update(weights, lora, lora_config)
+        run_aside(lambda: self._engine.update(update))
+        return self.fingerprint
+
     def _read_prompt(self, prompt: object) -> Prompt:
         return _prompts.read_prompt(self._engine.tokenizer, prompt)
 
@@ -252,8 +310,11 @@ class LLM:
                 raise
         return requests
 
-    def _run_requests(self, requests: list[Request], shows: bool) -> list[RequestOutput]:
-        jobs = [Job(each, str(next(self._request_ids)), self._draw_seed()) for each in requests]
+    def _run_requests(
+        self, requests: list[Request], shows: bool, draws_seeds: bool = True
+    ) -> list[RequestOutput]:
+        draw = self._draw_seed if draws_seeds else lambda: 0
+        jobs = [Job(each, str(next(self._request_ids)), draw()) for each in requests]
         line, shows = _progress.StatusLine(), shows and len(jobs) > 1 and _progress.is_terminal()
 
         def report(n_done: int) -> None:

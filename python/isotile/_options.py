@@ -35,6 +35,7 @@ _OPTIONS: dict[str, tuple[str, _Check]] = {
     "isa": ("isa", _checks.c_string),
     "threads": ("n_threads", _count),
     "weights": ("weights", _checks.c_string),
+    "lora": ("lora", _checks.path),
     "context": ("context", _count),
     "prefill_chunk": ("prefill_chunk", _count),
     "max_streams": ("max_streams", _count),

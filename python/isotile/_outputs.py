@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FinishReason = Literal["stop", "length"]
+FinishReason = Literal["stop", "length", "abort"]
 
 
 @dataclass(slots=True)
@@ -26,6 +26,7 @@ class CompletionOutput:
     cumulative_logprob: float
     logprobs: list[dict[int, Logprob]] | None
     finish_reason: FinishReason
+    token_logprobs: list[float] = field(default_factory=list)  # one for each of `token_ids`
 
 
 @dataclass(slots=True)

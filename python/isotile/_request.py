@@ -7,6 +7,7 @@ from typing import cast
 
 from . import _abi
 from ._engine import Engine
+from ._errors import AbortedError
 from ._grammars import Grammars
 from ._outputs import CompletionOutput, Delta, FinishReason, Logprob, RequestOutput, Speculation
 from ._prompts import Prompt
@@ -23,12 +24,14 @@ class Request:
     ) -> None:
         self.params = params
         self.is_done = False
+        self.n_unscored = 0  # of the prompt's first tokens
+        self._abort: AbortedError | None = None
         self._engine, self._prompt = engine, prompt
         self._grammars = grammars
         self._form = cast(StructuredOutputsParams | None, params.structured_outputs)
         self._functions = _abi.functions()
         self._pointer = c_void_p()
-        self._seed = self._n_cached = 0
+        self._seed = self._n_cached = self._version = 0
         self._speculation: Speculation | None = None
         self._prompt_logprobs: list[dict[int, Logprob] | None] = [None]
 
@@ -47,7 +50,7 @@ class Request:
     def open(self, seed: int | None) -> None:
         """`seed` serves if the settings have none."""
         sampling = to_struct(self.params, self._engine.defaults)
-        sampling.cache_salt = self._prompt.cache_salt
+        sampling.cache_salt, sampling.n_unscored = self._prompt.cache_salt, self.n_unscored
         if seed is not None and not sampling.has_seed:
             sampling.has_seed, sampling.seed = True, seed
         self._open(sampling)
@@ -74,15 +77,24 @@ class Request:
         functions, output = self._functions, _abi.Output()
         with self._engine.handle.use():
             while (state := functions.request_poll(self._pointer, 0)) == _abi.REQUEST_READY:
-                _abi.call(functions.request_next, self._pointer, output)
+                try:
+                    _abi.call(functions.request_next, self._pointer, output)
+                except AbortedError as abort:
+                    self._abort, state = abort.with_traceback(None), _abi.REQUEST_DONE
+                    break
                 if not output.is_prompt:
                     return self._to_delta(output)
                 self._prompt_logprobs.append(self._logprobs(output, self.params.prompt_logprobs))
             self.is_done = state == _abi.REQUEST_DONE
             self._n_cached = functions.request_cached_tokens(self._pointer)
+            self._version = functions.request_version(self._pointer)
             if self.is_done and self._engine.has_drafter:
                 self._speculation = self._read_speculation()
         return None
+
+    def raise_if_aborted(self) -> None:
+        if self._abort:
+            raise AbortedError(*self._abort.args)
 
     def _read_speculation(self) -> Speculation:
         counts = _abi.Speculation()
@@ -96,6 +108,7 @@ class Request:
             while not self.is_done:
                 self.wait()
                 yield from iter(self.read, None)
+            self.raise_if_aborted()
         finally:
             self.close()
             self._grammars.close()
@@ -136,11 +149,12 @@ class Request:
             seed=self._seed,
             speculation=self._speculation,
         )
-        self._engine.fingerprint.attach(output)
+        self._engine.fingerprint.attach(output, self._version)
         return output
 
     def _to_completion(self, index: int, deltas: list[Delta]) -> CompletionOutput:
         logprobs = [delta.logprobs for delta in deltas if delta.logprobs]
+        unfinished: FinishReason = "abort" if self._abort else "length"
         return CompletionOutput(
             index=index,
             text="".join(delta.text for delta in deltas),
@@ -148,5 +162,6 @@ class Request:
             # The built-in sum rounds otherwise from one version of Python to the next.
             cumulative_logprob=math.fsum(delta.logprob for delta in deltas),
             logprobs=None if self.params.logprobs is None else logprobs,
-            finish_reason=(deltas[-1].finish_reason if deltas else None) or "length",
+            finish_reason=(deltas[-1].finish_reason if deltas else None) or unfinished,
+            token_logprobs=[delta.logprob for delta in deltas],
         )

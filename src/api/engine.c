@@ -36,17 +36,28 @@ static isotile_status open_device(const isotile_engine_options *options, struct 
     return device_open(&own, device, err);
 }
 
+static isotile_status open_model(const char *name, const isotile_engine_options *options,
+                                 struct model **model, isotile_error *err) {
+    char *path, *adapter = NULL;
+    if (options->lora && strcmp(options->lora, "none") != 0)
+        TRY(api_locate_adapter(options->lora, options->hub, &adapter, err));
+    struct model_options own = api_model_options(options);
+    own.adapter = adapter;
+    isotile_status status = api_locate(name, options->hub, true, &path, err);
+    if (status == ISOTILE_OK)
+        status = model_open(path, own, model, err);
+    free(path);
+    free(adapter);
+    return status;
+}
+
 isotile_status api_open_parts(const char *model, const isotile_engine_options *given,
                               struct engine_parts *parts, isotile_error *err) {
     const isotile_engine_options *options = &parts->options;
     TRY(api_read_struct(&parts->options, sizeof parts->options, given, err));
     TRY(open_device(options, &parts->device, err));
     TRY(check_before_download(model, options->hub, err));
-    char *path;
-    TRY(api_locate(model, options->hub, true, &path, err));
-    isotile_status status = model_open(path, api_model_options(options), &parts->model, err);
-    free(path);
-    TRY(status);
+    TRY(open_model(model, options, &parts->model, err));
     TRY(api_load_tokenizer(checkpoint_gguf(parts->model->checkpoint), parts->model->path,
                            &parts->tokenizer, err));
     return api_open_drafter(parts, err);
@@ -68,6 +79,8 @@ isotile_status isotile_engine_open(const char *model, const isotile_engine_optio
     if (!engine)
         return error_no_memory(err);
     pthread_mutex_init(&engine->fingerprint_lock, NULL);
+    pthread_mutex_init(&engine->update_lock, NULL);
+    engine->edition = &engine->first;
     fpenv callers = fpenv_enter();
     struct engine_parts parts = {0};
     isotile_status status = api_open_parts(model, options, &parts, err);
@@ -83,11 +96,13 @@ isotile_status isotile_engine_open(const char *model, const isotile_engine_optio
             job->calls->abandon(job, err);
     }
     fpenv_leave(callers);
-    if (status == ISOTILE_OK)
-        *out = engine;
-    else
+    if (status != ISOTILE_OK) {
         isotile_engine_close(engine);
-    return status;
+        return status;
+    }
+    api_begin_edition(engine, &engine->first);
+    *out = engine;
+    return ISOTILE_OK;
 }
 
 void isotile_engine_close(isotile_engine *engine) {
@@ -95,6 +110,9 @@ void isotile_engine_close(isotile_engine *engine) {
         return;
     engine_destroy(engine->core);
     isotile_tokenizer_close(engine->tokenizer);
+    for (struct edition *edition; (edition = engine->edition) != &engine->first; free(edition))
+        engine->edition = edition->earlier;
+    pthread_mutex_destroy(&engine->update_lock);
     pthread_mutex_destroy(&engine->fingerprint_lock);
     free(engine);
 }
@@ -105,6 +123,7 @@ const isotile_tokenizer *isotile_engine_tokenizer(const isotile_engine *engine) 
 
 void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info) {
     const struct engine *core = engine->core;
+    const struct edition *edition = engine->edition;
     isotile_engine_info ours = {
         .isa = core->device->isa,
         .n_threads = core->device->n_threads,
@@ -115,7 +134,8 @@ void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *
         .block_tokens = KV_PAGE_TOKENS,
         .n_cache_blocks =
             core->has_prefix_cache ? core->n_ranks * budget_kept_pages(&core->budget) : 0,
-        .store_namespace = core->porter ? core->porter->scheme.space_text : NULL,
+        .store_namespace = core->porter ? edition->store_namespace : NULL,
+        .weights_version = edition->version,
         .drafter = core->drafter ? core->drafter->kind : NULL,
         .n_ranks = core->n_ranks,
         .n_layers = core->model->config.n_layers,
@@ -128,6 +148,7 @@ void isotile_engine_get_stats(const isotile_engine *engine, isotile_engine_stats
     struct driver *driver = &engine->core->driver;
     isotile_engine_stats ours =
         driver->has_started ? driver_stats(driver) : (isotile_engine_stats){0};
+    ours.n_waiting += engine->core->gate.n_held;
     if (engine->core->porter)
         porter_add_stats(engine->core->porter, &ours);
     api_write_struct(stats, &ours, sizeof ours);
@@ -153,28 +174,6 @@ void isotile_trace_add(isotile_engine *engine, const char *name, double seconds)
 
 isotile_status isotile_trace_flush(isotile_engine *engine, isotile_error *err) {
     return trace_flush(engine->core->trace, err);
-}
-
-static isotile_status compute_fingerprint(isotile_engine *engine, isotile_error *err) {
-    struct hasher hasher;
-    hasher_init(&hasher);
-    fpenv callers = fpenv_enter();
-    isotile_status status = engine_hash(engine->core, &hasher, err);
-    fpenv_leave(callers);
-    TRY(status);
-    tokenizer_hash(engine->tokenizer->text, &hasher);
-    chat_template_hash(engine->tokenizer->chat, &hasher);
-    hex_encode(hasher_finish(&hasher).bytes, FINGERPRINT_BYTES, engine->fingerprint);
-    return ISOTILE_OK;
-}
-
-isotile_status isotile_engine_fingerprint(isotile_engine *engine, const char **fingerprint,
-                                          isotile_error *err) {
-    *fingerprint = engine->fingerprint;
-    pthread_mutex_lock(&engine->fingerprint_lock);
-    isotile_status status = engine->fingerprint[0] ? ISOTILE_OK : compute_fingerprint(engine, err);
-    pthread_mutex_unlock(&engine->fingerprint_lock);
-    return status;
 }
 
 void isotile_engine_interrupt(isotile_engine *engine) {

@@ -16,12 +16,26 @@ enum {
     FINGERPRINT_BYTES = 16
 };
 
+/* What one version of the weights is known by. It lasts as long as its engine. */
+struct edition {
+    struct edition *earlier;
+    uint64_t version;
+    char fingerprint[2 * FINGERPRINT_BYTES + 1]; /* the first is empty until it is asked for */
+    char store_namespace[2 * DIGEST_BYTES + 1];
+};
+
 struct isotile_engine {
     struct engine *core;
     isotile_tokenizer *tokenizer;
-    pthread_mutex_t fingerprint_lock;
-    char fingerprint[2 * FINGERPRINT_BYTES + 1]; /* empty until it is asked for */
+    pthread_mutex_t fingerprint_lock, update_lock;
+    struct edition first;
+    _Atomic(struct edition *) edition; /* the newest */
 };
+
+/* Makes it that of the present weights, without its fingerprint. The second adds that. */
+void api_begin_edition(const isotile_engine *engine, struct edition *edition);
+isotile_status api_name_edition(const isotile_engine *engine, struct edition *edition,
+                                isotile_error *err);
 
 /* Lays a caller's struct, which starts with its size and may be NULL, over `ours`, which holds the
  * defaults. A struct from a newer header is accepted as long as its further fields are zero. */
@@ -33,6 +47,9 @@ void api_write_struct(void *theirs, const void *ours, size_t our_size);
 /* The local path of a model argument. The caller frees it. */
 isotile_status api_locate(const char *model, const isotile_hub_options *hub, bool needs_weights,
                           char **path, isotile_error *err);
+
+isotile_status api_locate_adapter(const char *adapter, const isotile_hub_options *hub, char **path,
+                                  isotile_error *err);
 
 /* From a GGUF file's metadata if there is any, else from a folder. */
 isotile_status api_load_tokenizer(const struct gguf *gguf, const char *folder,

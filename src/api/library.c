@@ -60,6 +60,15 @@ isotile_status api_locate(const char *model, const isotile_hub_options *hub, boo
     return resolve((struct hub_request){model, .skip_weights = !needs_weights}, hub, path, err);
 }
 
+isotile_status api_locate_adapter(const char *adapter, const isotile_hub_options *hub, char **path,
+                                  isotile_error *err) {
+    isotile_status status =
+        resolve((struct hub_request){adapter, .is_adapter = true}, hub, path, err);
+    if (status != ISOTILE_OK)
+        error_prefix(err, "cannot find the adapter");
+    return status;
+}
+
 isotile_status isotile_pull(const char *model, const isotile_hub_options *options, char **path,
                             isotile_error *err) {
     return resolve((struct hub_request){model, .refresh = true}, options, path, err);

@@ -58,6 +58,10 @@ uint64_t isotile_request_seed(const isotile_request *request) {
     return request_seed((const struct request *)request);
 }
 
+uint64_t isotile_request_version(const isotile_request *request) {
+    return request_version((const struct request *)request);
+}
+
 size_t isotile_request_cached_tokens(const isotile_request *request) {
     return request_cached_tokens((const struct request *)request);
 }

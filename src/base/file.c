@@ -35,6 +35,10 @@ static isotile_status refuse_lfs_pointer(const char *path, const char *data, siz
                      path);
 }
 
+static uint64_t modified_nanoseconds(const struct stat *info) {
+    return (uint64_t)info->st_mtim.tv_sec * 1000000000 + (uint64_t)info->st_mtim.tv_nsec;
+}
+
 static isotile_status inspect(struct file *file, isotile_error *err) {
     struct stat info;
     if (fstat(file->fd, &info) != 0)
@@ -42,6 +46,7 @@ static isotile_status inspect(struct file *file, isotile_error *err) {
     if (!S_ISREG(info.st_mode))
         return error_set(err, ISOTILE_ERR_INVALID, "%s is not a regular file", file->path);
     file->size_bytes = (uint64_t)info.st_size;
+    file->modified_nanoseconds = modified_nanoseconds(&info);
     char start[64];
     size_t n_start = min_size(sizeof start, file->size_bytes);
     TRY(file_read_at(file, 0, start, n_start, err));
@@ -66,7 +71,9 @@ isotile_status file_open(const char *path, struct file *file, isotile_error *err
 
 isotile_status file_read_at(const struct file *file, uint64_t offset, void *out, size_t n_bytes,
                             isotile_error *err) {
-    for (size_t done = 0; done < n_bytes;) {
+    if (file->read && n_bytes > 0)
+        file->read(file->source, offset, out, n_bytes);
+    for (size_t done = 0; !file->read && done < n_bytes;) {
         ssize_t got = pread(file->fd, (char *)out + done, n_bytes - done, (off_t)(offset + done));
         if (got < 0 && errno != EINTR)
             return file_error(err, "read", file->path, errno);
@@ -81,10 +88,26 @@ isotile_status file_read_at(const struct file *file, uint64_t offset, void *out,
 }
 
 void file_close(struct file *file) {
-    if (file->path)
+    if (file->path && !file->read) {
         close(file->fd);
-    free(file->path);
+        free(file->path);
+    }
     *file = (struct file){0};
+}
+
+static void read_memory(const void *source, uint64_t offset, void *out, size_t n_bytes) {
+    memcpy(out, (const char *)source + offset, n_bytes);
+}
+
+struct file file_in_memory(const char *name, const void *bytes, size_t n_bytes) {
+    return (struct file){(char *)name, -1, n_bytes, .read = read_memory, .source = bytes};
+}
+
+bool file_has_changed(const struct file *file) {
+    struct stat info;
+    return !file->read &&
+           (fstat(file->fd, &info) != 0 || (uint64_t)info.st_size != file->size_bytes ||
+            modified_nanoseconds(&info) != file->modified_nanoseconds);
 }
 
 static const char *display_name(const char *path) {

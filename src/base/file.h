@@ -5,11 +5,17 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* A regular file open for reading. Any thread may read it. A zeroed struct is a closed file. */
+/* A regular file open for reading, or what stands for one. Any thread may read it. A zeroed struct
+ * is a closed file. */
 struct file {
     char *path;
     int fd;
     uint64_t size_bytes;
+    uint64_t modified_nanoseconds; /* as of its opening */
+
+    /* A stand-in has these, owns nothing and needs no closing. */
+    void (*read)(const void *source, uint64_t offset, void *out, size_t n_bytes);
+    const void *source;
 };
 
 /* Refuses a Git LFS pointer by name, since no caller wants the pointer itself. */
@@ -17,6 +23,12 @@ isotile_status file_open(const char *path, struct file *file, isotile_error *err
 isotile_status file_read_at(const struct file *file, uint64_t offset, void *out, size_t n_bytes,
                             isotile_error *err);
 void file_close(struct file *file);
+
+/* A stand-in that borrows the bytes, and the name that messages give it. */
+struct file file_in_memory(const char *name, const void *bytes, size_t n_bytes);
+
+/* Whether it has been written to since its opening. Replacing or removing its name is no write. */
+bool file_has_changed(const struct file *file);
 
 /* Appends all of a file, which may be a pipe, to `out`. A NULL path is standard input. */
 isotile_status file_read_all(const char *path, struct buf *out, isotile_error *err);

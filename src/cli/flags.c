@@ -183,6 +183,8 @@ const struct flag flags[] = {
      "default: the cores that this process may use", 't', .least = 1, .most = 1024},
     {"weights", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.weights), "TYPE",
      "convert at load (default: as stored)", CHOICES("f32", "f16", "bf16", "fp8", "q8_0", "q4_0")},
+    {"lora", FLAGS_ENGINE, FLAG_TEXT, AT(engine.lora), "ADAPTER",
+     "merge a PEFT adapter into the weights: a folder or a name"},
     {"fp8-scales", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.fp8_scales), "LAYOUT",
      "of FP8 weights in memory (default co-located)", CHOICES("co-located", "separate")},
     {"context", FLAGS_ENGINE, FLAG_COUNT, AT(engine.context), "N",

@@ -4,6 +4,8 @@
 #include "base/fpenv.h"
 #include "base/system.h"
 
+#include <semaphore.h>
+
 static const double watch_seconds = 0.05; /* between two looks at a store that has jobs */
 
 static void add_pages(const struct page_pool *pool, uint64_t *n_used, uint64_t *n_pages) {
@@ -112,6 +114,21 @@ void driver_post(struct driver *driver, struct errand *errand) {
     driver->is_idle = false;
     pthread_cond_signal(&driver->has_news);
     pthread_mutex_unlock(&driver->lock);
+}
+
+static void post_semaphore(void *semaphore) {
+    sem_post(semaphore);
+}
+
+void driver_call(struct driver *driver, void (*run)(void *context), void *context) {
+    sem_t has_run;
+    sem_init(&has_run, 0, 0);
+    struct errand work = {run, context}, report = {post_semaphore, &has_run};
+    driver_post(driver, &work);
+    driver_post(driver, &report);
+    while (sem_wait(&has_run) != 0)
+        continue;
+    sem_destroy(&has_run);
 }
 
 void driver_wait_idle(struct driver *driver) {

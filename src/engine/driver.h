@@ -39,6 +39,9 @@ void driver_stop(struct driver *driver);
 /* Borrows the errand until it begins to run. With NULL, it only has the scheduler look again. */
 void driver_post(struct driver *driver, struct errand *errand);
 
+/* Runs it as an errand, and returns after it. */
+void driver_call(struct driver *driver, void (*run)(void *context), void *context);
+
 /* Returns when there is no errand and nothing to compute. */
 void driver_wait_idle(struct driver *driver);
 

@@ -2,6 +2,7 @@
 
 #include "backends/registry.h"
 #include "engine/ranks/agree.h"
+#include "model/revision.h"
 
 #include <stdlib.h>
 
@@ -53,7 +54,10 @@ static isotile_status name_pages(struct engine *engine, isotile_error *err) {
     struct scheme_parts parts = {engine->model, engine->drafter ? engine->drafter->network : NULL,
                                  &engine->budget, engine->device};
     TRY(digest_numerics(engine, &parts.numerics, err));
-    return scheme_init(&engine->porter->scheme, &parts, err);
+    if (engine->version == 0)
+        return scheme_init(&engine->porter->scheme, &parts, err);
+    scheme_set_space(&engine->porter->scheme, &parts);
+    return ISOTILE_OK;
 }
 
 static isotile_status make_pipelines(struct engine *engine, size_t n_pipelines,
@@ -113,6 +117,7 @@ static isotile_status start(struct engine *engine, struct collectives *job,
         return ISOTILE_OK;
     if (engine->porter)
         TRY(name_pages(engine, err));
+    engine->gate.driver = &engine->driver;
     guide_crew_init(&engine->guides, wake_driver, &engine->driver);
     return driver_start(&engine->driver, engine->pipelines, engine->n_pipelines, engine->team,
                         engine->porter, err);
@@ -168,6 +173,41 @@ void engine_destroy(struct engine *engine) {
         engine->device->calls->stream_destroy(engine->stream);
     device_close(engine->device);
     free(engine);
+}
+
+struct revising {
+    struct engine *engine;
+    struct revision *revision;
+    isotile_error failure;
+};
+
+static void revise(void *context) {
+    struct revising *job = context;
+    struct engine *engine = job->engine;
+    isotile_error *failure = &job->failure;
+    isotile_status status =
+        revision_write(job->revision, engine->model,
+                       engine->drafter ? engine->drafter->network : NULL, engine->stream, failure);
+    if (status != ISOTILE_OK && !model_is_torn(engine->model))
+        return;
+    engine->version++;
+    if (status == ISOTILE_OK && engine->porter)
+        status = name_pages(engine, failure);
+    engine->gate.failure.status = ISOTILE_OK;
+    if (status != ISOTILE_OK)
+        error_write(&engine->gate.failure, ISOTILE_ERR_IO,
+                    "an update of the weights failed halfway, and nothing runs until one with all "
+                    "weights succeeds: %s",
+                    failure->message);
+    *failure = engine->gate.failure;
+}
+
+isotile_status engine_revise(struct engine *engine, struct revision *revision, isotile_error *err) {
+    struct revising job = {engine, revision};
+    driver_call(&engine->driver, revise, &job);
+    if (job.failure.status == ISOTILE_OK)
+        return ISOTILE_OK;
+    return error_set(err, job.failure.status, "%s", job.failure.message);
 }
 
 /* A tokenizer may name tokens that the model has no row for. */

@@ -2,7 +2,7 @@
  * (engine/request.h) and measurements (engine/measure.h) run on it, from any thread. */
 #pragma once
 
-#include "engine/driver.h"
+#include "engine/gate.h"
 #include "text/tokenizer.h"
 
 #include <stdatomic.h>
@@ -29,6 +29,8 @@ struct engine {
     struct pipeline *pipelines; /* on rank 0 one for each rank, and else its own */
     size_t n_pipelines;
     struct driver driver;
+    struct gate gate;
+    _Atomic uint64_t version; /* how often its weights have been written to */
     struct guide_crew guides;
     struct token_list ends; /* the model's own */
     atomic_bool is_interrupted;
@@ -41,6 +43,10 @@ isotile_status engine_create(struct model *model, struct drafter *drafter, struc
                              const isotile_engine_options *options, struct engine **engine,
                              isotile_error *err);
 void engine_destroy(struct engine *engine);
+
+/* Takes over the revision, and writes it while the gate is locked and empty. The new version has
+ * other keys for its pages, so none that was computed before is found again. */
+isotile_status engine_revise(struct engine *engine, struct revision *revision, isotile_error *err);
 
 /* Appends the tokens that end a reply with these settings. */
 isotile_status engine_list_ends(const struct engine *engine, const isotile_sampling *sampling,

@@ -32,13 +32,15 @@ struct request {
     struct mailbox mailbox;
     _Atomic size_t hold_at, n_cached, n_unread_logits;
     _Atomic double queue_seconds;
+    _Atomic uint64_t version; /* of the weights */
+    char *salt;
     struct draft_counts counts;
     isotile_stored stored; /* final once the mailbox has ended */
 
     /* The engine's thread has these to itself. */
     struct pipeline *pipeline;
     struct buf text;
-    bool has_begun;
+    bool shares_nothing, is_waiting, has_begun;
     size_t n_added, n_unfinished, n_choices;
     struct choice choices[];
 };
@@ -74,10 +76,41 @@ static void remove_choices(struct request *request) {
         pipeline_remove(request->pipeline, &request->choices[i].sequence);
 }
 
+/* Without the prefix cache, a root of its own still lets the choices share the prompt. A store's
+ * roots follow from the weights, and the others from their version. */
+static void choose_root(struct request *request) {
+    struct digest root;
+    if (request->shares_nothing) {
+        randombytes_buf(&root, sizeof root);
+    } else if (request->engine->porter) {
+        root = scheme_root(&request->engine->porter->scheme, request->salt);
+    } else {
+        struct hasher hasher;
+        hasher_init(&hasher);
+        hasher_add_u64(&hasher, request->version);
+        if (request->salt)
+            hasher_add_field(&hasher, request->salt, strlen(request->salt));
+        root = hasher_finish(&hasher);
+    }
+    for (size_t i = 0; i < request->n_choices; i++) {
+        request->choices[i].sequence.root_key = root;
+        request->choices[i].sequence.keeps_pages = !request->shares_nothing;
+    }
+}
+
 /* The first choice scores the prompt, and the others join it after that. */
 static void start(void *context) {
     struct request *request = context;
     const struct sequence *first = &request->choices[0].sequence;
+    struct gate *gate = &request->engine->gate;
+    if ((request->is_waiting = gate_holds(gate, &request->start)))
+        return;
+    if (gate->failure.status) {
+        mailbox_end(&request->mailbox, &gate->failure);
+        return;
+    }
+    request->version = request->engine->version;
+    choose_root(request);
     request->pipeline =
         assign_rank(request->engine->pipelines, request->engine->n_pipelines, first);
     add_choices(request, first->next_output + 1 < first->n_prompt ? 1 : request->n_choices);
@@ -192,6 +225,8 @@ static void stored(struct sequence *sequence, size_t n_blocks, const struct dige
 
 static void destroy(void *context) {
     struct request *request = context;
+    if (request->is_waiting)
+        gate_forget(&request->engine->gate, &request->start);
     remove_choices(request);
     for (size_t i = 0; i < request->n_choices; i++) {
         reply_destroy(request->choices[i].reply);
@@ -200,6 +235,7 @@ static void destroy(void *context) {
     mailbox_free(&request->mailbox);
     buf_free(&request->text);
     free(request->ends.ids);
+    free(request->salt);
     free(request);
 }
 
@@ -252,7 +288,7 @@ static isotile_status prepare_choice(struct choice *choice, const int32_t *promp
     sequence->awaits_store = sampling->await_store;
     sequence->n_saved_pages = index ? sequence_prompt_pages(sequence) : 0;
     if (sampling->score_prompt && index == 0)
-        sequence->next_output = 0;
+        sequence->next_output = min_size(max_size(1, sampling->n_unscored), n_prompt) - 1;
     if (grammar.grammar)
         TRY(guide_create(&engine->guides, grammar,
                          (struct guide_ends){&request->ends, &engine->ends},
@@ -287,21 +323,6 @@ static isotile_status resume(struct choice *choice, isotile_tokens reply, isotil
     return ISOTILE_OK;
 }
 
-/* Without the prefix cache, a root of its own still lets the choices share the prompt. */
-static void choose_root(struct request *request, const char *salt, bool shares_nothing) {
-    struct digest root = {0};
-    if (shares_nothing)
-        randombytes_buf(&root, sizeof root);
-    else if (request->engine->porter)
-        root = scheme_root(&request->engine->porter->scheme, salt);
-    else if (salt)
-        crypto_hash_sha256(root.bytes, (const uint8_t *)salt, strlen(salt));
-    for (size_t i = 0; i < request->n_choices; i++) {
-        request->choices[i].sequence.root_key = root;
-        request->choices[i].sequence.keeps_pages = !shares_nothing;
-    }
-}
-
 isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t n_prompt,
                             const isotile_sampling *sampling, struct request_extras extras,
                             struct request **out, isotile_error *err) {
@@ -314,16 +335,22 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
     struct request *request = calloc(1, sizeof *request + n_choices * sizeof *request->choices);
     if (!request)
         return error_no_memory(err);
-    *request = (struct request){.engine = engine,
-                                .seed = sampling->has_seed ? sampling->seed : request_random_seed(),
-                                .opened = clock_seconds(),
-                                .start = {start, request},
-                                .close = {destroy, request},
-                                .hold_at = extras.is_held ? 0 : SIZE_MAX,
-                                .n_unfinished = n_choices,
-                                .n_choices = n_choices};
+    *request =
+        (struct request){.engine = engine,
+                         .seed = sampling->has_seed ? sampling->seed : request_random_seed(),
+                         .opened = clock_seconds(),
+                         .start = {start, request},
+                         .close = {destroy, request},
+                         .hold_at = extras.is_held ? 0 : SIZE_MAX,
+                         .version = engine->version,
+                         .salt = sampling->cache_salt ? strdup(sampling->cache_salt) : NULL,
+                         .shares_nothing = extras.shares_nothing || !engine->has_prefix_cache,
+                         .n_unfinished = n_choices,
+                         .n_choices = n_choices};
     mailbox_init(&request->mailbox, sampling->notify, sampling->notify_user);
-    isotile_status status = engine_list_ends(engine, sampling, &request->ends, err);
+    isotile_status status = sampling->cache_salt && !request->salt
+                                ? error_no_memory(err)
+                                : engine_list_ends(engine, sampling, &request->ends, err);
     for (size_t i = 0; status == ISOTILE_OK && i < n_choices; i++) {
         request->choices[i].request = request;
         status = prepare_choice(&request->choices[i], prompt, n_prompt, sampling, extras.start,
@@ -335,7 +362,6 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
         destroy(request);
         return status;
     }
-    choose_root(request, sampling->cache_salt, extras.shares_nothing || !engine->has_prefix_cache);
     const struct sequence *first = &request->choices[0].sequence;
     if (sampling->resumed ? request->n_unfinished > 0 : first->next_output < sequence_length(first))
         driver_post(&engine->driver, &request->start);
@@ -375,6 +401,10 @@ void request_hold_at(struct request *request, size_t position) {
 
 uint64_t request_seed(const struct request *request) {
     return request->seed;
+}
+
+uint64_t request_version(const struct request *request) {
+    return request->version;
 }
 
 size_t request_cached_tokens(const struct request *request) {

@@ -31,6 +31,7 @@ isotile_status request_next(struct request *request, isotile_output *output, iso
 void request_hold_at(struct request *request, size_t position);
 
 uint64_t request_seed(const struct request *request);
+uint64_t request_version(const struct request *request);
 size_t request_cached_tokens(const struct request *request);
 isotile_stored request_stored(const struct request *request);
 double request_queue_seconds(const struct request *request);

@@ -204,7 +204,8 @@ static bool start(struct scheduler *scheduler, struct sequence *sequence) {
 void scheduler_choose(struct scheduler *scheduler) {
     for (struct sequence *sequence = scheduler->first; sequence; sequence = sequence->next) {
         windows_trim(&scheduler->windows, sequence);
-        size_t length = sequence_length(sequence), end = min_size(length, *sequence->hold_at);
+        size_t length = sequence_length(sequence);
+        size_t end = scheduler->is_frozen ? 0 : min_size(length, *sequence->hold_at);
         end = sequence->is_parked || (sequence->guide && guide_is_busy(sequence->guide)) ? 0 : end;
         sequence->end = sequence->next_output < length && sequence->n_computed < end ? end : 0;
     }

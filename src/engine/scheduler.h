@@ -37,6 +37,7 @@ struct scheduler {
     struct windows windows;
     struct keeper *keeper; /* NULL without a store */
     bool drafts_all_pages; /* a drafter's part of a page is computed with the rest */
+    bool is_frozen;        /* no sequence gets a row */
     size_t max_streams, prefill_chunk, max_draft_rows;
     size_t most[STEP_PART_COUNT];
     struct sequence *first;

@@ -250,16 +250,29 @@ static isotile_status open_path(struct checkpoint *checkpoint, const char *path,
     return open_gguf(checkpoint, path, err);
 }
 
-isotile_status checkpoint_open(const char *path, struct checkpoint **checkpoint,
-                               isotile_error *err) {
-    struct checkpoint *opened = calloc(1, sizeof *opened);
-    isotile_status status = opened ? open_path(opened, path, err) : error_no_memory(err);
+static isotile_status finish(struct checkpoint *opened, isotile_status status,
+                             struct checkpoint **checkpoint, isotile_error *err) {
     if (status == ISOTILE_OK)
         status = directory_sort(opened->tensors, opened->n_tensors, err);
     if (status != ISOTILE_OK)
         checkpoint_close(opened);
     *checkpoint = status == ISOTILE_OK ? opened : NULL;
     return status;
+}
+
+isotile_status checkpoint_open(const char *path, struct checkpoint **checkpoint,
+                               isotile_error *err) {
+    struct checkpoint *opened = calloc(1, sizeof *opened);
+    return finish(opened, opened ? open_path(opened, path, err) : error_no_memory(err), checkpoint,
+                  err);
+}
+
+isotile_status checkpoint_create(struct tensor_set set, struct checkpoint **checkpoint,
+                                 isotile_error *err) {
+    struct checkpoint *made = calloc(1, sizeof *made);
+    return finish(made,
+                  made ? add_tensors(made, set.tensors, set.n_tensors, err) : error_no_memory(err),
+                  checkpoint, err);
 }
 
 void checkpoint_close(struct checkpoint *checkpoint) {
@@ -275,7 +288,7 @@ void checkpoint_close(struct checkpoint *checkpoint) {
 }
 
 const struct gguf *checkpoint_gguf(const struct checkpoint *checkpoint) {
-    return checkpoint->sources[0].gguf;
+    return checkpoint->n_sources ? checkpoint->sources[0].gguf : NULL;
 }
 
 const struct stored_tensor *checkpoint_tensors(const struct checkpoint *checkpoint,

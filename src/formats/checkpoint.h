@@ -9,6 +9,9 @@ struct checkpoint;
 
 isotile_status checkpoint_open(const char *path, struct checkpoint **checkpoint,
                                isotile_error *err);
+/* Of tensors whose names and files the caller keeps. */
+isotile_status checkpoint_create(struct tensor_set set, struct checkpoint **checkpoint,
+                                 isotile_error *err);
 void checkpoint_close(struct checkpoint *checkpoint);
 
 /* The GGUF file that has the metadata, or NULL for safetensors. */

@@ -79,7 +79,7 @@ isotile_status directory_sort(struct stored_tensor *tensors, size_t n_tensors, i
         const struct stored_tensor *a = &tensors[i - 1], *b = &tensors[i];
         if (compare_names(a, b) != 0)
             continue;
-        if (a->file == b->file)
+        if (strcmp(a->file->path, b->file->path) == 0)
             return error_damaged(err, a->file, "it has two tensors called %s", a->name);
         return error_set(err, ISOTILE_ERR_FORMAT,
                          "tensor %s is in both %s and %s; download the model again", a->name,

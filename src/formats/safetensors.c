@@ -128,16 +128,34 @@ static isotile_status read_header(struct safetensors *safetensors, isotile_error
     return status;
 }
 
+/* Takes over the file. */
+static isotile_status open_file(struct file file, struct safetensors **safetensors,
+                                isotile_error *err) {
+    struct safetensors *opened = *safetensors = calloc(1, sizeof *opened);
+    if (!opened) {
+        file_close(&file);
+        return error_no_memory(err);
+    }
+    opened->file = file;
+    isotile_status status = read_header(opened, err);
+    if (status != ISOTILE_OK) {
+        safetensors_close(opened);
+        *safetensors = NULL;
+    }
+    return status;
+}
+
 isotile_status safetensors_open(const char *path, struct safetensors **safetensors,
                                 isotile_error *err) {
-    struct safetensors *opened = calloc(1, sizeof *opened);
-    isotile_status status = opened ? file_open(path, &opened->file, err) : error_no_memory(err);
-    if (status == ISOTILE_OK)
-        status = read_header(opened, err);
-    if (status != ISOTILE_OK)
-        safetensors_close(opened);
-    *safetensors = status == ISOTILE_OK ? opened : NULL;
-    return status;
+    *safetensors = NULL;
+    struct file file;
+    TRY(file_open(path, &file, err));
+    return open_file(file, safetensors, err);
+}
+
+isotile_status safetensors_open_memory(const char *name, const void *bytes, size_t n_bytes,
+                                       struct safetensors **safetensors, isotile_error *err) {
+    return open_file(file_in_memory(name, bytes, n_bytes), safetensors, err);
 }
 
 void safetensors_close(struct safetensors *safetensors) {

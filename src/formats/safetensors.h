@@ -9,6 +9,9 @@ struct safetensors;
 
 isotile_status safetensors_open(const char *path, struct safetensors **safetensors,
                                 isotile_error *err);
+/* The same for a file's bytes, which it borrows, as it does the name for messages. */
+isotile_status safetensors_open_memory(const char *name, const void *bytes, size_t n_bytes,
+                                       struct safetensors **safetensors, isotile_error *err);
 void safetensors_close(struct safetensors *safetensors);
 
 /* Sorted by name. */

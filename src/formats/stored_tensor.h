@@ -19,3 +19,10 @@ struct stored_tensor {
     uint64_t offset; /* from the start of the file; offset + n_bytes lies within it */
     uint64_t n_bytes;
 };
+
+/* Tensors that belong together, all borrowed. */
+struct tensor_set {
+    const char *name; /* for messages */
+    const struct stored_tensor *tensors;
+    size_t n_tensors;
+};

@@ -14,6 +14,8 @@ enum role {
     WEIGHTS,
     INDEX,  /* needed only if there is no whole file */
     PICKLE, /* never fetched: it tells why a repository is of no use */
+    ADAPTER_SETTINGS,
+    ADAPTER_WEIGHTS,
 };
 
 static const struct {
@@ -37,6 +39,8 @@ static const struct {
     {SHARD_INDEX, INDEX},
     {"pytorch_model.bin", PICKLE},
     {"pytorch_model.bin.index.json", PICKLE},
+    {"adapter_config.json", ADAPTER_SETTINGS},
+    {"adapter_model.safetensors", ADAPTER_WEIGHTS},
 };
 
 const char *choose_candidate(size_t index) {
@@ -93,6 +97,10 @@ isotile_status choose_files(const struct hub_name *name, json_t *listing, bool s
                          "%s has its weights only as a PyTorch pickle; use a repository that has "
                          "them as safetensors or GGUF",
                          name->repository);
+    if (!skip_weights && !has_weights && has_role(listing, ADAPTER_WEIGHTS))
+        return error_set(err, ISOTILE_ERR_NOT_FOUND,
+                         "%s is an adapter; name its base as the model, and give it to --lora",
+                         name->repository);
     if (!skip_weights && !has_weights)
         return error_set(err, ISOTILE_ERR_NOT_FOUND,
                          "%s has neither model.safetensors, nor its index, nor a .gguf file; use a "
@@ -110,6 +118,17 @@ isotile_status choose_files(const struct hub_name *name, json_t *listing, bool s
         return ISOTILE_OK;
     choice->is_sharded = !has_role(listing, WEIGHTS);
     return add_role(choice, listing, choice->is_sharded ? INDEX : WEIGHTS, err);
+}
+
+isotile_status choose_adapter(const struct hub_name *name, json_t *listing,
+                              struct hub_choice *choice, isotile_error *err) {
+    if (!has_role(listing, ADAPTER_SETTINGS) || !has_role(listing, ADAPTER_WEIGHTS))
+        return error_set(err, ISOTILE_ERR_NOT_FOUND,
+                         "%s lacks adapter_config.json or adapter_model.safetensors; use a "
+                         "repository that holds a PEFT adapter",
+                         name->repository);
+    TRY(add_role(choice, listing, ADAPTER_SETTINGS, err));
+    return add_role(choice, listing, ADAPTER_WEIGHTS, err);
 }
 
 static bool is_chosen(const struct hub_choice *choice, const char *file) {

@@ -20,6 +20,9 @@ struct hub_choice {
 isotile_status choose_files(const struct hub_name *name, json_t *listing, bool skip_weights,
                             struct hub_choice *choice, isotile_error *err);
 
+isotile_status choose_adapter(const struct hub_name *name, json_t *listing,
+                              struct hub_choice *choice, isotile_error *err);
+
 /* Adds the shards that the index at `path` names. */
 isotile_status choose_shards(const char *path, struct hub_choice *choice, isotile_error *err);
 

@@ -33,6 +33,8 @@ static isotile_status choose(struct resolver *resolver, const char *commit, json
                              isotile_error *err) {
     resolver->commit = commit;
     hub_choice_free(&resolver->choice);
+    if (resolver->request->is_adapter)
+        return choose_adapter(&resolver->name, listing, &resolver->choice, err);
     return choose_files(&resolver->name, listing, resolver->request->skip_weights,
                         &resolver->choice, err);
 }

@@ -10,6 +10,7 @@ struct hub_request {
     bool refresh;      /* ask the hub even if the cache has the model */
     isotile_progress_fn progress;
     void *progress_user;
+    bool is_adapter; /* a PEFT adapter is wanted, and no model */
 };
 
 /* Gives a folder in Hugging Face layout, or a GGUF file (the first part of a split one).

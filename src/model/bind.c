@@ -215,11 +215,13 @@ static isotile_status open_each(struct binder *binder, struct wanted *wanted,
         return error_no_memory(binder->err);
     for (wanted->expert = 0; wanted->expert < weight->n_members; wanted->expert++) {
         const struct stored_tensor *stored = find(binder, wanted);
+        if (!stored && binder->model->is_part)
+            continue;
         if (!stored)
             return missing_own(binder, wanted);
         TRY(open_origin(binder, wanted, stored, (size_t[]){shape->n_outputs, shape->n_inputs},
                         shape->n_inputs ? 2 : 1, &origins[wanted->expert]));
-        if (origins[wanted->expert].type != origins->type)
+        if (!binder->model->is_part && origins[wanted->expert].type != origins->type)
             return error_set(binder->err, ISOTILE_ERR_UNSUPPORTED,
                              "%s: the tensor %s has another type than %s, but a layer's experts "
                              "must have one",
@@ -238,7 +240,7 @@ static isotile_status bind_experts(struct binder *binder, struct wanted *wanted,
     const struct stored_tensor *stored = both ? both : find(binder, wanted);
     bool is_down = wanted->role == ROLE_EXPERT_DOWN;
     const struct weight *gate = binder->model->roles[wanted->layer][ROLE_EXPERT_GATE].weight;
-    if (!stored && !binder->is_gguf &&
+    if (!stored && !binder->is_gguf && !binder->model->is_part &&
         (binder->names->has_transposed_experts || (is_down && gate->n_origins < gate->n_members))) {
         fused.names = is_down ? strchr(wanted->names, '|') + 1 : fused.names;
         write_stem(binder, &fused, fused.names);
@@ -248,7 +250,9 @@ static isotile_status bind_experts(struct binder *binder, struct wanted *wanted,
         TRY(open_stacked(binder, both ? &fused : wanted, stored, both, shape, &weight));
     else
         TRY(open_each(binder, wanted, shape, &weight));
-    *out = add_weight(binder, wanted->role, shape, weight);
+    for (size_t i = 0; i < weight.n_origins && !*out; i++) /* a part may have none of them */
+        if (weight.origins[i].values)
+            *out = add_weight(binder, wanted->role, shape, weight);
     return ISOTILE_OK;
 }
 
@@ -277,7 +281,8 @@ static isotile_status bind_part(struct binder *binder, struct wanted wanted,
         if ((stored = find(binder, &head)))
             return bind_stored(binder, &head, stored, *shape, out);
     }
-    return shape->weight == REQUIRED ? missing_own(binder, &wanted) : ISOTILE_OK;
+    return shape->weight == REQUIRED && !binder->model->is_part ? missing_own(binder, &wanted)
+                                                                : ISOTILE_OK;
 }
 
 static isotile_status bind_role(struct binder *binder, enum weight_role role, size_t layer) {
@@ -285,7 +290,8 @@ static isotile_status bind_role(struct binder *binder, enum weight_role role, si
     struct weight_pair *pair = &binder->model->roles[layer][role];
     struct wanted wanted = want(binder, role, layer);
     TRY(bind_part(binder, wanted, &shape, &pair->weight));
-    shape.weight = pair->weight ? shape.bias : ABSENT;
+    bool may_have_bias = pair->weight || (binder->model->is_part && shape.weight != ABSENT);
+    shape.weight = may_have_bias ? shape.bias : ABSENT;
     shape.n_inputs = 0;
     wanted.is_bias = true;
     return bind_part(binder, wanted, &shape, &pair->bias);
@@ -294,8 +300,8 @@ static isotile_status bind_role(struct binder *binder, enum weight_role role, si
 /* ---- The whole model ---- */
 
 /* Every byte counts: fine-tuning may have changed only the rows of a few added tokens. */
-static isotile_status compare_tensors(const struct stored_tensor *a, const struct stored_tensor *b,
-                                      bool *is_same, isotile_error *err) {
+isotile_status bind_compare_tensors(const struct stored_tensor *a, const struct stored_tensor *b,
+                                    bool *is_same, isotile_error *err) {
     *is_same = a->is_supported && a->type == b->type && a->n_dims == b->n_dims &&
                memcmp(a->shape, b->shape, a->n_dims * sizeof *a->shape) == 0;
     char chunks[2][1 << 15];
@@ -320,8 +326,8 @@ static isotile_status bind_head(struct binder *binder) {
                          binder->model->path, wanted.stem);
     /* GGUF does not say whether a stored head is tied, so there it always counts. */
     if (head && is_tied && !binder->is_gguf)
-        TRY(compare_tensors(head, roles[ROLE_EMBEDDING].weight->origins->values, &is_tied,
-                            binder->err));
+        TRY(bind_compare_tensors(head, roles[ROLE_EMBEDDING].weight->origins->values, &is_tied,
+                                 binder->err));
     if (head && (!is_tied || binder->is_gguf))
         return bind_role(binder, ROLE_HEAD, 0);
     roles[ROLE_HEAD] = roles[ROLE_EMBEDDING];
@@ -384,10 +390,11 @@ static isotile_status bind_all(struct binder *binder) {
         TRY(bind_role(binder, role, 0));
     TRY(bind_role(binder, ROLE_FINAL_NORM, 0));
     if (!binder->others)
-        TRY(bind_head(binder));
+        TRY(model->is_part ? bind_role(binder, ROLE_HEAD, 0) : bind_head(binder));
     for (size_t rope = 0; rope < N_ROPES; rope++)
         TRY(bind_frequencies(binder, rope));
-    return catalog_refuse_unused(&binder->catalog, &model->config, binder->is_gguf, binder->err);
+    return catalog_refuse_unused(&binder->catalog, &model->config,
+                                 binder->is_gguf || model->is_part, binder->err);
 }
 
 isotile_status model_bind_backbone(struct model *model, enum dtype type,

@@ -21,3 +21,6 @@ struct named_weight {
 isotile_status model_bind_backbone(struct model *model, enum dtype type,
                                    const struct named_weight *others, size_t n_others,
                                    isotile_error *err);
+
+isotile_status bind_compare_tensors(const struct stored_tensor *a, const struct stored_tensor *b,
+                                    bool *is_same, isotile_error *err);

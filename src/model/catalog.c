@@ -115,12 +115,12 @@ static bool is_superseded(const struct tensor_names *names, const struct model_c
 }
 
 isotile_status catalog_refuse_unused(const struct catalog *catalog,
-                                     const struct model_config *config, bool is_gguf,
+                                     const struct model_config *config, bool has_only_ours,
                                      isotile_error *err) {
     static const char *const buffers[] = {"inv_freq", ".attn.bias", ".attn.masked_bias"};
     for (size_t i = 0; i < catalog->n_entries; i++) {
         const struct catalog_entry *entry = &catalog->entries[i];
-        bool matters = is_gguf || is_in_our_parts(catalog->names, config, entry->name);
+        bool matters = has_only_ours || is_in_our_parts(catalog->names, config, entry->name);
         for (size_t j = 0; j < COUNT_OF(buffers); j++)
             matters &= !str_ends_with(entry->name, buffers[j]);
         matters &= !is_superseded(catalog->names, config, entry->name);

@@ -33,5 +33,5 @@ void catalog_respell(const struct catalog *catalog, char name[CATALOG_NAME_BYTES
 
 /* A weight that we would ignore means that the model is not quite what we take it for. */
 isotile_status catalog_refuse_unused(const struct catalog *catalog,
-                                     const struct model_config *config, bool is_gguf,
+                                     const struct model_config *config, bool has_only_ours,
                                      isotile_error *err);

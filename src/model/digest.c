@@ -1,6 +1,10 @@
 /* The model's part of the fingerprint. */
-#include "model/model.h"
+#include "model/digest.h"
 
+#include "model/merge.h"
+#include "model/revision.h"
+
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -90,11 +94,45 @@ static void hash_weight(const struct weight *w, struct hasher *hasher) {
     hash_sizes(hasher, facts, COUNT_OF(facts));
 }
 
+static struct weight_list present_weights(const struct model *model) {
+    return model->revision ? revision_weights(model->revision)
+                           : (struct weight_list){model->weights, model->n_weights};
+}
+
 static void hash_config(const struct model *model, struct hasher *hasher) {
     hash_settings(model, hasher);
     hash_layers(model, hasher);
-    for (size_t i = 0; i < model->n_weights; i++)
-        hash_weight(&model->weights[i], hasher);
+    struct weight_list list = present_weights(model);
+    for (const struct weight *w = list.weights; w < list.weights + list.n_weights; w++) {
+        hash_weight(w, hasher);
+        if (w->patch)
+            hasher_add_field(hasher, &w->patch->digest, sizeof w->patch->digest);
+    }
+}
+
+static struct digest digest_config(const struct model *model) {
+    struct hasher hasher;
+    hasher_init(&hasher);
+    hash_config(model, &hasher);
+    return hasher_finish(&hasher);
+}
+
+/* The model's twin has the other's configuration, but for the settings of generation. */
+isotile_status digest_compare_designs(const struct model *model, const struct model *other,
+                                      bool *is_alike, isotile_error *err) {
+    struct model *twin = malloc(sizeof *twin);
+    if (!twin)
+        return error_no_memory(err);
+    *twin = *model;
+    twin->config = other->config;
+    twin->config.sampling = model->config.sampling;
+    twin->config.n_end_tokens = model->config.n_end_tokens;
+    memcpy(twin->config.end_tokens, model->config.end_tokens, sizeof twin->config.end_tokens);
+    memcpy(twin->frequencies, other->frequencies, sizeof twin->frequencies);
+    memcpy(twin->device_frequencies, other->device_frequencies, sizeof twin->device_frequencies);
+    *is_alike = memcmp(digest_config(model).bytes, digest_config(twin).bytes, DIGEST_BYTES) == 0;
+    free(twin);
+    return ISOTILE_OK;
 }
 
 typedef isotile_status visit_fn(const struct stored_tensor *stored, struct hasher *hasher,
@@ -102,11 +140,11 @@ typedef isotile_status visit_fn(const struct stored_tensor *stored, struct hashe
 
 /* Tensor by tensor in our own order, so that sharding does not show. Of the weights that share a
  * tensor, one begins with its first output. */
-static isotile_status digest_tensors(const struct model *model, visit_fn *visit,
+static isotile_status digest_tensors(struct weight_list list, visit_fn *visit,
                                      struct digest *digest, isotile_error *err) {
     struct hasher hasher;
     hasher_init(&hasher);
-    for (const struct weight *w = model->weights; w < model->weights + model->n_weights; w++) {
+    for (const struct weight *w = list.weights; w < list.weights + list.n_weights; w++) {
         for (size_t i = 0; w->map.first == 0 && i < w->n_origins; i++) {
             TRY(visit(w->origins[i].values, &hasher, err));
             if (w->origins[i].scales)
@@ -125,6 +163,40 @@ static isotile_status add_content(const struct stored_tensor *stored, struct has
         TRY(file_read_at(stored->file, stored->offset + at, chunk, n_bytes, err));
         hasher_add(hasher, chunk, n_bytes);
     }
+    return ISOTILE_OK;
+}
+
+isotile_status digest_content(struct weight_list list, struct digest *content, isotile_error *err) {
+    return digest_tensors(list, add_content, content, err);
+}
+
+isotile_status digest_add_weight(const struct weight *weight, struct hasher *hasher,
+                                 isotile_error *err) {
+    hash_weight(weight, hasher);
+    for (const struct origin *o = weight->origins; o < weight->origins + weight->n_origins; o++) {
+        hasher_add_u64(hasher, o->values ? 1 + o->type : 0);
+        if (o->values)
+            TRY(add_content(o->values, hasher, err));
+        if (o->scales)
+            TRY(add_content(o->scales, hasher, err));
+    }
+    return ISOTILE_OK;
+}
+
+static isotile_status refuse_change(const struct stored_tensor *stored,
+                                    struct hasher *hasher UNUSED, isotile_error *err UNUSED) {
+    return file_has_changed(stored->file) ? ISOTILE_ERR_IO : ISOTILE_OK;
+}
+
+static isotile_status add_former_identity(const struct stored_tensor *stored, struct hasher *hasher,
+                                          isotile_error *err) {
+    const struct file *file = stored->file;
+    struct stat info;
+    if (fstat(file->fd, &info) != 0)
+        return file_error(err, "read", file->path, errno);
+    const uint64_t facts[] = {info.st_dev, info.st_ino, file->size_bytes,
+                              file->modified_nanoseconds, stored->offset};
+    hasher_add(hasher, facts, sizeof facts);
     return ISOTILE_OK;
 }
 
@@ -148,9 +220,9 @@ static isotile_status add_identity(const struct stored_tensor *stored, struct ha
 }
 
 /* A name for these very bytes of these very files. */
-static bool identify(const struct model *model, char name[2 * DIGEST_BYTES + 1]) {
+static bool identify(struct weight_list list, char name[2 * DIGEST_BYTES + 1]) {
     struct digest identity;
-    if (digest_tensors(model, add_identity, &identity, NULL) != ISOTILE_OK)
+    if (digest_tensors(list, add_identity, &identity, NULL) != ISOTILE_OK)
         return false;
     hex_encode(identity.bytes, DIGEST_BYTES, name);
     return true;
@@ -176,21 +248,40 @@ static void write_cached(const char *folder, const char *path, const struct dige
         file_write_atomic(path, entry, sizeof entry, NULL);
 }
 
-isotile_status model_hash(const struct model *model, struct hasher *hasher, isotile_error *err) {
+static isotile_status digest_files(struct weight_list list, struct digest *content,
+                                   isotile_error *err) {
     char name[2 * DIGEST_BYTES + 1], *folder = cache_folder("digests");
-    char *path = folder && identify(model, name) ? str_format("%s/%s", folder, name) : NULL;
-    struct digest content;
+    char *path = folder && identify(list, name) ? str_format("%s/%s", folder, name) : NULL;
     isotile_status status = ISOTILE_OK;
-    if (!path || !read_cached(path, &content)) {
-        status = digest_tensors(model, add_content, &content, err);
+    if (!path || !read_cached(path, content)) {
+        status = digest_content(list, content, err);
         if (status == ISOTILE_OK && path)
-            write_cached(folder, path, &content);
+            write_cached(folder, path, content);
     }
     free(path);
     free(folder);
-    if (status == ISOTILE_OK) {
-        hash_config(model, hasher);
-        hasher_add(hasher, content.bytes, DIGEST_BYTES);
-    }
     return status;
+}
+
+/* A trainer may save over the files that were loaded. Their content is then that of other weights,
+ * and what the files were stands for it. */
+isotile_status digest_present_content(const struct model *model, struct digest *content,
+                                      isotile_error *err) {
+    if (model->revision) {
+        *content = revision_content(model->revision);
+        return ISOTILE_OK;
+    }
+    struct weight_list list = present_weights(model);
+    isotile_status status = digest_files(list, content, err);
+    if (digest_tensors(list, refuse_change, &(struct digest){0}, NULL) == ISOTILE_OK)
+        return status;
+    return digest_tensors(list, add_former_identity, content, err);
+}
+
+isotile_status model_hash(const struct model *model, struct hasher *hasher, isotile_error *err) {
+    struct digest content;
+    TRY(digest_present_content(model, &content, err));
+    hash_config(model, hasher);
+    hasher_add(hasher, content.bytes, DIGEST_BYTES);
+    return ISOTILE_OK;
 }

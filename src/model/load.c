@@ -3,7 +3,7 @@
 #include "model/model.h"
 
 #include "base/pool.h"
-#include "model/weight_rows.h"
+#include "model/merge.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -16,6 +16,7 @@ enum {
 
 struct loader {
     const struct model *model;
+    struct weight_list list;
     struct device *device;
     size_t *run_ends;           /* for each weight: the runs are numbered in one series */
     struct row_reader *readers; /* for each thread */
@@ -77,21 +78,23 @@ static size_t runs_per_slot(const struct weight *weight) {
 static isotile_status load_run(const struct loader *loader, size_t run, struct row_reader *reader,
                                isotile_error *err) {
     size_t low = 0;
-    for (size_t high = loader->model->n_weights - 1; low < high;) {
+    for (size_t high = loader->list.n_weights - 1; low < high;) {
         size_t middle = (low + high) / 2;
         if (run < loader->run_ends[middle])
             high = middle;
         else
             low = middle + 1;
     }
-    const struct weight *weight = &loader->model->weights[low];
+    const struct weight *weight = &loader->list.weights[low];
     run -= low ? loader->run_ends[low - 1] : 0;
     size_t n_runs = div_up(weight->tensor.shape[0], run_rows(weight));
     size_t slot = run / n_runs, first = run % n_runs * run_rows(weight);
     size_t n_rows = min_size(run_rows(weight), weight->tensor.shape[0] - first);
+    size_t member = member_in(loader->model, weight, slot);
     const void *rows;
-    TRY(read_matrix_rows(reader, weight, member_in(loader->model, weight, slot), first, n_rows,
-                         &rows, err));
+    if (!weight_has_member(weight, member))
+        return ISOTILE_OK;
+    TRY(merge_matrix_rows(reader, weight, member, first, n_rows, &rows, err));
     struct tensor matrix = tensor_of_stack(&weight->tensor, slot);
     return loader->device->calls->weight_write(loader->device, &matrix, first, n_rows, rows, err);
 }
@@ -107,22 +110,22 @@ static void load_item(void *context, size_t item, size_t thread) {
     pthread_mutex_unlock(&loader->lock);
 }
 
-static isotile_status load_matrices(const struct model *model, struct device *device,
-                                    isotile_error *err) {
+static isotile_status load_matrices(const struct model *model, struct weight_list list,
+                                    struct device *device, isotile_error *err) {
     /* More threads would add buffers and little speed. */
     size_t n_threads = min_size(device->n_threads, 16), n_runs = 0;
     struct loader loader = {model,
+                            list,
                             device,
-                            calloc(model->n_weights, sizeof *loader.run_ends),
+                            calloc(list.n_weights + 1, sizeof *loader.run_ends),
                             calloc(n_threads, sizeof *loader.readers),
                             PTHREAD_MUTEX_INITIALIZER,
                             .err = err};
     struct pool *pool = NULL;
     loader.status = loader.run_ends && loader.readers ? pool_create(n_threads, &pool, err)
                                                       : error_no_memory(err);
-    for (size_t i = 0; pool && i < model->n_weights; i++)
-        loader.run_ends[i] = n_runs +=
-            n_slots(&model->weights[i]) * runs_per_slot(&model->weights[i]);
+    for (size_t i = 0; pool && i < list.n_weights; i++)
+        loader.run_ends[i] = n_runs += n_slots(&list.weights[i]) * runs_per_slot(&list.weights[i]);
     if (pool)
         pool_run(pool, n_runs, load_item, &loader);
     pool_destroy(pool);
@@ -140,16 +143,28 @@ static isotile_status upload(struct stream *stream, struct tensor rows, const fl
     return stream_synchronize(stream, err);
 }
 
-static isotile_status load_vectors(const struct model *model, struct row_reader *reader,
-                                   struct stream *stream, isotile_error *err) {
-    for (const struct weight *w = model->weights; w < model->weights + model->n_weights; w++) {
+static isotile_status load_vectors(const struct model *model, struct weight_list list,
+                                   struct row_reader *reader, struct stream *stream,
+                                   isotile_error *err) {
+    for (const struct weight *w = list.weights; w < list.weights + list.n_weights; w++) {
         for (size_t slot = 0; !w->is_matrix && slot < n_slots(w); slot++) {
             const float *values;
-            TRY(read_vector(reader, w, member_in(model, w, slot), &values, err));
+            if (!weight_has_member(w, member_in(model, w, slot)))
+                continue;
+            TRY(merge_vector(reader, w, member_in(model, w, slot), &values, err));
             TRY(upload(stream, tensor_of_stack(&w->tensor, slot), values, err));
         }
     }
     return ISOTILE_OK;
+}
+
+isotile_status model_write(const struct model *model, struct weight_list list,
+                           struct stream *stream, isotile_error *err) {
+    TRY(load_matrices(model, list, stream->device, err));
+    struct row_reader reader = {0};
+    isotile_status status = load_vectors(model, list, &reader, stream, err);
+    row_reader_free(&reader);
+    return status;
 }
 
 isotile_status model_load(struct model *model, struct allocator *allocator, struct stream *stream,
@@ -171,9 +186,5 @@ isotile_status model_load(struct model *model, struct allocator *allocator, stru
         if (tensor_exists(frequencies))
             TRY(upload(stream, *frequencies, model->frequencies[rope], err));
     }
-    TRY(load_matrices(model, device, err));
-    struct row_reader reader = {0};
-    isotile_status status = load_vectors(model, &reader, stream, err);
-    row_reader_free(&reader);
-    return status;
+    return model_write(model, (struct weight_list){model->weights, model->n_weights}, stream, err);
 }

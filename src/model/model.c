@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "model/bind.h"
+#include "model/revision.h"
 #include "ops/convert.h"
 
 #include <stdlib.h>
@@ -16,6 +17,10 @@ static isotile_status parse_weight_type(const char *name, enum dtype *type, isot
 }
 
 static isotile_status read_headers(struct model *model, enum dtype type, isotile_error *err) {
+    if (adapter_is_in(model->path))
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "%s is an adapter; name its base as the model, and give it to --lora",
+                         model->path);
     /* A folder's config comes first, since an unknown architecture explains everything else. */
     bool has_config = path_is_folder(model->path) && folder_has(model->path, "config.json");
     if (has_config)
@@ -51,6 +56,12 @@ isotile_status model_open(const char *path, struct model_options options, struct
         return error_no_memory(err);
     model->path = strdup(path);
     isotile_status status = model->path ? read_headers(model, type, err) : error_no_memory(err);
+    model->converts = type != DTYPE_COUNT;
+    if (status == ISOTILE_OK && options.adapter)
+        status =
+            adapter_open(&(struct adapter_source){options.adapter}, model, &model->adapter, err);
+    if (model->adapter)
+        adapter_attach(model->adapter, model);
     if (status == ISOTILE_OK && is_separate)
         separate_scales(model);
     if (status == ISOTILE_OK)
@@ -64,6 +75,8 @@ void model_close(struct model *model) {
     if (!model)
         return;
     block_release(model->memory);
+    revision_close(model->revision);
+    adapter_close(model->adapter);
     checkpoint_close(model->checkpoint);
     arena_free(&model->arena);
     free(model->path);

@@ -2,8 +2,8 @@
  *
  * Opening reads the headers and checks every tensor's name, shape and type, so that nothing large
  * is allocated for a model that cannot run. Loading then reads the weights. A loaded model does not
- * change, but for experts that move between ranks. Close it before the allocator that it was loaded
- * with. */
+ * change, but for revisions (revision.h) and experts that move between ranks. Close it before the
+ * allocator that it was loaded with. */
 #pragma once
 
 #include "base/arena.h"
@@ -33,6 +33,21 @@ struct weight {
     bool is_transposed;
     const int32_t *picked_outputs; /* if not NULL, the stored output of each of its own */
     size_t index_limit;            /* if not 0, its values are whole numbers below this */
+    const struct patch *patch;     /* an adapter's, or NULL */
+};
+
+static inline const struct origin *weight_origin(const struct weight *weight, size_t member) {
+    return weight->origins + (weight->n_origins > 1 ? member : 0);
+}
+
+/* A loaded model's weights have all. Those that replace them may have some, or none. */
+static inline bool weight_has_member(const struct weight *weight, size_t member) {
+    return weight->patch || (weight->origins && weight_origin(weight, member)->values);
+}
+
+struct weight_list {
+    const struct weight *weights;
+    size_t n_weights;
 };
 
 struct weight_pair {
@@ -53,11 +68,17 @@ struct model {
     float frequencies[N_ROPES][MAX_HEAD_SIZE / 2];
     struct tensor device_frequencies[N_ROPES]; /* absent if no layer has that RoPE */
     struct block *memory;
+
+    bool is_part;              /* any weight may be absent: see part.h */
+    bool converts;             /* a type was asked for */
+    struct adapter *adapter;   /* that it was loaded with, or NULL */
+    struct revision *revision; /* the latest, or NULL */
 };
 
 struct model_options {
     const char *weights;    /* names the type that the matrices get; NULL keeps them as stored */
     const char *fp8_scales; /* "co-located" or "separate"; NULL is the first */
+    const char *adapter;    /* the folder of one to merge in, or NULL */
 };
 
 isotile_status model_open(const char *path, struct model_options options, struct model **model,
@@ -78,6 +99,10 @@ bool model_is_portable(const struct model *model, const struct device *device);
 isotile_status model_load(struct model *model, struct allocator *allocator, struct stream *stream,
                           isotile_error *err);
 
-/* Adds the config, the weights' types and their content. The content's digest is cached on disk by
- * the identity of the files. */
+/* Reads weights into the places on the device that their tensors have. */
+isotile_status model_write(const struct model *model, struct weight_list list,
+                           struct stream *stream, isotile_error *err);
+
+/* Adds the config, the weights' types, their content and any adapter. The content's digest is
+ * cached on disk by the identity of the files. */
 isotile_status model_hash(const struct model *model, struct hasher *hasher, isotile_error *err);

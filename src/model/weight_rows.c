@@ -21,6 +21,7 @@ void row_reader_free(struct row_reader *reader) {
     buf_free(&reader->picked);
     buf_free(&reader->floats);
     buf_free(&reader->converted);
+    buf_free(&reader->merged);
 }
 
 static void *resize(struct buf *buf, size_t n_bytes) {
@@ -41,10 +42,9 @@ static size_t stored_index(const struct weight *weight, size_t index) {
 
 static struct part find_part(const struct weight *weight, size_t member, size_t first,
                              size_t count) {
-    bool has_own = weight->n_origins > 1;
     struct part part = {weight,
-                        weight->origins + (has_own ? member : 0),
-                        has_own ? 0 : member * weight->member_rows,
+                        weight_origin(weight, member),
+                        weight->n_origins > 1 ? 0 : member * weight->member_rows,
                         first,
                         count,
                         SIZE_MAX};

@@ -7,6 +7,7 @@
 /* A zeroed struct is empty. One thread at a time. */
 struct row_reader {
     struct buf raw, stored, picked, floats, converted;
+    struct buf merged; /* for merge.h */
 };
 
 void row_reader_free(struct row_reader *reader);

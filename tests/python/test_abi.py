@@ -19,6 +19,8 @@ STRUCTS = {
     "isotile_speculation": _abi.Speculation,
     "isotile_sampling": _abi.Sampling,
     "isotile_output": _abi.Output,
+    "isotile_tensor": _abi.Tensor,
+    "isotile_update": _abi.Update,
 }
 
 STATUSES = {
@@ -34,6 +36,7 @@ STATUSES = {
     "NUMERIC": _errors.NumericError,
     "TYPE": _errors.ArgumentTypeError,
     "INDEX": _errors.IndexRangeError,
+    "ABORTED": _errors.AbortedError,
 }
 
 

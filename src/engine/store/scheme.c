@@ -45,13 +45,17 @@ static isotile_status add_drafter(struct page_form *form, const struct scheme_pa
         KV_LASTING, err);
 }
 
+void scheme_set_space(struct scheme *scheme, const struct scheme_parts *parts) {
+    scheme->space = hash_space(parts);
+    hex_encode(&scheme->space, DIGEST_BYTES, scheme->space_text);
+}
+
 isotile_status scheme_init(struct scheme *scheme, const struct scheme_parts *parts,
                            isotile_error *err) {
     struct kv_layout layout =
         kv_layout_for(&parts->model->config, parts->budget->kv, parts->device);
-    *scheme = (struct scheme){hash_space(parts), .reach = parts->budget->reach,
-                              .forms[PAGE_LASTING] = {"kv"}};
-    hex_encode(&scheme->space, DIGEST_BYTES, scheme->space_text);
+    *scheme = (struct scheme){.reach = parts->budget->reach, .forms[PAGE_LASTING] = {"kv"}};
+    scheme_set_space(scheme, parts);
     TRY(codec_init(&scheme->forms[PAGE_LASTING].codec, layout, KV_LASTING, err));
     if (layout.shape.n_pages[KV_WINDOW]) {
         scheme->forms[PAGE_WINDOW] = (struct page_form){"window"};

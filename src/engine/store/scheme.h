@@ -1,5 +1,5 @@
-/* scheme: how one engine's pages are named and spelled in a store. It does not change, so any
- * thread may read it. */
+/* scheme: how one engine's pages are named and spelled in a store. Any thread may read it, but
+ * for the space, which changes with the weights and belongs to the engine's thread. */
 #pragma once
 
 #include "engine/budget.h"
@@ -28,6 +28,9 @@ struct scheme_parts {
 isotile_status scheme_init(struct scheme *scheme, const struct scheme_parts *parts,
                            isotile_error *err);
 void scheme_free(struct scheme *scheme);
+
+/* For new weights. */
+void scheme_set_space(struct scheme *scheme, const struct scheme_parts *parts);
 
 /* The key before a tenant's first block. `salt` may be NULL. */
 struct digest scheme_root(const struct scheme *scheme, const char *salt);

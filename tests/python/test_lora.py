@@ -1,0 +1,211 @@
+"""PEFT adapters, against PEFT's own merge, and PyTorch's tensors as new weights."""
+
+import json
+import runpy
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
+
+import isotile
+from isotile import LLM
+from tiny_folder import write_folder
+from tiny_gguf import write_gguf
+from tiny_models import tiny_model
+from tiny_reference import load
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+TOKENS = [1, *b"The harbour lay still."]
+TIED = {"tie_word_embeddings": True}
+GEMMA = {"sliding_window_pattern": 6, "query_pre_attn_scalar": 32}  # as GGUF has them
+PATTERNS = {
+    "rank_pattern": {"q_proj": 2, r"^model\.layers\.1\.mlp\..*": 6, ".*_proj": 9},
+    "alpha_pattern": {"layers.0.self_attn.v_proj": 3, "(up|down)_proj": 20},
+}
+
+# An architecture, its settings, the adapter's, and whether to try a GGUF base too.
+CASES = {
+    "patterns": ("llama", {}, {"use_rslora": True, **PATTERNS}, True),
+    "conv1d": ("gpt2", {}, {"fan_in_fan_out": True, "use_dora": True, "bias": "all"}, True),
+    "dora": ("llama", {}, {"use_dora": True}, True),
+    "biases": ("qwen2", {}, {"target_modules": ["q_proj", "v_proj"], "lora_bias": True}, True),
+    "embeddings": ("llama", {}, {"target_modules": ["embed_tokens", "lm_head"]}, True),
+    "tied deltas": ("llama", TIED, {"target_modules": ["embed_tokens", "lm_head"]}, True),
+    "tied head": ("llama", TIED, {"target_modules": ["lm_head"]}, False),
+    "saved norms": ("gemma3_text", GEMMA, {"modules_to_save": ["input_layernorm"]}, True),
+    "untied": ("llama", TIED, {"modules_to_save": ["embed_tokens", "lm_head"]}, True),
+    "one untied": ("llama", TIED, {"modules_to_save": ["embed_tokens"]}, False),
+    "experts": ("qwen3_moe", {}, {}, True),
+    "turned experts": (
+        "gpt_oss",
+        {},
+        {"target_parameters": ["mlp.experts.gate_up_proj", "mlp.experts.down_proj"]},
+        False,
+    ),
+    "latent": ("deepseek_v3", {}, {"target_modules": r".*self_attn\.\w+_proj\w*"}, False),
+}
+
+
+def adapt(base, folder, seed=0, **settings):
+    torch.manual_seed(seed)
+    config = LoraConfig(**{"r": 4, "lora_alpha": 6, "target_modules": "all-linear", **settings})
+    model = get_peft_model(load(base), config).eval()
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if parameter.requires_grad:
+                parameter += torch.randn_like(parameter) * 0.05
+    model.save_pretrained(folder)
+    return model
+
+
+def logprobs(llm):
+    return llm.score_tokens(TOKENS[:1], TOKENS[1:])[0]
+
+
+def state(llm):
+    return llm.fingerprint, logprobs(llm)
+
+
+def fresh(model, **options):
+    with LLM(model, threads=1, **options) as llm:
+        return state(llm)
+
+
+@torch.no_grad()
+def reference_logprobs(model):
+    logits = model(torch.tensor([TOKENS])).logits[0, :-1]
+    return logits.log_softmax(-1)[range(len(logits)), TOKENS[1:]].numpy()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(n_threads)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_merging_equals_peft_s(case, tmp_path):
+    kind, config, settings, has_gguf = CASES[case]
+    base = write_folder(tiny_model(kind, **config), tmp_path / "base")
+    expected = reference_logprobs(adapt(base, tmp_path / "lora", **settings).merge_and_unload())
+    assert np.abs(fresh(base, weights="f32")[1] - expected).max() > 0.05
+    if has_gguf:
+        write_gguf(tiny_model(kind, **config), tmp_path / "base.gguf")
+    for model in [base, tmp_path / "base.gguf"][: 1 + has_gguf]:
+        merged = fresh(model, weights="f32", lora=tmp_path / "lora")
+        np.testing.assert_allclose(merged[1], expected, atol=3e-4)
+        with LLM(model, threads=2, weights="f32") as llm:
+            if "untied" in case:
+                with pytest.raises(isotile.UnsupportedError, match="parts the head"):
+                    llm.update_weights(tmp_path / "lora")
+            else:
+                llm.update_weights(tmp_path / "lora")
+                assert state(llm) == merged
+
+
+def test_a_delta_that_peft_ties_counts_once(tmp_path):
+    base = write_folder(tiny_model(**TIED), tmp_path / "base")
+    settings = {"target_modules": ["embed_tokens"], "ensure_weight_tying": True}
+    expected = reference_logprobs(adapt(base, tmp_path / "lora", **settings))
+    actual = fresh(base, weights="f32", lora=tmp_path / "lora")[1]
+    np.testing.assert_allclose(actual, expected, atol=3e-4)
+
+
+@pytest.fixture(scope="module")
+def adapter(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapter")
+    adapt(model, folder)
+    return folder
+
+
+def test_an_adapter_takes_the_place_of_the_last(model, adapter, tmp_path):
+    other = adapt(model, tmp_path, seed=1, target_modules=["k_proj"], modules_to_save=["lm_head"])
+    options = {"weights": "q8_0"}
+    states = [fresh(model, lora=lora, **options) for lora in (None, adapter, tmp_path)]
+    assert len({fingerprint for fingerprint, _ in states}) == 3
+    trainable = {name: x for name, x in other.named_parameters() if x.requires_grad}
+    config = other.peft_config["default"]
+    with LLM(model, threads=1, lora=adapter, **options) as llm:
+        for arguments, expected in [
+            ({"lora": tmp_path}, 2),
+            ({"lora": "none"}, 0),
+            ({"weights": get_peft_model_state_dict(other), "lora_config": config}, 2),
+            ({"weights": tiny_model().tensors, "lora": adapter}, 1),
+            ({"weights": model}, 0),
+            ({"weights": trainable, "lora_config": config}, 2),
+        ]:
+            llm.update_weights(**arguments)
+            assert state(llm) == states[expected]
+        llm.update_weights(tiny_model().tensors)
+        with pytest.raises(isotile.InvalidArgumentError, match="give the base weights too"):
+            llm.update_weights(adapter)
+
+
+def test_a_quantised_base_keeps_the_delta(adapter, tmp_path):
+    write_gguf(tiny_model(), base := tmp_path / "base.gguf", "Q4_0")
+    merged = fresh(base, lora=adapter)
+    exact = np.array(fresh(base, lora=adapter, weights="f32")[1])
+    rounded = fresh(base, lora=adapter, weights="q4_0")[1]
+    assert np.abs(merged[1] - exact).mean() < np.abs(rounded - exact).mean() / 4
+    with LLM(base, threads=1) as llm, pytest.raises(isotile.UnsupportedError, match="as q4_0"):
+        llm.update_weights(adapter)
+    with LLM(base, threads=1, lora=adapter) as llm:
+        llm.update_weights(adapter)
+        assert state(llm) == merged
+
+
+def test_what_cannot_be_merged_is_refused_by_name(llm, model, adapter, tmp_path):
+    before = state(llm)
+    config = json.loads((adapter / "adapter_config.json").read_text())
+    broken = shutil.copytree(adapter, tmp_path / "broken")
+    for change, message in [
+        ({"peft_type": "IA3"}, "IA3"),
+        ({"alora_invocation_tokens": [5]}, "alora_invocation_tokens"),
+        ({"layer_replication": [[0, 1]]}, "layer_replication"),
+        ({"init_lora_weights": "pissa_niter_4"}, "pissa"),
+        ({"use_dora": True}, "lora_magnitude_vector"),
+        ({"r": 8}, "gives it the rank 8"),
+        ({"lora_alpha": "much"}, "lora_alpha"),
+        ({"rank_pattern": {"(": 2}}, "no regular expression"),
+    ]:
+        (broken / "adapter_config.json").write_text(json.dumps(config | change))
+        with pytest.raises(isotile.IsotileError, match=message):
+            llm.update_weights(broken)
+    assert state(llm) == before
+    narrow = write_folder(tiny_model(intermediate_size=64), tmp_path / "narrow")
+    for base, lora, message in [
+        (narrow, adapter, r"mlp.gate_proj.weight has the shape \[96, 64\]"),
+        (model, model, "has no adapter_config.json"),
+        (adapter, None, "is an adapter"),
+    ]:
+        with pytest.raises(isotile.IsotileError, match=message):
+            LLM(base, lora=lora)
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "smollm3", "qwen3_moe", "deepseek_v4"])
+def test_a_pytorch_model_s_tensors_equal_its_saved_folder(kind, tmp_path):
+    base = write_folder(tiny_model(kind), tmp_path / "base")
+    model = load(base)
+    for parameter in model.parameters():
+        parameter.data = (parameter.data * 1.25).bfloat16()
+    model.save_pretrained(tmp_path / "saved")
+    for parameter in model.parameters():
+        parameter.data = parameter.data.transpose(0, -1).contiguous().transpose(0, -1)
+    for file in base.glob("tokenizer*"):
+        shutil.copy(file, tmp_path / "saved")
+    expected = fresh(tmp_path / "saved", weights="f32")[1]
+    for tensors in model.state_dict(), model.named_parameters(), tmp_path / "saved":
+        with LLM(base, threads=1, weights="f32") as llm:
+            llm.update_weights(tensors)
+            assert logprobs(llm) == expected
+
+
+def test_the_example_raises_its_reward(model, pytestconfig):
+    example = runpy.run_path(pytestconfig.rootpath / "examples/policy_gradient.py")
+    rewards = example["main"]([str(model), "--steps=6", "--learning-rate=0.01", "--threads=1"])
+    assert rewards[-1] > 2 * rewards[0]
