@@ -14,6 +14,7 @@ import mpi_jobs
 from cuda_harness import GPU, use_harness
 from tiny_drafter import VARIANTS, write_drafter
 from tiny_folder import write_folder
+from tiny_gemma4 import tiny_gemma4
 from tiny_models import odd_model, tiny_model
 
 SAMPLE = Path(__file__).parent / "kv-format-1"
@@ -53,6 +54,8 @@ def run(build, isotile, monkeypatch):
         (odd_model("deepseek_v4", compress_rate_hca=48, compress_rate_csa=3), ["--kv-type=q8"]),
         (tiny_model("gemma3_text", sliding_window=40), ["--device=ascend"]),
         (tiny_model("gpt_oss"), ["--device=ascend"]),
+        (tiny_gemma4("odd"), ["--kv-type=q8"]),
+        (tiny_gemma4("E4B"), ["--device=ascend"]),
     ],
     ids=lambda value: value.config["model_type"] if hasattr(value, "config") else "".join(value),
 )

@@ -7,6 +7,7 @@ import pytest
 import hashed
 from isotile import LLM, SamplingParams
 from tiny_folder import write_folder
+from tiny_gemma4 import tiny_gemma4
 from tiny_models import tiny_model
 
 PAGE = 32
@@ -46,6 +47,7 @@ def reply(llm, prompt):
         (gemma("WWFWWF", 8), 28, "ascend"),
         (gemma("FWW", 33), 64, "cpu"),
         (gemma("WF", 1), 0, "cpu"),
+        (tiny_gemma4("E2B"), 60, "cpu"),
         (tiny_model("mistral", sliding_window=50), 98, "cpu"),
         (tiny_model("gpt_oss", sliding_window=20, num_hidden_layers=4), 38, "cpu"),
         (tiny_model("deepseek_v4", sliding_window=16), 60, "cpu"),

@@ -9,6 +9,7 @@ import json
 import numpy as np
 import pytest
 
+from tiny_gemma4 import tiny_gemma4
 from tiny_gguf import WEIGHT_TYPES, convert
 from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, tiny_model
 
@@ -50,6 +51,23 @@ def check(assert_close, info, score):
 def test_each_architecture_agrees_with_the_cpu(check, write, model_type):
     window = {"sliding_window": 21} if model_type in ["mistral", "ministral"] else {}
     check(write(tiny_model(model_type, **window)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings", "fallbacks"),
+    [
+        ("E2B", {}, "norm scale"),
+        (
+            "26B",
+            {"top_k_experts": 12, "global_head_dim": 24},
+            "norm kv_append attention scale route",
+        ),
+    ],
+    ids=["E2B", "26B"],
+)
+def test_gemma4_agrees_with_the_cpu(check, write, shape, settings, fallbacks):
+    """If the device cannot attend to one kind of layer, the whole cache is the host's."""
+    check(write(tiny_gemma4(shape, **settings)), fallbacks=fallbacks.split())
 
 
 @pytest.mark.parametrize("kind", WEIGHT_TYPES)

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from cuda_harness import GPU, require_cuda, use_harness
+from tiny_gemma4 import tiny_gemma4
 from tiny_gguf import WEIGHT_TYPES, convert
 from tiny_models import CLASSES, K_QUANT_SIZES, SPARSE_CLASSES, odd_model, tiny_model
 from tiny_quantised import block_fp8, mxfp4
@@ -45,6 +46,11 @@ def test_each_dense_architecture_has_the_cpus_logits(check_bits, text, write, mo
 )
 def test_each_sparse_architecture_has_the_cpus_logits(check_bits, write, model_type, flags):
     check_bits(write(odd_model(model_type)), *flags)
+
+
+def test_gemma4_has_the_cpus_logits(check_bits, text, write):
+    path = write(tiny_gemma4("odd", head_dim=256, global_head_dim=512))
+    check_bits(path, "--weights=q8_0", "--prefill-chunk=20", text=text[:33])
 
 
 @pytest.mark.parametrize("kind", [kind for kind in WEIGHT_TYPES if kind != "BF16"])

@@ -15,6 +15,7 @@ import pytest
 
 import hashed
 from tiny_folder import write_folder
+from tiny_gemma4 import SHAPES, convert_gemma4, tiny_gemma4
 from tiny_gguf import ARCHITECTURES, WEIGHT_TYPES, convert
 from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, SPARSE_CLASSES, odd_model, tiny_model
 from tiny_quantised import block_fp8, mxfp4
@@ -41,6 +42,7 @@ CASES = [f"gguf/{name}/{kind}" for name in ARCHITECTURES for kind in WEIGHT_TYPE
 CASES += [f"sparse/{name}/{kind}" for name in SPARSE_CLASSES for kind in ["f32", "q4_0", "fp8"]]
 CASES += [f"q8-cache/{name}/bf16" for name in SPARSE_CLASSES]
 CASES += ["published/deepseek_v3/fp8", "published/deepseek_v4/fp4", "published/gpt_oss/mxfp4"]
+CASES += [f"gemma4/{shape}/Q8_0" for shape in SHAPES] + ["gemma4/odd/F32", "gemma4/odd/BF16"]
 
 QUANTISERS = {
     "fp8": block_fp8,
@@ -55,6 +57,10 @@ def write_case(case, folder):
     if layout in ("sparse", "q8-cache"):
         flags = ["--weights", kind, *["--kv-type=q8"] * (layout == "q8-cache")]
         return [write_folder(odd_model(name), folder / "model"), *flags]
+    if layout == "gemma4":
+        return [
+            convert_gemma4(tiny_gemma4(name)).encode(kind, random=True).write(folder / "m.gguf")
+        ]
     if layout == "published":
         model = tiny_model(
             name, rope_scaling={"rope_type": "yarn", "mscale": 1, "mscale_all_dim": 1, **SCALING}

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import mpi_jobs
 from serving import TEXT, Server
 from tiny_folder import write_folder
+from tiny_gemma4 import tiny_gemma4
 from tiny_models import tiny_model
 
 MOVING = ["--rebalance-steps=3", "--redundant-experts=3"]
@@ -39,6 +40,12 @@ def test_any_number_of_ranks_gives_the_replies_of_one(answers, folder, model_typ
     expected = answers(folder(model_type), 1, *flags)
     for n_ranks in counts:
         assert answers(folder(model_type), n_ranks, *flags) == expected, n_ranks
+
+
+def test_experts_may_lie_in_layers_that_only_some_rows_reach(answers, tmp_path):
+    folder = write_folder(tiny_gemma4("odd"), tmp_path / "model")
+    flags = ["--prefill-chunk=40", "--draft-tokens=3", "-t1", *MOVING]
+    assert answers(folder, 2, *flags) == answers(folder, 1, *flags)
 
 
 def test_a_hashed_layer_may_name_one_expert_again_and_again(answers, tmp_path):

@@ -9,12 +9,13 @@ import sentencepiece
 from tokenizer_kit import (
     ADD_SPECIAL,
     BYTE_LEVEL_FAMILIES,
+    by_character,
     byte_level,
     byte_level_gguf,
     random_texts,
     write_gguf,
 )
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 
 TEXTS = random_texts(300)
 
@@ -146,6 +147,13 @@ def test_sentencepiece_gguf_matches(ours, tmp_path, prefix):
     )
     assert ours(path).encode(TEXTS, ADD_SPECIAL) == reference.encode(TEXTS, add_bos=True)
     assert ours(path).decode(reference.encode(TEXTS)) == [t.replace("▁", " ") for t in TEXTS]
+
+
+def test_gemma4_gguf_matches_and_always_begins_with_bos(ours, tmp_path):
+    tokenizer = by_character(normalizer=normalizers.Replace(" ", "▁"), strips=False)
+    fields = {"bos_token_id": tokenizer.token_to_id("<s>"), "add_bos_token": False}
+    path = byte_level_gguf(tmp_path / "a.gguf", tokenizer, "gemma4", token_scores=[0.0], **fields)
+    ours(path).check(tokenizer, TEXTS)
 
 
 def test_legacy_decides_on_the_space_after_a_control_token(ours, tmp_path):

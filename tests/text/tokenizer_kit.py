@@ -169,7 +169,7 @@ def write_gguf(path, model, tokens, architecture="llama", **fields):
     return path
 
 
-def byte_level_gguf(path, tokenizer, **fields):
+def byte_level_gguf(path, tokenizer, model="gpt2", **fields):
     added = tokenizer.get_added_tokens_decoder()
     ids = range(tokenizer.get_vocab_size())
     kind = gguf.TokenType
@@ -179,7 +179,7 @@ def byte_level_gguf(path, tokenizer, **fields):
     ]
     merges = [" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"]]
     fields = {"token_types": types, "token_merges": merges, **fields}
-    return write_gguf(path, "gpt2", [tokenizer.id_to_token(i) for i in ids], **fields)
+    return write_gguf(path, model, [tokenizer.id_to_token(i) for i in ids], **fields)
 
 
 class Ours:

@@ -39,7 +39,8 @@ struct reader {
     const char *path;
     const char *architecture;
     const struct gguf_value *tokens, *types, *scores, *merges;
-    const struct family *family; /* NULL for SentencePiece */
+    const struct family *family; /* NULL unless it is byte-level */
+    bool is_gemma4;              /* SentencePiece's pieces, with a list of merges */
     int32_t bos, eos, eot, eom, unknown;
     bool add_bos, add_eos, add_space_prefix;
     isotile_error *err;
@@ -52,12 +53,13 @@ static isotile_status find_family(struct reader *reader) {
     if (!model)
         return error_set(reader->err, ISOTILE_ERR_FORMAT,
                          "%s has no tokenizer (" KEY("model") " is missing)", reader->path);
-    if (!strcmp(model, "llama"))
+    reader->is_gemma4 = !strcmp(model, "gemma4");
+    if (reader->is_gemma4 || !strcmp(model, "llama"))
         return ISOTILE_OK;
     if (strcmp(model, "gpt2") != 0)
         return error_set(reader->err, ISOTILE_ERR_UNSUPPORTED,
                          "%s: the tokenizer model \"%.60s\" is not supported; only \"gpt2\" "
-                         "(byte-level BPE) and \"llama\" (SentencePiece BPE) are",
+                         "(byte-level BPE), \"llama\" (SentencePiece BPE) and \"gemma4\" are",
                          reader->path, model);
     for (size_t i = 0; i < COUNT_OF(implied_families) && !name[0]; i++)
         if (!strcmp(reader->architecture, implied_families[i].architecture))
@@ -105,26 +107,28 @@ static isotile_status read_metadata(struct reader *reader) {
     TRY(get_per_token(reader, KEY("token_type"), GGUF_INTEGER, &reader->types));
 
     reader->unknown = reader->bos = reader->eos = reader->eot = reader->eom = NO_TOKEN;
-    if (reader->family) {
+    if (reader->family || reader->is_gemma4) {
         TRY(gguf_get_array(gguf, KEY("merges"), GGUF_STRING, &reader->merges, err));
         if (!reader->merges)
             return error_set(err, ISOTILE_ERR_FORMAT,
                              "%s: the BPE model has no merges (" KEY("merges") " is missing)",
                              reader->path);
-        reader->add_bos = family_adds_bos(reader->family);
+        reader->add_bos = reader->family && family_adds_bos(reader->family);
     } else {
         TRY(get_per_token(reader, KEY("scores"), GGUF_FLOAT, &reader->scores));
         reader->unknown = 0;
         reader->bos = 1;
         reader->eos = 2;
         reader->add_bos = reader->add_space_prefix = true;
-        TRY(get_id(reader, KEY("unknown_token_id"), &reader->unknown));
     }
+    if (!reader->family)
+        TRY(get_id(reader, KEY("unknown_token_id"), &reader->unknown));
     TRY(get_id(reader, KEY("bos_token_id"), &reader->bos));
     TRY(get_id(reader, KEY("eos_token_id"), &reader->eos));
     TRY(get_id(reader, KEY("eot_token_id"), &reader->eot));
     TRY(get_id(reader, KEY("eom_token_id"), &reader->eom));
     TRY(gguf_get_bool(gguf, KEY("add_bos_token"), &reader->add_bos, err));
+    reader->add_bos |= reader->is_gemma4; /* its models need it, whatever early files say */
     TRY(gguf_get_bool(gguf, KEY("add_eos_token"), &reader->add_eos, err));
     return gguf_get_bool(gguf, KEY("add_space_prefix"), &reader->add_space_prefix, err);
 }
@@ -180,9 +184,8 @@ static isotile_status add_pieces(const struct reader *reader, struct builder *bu
     return ISOTILE_OK;
 }
 
-static isotile_status set_up_byte_level(const struct reader *reader, struct builder *builder) {
+static isotile_status add_merges(const struct reader *reader, struct builder *builder) {
     struct bpe *bpe = &builder->tokenizer->bpe;
-    TRY(family_apply(reader->family, reader->add_space_prefix, builder));
     isotile_status status = bpe_reserve_merges(bpe, reader->merges->n_items, reader->err);
     struct buf line = {0};
     for (size_t i = 0; i < reader->merges->n_items && status == ISOTILE_OK; i++) {
@@ -199,7 +202,7 @@ static isotile_status set_up_sentencepiece(const struct reader *reader, struct b
     struct bpe *bpe = &builder->tokenizer->bpe;
     bpe->unknown = reader->unknown;
     bpe->byte_fallback = bpe->fuse_unknown = true;
-    for (int32_t id = 0; (size_t)id < bpe->pieces.n_ids; id++) {
+    for (int32_t id = 0; !reader->merges && (size_t)id < bpe->pieces.n_ids; id++) {
         float score = reader->scores ? (float)gguf_item_float(reader->scores, (size_t)id) : 0;
         if (vocab_kind(&bpe->pieces, id) == TOKEN_NORMAL)
             TRY(bpe_set_score(bpe, id, score, reader->err));
@@ -229,7 +232,10 @@ static isotile_status add_end_tokens(const struct reader *reader, struct builder
 static isotile_status build(const struct reader *reader, struct builder *builder) {
     struct tokenizer *tokenizer = builder->tokenizer;
     TRY(add_pieces(reader, builder));
-    TRY((reader->family ? set_up_byte_level : set_up_sentencepiece)(reader, builder));
+    TRY(reader->family ? family_apply(reader->family, reader->add_space_prefix, builder)
+                       : set_up_sentencepiece(reader, builder));
+    if (reader->merges)
+        TRY(add_merges(reader, builder));
     tokenizer->bos = reader->bos;
     TRY(builder_push(builder, &tokenizer->prefix, reader->add_bos ? reader->bos : NO_TOKEN));
     TRY(builder_push(builder, &tokenizer->suffix, reader->add_eos ? reader->eos : NO_TOKEN));

@@ -173,6 +173,11 @@ static void move_rows(struct rig *rig, size_t index) {
     join.out[0] = rig_floats(rig, n_rows, n_parts * (width + 7));
     rig_run(rig, &join);
 
+    struct op slice = {
+        OP_SLICE, {.head_size = (uint32_t)width, .part = (uint32_t)n_parts - 1}, {gather.out[0]}};
+    slice.out[0] = rig_floats(rig, n_rows, width);
+    rig_run(rig, &slice);
+
     struct sample_result *picks = rig_memory(rig, 2 * sizeof *picks, false);
     picks[0].token = 77;
     picks[1].token = SAMPLE_FAILED;
