@@ -101,7 +101,8 @@ const struct tensor_names gpt2_names = {
 };
 
 /* A model that also sees images has its text part one level down. */
-static const struct renaming text_part[] = {{".language_model.", "."}, {0}};
+static const struct renaming text_part[] = {
+    {".model.language_model.", ".model."}, {".language_model.", "."}, {0}};
 
 const struct tensor_names gemma3_names = {
     .root = "model.",

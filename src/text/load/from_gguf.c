@@ -140,7 +140,6 @@ static bool is_end_spelling(const char *text) {
     return false;
 }
 
-/* Converters often leave a control token as another type, which would let a message forge it. */
 /* Gemma 4's files have these as plain pieces, for the sake of llama.cpp's parser. */
 static bool is_markup(const char *text) {
     static const char *const markers[] = {"<|channel>",   "<channel|>",       "<|tool_call>",
@@ -151,6 +150,7 @@ static bool is_markup(const char *text) {
     return false;
 }
 
+/* Converters often leave a control token as another type, which would let a message forge it. */
 static int64_t type_of(const struct reader *reader, int32_t id, const char *text) {
     int64_t type = reader->types ? gguf_item_integer(reader->types, (size_t)id) : PIECE_NORMAL;
     bool is_named =
