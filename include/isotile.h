@@ -166,7 +166,8 @@ typedef struct isotile_grammar_options {
     const char *const *choices;
     size_t n_choices;
 
-    /* The reply may call these in place of an answer, or after one of free text. */
+    /* The reply may call these in place of an answer, or after one of free text. An empty
+     * array keeps a model that has been shown tools from writing the control tokens of a call. */
     const char *tools;             /* JSON text: an array of OpenAI's function tools */
     const char *const *tool_names; /* only these may be called; default: all */
     size_t n_tool_names;
