@@ -52,7 +52,19 @@ def test_every_kind_of_file_gives_the_same_bits(score, write, shape):
         assert np.array_equal(score(path, text=SHORT), expected), path
 
 
-def test_the_wrapper_gives_its_end_tokens_and_the_defaults_of_transformers(info, write):
+def test_experts_may_be_stored_one_by_one(score, write):
+    model = tiny_gemma4("26B")
+    expected = score(write(model), text=SHORT)
+    for name in [name for name in model.tensors if ".experts." in name]:
+        stem, kind = name.rsplit(".", 1)
+        parts = kind.split("_")[:-1]
+        for e, matrix in enumerate(model.tensors.pop(name)):
+            for part, rows in zip(parts, np.split(matrix, len(parts)), strict=True):
+                model.tensors[f"{stem}.{e}.{part}_proj.weight"] = rows
+    assert np.array_equal(score(write(model), text=SHORT), expected)
+
+
+def test_absent_settings_have_the_defaults_of_transformers(info, write):
     model = as_published(tiny_gemma4("31B", **layer_types("WWWWWFWF"), global_head_dim=512))
     for key in ["layer_types", "global_head_dim", "sliding_window", "max_position_embeddings"]:
         del model.config["text_config"][key]
