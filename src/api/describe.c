@@ -111,6 +111,8 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                  {"working_bytes", budget->working_bytes},
                  {"kv_bytes", budget_kv_bytes(budget)},
                  {"available_bytes", parts->device->calls->available_memory(parts->device)},
+                 {"recurrent_layers", state_recurrent_layers(config), true},
+                 {"state_bytes", budget->slot_bytes, true},
                  {"memory_bytes", budget_total_bytes(budget)}};
     /* A path need not be valid UTF-8, and is then null. */
     json_t *json = json_pack("{s:s, s:o?, s:o, s:b, s:o}", "architecture", config->arch->name,

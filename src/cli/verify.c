@@ -16,6 +16,7 @@ enum {
     PAGE_TOKENS = 32,
     ECHO = N_VERIFY_JOBS, /* its digest comes after the others */
     N_DIGESTS,
+    TIGHT_SLOTS = 8,
     TIGHT_PAGES = 9 /* a job's five choices fit as they start, and do not as they grow */
 };
 
@@ -143,10 +144,11 @@ static struct options axis_options(const struct verdict *verdict, const struct a
     engine->max_streams = 0;
     if (axis->is_tight) {
         uint64_t n_tokens = TIGHT_PAGES * PAGE_TOKENS;
+        uint64_t state_bytes = model_fact(verdict, "state_bytes");
         engine->kv_bytes =
-            model_fact(verdict, "kv_bytes_per_token") * n_tokens +
+            TIGHT_SLOTS * state_bytes + model_fact(verdict, "kv_bytes_per_token") * n_tokens +
             model_fact(verdict, "window_bytes_per_token") * (n_tokens + engine->prefill_chunk);
-        engine->context = 0;
+        engine->context = state_bytes ? min_size(n_tokens, model_fact(verdict, "context")) : 0;
     }
     return options;
 }

@@ -16,6 +16,8 @@ enum {
     MAX_PAGES = 1 << 24,
     SHORTEST_USEFUL_CONTEXT = 512, /* memory shortens the default context no further than this */
     USUAL_SKEW = 4,                /* of a rank's experts' rows over the mean */
+    FEW_SLOTS = 8,                 /* of recurrent state, which come before any further pages */
+    SNAPSHOT_WORTH = 16, /* a slot may cost so many times the pages that it makes usable */
     SPARE_BYTES = 48 << 20,
     LEAST_KEPT_BYTES = 512 << 20
 };
@@ -50,8 +52,11 @@ static size_t estimate_working_bytes(const struct model_config *config, const st
                                .pair_width = max_size(config->width, experts->width)};
     size_t row_floats = (3 + 4 * config->streams.count + 3 * experts->n_chosen) * config->width +
                         4 * n_queries + 2 * n_hidden;
+    size_t n_delta_rows = 3 * most.n_rows + budget->max_streams * budget->kv.n_tentative;
     size_t n_vocab_rows = most.n_logit_rows + 6 * device->n_threads;
-    return SPARE_BYTES + sizeof(float) * (most.n_rows * row_floats + n_vocab_rows * most.n_vocab) +
+    return SPARE_BYTES +
+           sizeof(float) * (most.n_rows * row_floats + n_vocab_rows * most.n_vocab +
+                            n_delta_rows * delta_entry_size(&config->delta)) +
            (device->host ? device->calls->own_bytes(device, &most) : 0);
 }
 
@@ -104,20 +109,33 @@ static size_t window_pages(const struct budget *budget, size_t n_sequences, size
 
 size_t budget_kv_need(const struct budget *budget, size_t n_sequences, size_t n_tokens) {
     size_t n_pages = div_up(n_tokens, KV_PAGE_TOKENS);
-    return n_sequences * n_pages * budget->page_bytes[KV_LASTING] +
+    return n_sequences * (n_pages * budget->page_bytes[KV_LASTING] + budget->slot_bytes) +
            window_pages(budget, n_sequences, n_pages) * budget->page_bytes[KV_WINDOW];
 }
 
 bool budget_holds(const struct budget *budget, size_t n_sequences, size_t n_tokens) {
     size_t n_pages = div_up(n_tokens, KV_PAGE_TOKENS);
     return n_sequences * n_pages <= budget->kv.n_pages[KV_LASTING] &&
+           (!budget->slot_bytes || n_sequences <= budget->kv.n_slots) &&
            window_pages(budget, n_sequences, n_pages) - step_window_pages(budget, n_pages) <=
                budget->kv.n_pages[KV_WINDOW] - budget_step_window_pages(budget);
 }
 
 size_t budget_kv_bytes(const struct budget *budget) {
     return budget->kv.n_pages[KV_LASTING] * budget->page_bytes[KV_LASTING] +
-           budget->kv.n_pages[KV_WINDOW] * budget->page_bytes[KV_WINDOW];
+           budget->kv.n_pages[KV_WINDOW] * budget->page_bytes[KV_WINDOW] +
+           budget->kv.n_slots * budget->slot_bytes;
+}
+
+size_t budget_kept_slots(const struct budget *budget) {
+    return max_size(FEW_SLOTS, budget->kept_bytes / budget->slot_bytes);
+}
+
+size_t budget_first_doubling(const struct budget *budget) {
+    size_t n_pages = 1;
+    while (n_pages * budget->page_bytes[KV_LASTING] * SNAPSHOT_WORTH < budget->slot_bytes)
+        n_pages *= 2;
+    return n_pages * KV_PAGE_TOKENS;
 }
 
 /* Shortens the context, but not below `n_least` tokens, until one sequence fits. */
@@ -133,16 +151,21 @@ static void fit_context(struct budget *budget, size_t n_least, size_t n_bytes) {
     budget->context = min_size(budget->context, low * KV_PAGE_TOKENS);
 }
 
-/* Lowers the pages to fit bytes that hold one sequence. Of the rest, each region may have half, and
- * what the other leaves. */
+/* Lowers the pages to fit bytes that hold one sequence. Of the rest, windows or slots may have
+ * half, and what the ordinary pages leave. */
 static void fit_pages(struct budget *budget, size_t n_bytes) {
     size_t *n_pages = budget->kv.n_pages, *page_bytes = budget->page_bytes;
-    if (page_bytes[KV_WINDOW]) {
-        size_t rest = n_bytes - budget_kv_need(budget, 1, budget->context);
-        size_t wanted = (n_pages[KV_LASTING] - context_pages(budget)) * page_bytes[KV_LASTING];
-        n_pages[KV_WINDOW] = min_size(
-            n_pages[KV_WINDOW], window_pages(budget, 1, context_pages(budget)) +
-                                    (rest - min_size(rest / 2, wanted)) / page_bytes[KV_WINDOW]);
+    size_t rest = n_bytes - budget_kv_need(budget, 1, budget->context);
+    size_t wanted = (n_pages[KV_LASTING] - context_pages(budget)) * page_bytes[KV_LASTING];
+    size_t share = rest - min_size(rest / 2, wanted);
+    if (budget->slot_bytes) {
+        share = max_size(share, min_size(rest, (FEW_SLOTS - 1) * budget->slot_bytes));
+        budget->kv.n_slots = min_size(budget->kv.n_slots, 1 + share / budget->slot_bytes);
+        n_bytes -= budget->kv.n_slots * budget->slot_bytes;
+    } else if (page_bytes[KV_WINDOW]) {
+        n_pages[KV_WINDOW] =
+            min_size(n_pages[KV_WINDOW], window_pages(budget, 1, context_pages(budget)) +
+                                             share / page_bytes[KV_WINDOW]);
         n_bytes -= n_pages[KV_WINDOW] * page_bytes[KV_WINDOW];
     }
     n_pages[KV_LASTING] = min_size(n_pages[KV_LASTING], n_bytes / page_bytes[KV_LASTING]);
@@ -157,7 +180,9 @@ static isotile_status apply_kv_bytes(struct budget *budget, const isotile_engine
                          "--kv-memory is %s, but %zu tokens need %s; raise it%s",
                          human_size(options->kv_bytes).text, n_least, human_size(n_needed).text,
                          n_least > KV_PAGE_TOKENS ? " or lower --context" : "");
-    fit_context(budget, n_least, options->kv_bytes);
+    bool has_slots = budget->slot_bytes > 0; /* then the context leaves them a half */
+    fit_context(budget, n_least, options->kv_bytes / (1 + has_slots));
+    budget->kv.n_slots = has_slots ? MAX_PAGES : 0;
     if (budget->page_bytes[KV_LASTING] > CACHE_LINE) /* else its pages hold nothing */
         budget->kv.n_pages[KV_LASTING] = MAX_PAGES;
     budget->kv.n_pages[KV_WINDOW] = budget->page_bytes[KV_WINDOW] ? MAX_PAGES : 0;
@@ -187,6 +212,9 @@ static isotile_status plan_kv(const struct model_config *config, const struct mo
      */
     budget->kept_bytes =
         options->kv_bytes ? options->kv_bytes : max_size(LEAST_KEPT_BYTES, budget->weight_bytes);
+    budget->kv.n_tentative = 1 + budget->n_drafts;
+    if ((budget->slot_bytes = slot_all_bytes(config, &budget->kv)))
+        budget->kv.n_slots = 2 * budget->max_streams + budget_kept_slots(budget);
     return options->kv_bytes ? apply_kv_bytes(budget, options, err) : ISOTILE_OK;
 }
 

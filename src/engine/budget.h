@@ -1,7 +1,7 @@
 /* budget: turns the engine's options into sizes that fit the model and the memory at hand. */
 #pragma once
 
-#include "engine/kv_layout.h"
+#include "engine/slot_layout.h"
 
 struct collectives;
 struct drafter;
@@ -18,6 +18,7 @@ struct budget {
     size_t working_bytes; /* activations, logits and the like: an estimate on the high side */
     size_t n_neighbours;  /* other ranks that use the host's memory */
     size_t page_bytes[N_KV_REGIONS];
+    size_t slot_bytes; /* 0 if no layer is recurrent */
     size_t kept_bytes; /* what the prefix cache may add to the memory that sequences need */
 };
 
@@ -35,6 +36,12 @@ static inline size_t budget_kept_pages(const struct budget *budget) {
     return min_size(budget->kv.n_pages[KV_LASTING],
                     budget->kept_bytes / budget->page_bytes[KV_LASTING]);
 }
+
+/* The same for snapshots of recurrent state. */
+size_t budget_kept_slots(const struct budget *budget);
+
+/* The first position in a prompt at which a snapshot is worth taking on the off chance. */
+size_t budget_first_doubling(const struct budget *budget);
 
 /* Whether it holds so many sequences. */
 bool budget_holds(const struct budget *budget, size_t n_sequences, size_t n_tokens);

@@ -25,7 +25,7 @@ static void note_state(struct driver *driver) {
         stats->n_steps += scheduler->n_steps;
         stats->n_preemptions += scheduler->n_preemptions;
         stats->n_late_masks += scheduler->n_taken_back;
-        stats->n_replayed_tokens += scheduler->windows.n_replayed;
+        stats->n_replayed_tokens += scheduler->windows.n_replayed + scheduler->states.n_replayed;
         stats->n_prefill_rows += driver->pipelines[i].n_prefill_rows;
         stats->prefill_microseconds += (uint64_t)(driver->pipelines[i].prefill_seconds * 1e6);
         keeper_add_stats(scheduler->keeper, stats);

@@ -73,7 +73,8 @@ static struct layer_cache take_layer(struct cursor *cursor, size_t layer) {
     const struct kv_shape *shape = &cursor->layout->shape;
     struct layer_cache cache = {.is_windowed =
                                     state_is_windowed(config, layer, shape->window_context)};
-    if (config->arch->attention == ATTENTION_HEADS && !config->layers[layer].kv_distance)
+    if (config->arch->attention == ATTENTION_HEADS && !config->layers[layer].kv_distance &&
+        !config->layers[layer].is_recurrent)
         take_heads(cursor, &config->layers[layer], &cache);
     for (enum record_role role = 0; role < N_RECORD_ROLES; role++) {
         struct record_spec spec = state_records(config, layer, role);

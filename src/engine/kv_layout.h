@@ -21,6 +21,7 @@ struct kv_shape {
     enum dtype type;       /* F32, F16 or Q8_0 */
     size_t window_context; /* layers with a shorter window are windowed; so with 0, none is */
     size_t n_pages[N_KV_REGIONS];
+    size_t n_slots, n_tentative; /* of recurrent state (slot_layout.h); the rows of a slot's log */
 };
 
 struct kv_layout {

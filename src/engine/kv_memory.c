@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+static size_t slot_memory_bytes(const struct kv_layout *layout) {
+    return layout->shape.n_slots * slot_all_bytes(layout->config, &layout->shape);
+}
+
 isotile_status kv_memory_describe(struct kv_memory *kv, struct kv_layout layout,
                                   isotile_error *err) {
     kv->layout = layout;
@@ -11,6 +15,7 @@ isotile_status kv_memory_describe(struct kv_memory *kv, struct kv_layout layout,
     if (!kv->caches)
         return error_no_memory(err);
     kv_layer_caches(&layout, kv->block ? block_data(kv->block) : kv->on_host, kv->caches);
+    slot_layer_caches(layout.config, &layout.shape, kv->slots, kv->caches);
     return ISOTILE_OK;
 }
 
@@ -18,6 +23,9 @@ isotile_status kv_memory_init(struct kv_memory *kv, struct kv_layout layout,
                               struct allocator *allocator, struct stream *stream,
                               isotile_error *err) {
     size_t n_bytes = kv_layout_bytes(&layout);
+    kv->layout = layout;
+    if (layout.shape.n_slots && !(kv->slots = system_map_pages(slot_memory_bytes(&layout))))
+        return error_no_memory(err);
     if (layout.place != KV_ON_HOST)
         TRY(allocator_acquire(allocator, stream, n_bytes, &kv->block, err));
     else if (!(kv->on_host = system_map_pages(n_bytes)))
@@ -29,6 +37,8 @@ void kv_memory_free(struct kv_memory *kv) {
     block_release(kv->block);
     if (kv->on_host)
         system_unmap_pages(kv->on_host, kv_layout_bytes(&kv->layout));
+    if (kv->slots)
+        system_unmap_pages(kv->slots, slot_memory_bytes(&kv->layout));
     free(kv->caches);
 }
 
@@ -54,16 +64,24 @@ static isotile_status move_by_layers(const struct kv_memory *kv, const struct pa
     return ISOTILE_OK;
 }
 
+static isotile_status move_on_host(const struct page_move *move, void *own, struct stream *stream,
+                                   isotile_error *err) {
+    TRY(stream_synchronize(stream, err));
+    memcpy(move->is_export ? move->bytes : own, move->is_export ? own : move->bytes, move->n_bytes);
+    return ISOTILE_OK;
+}
+
 isotile_status kv_memory_move(const struct kv_memory *kv, const struct page_move *move,
                               struct stream *stream, isotile_error *err) {
+    if (move->kind == PAGE_STATE) {
+        size_t offset = (size_t)move->page * slot_all_bytes(kv->layout.config, &kv->layout.shape);
+        return move_on_host(move, (char *)kv->slots + offset, stream, err);
+    }
     if (kv->layout.place == KV_BY_LAYER)
         return move_by_layers(kv, move, stream, err);
     char *own = (char *)(kv->block ? block_data(kv->block) : kv->on_host) +
                 kv_region_offset(&kv->layout, move->kind == PAGE_WINDOW ? KV_WINDOW : KV_LASTING) +
                 (size_t)move->page * move->n_bytes;
-    if (kv->block)
-        return move_part(move, own, 0, move->n_bytes, stream, err);
-    TRY(stream_synchronize(stream, err));
-    memcpy(move->is_export ? move->bytes : own, move->is_export ? own : move->bytes, move->n_bytes);
-    return ISOTILE_OK;
+    return kv->block ? move_part(move, own, 0, move->n_bytes, stream, err)
+                     : move_on_host(move, own, stream, err);
 }

@@ -1,7 +1,7 @@
 /* kv_memory: the memory of one model's KV cache, and its tensors for each layer. */
 #pragma once
 
-#include "engine/kv_layout.h"
+#include "engine/slot_layout.h"
 #include "engine/step.h"
 
 struct kv_memory {
@@ -9,6 +9,7 @@ struct kv_memory {
     struct layer_cache *caches;
     struct block *block;
     void *on_host;
+    void *slots; /* in the host's memory, whatever the device */
 };
 
 /* Both take a zeroed struct, which must be freed whether or not they succeed. The first gives no

@@ -14,6 +14,10 @@ static isotile_status init_scheduler(struct scheduler *scheduler, const struct b
     scheduler->windows = (struct windows){
         scheduler->windows.pool, scheduler->pool, budget->reach, budget->has_short_replay,
         budget->kv.n_pages[KV_WINDOW] - budget_step_window_pages(budget)};
+    scheduler->states = (struct states){NULL, scheduler->pool, budget_first_doubling(budget)};
+    if (budget->kv.n_slots)
+        TRY(page_pool_create(budget->kv.n_slots, budget_kept_slots(budget), &scheduler->states.pool,
+                             err));
     scheduler->max_streams = budget->max_streams;
     scheduler->prefill_chunk = budget->prefill_chunk;
     scheduler->max_draft_rows = budget->max_draft_rows;
@@ -84,6 +88,7 @@ void pipeline_free(struct pipeline *pipeline) {
     speculator_destroy(pipeline->speculator);
     page_pool_destroy(pipeline->scheduler.pool);
     page_pool_destroy(pipeline->scheduler.windows.pool);
+    page_pool_destroy(pipeline->scheduler.states.pool);
     free(pipeline->scheduler.chosen);
 }
 

@@ -28,11 +28,25 @@ struct runner {
     struct plan *plan;
 };
 
+static bool needs_input(const struct kv_shape *kv, enum step_input input) {
+    bool has_windows = kv->n_pages[KV_WINDOW] > 0;
+    switch (input) {
+    case INPUT_WINDOW_STARTS:
+    case INPUT_FLOORS:
+        return has_windows;
+    case INPUT_STORE_STARTS:
+        return has_windows || kv->n_slots > 0;
+    case INPUT_RUNS:
+        return kv->n_slots > 0;
+    default:
+        return true;
+    }
+}
+
 static void add_inputs(struct runner *runner) {
-    bool has_windows = runner->options.kv.n_pages[KV_WINDOW] > 0;
     for (enum step_input i = 0; i < N_STEP_INPUTS; i++) {
         struct step_array array = step_array(runner->steps, i);
-        if (!has_windows && i >= INPUT_WINDOW_STARTS && i <= INPUT_STORE_STARTS)
+        if (!needs_input(&runner->options.kv, i))
             continue;
         runner->inputs[i] =
             array.item_bytes == sizeof(int32_t)
@@ -51,7 +65,7 @@ static void build_graph(struct runner *runner, const struct model *model,
             graph_binary(graph, OP_FEED, in[INPUT_TOKENS], graph_external(graph, last_results)),
         .places = {in[INPUT_POSITIONS], in[INPUT_PAGE_STARTS], in[INPUT_PAGES], runner->kv.caches,
                    runner->options.context + MAX_LOOKAHEAD, in[INPUT_WINDOW_STARTS],
-                   in[INPUT_FLOORS], in[INPUT_STORE_STARTS]},
+                   in[INPUT_FLOORS], in[INPUT_STORE_STARTS], in[INPUT_RUNS]},
         .experts = runner->options.experts,
         .output_rows = in[INPUT_OUTPUT_ROWS],
         .tap = runner->options.tap};

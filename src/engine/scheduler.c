@@ -17,6 +17,7 @@ void scheduler_size_steps(struct scheduler *scheduler, size_t context, size_t n_
     scheduler->most[STEP_ADJUSTMENTS] =
         most_for_one + (n_picks - 1) * min_size(most_for_one, USUAL_ADJUSTMENTS);
     scheduler->most[STEP_MASK_WORDS] = n_picks * mask_words(n_vocab);
+    scheduler->most[STEP_RUNS] = n_streams;
 }
 
 size_t scheduler_busy_chunk(const struct scheduler *scheduler) {
@@ -42,9 +43,11 @@ void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_
 static void release_pages(struct scheduler *scheduler, struct sequence *sequence) {
     keeper_cancel_load(scheduler->keeper, sequence);
     windows_release(&scheduler->windows, sequence);
+    states_release(&scheduler->states, sequence);
     while (sequence->n_pages > 0)
         page_pool_release(scheduler->pool, sequence->pages[--sequence->n_pages]);
     sequence->n_computed = sequence->n_keyed_pages = sequence->n_draft_computed = 0;
+    sequence->n_stored = 0;
 }
 
 static void stop_running(struct scheduler *scheduler, struct sequence *sequence) {
@@ -88,6 +91,7 @@ void scheduler_publish(struct scheduler *scheduler, struct sequence *sequence) {
         *page_pool_draft_mark(scheduler->pool, page) |= scheduler->drafts_all_pages;
     }
     windows_publish(&scheduler->windows, sequence);
+    states_publish(&scheduler->states, sequence);
 }
 
 static void share_cached_pages(struct scheduler *scheduler, struct sequence *sequence) {
@@ -130,13 +134,15 @@ static bool preempt(struct scheduler *scheduler, const struct sequence *needy) {
 static bool has_room(const struct scheduler *scheduler, const struct sequence *sequence,
                      size_t n_more) {
     return page_pool_available(scheduler->pool) >= n_more &&
-           windows_have_room(&scheduler->windows, sequence, sequence->n_pages + n_more);
+           windows_have_room(&scheduler->windows, sequence, sequence->n_pages + n_more) &&
+           states_have_room(&scheduler->states, sequence);
 }
 
 static void add_pages(struct scheduler *scheduler, struct sequence *sequence, size_t n_more) {
     for (; n_more > 0; n_more--)
         sequence->pages[sequence->n_pages++] = page_pool_take(scheduler->pool);
     windows_claim(&scheduler->windows, sequence);
+    states_claim(&scheduler->states, sequence);
 }
 
 /* Gives the sequence pages for all its tokens, if `n_spare` are left after that. */
@@ -166,20 +172,23 @@ size_t scheduler_reserve(struct scheduler *scheduler, struct sequence *sequence,
 static bool gains_by_waiting(const struct scheduler *scheduler, const struct sequence *sequence) {
     size_t n_chosen = scheduler->n_chosen;
     for (size_t i = 0; i < n_chosen + scheduler->n_loading; i++) {
-        const struct sequence *other =
+        struct sequence *other =
             scheduler->chosen[i < n_chosen ? i : scheduler->max_streams - 1 - (i - n_chosen)];
         size_t page_end = round_up(other->n_computed + 1, KV_PAGE_TOKENS);
         if (page_end <= min_size(min_size(other->n_tokens, other->end), sequence->next_output) &&
             !other->window.is_inexact &&
             memcmp(&other->root_key, &sequence->root_key, sizeof other->root_key) == 0 &&
-            memcmp(other->tokens, sequence->tokens, page_end * sizeof *other->tokens) == 0)
+            memcmp(other->tokens, sequence->tokens, page_end * sizeof *other->tokens) == 0) {
+            states_expect(&scheduler->states, other, sequence);
             return true;
+        }
     }
     return false;
 }
 
 void scheduler_settle(struct scheduler *scheduler, struct sequence *sequence) {
     windows_resume(&scheduler->windows, sequence);
+    states_resume(&scheduler->states, sequence);
     if (!sequence->has_begun)
         sequence->calls->begin(sequence);
     sequence->has_begun = true;
@@ -188,6 +197,7 @@ void scheduler_settle(struct scheduler *scheduler, struct sequence *sequence) {
 /* It leaves a page for each sequence before it, which would otherwise soon preempt it. */
 static bool start(struct scheduler *scheduler, struct sequence *sequence) {
     share_cached_pages(scheduler, sequence);
+    states_find(&scheduler->states, sequence);
     if (!take_pages(scheduler, sequence, false, scheduler->n_chosen + scheduler->n_loading)) {
         release_pages(scheduler, sequence);
         return false;
@@ -204,6 +214,7 @@ static bool start(struct scheduler *scheduler, struct sequence *sequence) {
 void scheduler_choose(struct scheduler *scheduler) {
     for (struct sequence *sequence = scheduler->first; sequence; sequence = sequence->next) {
         windows_trim(&scheduler->windows, sequence);
+        states_trim(&scheduler->states, sequence);
         size_t length = sequence_length(sequence);
         size_t end = scheduler->is_frozen ? 0 : min_size(length, *sequence->hold_at);
         end = sequence->is_parked || (sequence->guide && guide_is_busy(sequence->guide)) ? 0 : end;
@@ -254,7 +265,7 @@ static void add_row(const struct sequence *sequence, int32_t token, size_t posit
     step->window_starts[row] = (int32_t)lists.window;
     step->floors[row] = (int32_t)sequence->window.floor;
     step->store_starts[row] =
-        position < sequence->window.n_stored ? KV_NOT_STORED : (int32_t)lists.lasting;
+        position < sequence->n_stored ? KV_NOT_STORED : (int32_t)lists.lasting;
 }
 
 static size_t n_drafts_at(const struct sequence *sequence, size_t position) {
@@ -330,8 +341,10 @@ void scheduler_fill(struct scheduler *scheduler, struct step *step, struct ticke
             continue;
         if (sequence->n_computed >= sequence->n_prompt)
             n_rows_left = scheduler_busy_chunk(scheduler);
+        size_t first_row = step->count[STEP_ROWS];
         struct page_lists lists = add_rows(scheduler, sequence, 1, step, tickets);
         add_drafts(scheduler, sequence, lists, step, tickets);
+        states_add_run(&scheduler->states, sequence, first_row, step);
     }
     for (struct sequence *sequence; n_rows_left > 0 && (sequence = next_prompt(scheduler));) {
         /* Each sequence has one output of its own. */
@@ -339,6 +352,7 @@ void scheduler_fill(struct scheduler *scheduler, struct step *step, struct ticke
         size_t n_rows = min_size(min_size(rows_left(sequence), n_rows_left),
                                  first_output + 1 + n_outputs_left - sequence->n_computed);
         add_rows(scheduler, sequence, n_rows, step, tickets);
+        states_add_run(&scheduler->states, sequence, step->count[STEP_ROWS] - n_rows, step);
         n_rows_left -= n_rows;
         n_outputs_left -= max_size(1, sequence->next_output - first_output) - 1;
     }

@@ -35,6 +35,7 @@ struct ticket {
 struct scheduler {
     struct page_pool *pool; /* holds at least one whole context */
     struct windows windows;
+    struct states states;
     struct keeper *keeper; /* NULL without a store */
     bool drafts_all_pages; /* a drafter's part of a page is computed with the rest */
     bool is_frozen;        /* no sequence gets a row */

@@ -6,6 +6,7 @@
 #include "engine/draft/proposal.h"
 #include "engine/guide.h"
 #include "engine/picker.h"
+#include "engine/states.h"
 #include "engine/windows.h"
 #include "ops/attention.h"
 
@@ -52,7 +53,9 @@ struct sequence {
     int32_t *pages;
     size_t n_pages, n_keyed_pages, n_computed;
     struct digest last_key;
+    size_t n_stored; /* positions that came from the cache, if it computes some of them again */
     struct window_pages window;
+    struct sequence_state state;
 
     /* The keeper's. */
     struct load *load; /* while its pages come from the store */

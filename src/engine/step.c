@@ -16,6 +16,7 @@ static const struct {
     [INPUT_STORE_STARTS] = ARRAY(store_starts, STEP_ROWS),
     [INPUT_PAGES] = ARRAY(pages, STEP_PAGES),
     [INPUT_OUTPUT_ROWS] = ARRAY(output_rows, STEP_OUTPUTS),
+    [INPUT_RUNS] = ARRAY(runs, STEP_RUNS),
     [INPUT_SETTINGS] = ARRAY(settings, STEP_OUTPUTS),
     [INPUT_ADJUSTMENTS] = ARRAY(adjustments, STEP_ADJUSTMENTS),
     [INPUT_MASKS] = ARRAY(masks, STEP_MASK_WORDS),

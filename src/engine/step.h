@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "ops/delta.h"
 #include "ops/sample.h"
 #include "runtime/device.h"
 
@@ -12,6 +13,7 @@ enum step_part {
     STEP_OUTPUTS,
     STEP_ADJUSTMENTS,
     STEP_MASK_WORDS,
+    STEP_RUNS,
     STEP_PART_COUNT
 };
 
@@ -19,6 +21,7 @@ enum page_kind {
     PAGE_LASTING,
     PAGE_WINDOW,
     PAGE_DRAFTED, /* a drafter's part of a lasting page */
+    PAGE_STATE,   /* a slot of recurrent state, without its logs */
     N_PAGE_KINDS
 };
 
@@ -48,8 +51,9 @@ struct step {
     /* For the forward pass. A token may be a sample_feed_token of the step before. */
     int32_t *tokens, *positions, *page_starts;      /* for each row */
     int32_t *window_starts, *floors, *store_starts; /* for each row; see struct row_places */
-    int32_t *pages;       /* the sequences' page lists, one after another */
-    int32_t *output_rows; /* for each output */
+    int32_t *pages;         /* the sequences' page lists, one after another */
+    int32_t *output_rows;   /* for each output */
+    struct delta_run *runs; /* for each sequence, if a layer is recurrent */
 
     /* For sampling. */
     struct sample_settings *settings; /* for each output */
@@ -93,6 +97,7 @@ enum step_input {
     INPUT_STORE_STARTS,
     INPUT_PAGES,
     INPUT_OUTPUT_ROWS,
+    INPUT_RUNS,
     INPUT_SETTINGS, /* from here on, they are for sampling */
     INPUT_ADJUSTMENTS,
     INPUT_MASKS,

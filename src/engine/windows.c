@@ -71,7 +71,7 @@ void windows_resume(struct windows *windows, struct sequence *sequence) {
     struct window_pages *own = &sequence->window;
     if (!windows->pool)
         return;
-    size_t n_stored = own->n_stored = sequence->n_computed;
+    size_t n_stored = sequence->n_stored = sequence->n_computed;
     size_t start = windows_nearest_snapshot(windows, sequence);
     size_t n_rows = windows_replay_rows(windows, n_stored);
     if (n_stored - start <= n_rows) {
@@ -98,8 +98,8 @@ void windows_extend(struct windows *windows, struct sequence *sequence, size_t e
     for (; windows->pool && own->end * KV_PAGE_TOKENS < end; own->end++) {
         int32_t page = own->pages[own->end] = page_pool_take(windows->pool);
         assert(page != NO_PAGE);
-        if (own->floor > 0 && own->end * KV_PAGE_TOKENS < own->n_stored)
-            *page_pool_least_end(windows->pool, page) = (uint32_t)own->n_stored;
+        if (own->floor > 0 && own->end * KV_PAGE_TOKENS < sequence->n_stored)
+            *page_pool_least_end(windows->pool, page) = (uint32_t)sequence->n_stored;
     }
 }
 
@@ -126,7 +126,8 @@ int32_t windows_adopt(struct windows *windows, const struct digest *key) {
 static void offer(struct windows *windows, const struct sequence *sequence, size_t index,
                   bool is_kept) {
     const struct window_pages *own = &sequence->window;
-    if (own->is_inexact || (own->floor > 0 && index < first_page_before(windows, own->n_stored)))
+    if (own->is_inexact ||
+        (own->floor > 0 && index < first_page_before(windows, sequence->n_stored)))
         return;
     publish(windows, own->pages[index], key_of(windows, sequence, index), is_kept);
 }
@@ -137,8 +138,9 @@ void windows_publish(struct windows *windows, struct sequence *sequence) {
     size_t prompt_end = sequence_prompt_pages(sequence) * KV_PAGE_TOKENS;
     for (; windows->pool && own->n_offered < n_full; own->n_offered++)
         offer(windows, sequence, own->n_offered,
-              sequence->keeps_pages && (is_in_snapshot(windows, own->n_offered, own->n_stored) ||
-                                        is_in_snapshot(windows, own->n_offered, prompt_end)));
+              sequence->keeps_pages &&
+                  (is_in_snapshot(windows, own->n_offered, sequence->n_stored) ||
+                   is_in_snapshot(windows, own->n_offered, prompt_end)));
 }
 
 /* The row of its newest token may yet be taken back. */

@@ -36,7 +36,6 @@ struct window_pages {
     int32_t *pages; /* by position, as the ordinary ones */
     size_t first, end, n_offered, n_claimed;
     size_t floor;    /* its windows see no earlier position */
-    size_t n_stored; /* positions that came from the cache */
     bool is_inexact; /* after a short replay: it shares nothing that it computes */
 };
 

@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include "base/buf.h"
+#include "ops/delta.h"
 #include "ops/experts.h"
 #include "ops/latent.h"
 #include "ops/sample.h"
@@ -107,6 +108,8 @@ static size_t infer_columns(const struct graph *graph, const struct graph_node *
     case OP_POOL:
     case OP_SLICE:
         return params->head_size;
+    case OP_DELTA:
+        return delta_value_channels(&params->delta);
     case OP_KV_APPEND:
     case OP_LATENT_APPEND:
         return 0;

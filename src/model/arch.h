@@ -39,7 +39,8 @@ struct arch_spec {
     bool is_gemma4;     /* normalised values, a scalar for each layer, sizes that differ by layer */
     bool norms_add_one; /* to their weights, in a folder */
     bool has_sinks;
-    bool is_gpt2; /* layer norm, learned positions, fused QKV, biases, no gate */
+    bool is_qwen3_5; /* gates on attention and the shared expert; RoPE on part of a head */
+    bool is_gpt2;    /* layer norm, learned positions, fused QKV, biases, no gate */
     bool has_qkv_bias;
     bool has_qk_norm;
     bool is_tied; /* if config.json is silent */

@@ -86,7 +86,8 @@ static isotile_status missing_own(const struct binder *binder, const struct want
     bool is_parameter = (role == ROLE_SINKS && !binder->is_gguf) || role == ROLE_CHOICE_BIAS ||
                         role == ROLE_TOKEN_EXPERTS || strstr(wanted->stem, "hc") ||
                         str_ends_with(wanted->stem, "_bias") || role == ROLE_ROUTER_NORM ||
-                        role == ROLE_EXPERT_SCALES ||
+                        role == ROLE_EXPERT_SCALES || role == ROLE_DELTA_RATES ||
+                        role == ROLE_DELTA_STEP_BIAS ||
                         (role == ROLE_LAYER_SCALE && !binder->is_gguf);
     return missing(binder, wanted, wanted->is_bias ? ".bias" : is_parameter ? "" : ".weight");
 }
@@ -159,6 +160,24 @@ static struct origin *add_origins(struct binder *binder, size_t n, struct weight
     return origins;
 }
 
+/* Gives the shape that the stored tensor must have. GGUF leaves out dimensions of one. */
+static size_t stored_dims(const struct binder *binder, const struct role_shape *shape,
+                          size_t n_stored, bool is_conv1d, const struct stored_tensor *stored,
+                          size_t dims[3]) {
+    size_t n = 0;
+    if (is_conv1d || (shape->n_rows && !shape->is_turned)) {
+        dims[n++] = is_conv1d ? shape->n_inputs : shape->n_rows;
+        dims[n++] = n_stored;
+        return n;
+    }
+    if (n_stored > 1 || !shape->n_inputs || !binder->is_gguf || stored->n_dims > 1)
+        dims[n++] = n_stored;
+    if (shape->n_rows && !binder->is_gguf) /* a convolution's channel has one input */
+        dims[n++] = 1;
+    dims[n] = shape->n_rows ? shape->n_rows : shape->is_turned ? shape->n_outputs : shape->n_inputs;
+    return n + (dims[n] > 0);
+}
+
 static isotile_status bind_stored(struct binder *binder, const struct wanted *wanted,
                                   const struct stored_tensor *stored, struct role_shape shape,
                                   const struct weight **out) {
@@ -177,15 +196,12 @@ static isotile_status bind_stored(struct binder *binder, const struct wanted *wa
                             .map = shape.map,
                             .is_transposed = is_conv1d || shape.is_turned,
                             .index_limit = role == ROLE_TOKEN_EXPERTS ? config->experts.count : 0};
-    size_t dims[] = {n_stored, shape.is_turned ? shape.n_outputs : shape.n_inputs};
-    if (is_conv1d || shape.n_rows) {
-        dims[0] = is_conv1d ? shape.n_inputs : shape.n_rows;
-        dims[1] = n_stored;
-    }
+    size_t dims[3];
+    size_t n_dims = stored_dims(binder, &shape, n_stored, is_conv1d, stored, dims);
     struct origin *origin = add_origins(binder, 1, &weight);
     if (!origin)
         return error_no_memory(binder->err);
-    TRY(open_origin(binder, wanted, stored, dims, dims[1] ? 2 : 1, origin));
+    TRY(open_origin(binder, wanted, stored, dims, n_dims, origin));
     *out = add_weight(binder, role, &shape, weight);
     return ISOTILE_OK;
 }
@@ -267,6 +283,25 @@ static struct wanted want(const struct binder *binder, enum weight_role role, si
     return wanted;
 }
 
+/* If there is such a tensor, it moves the wanted weight and its shape into it. */
+static const struct stored_tensor *find_merged(struct binder *binder, struct wanted *wanted,
+                                               struct role_shape *shape) {
+    const struct model_config *config = &binder->model->config;
+    for (const struct merger *m = binder->names->mergers; m && m->name; m++) {
+        struct wanted both = {m->name, wanted->role, wanted->layer};
+        bool is_part = wanted->role == m->first || wanted->role == m->first + 1;
+        const struct stored_tensor *stored = is_part ? find(binder, &both) : NULL;
+        if (!stored)
+            continue;
+        size_t n_first = role_shape(config, wanted->layer, m->first).n_outputs;
+        shape->n_stored = n_first + role_shape(config, wanted->layer, m->first + 1).n_outputs;
+        shape->map.first = wanted->role == m->first ? 0 : n_first;
+        *wanted = both;
+        return stored;
+    }
+    return NULL;
+}
+
 static isotile_status bind_part(struct binder *binder, struct wanted wanted,
                                 const struct role_shape *shape, const struct weight **out) {
     if (shape->weight == ABSENT)
@@ -274,8 +309,9 @@ static isotile_status bind_part(struct binder *binder, struct wanted wanted,
     if (role_is_expert(wanted.role))
         return bind_experts(binder, &wanted, shape, out);
     const struct stored_tensor *stored = find(binder, &wanted);
-    if (stored)
-        return bind_stored(binder, &wanted, stored, *shape, out);
+    struct role_shape own = *shape;
+    if (stored || (stored = find_merged(binder, &wanted, &own)))
+        return bind_stored(binder, &wanted, stored, own, out);
     if (wanted.role == ROLE_EMBEDDING && binder->model->config.is_tied && !binder->is_gguf) {
         struct wanted head = want(binder, ROLE_HEAD, 0); /* a writer may have kept either */
         if ((stored = find(binder, &head)))

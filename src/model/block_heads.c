@@ -40,5 +40,10 @@ value_id block_attend_heads(const struct builder *b, value_id x) {
     node.params.window = block_config(b)->window;
     node.in[KV_ROWS] = block_narrow(b, queries);
     node.in[KV_SINKS] = block_weight(b, ROLE_SINKS);
-    return block_project(b, ROLE_ATTENTION_OUTPUT, graph_apply(b->graph, node));
+    value_id y = graph_apply(b->graph, node);
+    if (block_weights(b, ROLE_ATTENTION_GATE).weight)
+        y = graph_binary(
+            b->graph, OP_MULTIPLY, y,
+            block_gate(b, ROLE_ATTENTION_GATE, ACTIVATION_SIGMOID, block_narrow(b, x)));
+    return block_project(b, ROLE_ATTENTION_OUTPUT, y);
 }

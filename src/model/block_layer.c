@@ -62,8 +62,9 @@ value_id block_layer(const struct builder *b, value_id x) {
                                                    [ATTENTION_LATENT] = block_attend_latent,
                                                    [ATTENTION_POOLED] = block_attend_pooled};
     struct branch branch = branch_off(b, ROLE_ATTENTION_MIX, x);
-    value_id y =
-        attend[b->model->config.arch->attention](b, norm(b, ROLE_ATTENTION_NORM, branch.x));
+    value_id y = norm(b, ROLE_ATTENTION_NORM, branch.x);
+    y = block_config(b)->is_recurrent ? block_recur(b, y)
+                                      : attend[b->model->config.arch->attention](b, y);
     y = norm(b, ROLE_ATTENTION_RESULT_NORM, y);
     x = block_narrow(b, x);
     x = take_back(b, x, y, block_narrow(b, branch.outward));

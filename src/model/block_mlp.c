@@ -89,6 +89,9 @@ value_id block_feed_forward(const struct builder *b, value_id residual) {
         results = run_experts(b, for_experts, experts);
         shared = finish_mlp(b, widen(b, ROLE_GATE, x, NO_VALUE));
     }
+    if (block_weights(b, ROLE_SHARED_GATE).weight)
+        shared = block_op(b, OP_COMBINE, (struct op_params){.n_parts = 1}, shared,
+                          block_gate(b, ROLE_SHARED_GATE, ACTIVATION_SIGMOID, x));
     struct graph_node node = {OP_COMBINE, {.n_parts = (uint32_t)b->model->config.experts.n_chosen}};
     node.in[COMBINE_PARTS] = results;
     node.in[COMBINE_WEIGHTS] = weigh(b, experts);

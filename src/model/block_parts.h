@@ -22,6 +22,12 @@ static inline value_id block_scale(const struct builder *b, value_id x, float sc
     return block_op(b, OP_SCALE, (struct op_params){.scale = scale}, x, NO_VALUE);
 }
 
+static inline value_id block_gate(const struct builder *b, enum weight_role role,
+                                  enum activation activation, value_id x) {
+    return block_op(b, OP_ACTIVATE, (struct op_params){.activation = activation},
+                    block_project(b, role, x), NO_VALUE);
+}
+
 /* An RMS norm of each run of `size`, without a weight. */
 value_id block_plain_norm(const struct builder *b, value_id x, size_t size);
 
@@ -44,6 +50,7 @@ struct graph_node block_on_cache(const struct builder *b, enum op_kind kind, boo
 value_id block_attend_heads(const struct builder *b, value_id x);
 value_id block_attend_latent(const struct builder *b, value_id x);
 value_id block_attend_pooled(const struct builder *b, value_id x);
+value_id block_recur(const struct builder *b, value_id x);
 
 /* The MLP, or the experts, with the norms before them. */
 value_id block_feed_forward(const struct builder *b, value_id x);

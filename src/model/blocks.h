@@ -15,6 +15,7 @@ struct row_places {
     /* For each row, if a layer is windowed: the start of its list of window pages; the first
      * position that its windows see; and its page start again, unless it is only replayed. */
     value_id window_starts, floors, store_starts;
+    value_id runs; /* if a layer is recurrent, as in ops/delta.h; then there are store starts too */
 };
 
 /* A zeroed struct has all experts here, and counts nothing. */

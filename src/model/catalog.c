@@ -120,7 +120,10 @@ isotile_status catalog_refuse_unused(const struct catalog *catalog,
     static const char *const buffers[] = {"inv_freq", ".attn.bias", ".attn.masked_bias"};
     for (size_t i = 0; i < catalog->n_entries; i++) {
         const struct catalog_entry *entry = &catalog->entries[i];
-        bool matters = has_only_ours || is_in_our_parts(catalog->names, config, entry->name);
+        /* A GGUF file may have layers for predicting further tokens. */
+        bool is_strict =
+            has_only_ours && !(config->n_further_layers && str_starts_with(entry->name, "blk."));
+        bool matters = is_strict || is_in_our_parts(catalog->names, config, entry->name);
         for (size_t j = 0; j < COUNT_OF(buffers); j++)
             matters &= !str_ends_with(entry->name, buffers[j]);
         matters &= !is_superseded(catalog->names, config, entry->name);

@@ -40,6 +40,7 @@ struct layer_config {
     float attention_scale;
     uint8_t rope;
     bool has_rope, has_indexer;
+    bool is_recurrent;           /* it has Gated DeltaNet in place of attention */
     bool has_experts, is_hashed; /* if hashed, the token decides which experts */
 };
 
@@ -102,6 +103,7 @@ struct model_config {
     struct indexer_config indexer;
     struct stream_config streams;
     struct layer_input_config layer_inputs;
+    struct delta_params delta; /* of the recurrent layers */
     struct layer_config layers[MAX_LAYERS];
 
     struct sampling_defaults sampling;

@@ -32,8 +32,9 @@ static json_t *value_to_json(const struct gguf_value *value) {
     bool is_uniform = !value->is_array || (value->kind == GGUF_INTEGER && value->n_items > 0);
     for (size_t i = 1; is_uniform && i < value->n_items; i++)
         is_uniform = gguf_item_integer(value, i) == gguf_item_integer(value, 0);
-    bool has_sizes = value->kind == GGUF_INTEGER && value->n_items <= MAX_LAYERS;
-    json_t *json = is_uniform ? item_to_json(value, 0) : has_sizes ? list_to_json(value) : NULL;
+    bool is_by_layer =
+        (value->kind == GGUF_INTEGER || value->kind == GGUF_BOOL) && value->n_items <= MAX_LAYERS;
+    json_t *json = is_uniform ? item_to_json(value, 0) : is_by_layer ? list_to_json(value) : NULL;
     return json ? json : json_string(value->is_array ? "(a list)" : "(not a valid value)");
 }
 
@@ -55,7 +56,7 @@ static void read_rope(struct fields *fields, const json_t *json, struct model_co
     *rope = rope_defaults(fields_number(fields, json, "rope.freq_base", 1e4, 1.001, 1e30));
     size_t n_rotated =
         fields_size(fields, json, "rope.dimension_count", config->head_size, 0, MAX_HEAD_SIZE);
-    if (n_rotated != config->head_size)
+    if (n_rotated != config->head_size && !config->arch->is_qwen3_5)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
                     "RoPE on %zu of a head's %zu dimensions is not supported for this architecture",
                     n_rotated, config->head_size);
@@ -95,13 +96,17 @@ static void read_model(struct fields *fields, const json_t *json, struct model_c
     if (!arch->read_gguf && fields_size(fields, json, "expert_count", 0, 0, INT32_MAX) > 0)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
                     "mixture-of-experts models of the architecture %s are not supported; those of "
-                    "qwen3moe, gemma4 and gpt-oss are",
+                    "qwen3moe, qwen35moe, gemma4 and gpt-oss are",
                     arch->gguf_name);
     config_require_causal(fields, fields_bool(fields, json, "attention.causal", true));
     config->n_layers = fields_size(fields, json, "block_count", FIELD_REQUIRED, 1, MAX_LAYERS);
     config->width = fields_size(fields, json, "embedding_length", FIELD_REQUIRED, 1, MAX_WIDTH);
+    size_t expert_width =
+        json_member(json, "expert_feed_forward_length")
+            ? fields_size(fields, json, "expert_feed_forward_length", 0, 1, MAX_WIDTH)
+            : FIELD_REQUIRED;
     config->mlp_width =
-        read_shared_size(fields, json, arch, "feed_forward_length", FIELD_REQUIRED, MAX_WIDTH);
+        read_shared_size(fields, json, arch, "feed_forward_length", expert_width, MAX_WIDTH);
     config->n_heads =
         fields_size(fields, json, "attention.head_count", FIELD_REQUIRED, 1, MAX_HEADS);
     config->n_kv_heads =

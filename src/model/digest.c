@@ -43,6 +43,9 @@ static void hash_settings(const struct model *model, struct hasher *hasher) {
                             c->indexer.n_chosen,
                             c->streams.n_rounds};
     hash_sizes(hasher, sizes, COUNT_OF(sizes));
+    if (c->delta.n_taps)
+        hash_sizes(hasher,
+                   (size_t[]){c->delta.n_key_heads, c->delta.is_tiled, c->delta.has_log_rates}, 3);
     const double numbers[] = {c->epsilon,
                               s->temperature,
                               s->top_p,

@@ -8,6 +8,8 @@ config_read_fn config_read_gpt2, config_read_llama, config_read_qwen3_moe, confi
     config_read_gemma4, config_read_gemma4_unified, config_read_gpt_oss, config_read_deepseek_v3,
     config_read_deepseek_v32, config_read_deepseek_v4;
 config_read_fn gguf_read_experts, gguf_read_gemma3, gguf_read_gemma4, gguf_read_gpt_oss;
+config_read_fn config_read_qwen3_5, config_read_qwen3_5_moe, gguf_read_qwen3_5,
+    gguf_read_qwen3_5_moe;
 
 /* Llama's steps are these two, with RoPE and config_finish_shape between them. */
 void config_read_sizes(struct fields *fields, const json_t *json, struct model_config *config);

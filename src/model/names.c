@@ -100,6 +100,56 @@ const struct tensor_names gpt2_names = {
     .has_transposed_layers = true,
 };
 
+const struct tensor_names qwen3_5_names = {
+    .root = "model.",
+    .layer = "layers.",
+    .roles =
+        {
+            [ROLE_ATTENTION_GATE] = "self_attn.q_proj",
+            [ROLE_SHARED_GATE] = "mlp.shared_expert_gate",
+            [ROLE_DELTA_CHANNELS] = "linear_attn.in_proj_qkv",
+            [ROLE_DELTA_GATE] = "linear_attn.in_proj_z",
+            [ROLE_DELTA_STRENGTHS] = "linear_attn.in_proj_b",
+            [ROLE_DELTA_STEPS] = "linear_attn.in_proj_a",
+            [ROLE_DELTA_TAPS] = "linear_attn.conv1d",
+            [ROLE_DELTA_RATES] = "linear_attn.A_log",
+            [ROLE_DELTA_STEP_BIAS] = "linear_attn.dt_bias",
+            [ROLE_DELTA_NORM] = "linear_attn.norm",
+            [ROLE_DELTA_OUTPUT] = "linear_attn.out_proj",
+        },
+    .base = &llama_names,
+    .renamings = (const struct renaming[]){{".language_model.", "."}, {0}},
+    .fused_gate_up = "mlp.experts.gate_up_proj",
+    .shared_mlp = {"mlp.shared_expert.gate_proj", "mlp.shared_expert.up_proj",
+                   "mlp.shared_expert.down_proj"},
+};
+
+const struct tensor_names gguf_qwen3_5_names = {
+    .root = "",
+    .layer = "blk.",
+    .roles =
+        {
+            [ROLE_MLP_NORM] = "post_attention_norm",
+            [ROLE_ATTENTION_GATE] = "attn_q",
+            [ROLE_SHARED_GATE] = "ffn_gate_inp_shexp",
+            [ROLE_DELTA_CHANNELS] = "attn_qkv",
+            [ROLE_DELTA_GATE] = "attn_gate",
+            [ROLE_DELTA_STRENGTHS] = "ssm_beta",
+            [ROLE_DELTA_STEPS] = "ssm_alpha",
+            [ROLE_DELTA_TAPS] = "ssm_conv1d",
+            [ROLE_DELTA_RATES] = "ssm_a",
+            [ROLE_DELTA_STEP_BIAS] = "ssm_dt.bias",
+            [ROLE_DELTA_NORM] = "ssm_norm",
+            [ROLE_DELTA_OUTPUT] = "ssm_out",
+        },
+    .base = &gguf_names,
+    .mergers = (const struct merger[]){{"attn_qkv_gate", ROLE_DELTA_CHANNELS},
+                                       {"ssm_beta_alpha", ROLE_DELTA_STRENGTHS},
+                                       {0}},
+    .fused_gate_up = "ffn_gate_up_exps",
+    .shared_mlp = {"ffn_gate_shexp", "ffn_up_shexp", "ffn_down_shexp"},
+};
+
 /* A model that also sees images has its text part one level down. */
 static const struct renaming text_part[] = {
     {".model.language_model.", ".model."}, {".language_model.", "."}, {0}};

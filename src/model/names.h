@@ -62,6 +62,18 @@ enum weight_role {
     ROLE_INPUT_UP,
     ROLE_INPUT_RESULT_NORM,
 
+    /* Qwen3.5. */
+    ROLE_ATTENTION_GATE,
+    ROLE_SHARED_GATE,
+    ROLE_DELTA_CHANNELS, /* see ops/delta.h */
+    ROLE_DELTA_GATE,
+    ROLE_DELTA_STRENGTHS,
+    ROLE_DELTA_STEPS,
+    ROLE_DELTA_TAPS,
+    ROLE_DELTA_RATES,
+    ROLE_DELTA_STEP_BIAS,
+    ROLE_DELTA_NORM,
+    ROLE_DELTA_OUTPUT,
     ROLE_COUNT,
     FIRST_LAYER_ROLE = ROLE_ATTENTION_NORM
 };
@@ -83,6 +95,12 @@ struct renaming {
     const char *from, *to;
 };
 
+/* A tensor that some files have in place of two: the outputs of a role, then those of the next. */
+struct merger {
+    const char *name;
+    enum weight_role first;
+};
+
 /* A tensor is called [root][layer][number].[role], with .weight or .bias unless it is a module's
  * own parameter. "a|b" gives a choice of names, and "#" stands for an expert's number. A name
  * that begins with "/" lies outside the layers, though a layer has its role. */
@@ -94,16 +112,18 @@ struct tensor_names {
     /* Each is applied in turn to a stored name with a dot before it. There are fewer than 64, and
      * then zeros. */
     const struct renaming *renamings;
-    const char *fused_qkv;       /* one tensor for the three, where the architecture has that */
-    const char *fused_gate_up;   /* the same for all experts' two */
-    const char *shared_mlp[3];   /* an MLP beside experts, if it has names of its own */
-    bool has_transposed_layers;  /* the layers' matrices are [inputs][outputs] */
-    bool has_transposed_experts; /* unless they are quantised; and gate and up take turns */
+    const struct merger *mergers; /* NULL, or they end with zeros */
+    const char *fused_qkv;        /* one tensor for the three, where the architecture has that */
+    const char *fused_gate_up;    /* the same for all experts' two */
+    const char *shared_mlp[3];    /* an MLP beside experts, if it has names of its own */
+    bool has_transposed_layers;   /* the layers' matrices are [inputs][outputs] */
+    bool has_transposed_experts;  /* unless they are quantised; and gate and up take turns */
 };
 
 extern const struct tensor_names gpt2_names, llama_names, gemma3_names, gemma4_names, gpt_oss_names,
     deepseek_names, deepseek_v4_names;
 extern const struct tensor_names gguf_names, gguf_gpt_oss_names;
+extern const struct tensor_names qwen3_5_names, gguf_qwen3_5_names;
 
 /* NULL if the role has none. */
 const char *names_role(const struct tensor_names *names, enum weight_role role);

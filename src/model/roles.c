@@ -1,5 +1,7 @@
 #include "model/roles.h"
 
+#include "ops/delta.h"
+
 static enum presence only_if(bool condition) {
     return condition ? REQUIRED : ABSENT;
 }
@@ -57,6 +59,9 @@ static struct role_shape of_mlp(const struct model_config *c, const struct layer
         return (struct role_shape){c->width, width, only_if(width), c->mlp_bias};
     case ROLE_ROUTER:
         return (struct role_shape){e->count, c->width, routed, e->bias, .is_exact = true};
+    case ROLE_SHARED_GATE:
+        return (struct role_shape){1, c->width, c->arch->is_qwen3_5 ? routed : ABSENT,
+                                   .is_exact = true};
     case ROLE_CHOICE_BIAS:
         return (struct role_shape){e->count, 0,
                                    layer->is_hashed     ? IF_STORED
@@ -111,6 +116,11 @@ static struct role_shape of_heads(const struct model_config *c, const struct lay
     size_t n = role == ROLE_QUERY ? n_query : layer->n_kv_heads * size;
     if (layer->kv_distance && (role == ROLE_KEY || role == ROLE_VALUE || role == ROLE_KEY_NORM))
         return (struct role_shape){0};
+    if (c->arch->is_qwen3_5 && (role == ROLE_QUERY || role == ROLE_ATTENTION_GATE)) {
+        struct output_map map = {role == ROLE_QUERY ? 0 : size, size, 2 * size}; /* by turns */
+        return (struct role_shape){n_query,     c->width,    REQUIRED,
+                                   c->qkv_bias, 2 * n_query, .map = map};
+    }
     if (role == ROLE_VALUE && c->arch->is_gemma4 && !layer->window)
         return (struct role_shape){n, c->width, c->full_values, c->qkv_bias};
     switch (role) {
@@ -126,6 +136,32 @@ static struct role_shape of_heads(const struct model_config *c, const struct lay
         return norm(c, size, c->arch->has_qk_norm);
     case ROLE_ATTENTION_OUTPUT:
         return (struct role_shape){c->width, n_query, REQUIRED, c->attention_output_bias};
+    default:
+        return (struct role_shape){0};
+    }
+}
+
+/* An error in a step or a strength lasts, and their matrices are small. */
+static struct role_shape of_delta(const struct model_config *c, enum weight_role role) {
+    const struct delta_params *d = &c->delta;
+    switch (role) {
+    case ROLE_DELTA_CHANNELS:
+        return (struct role_shape){delta_channels(d), c->width, REQUIRED};
+    case ROLE_DELTA_GATE:
+        return (struct role_shape){delta_value_channels(d), c->width, REQUIRED};
+    case ROLE_DELTA_STRENGTHS:
+    case ROLE_DELTA_STEPS:
+        return (struct role_shape){d->n_value_heads, c->width, REQUIRED, .is_exact = true};
+    case ROLE_DELTA_TAPS:
+        return (struct role_shape){delta_channels(d), 0, REQUIRED, .n_rows = d->n_taps,
+                                   .is_turned = true};
+    case ROLE_DELTA_RATES:
+    case ROLE_DELTA_STEP_BIAS:
+        return (struct role_shape){d->n_value_heads, 0, REQUIRED};
+    case ROLE_DELTA_NORM: /* which alone is stored with its one */
+        return (struct role_shape){d->value_size, 0, REQUIRED};
+    case ROLE_DELTA_OUTPUT:
+        return (struct role_shape){c->width, delta_value_channels(d), REQUIRED};
     default:
         return (struct role_shape){0};
     }
@@ -230,6 +266,8 @@ struct role_shape role_shape(const struct model_config *c, size_t index, enum we
         shape = of_gemma4(c, index, role);
     if (shape.weight != ABSENT)
         return shape;
+    if (layer->is_recurrent)
+        return of_delta(c, role);
     return c->arch->attention == ATTENTION_HEADS    ? of_heads(c, layer, role)
            : c->arch->attention == ATTENTION_LATENT ? of_mla(c, layer, role)
                                                     : of_pooled(c, layer, role);

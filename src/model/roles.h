@@ -11,7 +11,8 @@ struct role_shape {
     size_t n_members; /* of a stack, whose members share the stored outputs evenly; else 0 */
     size_t n_rows;    /* of a table of vectors; else 0 */
     struct output_map map;
-    bool is_turned; /* its inputs are the first of a member's stored outputs */
+    bool is_turned; /* its inputs are the first of a member's stored outputs; a table is stored by
+                     * its columns */
     bool is_exact;  /* a matrix that stays in F32, since small errors in it change choices */
     bool is_norm;
 };

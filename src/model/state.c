@@ -25,6 +25,13 @@ bool state_is_windowed(const struct model_config *config, size_t layer, size_t c
     return config->layers[layer].window && config->layers[layer].window < context;
 }
 
+size_t state_recurrent_layers(const struct model_config *config) {
+    size_t n = 0;
+    for (size_t i = 0; i < config->n_layers; i++)
+        n += config->layers[i].is_recurrent;
+    return n;
+}
+
 /* From the last layer down: for so many of its results to be right, a layer with a window needs
  * that many inputs and a window more. Any other layer finds what it needs in the cache, and one
  * without a cache of its own has nothing to restore. */

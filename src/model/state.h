@@ -1,8 +1,10 @@
 /* state: what each layer keeps of a sequence's earlier tokens.
  *
- * All of it lies in pages of positions, and a position is written once. So sharing a prefix, taking
+ * It lies in pages of positions, and a position is written once. So sharing a prefix, taking
  * back a draft and keeping a snapshot are the same for every kind. What a layer needs only of its
- * latest positions is "recent", and its pages may be given up as the sequence moves on. */
+ * latest positions is "recent", and its pages may be given up as the sequence moves on.
+ *
+ * The exception is a recurrent layer, whose state sums up all positions and lies in a slot. */
 #pragma once
 
 #include "model/config.h"
@@ -27,7 +29,8 @@ struct record_spec {
 struct layer_cache {
     struct tensor keys, values; /* as ops/attention.h describes them */
     struct tensor records[N_RECORD_ROLES];
-    bool is_windowed; /* its recent state lies in window pages */
+    struct tensor states, logs; /* as ops/delta.h describes them */
+    bool is_windowed;           /* its recent state lies in window pages */
 };
 
 struct record_spec state_records(const struct model_config *config, size_t layer,
@@ -35,6 +38,8 @@ struct record_spec state_records(const struct model_config *config, size_t layer
 
 /* A layer's window counts only if it is shorter than the context. */
 bool state_is_windowed(const struct model_config *config, size_t layer, size_t context);
+
+size_t state_recurrent_layers(const struct model_config *config);
 
 /* Both are zero if no layer is windowed. */
 struct window_reach {

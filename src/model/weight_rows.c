@@ -176,16 +176,19 @@ isotile_status read_vector(struct row_reader *reader, const struct weight *weigh
     struct part part = find_part(weight, member, 0, 1);
     const struct origin *origin = part.origin;
     size_t n_rows = weight->tensor.shape[0], n = weight->tensor.shape[1];
+    size_t n_stored = weight->is_transposed ? n : n_rows;
     size_t row_bytes = dtype_row_bytes(origin->type, origin->length);
-    char *stored = resize(&reader->stored, n_rows * row_bytes);
+    char *stored = resize(&reader->stored, n_stored * row_bytes);
     float *floats = resize(&reader->floats, origin->length * sizeof *floats);
     float *own = resize(&reader->picked, n_rows * n * sizeof *own);
     if (!stored || !floats || !(*values = own))
         return error_no_memory(err);
-    TRY(origin_read(origin, part.base, n_rows, &reader->raw, stored, err));
-    for (size_t row = 0; row < n_rows; row++) {
+    TRY(origin_read(origin, part.base, n_stored, &reader->raw, stored, err));
+    for (size_t row = 0; row < n_stored; row++) {
         convert_to_f32(origin->type, stored + row * row_bytes, origin->length, floats);
-        for (size_t i = 0; i < n; i++) {
+        for (size_t i = 0; weight->is_transposed && i < n_rows; i++)
+            own[i * n + row] = floats[i];
+        for (size_t i = 0; !weight->is_transposed && i < n; i++) {
             float value = floats[stored_index(weight, i)];
             own[row * n + i] = weight->adds_one ? 1.0f + value : value;
         }

@@ -53,8 +53,7 @@ enum {
 HOST_DEVICE static inline float route_score(enum route_scoring scoring, float x) {
     if (scoring != SCORING_SQRT_SOFTPLUS)
         return scoring == SCORING_SIGMOID ? fmath_sigmoid(x) : x;
-    float grown = fmath_exp(x);
-    return sqrtf(x > 20 ? x : x < -17 ? grown : (float)fmath_log(1.0 + grown));
+    return sqrtf(fmath_softplus(x));
 }
 
 /* What is ranked for a score. -0 counts as 0, and all NaNs as one, since processors differ in the

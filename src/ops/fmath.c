@@ -10,6 +10,8 @@ HOST_DEVICE float fmath_activate(enum activation activation, float x) {
         return x < 0.0f ? 0.0f : x;
     case ACTIVATION_SILU:
         return x / (1.0f + fmath_exp(0.0f - x));
+    case ACTIVATION_SIGMOID:
+        return fmath_sigmoid(x);
     case ACTIVATION_GELU_TANH:
         return x / (1.0f + fmath_exp(x * fmaf(x * x, GELU_CUBIC, GELU_LINEAR)));
     case ACTIVATION_GELU_ERF: {

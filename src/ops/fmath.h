@@ -63,7 +63,8 @@ enum activation {
     ACTIVATION_RELU,
     ACTIVATION_SILU,
     ACTIVATION_GELU_TANH,
-    ACTIVATION_GELU_ERF
+    ACTIVATION_GELU_ERF,
+    ACTIVATION_SIGMOID
 };
 
 /* (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), with -2u = x * (LINEAR + CUBIC * x^2). */
@@ -84,3 +85,9 @@ HOST_DEVICE double fmath_pow(double base, double exponent);
 HOST_DEVICE void fmath_sincos(double x, double *sine, double *cosine); /* |x| < 2^31 */
 
 #define FMATH_PI 3.14159265358979323846
+
+/* log(1 + exp(x)) */
+HOST_DEVICE static inline float fmath_softplus(float x) {
+    float grown = fmath_exp(x);
+    return x > 20 ? x : x < -17 ? grown : (float)fmath_log(1.0 + grown);
+}

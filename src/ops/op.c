@@ -41,6 +41,7 @@ const struct op_info op_table[OP_KIND_COUNT] = {
     [OP_LATENT_ATTENTION] = {"latent_attention", define_latent_attention, latent_scratch_bytes},
     [OP_INDEX] = {"index", define_index, index_scratch_bytes},
     [OP_POOL] = {"pool", define_pool},
+    [OP_DELTA] = {"delta", define_delta, delta_scratch_bytes, delta_item_count},
 };
 
 size_t op_item_count(const struct op *op) {

@@ -1,7 +1,7 @@
 /* op: the operators, and the scalar code that defines each one's result to the bit.
  *
  * A back end may compute an operator in any way that gives the bits of its definition. In every
- * definition, a row's result depends on that row alone, which is why batching changes nothing.
+ * definition, a row's result depends on its own sequence alone, so batching changes nothing.
  * Tensors are F32 matrices of [rows][columns] unless said otherwise. An output may not overlap an
  * input, except where the table says that it can take the first input's place. */
 #pragma once
@@ -51,6 +51,7 @@ enum op_kind {
     OP_LATENT_ATTENTION,
     OP_INDEX,
     OP_POOL,
+    OP_DELTA, /* see ops/delta.h */
     OP_KIND_COUNT
 };
 
@@ -96,6 +97,17 @@ struct route_params {
     bool normalises;
 };
 
+enum {
+    DELTA_MAX_TAPS = 16
+};
+
+struct delta_params {
+    uint32_t n_key_heads, n_value_heads, key_size, value_size;
+    uint32_t n_taps;
+    bool is_tiled;      /* value heads take the key heads by turns, and not in groups */
+    bool has_log_rates; /* a head's rate is minus the exponential of what is given */
+};
+
 /* The variants of a gated unit. Zero turns each off. */
 struct gate_params {
     float limit;  /* of the activation's argument from above, and of the factor on both sides */
@@ -104,7 +116,7 @@ struct gate_params {
 };
 
 struct op_params {
-    enum activation activation; /* activate, matmul */
+    enum activation activation; /* activate, matmul, delta */
     struct gate_params gate;    /* activate, multiply, matmul; scale: the limit */
     bool is_gated;              /* matmul */
     bool is_centred;            /* norm: layer norm and not RMS norm */
@@ -127,6 +139,7 @@ struct op_params {
     union {
         struct array_params array;
         struct route_params route;
+        struct delta_params delta;
     };
 };
 

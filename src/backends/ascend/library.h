@@ -61,6 +61,7 @@
     X(RmsNorm, D(0), D(1), R(2), D(3), D(4))                                                       \
     X(RotaryPositionEmbedding, D(0), D(1), D(2), 0, D(3))                                          \
     X(SWhere, D(0), D(1), D(2), D(3))                                                              \
+    X(Sigmoid, D(0), D(1))                                                                         \
     X(Silu, D(0), D(1))                                                                            \
     X(Sin, D(0), D(1))                                                                             \
     X(Softmax, D(0), 0, D(1))                                                                      \

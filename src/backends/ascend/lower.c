@@ -51,6 +51,7 @@ static const struct {
 static uint64_t needs_of_operands(const struct op *op) {
     static const uint64_t activations[] = {[ACTIVATION_RELU] = NEEDS(Relu),
                                            [ACTIVATION_SILU] = NEEDS(Silu),
+                                           [ACTIVATION_SIGMOID] = NEEDS(Sigmoid),
                                            [ACTIVATION_GELU_TANH] = NEEDS(GeluV2),
                                            [ACTIVATION_GELU_ERF] = NEEDS(GeluV2)};
     uint64_t needs = activations[op->params.activation];

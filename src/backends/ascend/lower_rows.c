@@ -83,6 +83,8 @@ static void apply_function(struct script *script, enum activation activation, vi
         CALL(script, Relu, x, y);
     else if (activation == ACTIVATION_SILU)
         CALL(script, Silu, x, y);
+    else if (activation == ACTIVATION_SIGMOID)
+        CALL(script, Sigmoid, x, y);
     else if (activation != ACTIVATION_NONE)
         CALL(script, GeluV2, x, arg_integer(activation == ACTIVATION_GELU_TANH), y);
     else if (x.address != y.address)

@@ -81,7 +81,7 @@ isotile_status agree_on_model(struct collectives *job, const isotile_engine_opti
 
 isotile_status agree_on_budget(struct collectives *job, struct budget *budget, isotile_error *err) {
     size_t *sizes[] = {&budget->context, &budget->kv.n_pages[KV_LASTING],
-                       &budget->kv.n_pages[KV_WINDOW]};
+                       &budget->kv.n_pages[KV_WINDOW], &budget->kv.n_slots};
     uint64_t own[COUNT_OF(sizes)], *all;
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         own[i] = *sizes[i];

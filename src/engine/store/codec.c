@@ -87,6 +87,14 @@ isotile_status codec_init(struct codec *codec, struct kv_layout layout, enum kv_
     return has_memory ? ISOTILE_OK : error_no_memory(err);
 }
 
+isotile_status codec_init_plain(struct codec *codec, size_t n_bytes, isotile_error *err) {
+    codec->page_bytes = n_bytes;
+    if (!(codec->fields = calloc(1, sizeof *codec->fields)))
+        return error_no_memory(err);
+    add_field(codec, (struct codec_field){0, 1, {1, 1, n_bytes}, {0, 0, 1}, 1});
+    return ISOTILE_OK;
+}
+
 void codec_free(struct codec *codec) {
     free(codec->fields);
 }

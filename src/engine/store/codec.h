@@ -14,6 +14,8 @@ struct codec {
 /* Takes a zeroed struct, which must be freed whether or not this succeeds. */
 isotile_status codec_init(struct codec *codec, struct kv_layout layout, enum kv_region region,
                           isotile_error *err);
+/* For bytes that are stored as they are. */
+isotile_status codec_init_plain(struct codec *codec, size_t n_bytes, isotile_error *err);
 void codec_free(struct codec *codec);
 
 /* `block` is the page's place in its sequence. Decoding leaves the page's padding as it is. */

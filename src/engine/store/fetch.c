@@ -134,7 +134,7 @@ static isotile_status read_batch(struct porter *porter, size_t lane, struct fetc
                                  struct batch *batch, isotile_error *err) {
     const struct scheme *scheme = &porter->scheme;
     bool is_snapshot = fetch->phase == READING_SNAPSHOT;
-    enum page_kind own = is_snapshot ? PAGE_WINDOW : PAGE_LASTING;
+    enum page_kind own = is_snapshot ? scheme_snapshot_kind(scheme) : PAGE_LASTING;
     size_t n_kinds = 1 + (!is_snapshot && scheme_has(scheme, PAGE_DRAFTED)), n_bytes = 0;
     for (size_t block = fetch->at;
          block < fetch->end && batch->n_items < BATCH_ITEMS && n_bytes < BATCH_BYTES; block++) {
@@ -155,7 +155,9 @@ static isotile_status read_batch(struct porter *porter, size_t lane, struct fetc
             fetch->end = min_size(fetch->end, block);
     }
     if (fetch->at == fetch->end)
-        fetch->phase = is_snapshot || !scheme_has(scheme, PAGE_WINDOW) ? ENDED : FINDING_SNAPSHOT;
+        fetch->phase = is_snapshot || !scheme_has(scheme, scheme_snapshot_kind(scheme))
+                           ? ENDED
+                           : FINDING_SNAPSHOT;
     return ISOTILE_OK;
 }
 
@@ -173,7 +175,8 @@ static isotile_status find_snapshot(struct porter *porter, size_t lane, struct f
     if (!items)
         return error_no_memory(err);
     for (size_t block = first; block < end; block++)
-        items[block - first] = scheme_item(scheme, PAGE_WINDOW, &fetch->keys[block]);
+        items[block - first] =
+            scheme_item(scheme, scheme_snapshot_kind(scheme), &fetch->keys[block]);
     isotile_status status =
         porter->store->calls->touch(porter->store, lane, items, end - first, err);
     for (size_t block = first, run = first; status == ISOTILE_OK && block < end; block++) {

@@ -1,5 +1,6 @@
 /* fetch: reads the longest unbroken run of a sequence's blocks from the store, and then the latest
- * snapshot of its windows that is worth having. It ends early if the store is slow. */
+ * snapshot of its windows or its recurrent state that is worth having. It ends early if the store
+ * is slow. */
 #pragma once
 
 #include "engine/store/porter.h"

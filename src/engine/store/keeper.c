@@ -77,6 +77,10 @@ void keeper_load(struct keeper *keeper, struct sequence *sequence) {
     struct fetch_order order = {n_known, n_blocks,
                                 windows_nearest_snapshot(windows, sequence) / KV_PAGE_TOKENS,
                                 windows_replay_rows(windows, n_blocks * KV_PAGE_TOKENS)};
+    if (keeper->scheduler->states.pool) {
+        order.known_snapshot = sequence->state.position / KV_PAGE_TOKENS;
+        order.most_replayed = SIZE_MAX;
+    }
     if (order.known_snapshot == n_blocks)
         return;
     keeper->n_queried_tokens += (n_blocks - n_known) * KV_PAGE_TOKENS;
@@ -122,6 +126,8 @@ static void import(struct keeper *keeper, struct load *load, struct cargo *cargo
     int32_t page = sequence->pages[cargo->index];
     if (cargo->kind == PAGE_WINDOW) {
         page = load->window_pages[load->n_window_pages++] = windows_adopt(&scheduler->windows, key);
+    } else if (cargo->kind == PAGE_STATE) {
+        page = states_import(&scheduler->states, sequence, (cargo->index + 1) * KV_PAGE_TOKENS);
     } else if (cargo->kind == PAGE_DRAFTED) {
         *page_pool_draft_mark(scheduler->pool, page) = true;
     } else {
@@ -154,11 +160,28 @@ static void list_pages(const struct keeper *keeper, const struct sequence *seque
             (struct save_page){kind, block, *key_of(keeper, sequence, block)};
 }
 
+/* The newest of the sequence's snapshots, those at the end of its prompt, and the one where it left
+ * a cached prefix. */
+static void list_states(const struct keeper *keeper, const struct sequence *sequence,
+                        size_t n_blocks, struct save_order *order) {
+    struct page_pool *pool = keeper->scheduler->states.pool;
+    size_t n_prompt = sequence_prompt_pages(sequence);
+    bool is_newest = true;
+    for (size_t end = n_blocks; pool && end > 0; end--) {
+        bool is_wanted = is_newest || end == n_prompt || end + 1 == n_prompt ||
+                         end * KV_PAGE_TOKENS == sequence->n_stored;
+        if (!is_wanted || page_pool_find(pool, key_of(keeper, sequence, end - 1)) == NO_PAGE)
+            continue;
+        list_pages(keeper, sequence, PAGE_STATE, end - 1, end, order);
+        is_newest = false;
+    }
+}
+
 /* A chain that is larger than the store would push out its own start. */
 static size_t most_blocks(const struct porter *porter, const struct digest *any_key) {
     uint64_t n_bytes = 0;
     for (enum page_kind kind = 0; kind < N_PAGE_KINDS; kind++)
-        if (kind != PAGE_WINDOW && scheme_has(&porter->scheme, kind))
+        if (kind != scheme_snapshot_kind(&porter->scheme) && scheme_has(&porter->scheme, kind))
             n_bytes += scheme_item(&porter->scheme, kind, any_key).n_bytes;
     return porter->store->most_bytes / max_size(1, n_bytes);
 }
@@ -181,6 +204,7 @@ static bool save(struct keeper *keeper, struct sequence *sequence, size_t n_bloc
                &order);
     list_pages(keeper, sequence, PAGE_WINDOW,
                max_size(n_prompt, scheme_snapshot_start(scheme, n_blocks)), n_blocks, &order);
+    list_states(keeper, sequence, n_blocks, &order);
     list_pages(keeper, sequence, PAGE_DRAFTED, 0, n_blocks, &order);
     return save_submit(keeper->porter, order);
 }
@@ -208,8 +232,9 @@ bool keeper_save_all(struct keeper *keeper, struct sequence *sequence, bool wait
 /* A window page from a replay is right only in part. */
 static int32_t find_page(void *context, const struct save_page *wanted) {
     const struct scheduler *scheduler = ((struct keeper *)context)->scheduler;
-    struct page_pool *pool =
-        wanted->kind == PAGE_WINDOW ? scheduler->windows.pool : scheduler->pool;
+    struct page_pool *pool = wanted->kind == PAGE_WINDOW  ? scheduler->windows.pool
+                             : wanted->kind == PAGE_STATE ? scheduler->states.pool
+                                                          : scheduler->pool;
     int32_t page = page_pool_find(pool, &wanted->key);
     if (page == NO_PAGE || (wanted->kind == PAGE_WINDOW && *page_pool_least_end(pool, page) > 0) ||
         (wanted->kind == PAGE_DRAFTED && !*page_pool_draft_mark(pool, page)))

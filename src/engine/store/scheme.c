@@ -61,6 +61,11 @@ isotile_status scheme_init(struct scheme *scheme, const struct scheme_parts *par
         scheme->forms[PAGE_WINDOW] = (struct page_form){"window"};
         TRY(codec_init(&scheme->forms[PAGE_WINDOW].codec, layout, KV_WINDOW, err));
     }
+    if (layout.shape.n_slots) {
+        scheme->forms[PAGE_STATE] = (struct page_form){"state"};
+        TRY(codec_init_plain(&scheme->forms[PAGE_STATE].codec, slot_state_bytes(layout.config),
+                             err));
+    }
     return parts->drafter ? add_drafter(&scheme->forms[PAGE_DRAFTED], parts, err) : ISOTILE_OK;
 }
 
@@ -88,5 +93,7 @@ struct store_item scheme_item(const struct scheme *scheme, enum page_kind kind,
 }
 
 size_t scheme_snapshot_start(const struct scheme *scheme, size_t n_blocks) {
+    if (scheme_has(scheme, PAGE_STATE))
+        return n_blocks - (n_blocks > 0);
     return windows_snapshot_start(&scheme->reach, n_blocks * KV_PAGE_TOKENS);
 }

@@ -43,5 +43,10 @@ static inline bool scheme_has(const struct scheme *scheme, enum page_kind kind) 
 struct store_item scheme_item(const struct scheme *scheme, enum page_kind kind,
                               const struct digest *key);
 
-/* The first window page of the snapshot after so many blocks. */
+/* No model has both windows and recurrent state. */
+static inline enum page_kind scheme_snapshot_kind(const struct scheme *scheme) {
+    return scheme_has(scheme, PAGE_STATE) ? PAGE_STATE : PAGE_WINDOW;
+}
+
+/* The first block of those whose objects of that kind are the snapshot after so many. */
 size_t scheme_snapshot_start(const struct scheme *scheme, size_t n_blocks);

@@ -31,6 +31,8 @@
 #define kernel_latent_workspace KERNEL(kernel_latent_workspace)
 #define kernel_index KERNEL(kernel_index)
 #define kernel_index_workspace KERNEL(kernel_index_workspace)
+#define kernel_delta KERNEL(kernel_delta)
+#define kernel_delta_workspace KERNEL(kernel_delta_workspace)
 #define kernel_grouped_matmul MATMUL_KERNEL(kernel_grouped_matmul)
 #define kernel_grouped_workspace MATMUL_KERNEL(kernel_grouped_workspace)
 #define matmul_strip MATMUL_KERNEL(matmul_strip)
@@ -73,10 +75,11 @@ op_range_fn kernel_add, kernel_multiply, kernel_activate, kernel_scale, kernel_n
 cpu_run_fn kernel_matmul, kernel_attention, kernel_scan, kernel_block_sum, kernel_add_carry,
     kernel_segment_scan, kernel_segment_dot, kernel_take, kernel_select, kernel_order,
     kernel_histogram, kernel_search, kernel_tri_inverse, kernel_pairwise, kernel_grouped_matmul,
-    kernel_latent_attention, kernel_index;
+    kernel_latent_attention, kernel_index, kernel_delta;
 cpu_workspace_fn kernel_matmul_workspace, kernel_attention_workspace, kernel_segment_dot_workspace,
     kernel_order_workspace, kernel_histogram_workspace, kernel_tri_inverse_workspace,
-    kernel_grouped_workspace, kernel_latent_workspace, kernel_index_workspace;
+    kernel_grouped_workspace, kernel_latent_workspace, kernel_index_workspace,
+    kernel_delta_workspace;
 
 /* These work on the calling thread alone. */
 block_dot_fn kernel_block_dot;

@@ -27,6 +27,7 @@ const struct cpu_kernels
                     [OP_LATENT_ATTENTION] = {.run = kernel_latent_attention,
                                              kernel_latent_workspace},
                     [OP_INDEX] = {.run = kernel_index, kernel_index_workspace},
+                    [OP_DELTA] = {.run = kernel_delta, kernel_delta_workspace},
                     [OP_SCAN] = {.run = kernel_scan},
                     [OP_BLOCK_SUM] = {.run = kernel_block_sum},
                     [OP_ADD_CARRY] = {.run = kernel_add_carry},

@@ -42,6 +42,8 @@ ALWAYS_INLINE vec_f32 vec_activate(enum activation activation, vec_f32 x) {
         return vec_select(vec_less(x, vec_zero()), vec_zero(), x);
     case ACTIVATION_SILU:
         return vec_div(x, vec_add(one, vec_exp(vec_sub(vec_zero(), x))));
+    case ACTIVATION_SIGMOID:
+        return vec_div(one, vec_add(one, vec_exp(vec_sub(vec_zero(), x))));
     case ACTIVATION_GELU_TANH: {
         vec_f32 slope = vec_fma(vec_mul(x, x), vec_splat(GELU_CUBIC), vec_splat(GELU_LINEAR));
         return vec_div(x, vec_add(one, vec_exp(vec_mul(x, slope))));

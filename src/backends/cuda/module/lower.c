@@ -261,6 +261,7 @@ bool lower_is_possible(const struct op *op) {
     case OP_SEARCH:
     case OP_TRI_INVERSE:
     case OP_PAIRWISE:
+    case OP_DELTA:
         return false;
     case OP_GATHER:
         return op->in[1].type == DTYPE_F32 || op->in[1].type == DTYPE_I32;
