@@ -68,9 +68,12 @@ class Context:
         self.llama.llama_synchronize(self.handle)
 
     def truncate(self, length: int) -> None:
+        """A recurrent model cannot go back, and computes what is to stay again."""
         memory = self.llama.llama_get_memory(self.handle)
-        for stream in self.streams:
-            self.llama.llama_memory_seq_rm(memory, stream, length, -1)
+        remove = self.llama.llama_memory_seq_rm
+        if not all(remove(memory, stream, length, -1) for stream in self.streams):
+            self.llama.llama_memory_clear(memory, True)
+            self.compute(range(length))
 
     def close(self) -> None:
         self.llama.llama_batch_free(self.batch)

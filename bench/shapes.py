@@ -31,11 +31,15 @@ class Shape:
     experts: int = 0  # each of `mlp_width`
     used_experts: int = 0
     has_own_head: bool = False
+    delta_heads: int = 0  # of Gated DeltaNet, which three layers of four then have
 
+
+DELTA_HEAD_SIZE, DELTA_TAPS = 128, 4
 
 SHAPES = {
     "135M": Shape("llama", 30, 576, 1536, 9, 3, 64, 49152),  # SmolLM2-135M
     "0.6B": Shape("qwen3", 28, 1024, 3072, 16, 8, 128, 151936),  # Qwen3-0.6B
+    "0.8B": Shape("qwen35", 24, 1024, 3584, 8, 2, 256, 248320, delta_heads=16),  # Qwen3.5-0.8B
     "1B": Shape("llama", 16, 2048, 8192, 32, 8, 64, 128256),  # Llama-3.2-1B
     "tiny": Shape("llama", 1, 32, 32, 1, 1, 16, 512),  # for measuring all but the model
 }
@@ -74,15 +78,37 @@ def write_vocabulary(writer: gguf.GGUFWriter, size: int) -> None:
     writer.add_eos_token_id(0)
 
 
-def tensor_shapes(shape: Shape) -> dict[str, tuple[int, ...]]:
+Sizes = dict[str, tuple[int, ...]]
+
+
+def delta_shapes(shape: Shape) -> Sizes:
+    width, heads, inner = shape.width, shape.delta_heads, shape.delta_heads * DELTA_HEAD_SIZE
+    return {
+        "attn_qkv": (3 * inner, width),
+        "attn_gate": (inner, width),
+        "ssm_beta": (heads, width),
+        "ssm_alpha": (heads, width),
+        "ssm_conv1d": (3 * inner, DELTA_TAPS),
+        "ssm_a": (heads,),
+        "ssm_dt.bias": (heads,),
+        "ssm_norm": (DELTA_HEAD_SIZE,),
+        "ssm_out": (width, inner),
+    }
+
+
+def layer_shapes(shape: Shape, index: int) -> Sizes:
     width, queries = shape.width, shape.heads * shape.head_size
-    layer: dict[str, tuple[int, ...]] = {
-        "attn_norm": (width,),
-        "attn_q": (queries, width),
+    is_recurrent = shape.delta_heads and (index + 1) % 4
+    attention: Sizes = {
+        "attn_q": (2 * queries if shape.delta_heads else queries, width),
         "attn_k": (shape.kv_heads * shape.head_size, width),
         "attn_v": (shape.kv_heads * shape.head_size, width),
         "attn_output": (width, queries),
-        "ffn_norm": (width,),
+    }
+    layer: Sizes = {
+        "attn_norm": (width,),
+        **(delta_shapes(shape) if is_recurrent else attention),
+        "post_attention_norm" if shape.delta_heads else "ffn_norm": (width,),
     }
     mlp = {
         "ffn_gate": (shape.mlp_width, width),
@@ -94,9 +120,16 @@ def tensor_shapes(shape: Shape) -> dict[str, tuple[int, ...]]:
         layer |= {f"{name}_exps": (shape.experts, *size) for name, size in mlp.items()}
     else:
         layer |= mlp
-    if shape.architecture.startswith("qwen3"):
+    if shape.architecture.startswith("qwen3") and not is_recurrent:
         layer["attn_q_norm"] = layer["attn_k_norm"] = (shape.head_size,)
-    layers = {f"blk.{i}.{name}": size for i in range(shape.layers) for name, size in layer.items()}
+    return {f"blk.{index}.{name}": size for name, size in layer.items()}
+
+
+def tensor_shapes(shape: Shape) -> Sizes:
+    width = shape.width
+    layers = {
+        name: size for i in range(shape.layers) for name, size in layer_shapes(shape, i).items()
+    }
     head = {"output": (shape.vocabulary, width)} if shape.has_own_head else {}
     return {"token_embd": (shape.vocabulary, width), "output_norm": (width,), **layers, **head}
 
@@ -108,6 +141,16 @@ def deviation(shape: Shape, name: str, n_inputs: int) -> float:
     send them all to the same few experts.
     """
     return 4.0 if shape.experts and name == "token_embd" else math.pow(n_inputs, -0.5)
+
+
+def write_delta_keys(writer: gguf.GGUFWriter, shape: Shape) -> None:
+    writer.add_rope_dimension_count(shape.head_size // 4)
+    writer.add_rope_dimension_sections([11, 11, 10, 0])
+    writer.add_ssm_conv_kernel(DELTA_TAPS)
+    writer.add_ssm_state_size(DELTA_HEAD_SIZE)
+    writer.add_ssm_group_count(shape.delta_heads)
+    writer.add_ssm_time_step_rank(shape.delta_heads)
+    writer.add_ssm_inner_size(shape.delta_heads * DELTA_HEAD_SIZE)
 
 
 def write_bf16(shape: Shape, path: Path, vocabulary: Vocabulary = write_vocabulary) -> None:
@@ -127,15 +170,20 @@ def write_bf16(shape: Shape, path: Path, vocabulary: Vocabulary = write_vocabula
         writer.add_expert_count(shape.experts)
         writer.add_expert_used_count(shape.used_experts)
         writer.add_expert_feed_forward_length(shape.mlp_width)
+    if shape.delta_heads:
+        write_delta_keys(writer, shape)
     vocabulary(writer, shape.vocabulary)
     random = np.random.default_rng(1)
     for name, size in tensor_shapes(shape).items():
         values = random.standard_normal(size, dtype=np.float32)
+        if name.endswith(("ssm_a", ".bias")):  # a rate of decay must be negative
+            writer.add_tensor(name, -np.exp(values - 1))
+            continue
         if len(size) == 1:
             writer.add_tensor(f"{name}.weight", 1 + values / 4)
             continue
         values *= deviation(shape, name, size[-1])
-        if name.endswith("ffn_gate_inp"):
+        if name.endswith(("ffn_gate_inp", "ssm_conv1d")):
             writer.add_tensor(f"{name}.weight", values)
         else:
             halves = (values.view(np.uint32) >> 16).astype(np.uint16).view(np.uint8)

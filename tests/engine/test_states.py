@@ -88,7 +88,7 @@ def test_another_engine_finds_the_state_in_the_store(open_llm, hits, tmp_path):
         assert hits(llm, [TRUNK[:330]]) == [320]
         assert hits(llm, [[*TRUNK[:330], *reply, 7]]) == [384]
     for path in (tmp_path / "store").rglob("*.state"):
-        path.write_bytes(path.read_bytes()[:-1] + b"?")
+        path.write_bytes(path.read_bytes()[:-4] + b"junk")
     with open_llm(kv_store=tmp_path / "store") as llm:
         assert hits(llm, [TRUNK[:330]]) == [0]
 
@@ -123,7 +123,8 @@ def test_branches_under_pressure_keep_their_bits(open_llm, isotile, folder, hits
 def test_verify_finds_one_result_on_every_axis(isotile, tmp_path, model_type, settings, flags):
     model = write_folder(tiny_qwen3_5(model_type, **settings), tmp_path / "model")
     drafter = write_folder(tiny_model(), tmp_path / "drafter")
-    done = isotile("verify", model, "--json", "-t1", "--draft", drafter, *flags)
+    others = ["--draft", drafter, "--kv-store", tmp_path / "store"]
+    done = isotile("verify", model, "--json", "-t1", *others, *flags)
     verdict = json.loads(done.stdout)
     assert verdict["same"]
     rows = {row["axis"]: row for row in verdict["axes"]}

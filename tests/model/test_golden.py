@@ -19,6 +19,7 @@ from tiny_gemma4 import SHAPES, convert_gemma4, tiny_gemma4
 from tiny_gguf import ARCHITECTURES, WEIGHT_TYPES, convert
 from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, SPARSE_CLASSES, odd_model, tiny_model
 from tiny_quantised import block_fp8, mxfp4
+from tiny_qwen3_5 import DENSE, ODD, SPARSE, as_gguf, encoded, tiny_qwen3_5
 
 GOLDEN = Path(__file__).with_name("golden.txt")
 HEADER = "# Case, then SHA-256 of the logits and of the tokens. test_golden.py writes this file.\n"
@@ -43,6 +44,7 @@ CASES += [f"sparse/{name}/{kind}" for name in SPARSE_CLASSES for kind in ["f32",
 CASES += [f"q8-cache/{name}/bf16" for name in SPARSE_CLASSES]
 CASES += ["published/deepseek_v3/fp8", "published/deepseek_v4/fp4", "published/gpt_oss/mxfp4"]
 CASES += [f"gemma4/{shape}/Q8_0" for shape in SHAPES] + ["gemma4/odd/F32", "gemma4/odd/BF16"]
+CASES += [f"delta/{name}/{kind}" for name in [DENSE, SPARSE] for kind in ["f32", "bf16", "Q4_0"]]
 
 QUANTISERS = {
     "fp8": block_fp8,
@@ -61,6 +63,12 @@ def write_case(case, folder):
         return [
             convert_gemma4(tiny_gemma4(name)).encode(kind, random=True).write(folder / "m.gguf")
         ]
+    if layout == "delta" and kind.isupper():
+        return [
+            encoded(as_gguf(tiny_qwen3_5(name)), kind, random=True).write(folder / "model.gguf")
+        ]
+    if layout == "delta":
+        return [write_folder(tiny_qwen3_5(name, **ODD), folder / "model"), "--weights", kind]
     if layout == "published":
         model = tiny_model(
             name, rope_scaling={"rope_type": "yarn", "mscale": 1, "mscale_all_dim": 1, **SCALING}

@@ -176,7 +176,9 @@ def gguf_tensor(name, values, config):
         return by_turns(values, config, n_before=2 * n_keys * key_size)
     if name.endswith("norm.weight"):
         return values
-    return by_turns(-np.exp(values) if "A_log" in name else values, config, int("out_proj" in name))
+    if "A_log" in name:
+        values = -np.exp(np.float64(values)).astype(np.float32)
+    return by_turns(values, config, int("out_proj" in name))
 
 
 def gguf_entries(config, n_further):

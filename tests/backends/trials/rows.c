@@ -8,8 +8,9 @@
 
 static const size_t widths[] = {1, 2, 15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 129, 257};
 static const size_t row_counts[] = {0, 1, 2, 3, 4, 5, 6, 7, 11, 13, 25};
-static const enum activation activations[] = {ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_SILU,
-                                              ACTIVATION_GELU_TANH, ACTIVATION_GELU_ERF};
+static const enum activation activations[] = {ACTIVATION_NONE,     ACTIVATION_RELU,
+                                              ACTIVATION_SILU,     ACTIVATION_GELU_TANH,
+                                              ACTIVATION_GELU_ERF, ACTIVATION_SIGMOID};
 
 /* Rows of very different sizes, some with zeros, ties, subnormals or values that are not finite. */
 static struct tensor awkward_floats(struct rig *rig, size_t n_rows, size_t n_columns) {

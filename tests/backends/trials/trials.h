@@ -11,5 +11,6 @@ struct trials {
 };
 
 /* Each table ends with a row that has no name. */
-extern const struct trials row_trials[], expert_trials[], attention_trials[], array_trials[];
-#define ALL_TRIALS row_trials, expert_trials, attention_trials, array_trials
+extern const struct trials row_trials[], expert_trials[], attention_trials[], array_trials[],
+    delta_trials[];
+#define ALL_TRIALS row_trials, expert_trials, attention_trials, array_trials, delta_trials
