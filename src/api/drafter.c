@@ -41,11 +41,11 @@ static isotile_status open_small_model(struct engine_parts *parts, const char *p
     isotile_tokenizer *tokenizer = NULL;
     TRY(model_open(path, api_model_options(&parts->options), &small, err));
     TRY(model_drafter_create(small, &parts->drafter, err));
-    if (state_recurrent_layers(&small->config))
-        return error_set(
-            err, ISOTILE_ERR_UNSUPPORTED,
-            "%s has recurrent layers, which a draft model cannot have; use --draft ngram",
-            small->path);
+    if (state_recurrent_layers(&small->config) && !state_recurrent_layers(&parts->model->config))
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "the draft model %s has recurrent layers, but %s has none; choose a model "
+                         "of the same family",
+                         small->path, parts->model->path);
     TRY(api_load_tokenizer(checkpoint_gguf(small->checkpoint), small->path, &tokenizer, err));
     isotile_status status = compare_vocabularies(parts, small, tokenizer->text, err);
     isotile_tokenizer_close(tokenizer);

@@ -213,7 +213,9 @@ static isotile_status plan_kv(const struct model_config *config, const struct mo
     budget->kept_bytes =
         options->kv_bytes ? options->kv_bytes : max_size(LEAST_KEPT_BYTES, budget->weight_bytes);
     budget->kv.n_tentative = 1 + budget->n_drafts;
-    if ((budget->slot_bytes = slot_all_bytes(config, &budget->kv)))
+    budget->drafter_slot_bytes = network ? slot_all_bytes(&network->config, &drafted) : 0;
+    budget->slot_bytes = slot_all_bytes(config, &budget->kv) + budget->drafter_slot_bytes;
+    if (budget->slot_bytes)
         budget->kv.n_slots = 2 * budget->max_streams + budget_kept_slots(budget);
     return options->kv_bytes ? apply_kv_bytes(budget, options, err) : ISOTILE_OK;
 }

@@ -18,13 +18,17 @@ struct budget {
     size_t working_bytes; /* activations, logits and the like: an estimate on the high side */
     size_t n_neighbours;  /* other ranks that use the host's memory */
     size_t page_bytes[N_KV_REGIONS];
-    size_t slot_bytes; /* 0 if no layer is recurrent */
+    size_t slot_bytes, drafter_slot_bytes; /* 0 without recurrent layers; the first has both */
     size_t kept_bytes; /* what the prefix cache may add to the memory that sequences need */
 };
 
-/* A drafter's network keeps all its state by the sequences' ordinary pages. */
+/* A drafter's network keeps all its state by the sequences' ordinary pages and slots. */
 static inline struct kv_shape budget_drafter_kv(const struct budget *budget) {
-    return (struct kv_shape){budget->kv.type, 0, {budget->kv.n_pages[KV_LASTING]}};
+    return (struct kv_shape){budget->kv.type,
+                             0,
+                             {budget->kv.n_pages[KV_LASTING]},
+                             budget->drafter_slot_bytes ? budget->kv.n_slots : 0,
+                             1 + budget->n_drafts};
 }
 
 /* The KV cache's memory: all of it, and the least for so many sequences of this length. */

@@ -78,7 +78,7 @@ static inline void step_add_row(struct step *step, int32_t token, size_t positio
     size_t row = step->count[STEP_ROWS]++;
     step->tokens[row] = token;
     step->positions[row] = (int32_t)position;
-    step->page_starts[row] = (int32_t)first_page;
+    step->page_starts[row] = step->store_starts[row] = (int32_t)first_page;
 }
 
 /* For the last row. Returns its number. */

@@ -17,6 +17,7 @@ from redis_server import free_port
 from serving import CHAT, TEXT, Server, read_events, read_reply, request_bytes, wait_until
 from tiny_folder import write_folder
 from tiny_models import tiny_model
+from tiny_qwen3_5 import tiny_qwen3_5
 
 HELLO = [{"role": "user", "content": "Hello"}]
 ENDLESS = {"prompt": "On", "ignore_eos": True, "max_tokens": 30000, "stream": True}
@@ -320,6 +321,15 @@ def test_windows_are_handed_over_and_need_one_namespace(route, serve, tmp_path):
     )
     router = route([decoder], prefillers=[unwindowed, prefiller])
     router.wait_for_log(f"{unwindowed.url} is refused: .*namespace")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda name: cached(router, prompt(name, 640)), "abcd")) == [608] * 4
+    assert decoder.metric("replayed_tokens_total") == 0
+
+
+def test_recurrent_state_is_handed_over(route, serve, tmp_path):
+    folder = write_folder(tiny_qwen3_5(), tmp_path / "model")
+    decoder, prefiller = (serve(f"--kv-store={tmp_path / 'kv'}", folder=folder) for _ in range(2))
+    router = route([decoder], prefillers=[prefiller])
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda name: cached(router, prompt(name, 640)), "abcd")) == [608] * 4
     assert decoder.metric("replayed_tokens_total") == 0

@@ -16,6 +16,7 @@ from tiny_drafter import VARIANTS, write_drafter
 from tiny_folder import write_folder
 from tiny_gemma4 import tiny_gemma4
 from tiny_models import odd_model, tiny_model
+from tiny_qwen3_5 import ODD, tiny_qwen3_5
 
 SAMPLE = Path(__file__).parent / "kv-format-1"
 TRUNK = hashed.text(300)
@@ -56,6 +57,8 @@ def run(build, isotile, monkeypatch):
         (tiny_model("gpt_oss"), ["--device=ascend"]),
         (tiny_gemma4("odd"), ["--kv-type=q8"]),
         (tiny_gemma4("E4B"), ["--device=ascend"]),
+        (tiny_qwen3_5(**ODD), ["--kv-type=q8"]),
+        (tiny_qwen3_5(), ["--device=ascend"]),
     ],
     ids=lambda value: value.config["model_type"] if hasattr(value, "config") else "".join(value),
 )

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import hashed
-from isotile import LLM, SamplingParams
+from isotile import LLM, SamplingParams, StructuredOutputsParams
 from tiny_folder import write_folder
 from tiny_models import tiny_model
 from tiny_qwen3_5 import DENSE, LINEAR, ODD, SPARSE, tiny_qwen3_5
@@ -112,6 +112,33 @@ def test_branches_under_pressure_keep_their_bits(open_llm, isotile, folder, hits
     assert n_slots < 8 or (stats["n_preemptions"] > 0 and stats["n_cached_tokens"] > 0)
 
 
+def test_a_row_whose_mask_is_late_counts_once(open_llm):
+    """Choices share the engine's patience with a grammar, so those of a crowd are late."""
+    form = StructuredOutputsParams(grammar="root ::= [a-z] [a-z]? .{0,2} (.* [a-m] .{12}){1,2}")
+    alone, crowd = (
+        SamplingParams(n=n, seed=1, max_tokens=40, logprobs=1, structured_outputs=form)
+        for n in (1, 32)
+    )
+    with open_llm(draft_tokens=2) as llm:
+        [expected] = replies(llm.generate([TRUNK[:30]], alone))
+        assert replies(llm.generate([TRUNK[:30]], crowd))[0] == expected
+        assert llm.stats()["n_late_masks"] > 0
+
+
+def test_a_model_that_drafts_for_itself_is_always_right(open_llm, folder, hits):
+    prompts = [TRUNK[:100], TRUNK[:3], [*TRUNK[:100], 7]]
+    with open_llm(draft=folder, draft_tokens=4, prefill_chunk=40) as llm:
+        hits(llm, prompts, SamplingParams(n=2, seed=1, max_tokens=50, ignore_eos=True))
+        stats = llm.stats()
+    assert stats["n_accepted"] == stats["n_verified"] > 200
+
+
+def test_a_recurrent_drafter_needs_a_recurrent_target(isotile, folder, tmp_path):
+    target = write_folder(tiny_model(), tmp_path / "target")
+    done = isotile("run", target, "Hi", "--draft", folder, status=1)
+    assert "has recurrent layers" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("model_type", "settings", "flags"),
     [
@@ -122,7 +149,7 @@ def test_branches_under_pressure_keep_their_bits(open_llm, isotile, folder, hits
 )
 def test_verify_finds_one_result_on_every_axis(isotile, tmp_path, model_type, settings, flags):
     model = write_folder(tiny_qwen3_5(model_type, **settings), tmp_path / "model")
-    drafter = write_folder(tiny_model(), tmp_path / "drafter")
+    drafter = write_folder(tiny_model() if settings else tiny_qwen3_5(SPARSE), tmp_path / "drafter")
     others = ["--draft", drafter, "--kv-store", tmp_path / "store"]
     done = isotile("verify", model, "--json", "-t1", *others, *flags)
     verdict = json.loads(done.stdout)

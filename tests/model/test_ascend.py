@@ -12,6 +12,7 @@ import pytest
 from tiny_gemma4 import tiny_gemma4
 from tiny_gguf import WEIGHT_TYPES, convert
 from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, tiny_model
+from tiny_qwen3_5 import tiny_qwen3_5
 
 NPU = "--device=ascend"
 PROMPT = ["The harbour was", "--raw", "--ignore-eos"]
@@ -86,6 +87,10 @@ def test_a_row_may_be_a_single_block(check, write, weights):
 @pytest.mark.parametrize("scales", ["co-located", "separate"])
 def test_fp8_weights_agree_with_the_cpu(check, write, scales):
     check(write(tiny_model(intermediate_size=200)), "--weights", "fp8", "--fp8-scales", scales)
+
+
+def test_recurrent_layers_and_partial_rope_fall_back(check, write):
+    check(write(tiny_qwen3_5()), fallbacks=["rope", "delta"])
 
 
 def test_attention_falls_back_for_a_cache_in_f32(check, write):

@@ -11,6 +11,7 @@ from tiny_gemma4 import tiny_gemma4
 from tiny_gguf import WEIGHT_TYPES, convert
 from tiny_models import CLASSES, K_QUANT_SIZES, SPARSE_CLASSES, odd_model, tiny_model
 from tiny_quantised import block_fp8, mxfp4
+from tiny_qwen3_5 import ODD, SPARSE, tiny_qwen3_5
 
 PROMPT = ["The harbour was", "--raw", "--ignore-eos"]
 
@@ -51,6 +52,13 @@ def test_each_sparse_architecture_has_the_cpus_logits(check_bits, write, model_t
 def test_gemma4_has_the_cpus_logits(check_bits, text, write):
     path = write(tiny_gemma4("odd", head_dim=256, global_head_dim=512))
     check_bits(path, "--weights=q8_0", "--prefill-chunk=20", text=text[:33])
+
+
+def test_the_host_computes_recurrent_layers_with_the_same_bits(info, run, text, write):
+    request = [write(tiny_qwen3_5(SPARSE, **ODD)), text[:70], "--raw", "-n9", "--weights=q8_0"]
+    assert info(request[0], GPU)["cpu_fallbacks"] == ["delta"]
+    on_gpu, on_cpu = (run(*request, "--seed=1", *flags) for flags in [[GPU], []])
+    assert on_gpu["logits"].tobytes() == on_cpu["logits"].tobytes()
 
 
 @pytest.mark.parametrize("kind", [kind for kind in WEIGHT_TYPES if kind != "BF16"])

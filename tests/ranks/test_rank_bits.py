@@ -12,6 +12,7 @@ from serving import TEXT, Server
 from tiny_folder import write_folder
 from tiny_gemma4 import tiny_gemma4
 from tiny_models import tiny_model
+from tiny_qwen3_5 import SPARSE, tiny_qwen3_5
 
 MOVING = ["--rebalance-steps=3", "--redundant-experts=3"]
 
@@ -46,6 +47,12 @@ def test_experts_may_lie_in_layers_that_only_some_rows_reach(answers, tmp_path):
     folder = write_folder(tiny_gemma4("odd"), tmp_path / "model")
     flags = ["--prefill-chunk=40", "--draft-tokens=3", "-t1", *MOVING]
     assert answers(folder, 2, *flags) == answers(folder, 1, *flags)
+
+
+def test_each_rank_keeps_its_sequences_recurrent_state(answers, tmp_path):
+    folder = write_folder(tiny_qwen3_5(SPARSE), tmp_path / "model")
+    flags = ["--draft-tokens=3", "--prefill-chunk=40", f"--kv-store={tmp_path / 'kv'}"]
+    assert answers(folder, 2, *flags, *MOVING) == answers(folder, 2, *flags) == answers(folder, 1)
 
 
 def test_a_hashed_layer_may_name_one_expert_again_and_again(answers, tmp_path):

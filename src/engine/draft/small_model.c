@@ -1,5 +1,9 @@
 /* A smaller model decodes ahead, one step for each draft. It computes a position only when it is
  * asked for drafts, so while the speculator rests it costs nothing, and afterwards it catches up.
+ *
+ * One with recurrent layers keeps its state under the number of the target's slot, and takes no
+ * snapshots. The newest token and the drafts stay tentative, and are computed with each further
+ * draft.
  */
 #include "engine/draft/coupling.h"
 #include "engine/draft/drafter.h"
@@ -21,6 +25,7 @@ struct model_drafter {
     struct page_pool *pool;
     struct runner *runner;
     struct step *step;
+    bool is_recurrent;
     size_t most[STEP_PART_COUNT];
     size_t *active; /* indices into the round */
     struct tally tallies[2][N_LIKELIHOODS];
@@ -37,6 +42,7 @@ static isotile_status start(struct drafter *drafter, const struct drafter_settin
     d->most[STEP_MASK_WORDS] = 1;
     memcpy(sizes.most, d->most, sizeof sizes.most);
     d->pool = setting->pool;
+    d->is_recurrent = sizes.kv.n_slots > 0;
     if (!(d->active = calloc(budget->max_streams, sizeof *d->active)))
         return error_no_memory(err);
     TRY(model_load(d->model, setting->allocator, setting->stream, err));
@@ -57,18 +63,35 @@ static void skip_shared_pages(struct model_drafter *d, struct sequence *sequence
     size_t *n_done = &sequence->n_draft_computed;
     *n_done = min_size(*n_done, sequence->n_tokens - 1);
     for (size_t page = *n_done / KV_PAGE_TOKENS;
-         (page + 1) * KV_PAGE_TOKENS < sequence->n_tokens &&
+         !d->is_recurrent && (page + 1) * KV_PAGE_TOKENS < sequence->n_tokens &&
          *page_pool_draft_mark(d->pool, sequence->pages[page]);)
         *n_done = ++page * KV_PAGE_TOKENS;
 }
 
-static void add_known_rows(struct model_drafter *d, struct sequence *sequence, size_t end) {
+/* Returns where its list of pages begins. */
+static size_t add_known_rows(struct model_drafter *d, struct sequence *sequence, size_t end) {
     size_t first_page = step_add_pages(d->step, sequence->pages, sequence->n_pages);
     for (size_t *at = &sequence->n_draft_computed; *at < end; ++*at) {
         add_row(d, sequence->tokens[*at], *at, first_page);
         if ((*at + 1) % KV_PAGE_TOKENS == 0)
             *page_pool_draft_mark(d->pool, sequence->pages[*at / KV_PAGE_TOKENS]) = true;
     }
+    return first_page;
+}
+
+/* Of the step's rows from `first_row` on. */
+static void add_run(struct model_drafter *d, struct sequence *sequence, size_t first_row) {
+    struct step *step = d->step;
+    if (!d->is_recurrent)
+        return;
+    size_t first = (size_t)step->positions[first_row];
+    sequence->n_draft_computed = min_size(sequence->n_draft_computed, sequence->n_tokens - 1);
+    step->runs[step->count[STEP_RUNS]++] =
+        (struct delta_run){.first_row = (uint32_t)first_row,
+                           .n_rows = (uint32_t)(step->count[STEP_ROWS] - first_row),
+                           .n_final = (uint32_t)(sequence->n_draft_computed - first),
+                           .source = first ? sequence->state.slot : DELTA_BLANK,
+                           .slot = sequence->state.slot};
 }
 
 static isotile_status run_step(struct model_drafter *d, isotile_error *err) {
@@ -86,6 +109,7 @@ static isotile_status catch_up(struct model_drafter *d, struct sequence *sequenc
         add_known_rows(
             d, sequence,
             min_size(sequence->n_tokens - 1, sequence->n_draft_computed + d->most[STEP_ROWS]));
+        add_run(d, sequence, 0);
         TRY(run_step(d, err));
     }
     return ISOTILE_OK;
@@ -94,12 +118,11 @@ static isotile_status catch_up(struct model_drafter *d, struct sequence *sequenc
 static void add_draft_row(struct model_drafter *d, struct sequence *sequence) {
     const struct proposal *proposal = &sequence->proposal;
     struct step *step = d->step;
-    if (proposal->n_drafts == 0)
-        add_known_rows(d, sequence, sequence->n_tokens);
-    else
-        add_row(d, proposal->tokens[proposal->n_drafts - 1],
-                proposal->first + proposal->n_drafts - 1,
-                step_add_pages(step, sequence->pages, sequence->n_pages));
+    size_t first_row = step->count[STEP_ROWS], n_drafts = proposal->n_drafts;
+    size_t first_page = add_known_rows(d, sequence, sequence->n_tokens);
+    for (size_t k = d->is_recurrent || n_drafts == 0 ? 0 : n_drafts - 1; k < n_drafts; k++)
+        add_row(d, proposal->tokens[k], proposal->first + k, first_page);
+    add_run(d, sequence, first_row);
     step->settings[step_add_output(step)] = coupled_settings(
         sequence, (struct draft_vocabulary){NULL, d->model->config.n_vocab}, step->adjustments,
         &step->count[STEP_ADJUSTMENTS], d->most[STEP_ADJUSTMENTS]);
