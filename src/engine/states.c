@@ -4,6 +4,10 @@
 
 #include <assert.h>
 
+enum {
+    MOST_NEEDED = 4 /* snapshots that one run surely needs */
+};
+
 static const struct digest *key_at(const struct states *states, const struct sequence *sequence,
                                    size_t position) {
     return page_pool_key(states->lasting, sequence->pages[position / KV_PAGE_TOKENS - 1]);
@@ -111,7 +115,7 @@ static void add_copies(struct states *states, struct sequence *sequence, struct 
         size_t n_room =
             min_size(min_size(DELTA_MAX_COPIES - run->n_copies, MOST_HELD_SNAPSHOTS - own->n_held),
                      page_pool_available(states->pool));
-        if (need == NEED_NONE || n_room <= (need == NEED_PERHAPS ? DELTA_MAX_COPIES / 2 : 0))
+        if (need == NEED_NONE || n_room <= (need == NEED_PERHAPS ? MOST_NEEDED : 0))
             continue;
         int32_t slot = page_pool_take(states->pool);
         run->copies[run->n_copies++] = (struct delta_copy){(uint32_t)(at - start), slot};

@@ -38,7 +38,7 @@ enum {
 
 enum {
     DELTA_STRIP = 32,
-    DELTA_MAX_COPIES = 8,
+    DELTA_MAX_COPIES = 12,
     DELTA_BLANK = -1 /* in place of a slot: the state before the first token, which is zeros */
 };
 
