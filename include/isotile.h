@@ -138,6 +138,11 @@ typedef struct isotile_chat_options {
 
 ISOTILE_API bool isotile_has_chat_template(const isotile_tokenizer *tokenizer);
 
+/* A JSON object (free) with the texts of the special tokens and of the template: bos_token,
+ * eos_token, pad_token, unk_token and chat_template, each perhaps null, and any further *_token. */
+ISOTILE_API isotile_status isotile_describe_tokenizer(const isotile_tokenizer *tokenizer,
+                                                      char **json, isotile_error *err);
+
 /* Renders a chat request: a JSON object with `messages` and optionally `tools`,
  * `reasoning_effort`, `chat_template_kwargs` and `add_generation_prompt` (default true), or a bare
  * array of messages.
@@ -314,6 +319,9 @@ typedef struct isotile_engine_info {
     uint64_t n_cache_blocks;      /* about how many the prefix cache keeps */
     const char *store_namespace;  /* engines with the same can share a KV store; NULL without one */
     uint64_t weights_version;     /* 0 as loaded, and one more with each update */
+    uint64_t width;               /* of a hidden state, and so of an embedding */
+    const char *pooling;          /* "last" or "mean" for an embedding model, and else NULL */
+    bool generates; /* false for a model without a head, which gives only embeddings */
 } isotile_engine_info;
 
 ISOTILE_API void isotile_engine_get_info(const isotile_engine *engine, isotile_engine_info *info);
@@ -369,11 +377,13 @@ ISOTILE_API isotile_status isotile_engine_fingerprint(isotile_engine *engine,
 
 /* Describes a model as a JSON object (free) without loading its weights: architecture, parameters,
  * layers, width, heads, kv_heads, head_size, vocabulary, context, weight_types (name to bytes),
- * weight_bytes, kv_bytes_per_token, memory_bytes (with one full context), chat_template, sampling
- * (the default settings), path, cpu_fallbacks (the operators that the device lacks), and with a
- * drafter also drafter (kind, tokens, weight_bytes). A model with experts also has experts,
- * experts_per_token and expert_bytes. One with sliding windows has window_tokens, replay_tokens and
- * window_bytes_per_token, which kv_bytes_per_token leaves out. */
+ * weight_bytes, working_bytes, kv_bytes_per_token, kv_bytes (the cache's budget if memory is to
+ * spare), memory_bytes (with one full context), available_bytes (on the device now), chat_template,
+ * sampling (the default settings), path, cpu_fallbacks (the operators that the device lacks), and
+ * with a drafter also drafter (kind, tokens, weight_bytes). An embedding model also has pooling. A
+ * model with experts also has experts, experts_per_token and expert_bytes. One with sliding windows
+ * has window_tokens, replay_tokens and window_bytes_per_token, which kv_bytes_per_token leaves out.
+ */
 ISOTILE_API isotile_status isotile_describe_model(const char *model,
                                                   const isotile_engine_options *options,
                                                   char **json, isotile_error *err);
@@ -472,8 +482,10 @@ typedef struct isotile_output {
     uint32_t rank;              /* with top_logprobs, the token's own place: 1 for the likeliest */
     const isotile_logprob *top; /* the likeliest first; without those that have no chance */
     size_t n_top;
-    double seconds;  /* from the opening of the request until the engine had this token */
-    bool is_resumed; /* one of the sampling's `resumed`; it has no logprobs and no logits */
+    double seconds;         /* from the opening of the request until the engine had this token */
+    bool is_resumed;        /* one of the sampling's `resumed`; it has no logprobs and no logits */
+    const float *embedding; /* NULL unless it is the output of isotile_embedding_open */
+    size_t n_dimensions;
 } isotile_output;
 
 typedef struct isotile_request isotile_request;
@@ -534,6 +546,38 @@ ISOTILE_API void isotile_request_close(isotile_request *request);
 /* Makes one isotile_request_next or isotile_score that is running, or else the next one, return
  * ISOTILE_ERR_CANCELLED. The request goes on. Safe to call from a signal handler. */
 ISOTILE_API void isotile_engine_interrupt(isotile_engine *engine);
+
+/* ---- Embeddings ---- */
+
+typedef enum isotile_norm {
+    ISOTILE_NORM_OWN = 0,  /* length 1, unless the model's modules.json has no Normalize */
+    ISOTILE_NORM_UNIT = 1, /* length 1 */
+    ISOTILE_NORM_NONE = 2
+} isotile_norm;
+
+typedef struct isotile_embedding_options {
+    size_t size;
+    const char *pooling;    /* "last" or "mean"; default: the model's own, if it has one */
+    uint64_t n_dimensions;  /* keep only the first, before the norm; default: all */
+    const char *cache_salt; /* these three as in isotile_sampling */
+    isotile_notify_fn notify;
+    void *notify_user;
+    isotile_norm norm;
+} isotile_embedding_options;
+
+/* The tokens (free) by which the model embeds a text: with the end token that its tokenizer may
+ * add, or as a user's message if its files ask for the chat template. */
+ISOTILE_API isotile_status isotile_embedding_tokenize(const isotile_engine *engine,
+                                                      const char *text, size_t n_bytes,
+                                                      int32_t **tokens, size_t *n_tokens,
+                                                      isotile_error *err);
+
+/* Queues tokens that fit the context. The request has one output, with their embedding, and is used
+ * and closed as any other. It does not work across ranks. */
+ISOTILE_API isotile_status isotile_embedding_open(isotile_engine *engine, const int32_t *tokens,
+                                                  size_t n_tokens,
+                                                  const isotile_embedding_options *options,
+                                                  isotile_request **request, isotile_error *err);
 
 /* ---- Training loops ----
  *

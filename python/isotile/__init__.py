@@ -47,6 +47,8 @@ __all__ = [
     "ContextLengthError",
     "DeviceError",
     "Delta",
+    "EmbeddingOutput",
+    "EmbeddingRequestOutput",
     "FindingError",
     "IndexRangeError",
     "InvalidArgumentError",
@@ -61,6 +63,7 @@ __all__ = [
     "NetworkError",
     "NumericError",
     "OutOfMemoryError",
+    "PoolingParams",
     "RequestOutput",
     "SamplingParams",
     "Speculation",
@@ -76,6 +79,7 @@ _ENGINE_NAMES = {
     **dict.fromkeys(
         ["CompletionOutput", "Delta", "Logprob", "RequestOutput", "Speculation"], "._outputs"
     ),
+    **dict.fromkeys(["EmbeddingOutput", "EmbeddingRequestOutput", "PoolingParams"], "._embedding"),
     "SamplingParams": "._sampling",
     "StructuredOutputsParams": "._structured",
 }
@@ -86,6 +90,7 @@ for _name in set(__all__) - set(_ENGINE_NAMES):
 
 if TYPE_CHECKING:
     from . import ops as ops
+    from ._embedding import EmbeddingOutput, EmbeddingRequestOutput, PoolingParams
     from ._llm import LLM
     from ._outputs import CompletionOutput, Delta, Logprob, RequestOutput, Speculation
     from ._sampling import SamplingParams

@@ -26,6 +26,7 @@ ADD_SPECIAL, PARSE_SPECIAL = 1, 2
 FINISH_NONE, FINISH_STOP, FINISH_LENGTH = range(3)
 REQUEST_BUSY, REQUEST_READY, REQUEST_DONE = range(3)
 PAUSE_ABORT, PAUSE_WAIT, PAUSE_KEEP = range(3)
+NORM_OWN, NORM_UNIT, NORM_NONE = range(3)
 MAX_CHOICES = 128
 MAX_TOP_LOGPROBS = 20
 
@@ -130,6 +131,9 @@ class EngineInfo(Sized):
         ("n_cache_blocks", c_uint64),
         ("store_namespace", c_char_p),
         ("weights_version", c_uint64),
+        ("width", c_uint64),
+        ("pooling", c_char_p),
+        ("generates", c_bool),
     ]
 
 
@@ -233,6 +237,20 @@ class Output(Sized):
         ("n_top", c_size_t),
         ("seconds", c_double),
         ("is_resumed", c_bool),
+        ("embedding", POINTER(c_float)),
+        ("n_dimensions", c_size_t),
+    ]
+
+
+class EmbeddingOptions(Sized):
+    _fields_ = [
+        ("size", c_size_t),
+        ("pooling", c_char_p),
+        ("n_dimensions", c_uint64),
+        ("cache_salt", c_char_p),
+        ("notify", c_void_p),
+        ("notify_user", c_void_p),
+        ("norm", c_int),
     ]
 
 
@@ -270,6 +288,7 @@ _TEXT_OUT = [POINTER(POINTER(c_char)), _SIZE_OUT]
 # Each function's result and arguments. These may take long, so they let other threads run.
 _SLOW: dict[str, list[Any]] = {
     "tokenize": [c_int, _HANDLE, *_TEXT, c_uint32, *_TOKENS_OUT, _ERROR],
+    "embedding_tokenize": [c_int, _HANDLE, *_TEXT, *_TOKENS_OUT, _ERROR],
     "detokenize": [c_int, _HANDLE, *_TOKENS, *_TEXT_OUT, _ERROR],
     "render_chat": [c_int, _HANDLE, *_TEXT, POINTER(ChatOptions), *_TEXT_OUT, *_TOKENS_OUT, _ERROR],
     "grammar_compile": [c_int, _HANDLE, POINTER(GrammarOptions), POINTER(_HANDLE), _ERROR],
@@ -295,6 +314,14 @@ _QUICK: dict[str, list[Any]] = {
     "engine_is_paused": [c_bool, _HANDLE],
     "sampling_init": [None, _HANDLE, POINTER(Sampling), c_size_t],
     "request_open": [c_int, _HANDLE, *_TOKENS, POINTER(Sampling), POINTER(_HANDLE), _ERROR],
+    "embedding_open": [
+        c_int,
+        _HANDLE,
+        *_TOKENS,
+        POINTER(EmbeddingOptions),
+        POINTER(_HANDLE),
+        _ERROR,
+    ],
     "request_next": [c_int, _HANDLE, POINTER(Output), _ERROR],  # called only when it is ready
     "request_seed": [c_uint64, _HANDLE],
     "request_version": [c_uint64, _HANDLE],

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from . import _abi, _checks, _options, _progress, _prompts, _scoring
 from ._batch import Job, run_batch
+from ._embedding import EmbeddingRequestOutput, PoolingParams, embed
 from ._engine import open_engine
 from ._errors import ArgumentTypeError, ClosedError, InvalidArgumentError, IsotileError
 from ._grammars import Grammars
@@ -216,6 +217,18 @@ class LLM:
         request.check()
         return request.stream(self._draw_seed())
 
+    def embed(
+        self,
+        prompts: PromptLike | Iterable[PromptLike],
+        *,
+        pooling_params: PoolingParams | Sequence[PoolingParams] | None = None,
+        use_tqdm: bool = True,
+    ) -> list[EmbeddingRequestOutput]:
+        """Gives the embeddings of prompts such as generate() takes, in their order."""
+        listed = _prompts.list_prompts(prompts)
+        with _progress.counter(len(listed), use_tqdm) as report:
+            return embed(self._engine, listed, pooling_params, self._request_ids, report)
+
     def score_tokens(
         self,
         prompts: PromptLike | Iterable[PromptLike],
@@ -315,16 +328,8 @@ class LLM:
     ) -> list[RequestOutput]:
         draw = self._draw_seed if draws_seeds else lambda: 0
         jobs = [Job(each, str(next(self._request_ids)), draw()) for each in requests]
-        line, shows = _progress.StatusLine(), shows and len(jobs) > 1 and _progress.is_terminal()
-
-        def report(n_done: int) -> None:
-            if shows:
-                line.update(f"{n_done} of {len(jobs)} prompts")
-
-        try:
+        with _progress.counter(len(jobs), shows) as report:
             # With twice the streams, a place that comes free is filled without waiting for us.
             outputs = run_batch(jobs, 2 * self._engine.info.max_streams, report)
-        finally:
-            line.clear()
         self._engine.flush_trace()
         return outputs

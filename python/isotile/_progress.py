@@ -3,7 +3,8 @@
 import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 _REDRAW_SECONDS = 0.1
 _PLAIN_SECONDS = 10
@@ -86,3 +87,18 @@ class Downloads:
         """Cancels a download that is still under way."""
         self._is_wanted = False
         self._line.clear()
+
+
+@contextmanager
+def counter(n_prompts: int, shows: bool) -> Iterator[Callable[[int], None]]:
+    """Gives a function that tells a terminal how many of several prompts are done."""
+    line, shows = StatusLine(), shows and n_prompts > 1 and is_terminal()
+
+    def report(n_done: int) -> None:
+        if shows:
+            line.update(f"{n_done} of {n_prompts} prompts")
+
+    try:
+        yield report
+    finally:
+        line.clear()

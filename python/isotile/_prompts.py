@@ -42,7 +42,7 @@ def is_conversation(value: object) -> bool:
     return isinstance(value, Sequence) and len(value) > 0 and isinstance(value[0], Mapping)
 
 
-def read_prompt(tokenizer: Tokenizer, prompt: Any) -> Prompt:
+def read_prompt(tokenizer: Tokenizer, prompt: Any, *, to_embed: bool = False) -> Prompt:
     if not isinstance(prompt, Mapping):
         prompt = {"prompt" if isinstance(prompt, str) else "prompt_token_ids": prompt}
     for key in prompt:
@@ -56,6 +56,8 @@ def read_prompt(tokenizer: Tokenizer, prompt: Any) -> Prompt:
         return Prompt(text, _checks.token_ids("prompt_token_ids", tokens), salt)
     if encoded is None:
         raise ArgumentTypeError("a prompt needs either text or token ids")
+    if to_embed:
+        return Prompt(text, tokenizer.encode_to_embed(encoded), salt)
     return Prompt(text, tokenizer.encode(encoded, _abi.ADD_SPECIAL | _abi.PARSE_SPECIAL), salt)
 
 

@@ -43,6 +43,12 @@ class Tokenizer:
             self._call(self._functions.tokenize, text, len(text), flags, ids.pointer, ids.length)
             return array("i", bytes(ids))
 
+    def encode_to_embed(self, text: bytes) -> "array[int]":
+        function = self._functions.embedding_tokenize
+        with _Result(c_int32) as ids, self._handle.use() as engine:
+            _abi.call(function, engine, text, len(text), ids.pointer, ids.length)
+            return array("i", bytes(ids))
+
     def decode(self, ids: "array[int]") -> str:
         with _Result(c_char) as text:
             self._call(self._functions.detokenize, *ids.buffer_info(), text.pointer, text.length)

@@ -122,6 +122,8 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (sizes[i].value || !sizes[i].is_optional)
             json_object_set_new(json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
+    if (parts->model->pooling.mode)
+        json_object_set_new(json, "pooling", json_string(pooling_name(parts->model->pooling.mode)));
     if (parts->drafter)
         json_object_set_new(json, "drafter", describe_drafter(parts->drafter, budget));
     json_object_set_new(json, "cpu_fallbacks", list_operators(fallbacks));
@@ -144,4 +146,23 @@ isotile_status isotile_describe_model(const char *model, const isotile_engine_op
         status = dump(describe_model(&parts, &budget, fallbacks), json, err);
     api_close_parts(&parts);
     return status;
+}
+
+isotile_status isotile_describe_tokenizer(const isotile_tokenizer *tokenizer, char **text,
+                                          isotile_error *err) {
+    static const char *const usual[] = {"bos_token", "eos_token", "pad_token", "unk_token"};
+    const char *source = chat_template_source(tokenizer->chat, false);
+    size_t n_ends, n_bytes;
+    const int32_t *ends = tokenizer_end_tokens(tokenizer->text, &n_ends);
+    json_t *json = json_deep_copy(chat_template_tokens(tokenizer->chat));
+    if (!json_member(json, "eos_token") && n_ends > 0) {
+        const char *bytes = tokenizer_bytes(tokenizer->text, ends[0], &n_bytes);
+        json_object_set_new(json, "eos_token", json_stringn(bytes, n_bytes));
+    }
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        if (!json_member(json, usual[i]))
+            json_object_set_new(json, usual[i], json_null());
+    json_object_set_new(json, "chat_template", source[0] ? json_string(source) : json_null());
+    *text = NULL;
+    return dump(json, text, err);
 }

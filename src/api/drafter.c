@@ -46,6 +46,10 @@ static isotile_status open_small_model(struct engine_parts *parts, const char *p
                          "the draft model %s has recurrent layers, but %s has none; choose a model "
                          "of the same family",
                          small->path, parts->model->path);
+    if (!model_has_head(small))
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "%s is an embedding model, which cannot draft; choose a language model",
+                         path);
     TRY(api_load_tokenizer(checkpoint_gguf(small->checkpoint), small->path, &tokenizer, err));
     isotile_status status = compare_vocabularies(parts, small, tokenizer->text, err);
     isotile_tokenizer_close(tokenizer);
@@ -75,7 +79,7 @@ isotile_status api_open_drafter(struct engine_parts *parts, isotile_error *err) 
                          "%s is a drafter, which cannot run alone; name its target as the model, "
                          "and give it to --draft",
                          parts->model->path);
-    if (strcmp(name, "none") == 0)
+    if (strcmp(name, "none") == 0 || !model_has_head(parts->model))
         return ISOTILE_OK;
     if (strcmp(name, "ngram") == 0)
         return ngram_drafter_create(&parts->drafter, err);

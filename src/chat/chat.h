@@ -21,6 +21,9 @@ bool chat_template_exists(const struct chat_template *chat);
 /* The text that a chat would be rendered with, or an empty one. */
 const char *chat_template_source(const struct chat_template *chat, bool has_tools);
 
+/* An object of the special tokens' texts, by names such as "eos_token". */
+const json_t *chat_template_tokens(const struct chat_template *chat);
+
 void chat_template_hash(const struct chat_template *chat, struct hasher *hasher);
 
 /* A zeroed struct is an empty prompt. */

@@ -279,6 +279,10 @@ bool chat_template_exists(const struct chat_template *chat) {
     return json_object_size(chat->sources) > 0 || chat->problem.status != ISOTILE_OK;
 }
 
+const json_t *chat_template_tokens(const struct chat_template *chat) {
+    return chat->tokens;
+}
+
 static void hash_texts(json_t *texts, struct hasher *hasher) {
     const char *name;
     json_t *text;

@@ -27,6 +27,16 @@ static isotile_status try_tool_format(const struct cli_model *model, const char 
     return ISOTILE_OK;
 }
 
+/* A default that the engine refuses would otherwise fail every request. */
+static isotile_status try_defaults(const struct cli_model *model, isotile_sampling trial,
+                                   isotile_error *err) {
+    trial.prompt_only = true;
+    isotile_request *request;
+    TRY(isotile_request_open(model->engine, &(int32_t){0}, 1, &trial, &request, err));
+    isotile_request_close(request);
+    return ISOTILE_OK;
+}
+
 isotile_status cli_service_open(const struct options *options, struct cli_service *service,
                                 isotile_error *err) {
     struct cli_model *model = &service->model;
@@ -39,13 +49,10 @@ isotile_status cli_service_open(const struct options *options, struct cli_servic
         settings.chat.flags |= ISOTILE_DESCRIBE_TOOLS;
     isotile_sampling_init(model->engine, &settings.defaults, sizeof settings.defaults);
     flags_apply_sampling(options, &settings.defaults);
-
-    /* A default that the engine refuses would otherwise fail every request. */
-    isotile_sampling trial = settings.defaults;
-    trial.prompt_only = true;
-    isotile_request *request;
-    TRY(isotile_request_open(model->engine, &(int32_t){0}, 1, &trial, &request, err));
-    isotile_request_close(request);
+    if (options->models.n_items <= 1 || !model->info.pooling) /* else it is meant for the others */
+        settings.pooling = options->pooling;
+    if (model->info.generates)
+        TRY(try_defaults(model, settings.defaults, err));
     if (options->tool_format)
         TRY(try_tool_format(model, options->tool_format, err));
     try_chat(model);

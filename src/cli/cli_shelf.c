@@ -235,8 +235,9 @@ static void hash_settings(struct cli_shelf *shelf) {
     flags_apply_sampling(options, &given);
     char defaults[2 * SERVICE_FINGERPRINT_BYTES + 1];
     service_hash_defaults(&given, defaults);
-    const char *facts[] = {defaults, options->engine.weights, options->engine.kv_type,
-                           options->tool_format};
+    const char *facts[] = {
+        defaults,         options->engine.weights,  options->engine.kv_type, options->tool_format,
+        options->pooling, options->reasoning_effort};
     struct hasher hasher;
     hasher_init(&hasher);
     for (size_t i = 0; i < COUNT_OF(facts); i++)

@@ -134,6 +134,8 @@ const struct flag flags[] = {
      "the model's name in the API (default: MODEL)"},
     {"tool-format", FLAGS_SERVICE, FLAG_TEXT, AT(tool_format), "NAME",
      "how the model writes tool calls (default: by its template)"},
+    {"pooling", FLAGS_SERVICE, FLAG_CHOICE, AT(pooling), "MODE",
+     "of embeddings (default: the model's own)", CHOICES("last", "mean")},
     {"system", FLAGS_SYSTEM, FLAG_TEXT, AT(system), "TEXT",
      "begin the chat with this system message", .excludes = "raw"},
     {"template", FLAGS_TEMPLATE, FLAG_TEXT, AT(template_path), "FILE",

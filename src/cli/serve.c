@@ -62,11 +62,12 @@ const struct command serve_command = {
     .name = "serve",
     .operands = "MODEL...",
     .summary = "serve the OpenAI API and a chat page",
-    .details = "Serves /v1/chat/completions, /v1/completions, /v1/models, /tokenize, /detokenize,\n"
-               "/health and /metrics, and a chat page at /. A seeded request gets the same reply\n"
-               "under any load. The sampling flags set the defaults of requests.\n"
-               "Several models are loaded on first use, and unloaded when they are idle or memory\n"
-               "is short. NAME=MODEL gives one a name. The flags apply to each.\n",
+    .details =
+        "Serves OpenAI's chats, completions, responses and embeddings, Anthropic's messages,\n"
+        "/tokenize, /metrics, and a chat page at /. A seeded request gets the same reply\n"
+        "under any load. The sampling flags set the defaults of requests.\n"
+        "Several models are loaded on first use, and unloaded when they are idle or memory\n"
+        "is short. NAME=MODEL gives one a name. The flags apply to each.\n",
     .examples = "  isotile serve " EXAMPLE_MODEL "\n"
                 "  isotile serve chat=./chat.gguf code=./code.gguf --unload-after 600\n"
                 "  ISOTILE_API_KEY=secret isotile serve ./model.gguf --host 0.0.0.0 --port 8080\n",

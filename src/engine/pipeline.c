@@ -189,6 +189,11 @@ static void plan_sampling(struct pipeline *pipeline, struct flight *flight) {
             *settings = (struct sample_settings){.forced_token = 0};
             continue;
         }
+        if ((step->takes_hidden[i] = sequence->n_hidden > 0)) {
+            *settings = (struct sample_settings){.forced_token = 0};
+            step->logits[i] = malloc(sequence->n_hidden * sizeof(float));
+            continue;
+        }
         if (next < sequence->n_prompt)
             *settings = (struct sample_settings){.forced_token = sequence->tokens[next],
                                                  .n_top = sequence->picker.settings.n_top};

@@ -39,6 +39,7 @@ struct request {
 
     /* The engine's thread has these to itself. */
     struct pipeline *pipeline;
+    struct pooler *pooler; /* NULL unless it is for an embedding */
     struct buf text;
     bool shares_nothing, is_waiting, has_begun;
     size_t n_added, n_unfinished, n_choices;
@@ -197,6 +198,27 @@ static isotile_status post(struct choice *choice, size_t position,
                : error_no_memory(err);
 }
 
+/* Takes over the row, which is a hidden state. */
+static isotile_status pool(struct request *request, size_t position, float *row, bool *goes_on,
+                           isotile_error *err) {
+    struct pooler *pooler = request->pooler;
+    if (!row)
+        return error_no_memory(err);
+    pooler_add(pooler, row);
+    free(row);
+    if ((*goes_on = position + 1 < request->choices->sequence.n_prompt))
+        return ISOTILE_OK;
+    if (!pooler_finish(pooler))
+        return engine_numeric_error(request->engine, position, err);
+    isotile_output output = {.text = "",
+                             .finish = ISOTILE_FINISH_STOP,
+                             .top = &(isotile_logprob){0},
+                             .seconds = clock_seconds() - request->opened,
+                             .embedding = pooler->embedding,
+                             .n_dimensions = pooler->n_dimensions};
+    return mailbox_put(&request->mailbox, &output, true) ? ISOTILE_OK : error_no_memory(err);
+}
+
 static bool deliver(struct sequence *sequence, size_t position, const struct sample_result *result,
                     float *logits) {
     struct choice *choice = (struct choice *)sequence;
@@ -205,7 +227,9 @@ static bool deliver(struct sequence *sequence, size_t position, const struct sam
     if (result->token == SAMPLE_FAILED) {
         free(logits);
         engine_numeric_error(choice->request->engine, position, &err);
-    } else if (post(choice, position, result, logits, &goes_on, &err) == ISOTILE_OK) {
+    } else if ((sequence->n_hidden
+                    ? pool(choice->request, position, logits, &goes_on, &err)
+                    : post(choice, position, result, logits, &goes_on, &err)) == ISOTILE_OK) {
         return goes_on;
     }
     fail(sequence, &err);
@@ -236,6 +260,7 @@ static void destroy(void *context) {
     buf_free(&request->text);
     free(request->ends.ids);
     free(request->salt);
+    free(request->pooler);
     free(request);
 }
 
@@ -285,6 +310,7 @@ static isotile_status prepare_choice(struct choice *choice, const int32_t *promp
     sequence->hold_at = &request->hold_at;
     sequence->counts = &request->counts;
     sequence->wants_logits = sampling->keep_logits;
+    sequence->n_hidden = request->pooler ? engine->model->config.width : 0;
     sequence->awaits_store = sampling->await_store;
     sequence->n_saved_pages = index ? sequence_prompt_pages(sequence) : 0;
     if (sampling->score_prompt && index == 0)
@@ -330,6 +356,11 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
     isotile_error unread;
     err = err ? err : &unread;
     size_t n_room = engine->budget.context + extras.may_fill_context;
+    if (!extras.pooler && !model_has_head(engine->model))
+        return error_set(
+            err, ISOTILE_ERR_UNSUPPORTED,
+            "this is an embedding model, which has no head to give tokens with; ask it "
+            "for embeddings");
     TRY(check(engine, prompt, n_prompt, sampling, n_room, err));
     size_t n_choices = sampling->prompt_only ? 1 : max_size(1, sampling->n_choices);
     struct request *request = calloc(1, sizeof *request + n_choices * sizeof *request->choices);
@@ -345,6 +376,7 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
                          .version = engine->version,
                          .salt = sampling->cache_salt ? strdup(sampling->cache_salt) : NULL,
                          .shares_nothing = extras.shares_nothing || !engine->has_prefix_cache,
+                         .pooler = extras.pooler,
                          .n_unfinished = n_choices,
                          .n_choices = n_choices};
     mailbox_init(&request->mailbox, sampling->notify, sampling->notify_user);
@@ -359,6 +391,7 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
             status = resume(&request->choices[i], sampling->resumed[i], err);
     }
     if (status != ISOTILE_OK) {
+        request->pooler = NULL; /* still the caller's */
         destroy(request);
         return status;
     }
@@ -369,6 +402,28 @@ isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t
         mailbox_end(&request->mailbox, NULL);
     *out = request;
     return ISOTILE_OK;
+}
+
+/* Like a request for one token, it wants the last row, and for a mean all the others too. */
+isotile_status request_open_embedding(struct engine *engine, const int32_t *prompt, size_t n_prompt,
+                                      const isotile_embedding_options *options,
+                                      struct request **out, isotile_error *err) {
+    struct request_extras extras = {.may_fill_context = true};
+    *out = NULL;
+    if (engine->n_ranks > 1)
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "embeddings do not work across ranks; run without mpirun");
+    TRY(pooler_create(engine->model, options, &extras.pooler, err));
+    isotile_sampling sampling = {.max_tokens = 1,
+                                 .repetition_penalty = 1,
+                                 .score_prompt = extras.pooler->mode == POOLING_MEAN,
+                                 .cache_salt = options->cache_salt,
+                                 .notify = options->notify,
+                                 .notify_user = options->notify_user};
+    isotile_status status = request_open(engine, prompt, n_prompt, &sampling, extras, out, err);
+    if (status != ISOTILE_OK)
+        free(extras.pooler);
+    return status;
 }
 
 void request_close(struct request *request) {

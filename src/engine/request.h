@@ -3,12 +3,14 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/pooler.h"
 
 struct request;
 
 /* A zeroed struct is an ordinary request. */
 struct request_extras {
     struct grammar_start start; /* stands for the sampling's grammar */
+    struct pooler *pooler;      /* see request_open_embedding */
 
     /* For measurements. */
     bool may_fill_context; /* a last token needs no place in the cache, so it may lie past it */
@@ -22,6 +24,11 @@ uint64_t request_random_seed(void);
 isotile_status request_open(struct engine *engine, const int32_t *prompt, size_t n_prompt,
                             const isotile_sampling *sampling, struct request_extras extras,
                             struct request **request, isotile_error *err);
+
+/* A request whose one output is the prompt's embedding. */
+isotile_status request_open_embedding(struct engine *engine, const int32_t *prompt, size_t n_prompt,
+                                      const isotile_embedding_options *options,
+                                      struct request **request, isotile_error *err);
 void request_close(struct request *request);
 
 isotile_request_state request_wait(struct request *request, double seconds);

@@ -18,8 +18,8 @@ struct runner {
     const struct device_calls *calls;
     struct arena arena;
     struct step steps[RUNNER_STEPS];
-    value_id inputs[N_STEP_INPUTS], logits, results;
-    size_t n_vocab;
+    value_id inputs[N_STEP_INPUTS], hidden, logits, results;
+    size_t width, n_vocab;
     struct kv_memory kv;
     struct runner_options options;
     struct block *last_results;
@@ -69,13 +69,14 @@ static void build_graph(struct runner *runner, const struct model *model,
         .experts = runner->options.experts,
         .output_rows = in[INPUT_OUTPUT_ROWS],
         .tap = runner->options.tap};
-    runner->logits = decoder_build(model, &decoder, graph);
+    runner->logits = decoder_build(model, &decoder, graph, &runner->hidden);
     graph->stage = STAGE_SAMPLING;
     runner->results = graph_apply(
         graph, (struct graph_node){OP_SAMPLE, .in = {[SAMPLE_LOGITS] = runner->logits,
                                                      [SAMPLE_SETTINGS] = in[INPUT_SETTINGS],
                                                      [SAMPLE_ADJUSTMENTS] = in[INPUT_ADJUSTMENTS],
                                                      [SAMPLE_MASKS] = in[INPUT_MASKS]}});
+    graph_mark_output(graph, runner->hidden);
     graph_mark_output(graph, runner->logits);
     graph_mark_output(graph, runner->results);
 }
@@ -136,6 +137,7 @@ isotile_status runner_create(const struct model *model, const struct runner_opti
         return error_no_memory(err);
     runner->stream = stream;
     runner->calls = stream->device->calls;
+    runner->width = model->config.width;
     runner->n_vocab = model->config.n_vocab;
     isotile_status status = prepare(runner, model, options, allocator, err);
     if (status == ISOTILE_OK)
@@ -214,11 +216,15 @@ isotile_status runner_queue_sampling(struct runner *runner, struct step *step, i
     TRY(stream_copy(stream, step->results, results, n_bytes, COPY_TO_HOST, err));
     TRY(stream_copy(stream, block_data(runner->last_results), results, n_bytes, COPY_ON_DEVICE,
                     err));
-    const float *logits = plan_data(runner->plan, runner->logits);
-    for (size_t i = 0; i < n_outputs; i++)
-        if (step->logits[i])
-            TRY(stream_copy(stream, step->logits[i], logits + i * runner->n_vocab,
-                            runner->n_vocab * sizeof *logits, COPY_TO_HOST, err));
+    for (size_t i = 0; i < n_outputs; i++) {
+        if (!step->logits[i])
+            continue;
+        bool is_hidden = step->takes_hidden[i];
+        const float *rows = plan_data(runner->plan, is_hidden ? runner->hidden : runner->logits);
+        size_t n = is_hidden ? runner->width : runner->n_vocab;
+        TRY(stream_copy(stream, step->logits[i], rows + i * n, n * sizeof *rows, COPY_TO_HOST,
+                        err));
+    }
     return step->is_alone ? ISOTILE_OK : runner->calls->event_record(step->done, stream, err);
 }
 

@@ -36,6 +36,8 @@ struct sequence {
     struct picker picker;
     struct guide *guide; /* NULL without a grammar */
     bool wants_logits;
+    size_t
+        n_hidden; /* if not 0, it samples nothing, and gets hidden states of this width as logits */
     const _Atomic size_t *hold_at; /* no position from here on is computed for now */
     size_t next_output;            /* the first position whose result has not been asked for */
 

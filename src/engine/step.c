@@ -32,7 +32,8 @@ isotile_status step_init(struct step *step, const size_t *most, struct arena *ar
                          isotile_error *err) {
     *step = (struct step){.logits = arena_array(arena, most[STEP_OUTPUTS], sizeof *step->logits),
                           .results = arena_array(arena, most[STEP_OUTPUTS], sizeof *step->results)};
-    bool has_memory = step->logits && step->results;
+    step->takes_hidden = arena_array(arena, most[STEP_OUTPUTS], sizeof *step->takes_hidden);
+    bool has_memory = step->logits && step->takes_hidden && step->results;
     for (size_t i = 0; i < N_STEP_INPUTS; i++) {
         void *items = arena_array(arena, most[arrays[i].part], arrays[i].item_bytes);
         memcpy((char *)step + arrays[i].offset, &items, sizeof items);

@@ -58,6 +58,7 @@ struct step {
     /* For sampling. */
     struct sample_settings *settings; /* for each output */
     float **logits;                   /* for each output: NULL, or where to copy its row */
+    bool *takes_hidden;               /* for each output: that row is its hidden state instead */
     struct sample_adjustment *adjustments;
     uint32_t *masks;
 

@@ -355,6 +355,9 @@ static isotile_status bind_head(struct binder *binder) {
     struct wanted wanted = want(binder, ROLE_HEAD, 0);
     const struct stored_tensor *head = find(binder, &wanted);
     bool is_tied = binder->model->config.is_tied;
+    const struct pooling *pooling = &binder->model->pooling;
+    if (!head && (pooling->is_stated || (pooling->mode && !is_tied)))
+        return ISOTILE_OK;
     if (!head && !is_tied)
         return error_set(binder->err, ISOTILE_ERR_FORMAT,
                          "%s lacks the tensor %s.weight, although config.json does not tie it to "

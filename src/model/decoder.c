@@ -10,7 +10,7 @@ static size_t last_storing_layer(const struct model_config *config, bool has_tap
 }
 
 value_id decoder_build(const struct model *model, const struct decoder_inputs *inputs,
-                       struct graph *graph) {
+                       struct graph *graph, value_id *hidden) {
     struct builder builder = {graph, model, inputs->places, inputs->experts,
                               .tokens = inputs->tokens},
                    *b = &builder;
@@ -32,7 +32,10 @@ value_id decoder_build(const struct model *model, const struct decoder_inputs *i
         if (b->kept_rows && b->layer + 1 < model->config.n_layers)
             block_drop_other_rows(b);
     }
-    x = block_linear(b, block_weights(b, ROLE_HEAD), block_leave(b, x));
+    *hidden = block_leave(b, x);
+    if (!model_has_head(model))
+        return *hidden;
+    x = block_linear(b, block_weights(b, ROLE_HEAD), *hidden);
     struct op_params cap = {.scale = 1, .gate.limit = model->config.logit_cap};
     return cap.gate.limit > 0 ? graph_apply(graph, (struct graph_node){OP_SCALE, cap, {x}}) : x;
 }

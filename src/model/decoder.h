@@ -17,6 +17,7 @@ struct decoder_inputs {
     struct decoder_tap tap;
 };
 
-/* Returns the logits, with a row for each output row. */
+/* Returns the logits, with a row for each output row, and gives the hidden states that they are
+ * made of. For a model without a head, those stand in for the logits. */
 value_id decoder_build(const struct model *model, const struct decoder_inputs *inputs,
-                       struct graph *graph);
+                       struct graph *graph, value_id *hidden);

@@ -97,8 +97,8 @@ void config_read_sampling(struct fields *fields, const json_t *object, const cha
 void config_require_causal(struct fields *fields, bool is_causal) {
     if (!is_causal)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
-                    "its attention is not causal, as in an embedding model; use a model that was "
-                    "made to generate text");
+                    "its attention is bidirectional (not causal), which is not supported; use a "
+                    "decoder, or an embedding model that was made of one and left causal");
 }
 
 void config_check_experts(struct fields *fields, const struct expert_config *experts) {

@@ -33,6 +33,8 @@ static isotile_status read_headers(struct model *model, enum dtype type, isotile
         return error_set(err, ISOTILE_ERR_NOT_FOUND,
                          "%s has no config.json; give a whole folder in Hugging Face layout",
                          model->path);
+    TRY(gguf ? pooling_from_gguf(gguf, &model->pooling, err)
+             : pooling_from_folder(model->path, &model->pooling, err));
     return model_bind(model, type, err);
 }
 

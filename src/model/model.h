@@ -11,6 +11,7 @@
 #include "formats/checkpoint.h"
 #include "model/config.h"
 #include "model/origin.h"
+#include "model/pooling.h"
 #include "runtime/allocator.h"
 
 /* Where a weight's outputs lie among the stored ones: from `first` on, and if there is a run, in
@@ -57,6 +58,7 @@ struct weight_pair {
 struct model {
     char *path;
     struct model_config config;
+    struct pooling pooling;
     struct checkpoint *checkpoint;
 
     struct arena arena;
@@ -84,6 +86,11 @@ struct model_options {
 isotile_status model_open(const char *path, struct model_options options, struct model **model,
                           isotile_error *err);
 void model_close(struct model *model);
+
+/* Without one, as an embedding model may be, it gives hidden states and no logits. */
+static inline bool model_has_head(const struct model *model) {
+    return model->roles[0][ROLE_HEAD].weight;
+}
 
 /* Before loading: of each layer's experts, the model is to hold only `n_slots`, from `first_slot`
  * on. Slot s begins with expert s modulo their number. */

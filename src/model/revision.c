@@ -289,11 +289,12 @@ static isotile_status check_all_unchanged(const struct revision *revision, isoti
 static isotile_status write_all_weights(const struct revision *revision, const struct model *model,
                                         const struct model *drafter, struct stream *stream,
                                         isotile_error *err) {
-    size_t head = (size_t)(model->roles[0][ROLE_HEAD].weight - model->weights);
+    const struct weight *head = model->roles[0][ROLE_HEAD].weight;
     TRY(stream_synchronize(stream, err));
     TRY(model_write(model, (struct weight_list){revision->writes, revision->n_weights}, stream,
                     err));
-    TRY(write_picked_rows(revision->writes[head], drafter, stream, err));
+    if (head)
+        TRY(write_picked_rows(revision->writes[head - model->weights], drafter, stream, err));
     return check_all_unchanged(revision, err);
 }
 

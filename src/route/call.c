@@ -95,13 +95,16 @@ bool call_ask(struct call *call, struct link_request request, bool is_streamed) 
     struct link *link = call->claim.link;
     request.url = call->claim.member->address.url;
     request.key = call->cluster->options.key;
+    if (call->wish.role == ROLE_REPLICA && call->exchange->url_model.size)
+        request.model = call->exchange->url_model.data;
     if (claim_is_void(&call->claim)) {
         call_fail(call, false);
         return false;
     }
     link_start(link, &request);
     call->silent_seconds = 0;
-    bool minds_silence = is_streamed || !call->wish.demand;
+    bool minds_silence =
+        (is_streamed || !call->wish.demand) && !call->is_long && !call->claim.may_be_loading;
     while (!(is_streamed && link->status == HTTP_OK) &&
            await(call, CHECK_MILLISECONDS, minds_silence))
         continue;

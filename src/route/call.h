@@ -12,6 +12,7 @@ struct call {
     struct cluster *cluster;
     struct wish wish;
     double patient_until; /* before this time, finding no server is no fault */
+    bool is_long;         /* it has no demand, but may compute for any time */
 
     struct claim claim;
     struct buf shunned; /* the numbers of those that have turned it away */

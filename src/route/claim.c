@@ -25,7 +25,8 @@ static bool suits(const struct member *member, const struct wish *wish) {
     if (wish->role == ROLE_PREFILLER)
         return status->store_credit > 0 &&
                strcmp(status->store_namespace, wish->store_namespace) == 0;
-    return !wish->identity || strcmp(status->identity, wish->identity) == 0;
+    /* One with several models compares the plan's identity itself. */
+    return !wish->identity || status->is_on_demand || strcmp(status->identity, wish->identity) == 0;
 }
 
 static struct offer ask(struct member *member, const struct wish *wish, size_t n_stored) {
@@ -126,7 +127,8 @@ bool claim_take(struct claim *claim, struct cluster *cluster, const struct wish 
     struct member *member = best.member;
     if (member) {
         *claim = (struct claim){member, member->idle_links, member->n_outages,
-                                .block_tokens = member->status.block_tokens};
+                                .block_tokens = member->status.block_tokens,
+                                .may_be_loading = member->status.is_on_demand};
         if (claim->link) {
             member->idle_links = claim->link->next;
             member->n_idle_links--;

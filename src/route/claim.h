@@ -22,6 +22,7 @@ struct claim {
     uint64_t n_outages;
     struct load load; /* that it has charged */
     size_t block_tokens;
+    bool may_be_loading;                       /* its member may first have to load the model */
     char handoff_namespace[STATUS_HASH_BYTES]; /* empty unless a prefiller should go first */
 };
 

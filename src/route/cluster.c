@@ -83,6 +83,9 @@ static isotile_status check_member(const struct member *member, isotile_error *e
                          "its context is %" PRIu64 ", and the cluster's is %" PRIu64
                          "; give all the same --context",
                          own->context, model->context);
+    if (own->is_on_demand && strcmp(own->identity, model->identity) != 0)
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "its models or flags differ from the cluster's; give all the same");
     if (strcmp(own->identity, model->identity) != 0)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "its defaults for requests differ; give all the same sampling flags");

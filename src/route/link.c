@@ -77,7 +77,11 @@ static bool add_header(struct link *link, const char *start, const char *value) 
 
 void link_start(struct link *link, const struct link_request *request) {
     CURL *easy = link->easy;
-    char *url = str_format("%s%s", request->url, request->path);
+    char *model = curl_easy_escape(easy, request->model ? request->model : "", 0);
+    char *url = model ? str_format("%s%s%s%s", request->url, request->path,
+                                   model[0] ? "?model=" : "", model)
+                      : NULL;
+    curl_free(model);
     bool is_ready =
         url && curl_easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK &&
         add_header(link, "Expect:", "") && add_header(link, "Content-Type: ", JSON_TYPE) &&

@@ -9,8 +9,8 @@
 /* The link borrows the body until the call is stopped. */
 struct link_request {
     const char *url, *path;
-    const char *key, *relay; /* each may be NULL */
-    const char *body;        /* NULL for a GET */
+    const char *key, *relay, *model; /* each may be NULL */
+    const char *body;                /* NULL for a GET */
     size_t n_bytes;
     double timeout_seconds; /* of the whole call; 0 for none */
     size_t most_bytes;      /* of the reply; 0 for any */

@@ -20,7 +20,8 @@ static enum MHD_Result answer_by_any(struct exchange *exchange) {
                                        exchange_dialect(exchange) == &messages_dialect};
     if (strcmp(exchange->route->method, "POST") == 0)
         request.body = request.n_bytes ? exchange->body.data : "";
-    struct call call = {exchange, exchange->subject};
+    struct call call = {exchange, exchange->subject,
+                        .is_long = exchange->route->endpoint == ENDPOINT_EMBED};
     bool is_answered = path ? call_ask_any(&call, request) : fault_no_memory(&exchange->fault);
     enum MHD_Result result = is_answered ? call_pass_on(&call) : exchange_send_fault(exchange);
     call_free(&call);
@@ -64,6 +65,8 @@ static const struct route routes[] = {
     {"POST", "/v1/responses/input_tokens", answer_by_any, .dialect = &responses_dialect},
     {"POST", "/v1/messages", trip_answer, .dialect = &messages_dialect},
     {"POST", "/v1/messages/count_tokens", answer_by_any, .dialect = &messages_dialect},
+    {"POST", "/v1/embeddings", answer_by_any, ENDPOINT_EMBED},
+    {"GET", "/tokenizer_info", answer_by_any},
     {"POST", "/tokenize", answer_by_any},
     {"POST", "/detokenize", answer_by_any},
     {"GET", "/v1/models", answer_by_any},

@@ -54,11 +54,36 @@ static bool matches(const struct route *route, const char *path) {
            (route->path[n] || !path[n] || strcmp(path + n, "/") == 0);
 }
 
-static const struct route *find_route(const struct site *site, const char *path) {
+static const struct route *find_own(const struct site *site, const char *path) {
     for (const struct route *route = site->routes; route < site->routes + site->n_routes; route++)
         if (matches(route, path))
             return route;
-    return matches(&version_route, path) ? &version_route : find_file(path) ? &file_route : NULL;
+    return NULL;
+}
+
+/* A name may have slashes, so it ends where a route begins. */
+static void take_url_model(struct exchange *exchange) {
+    static const char prefix[] = "/models/";
+    const char *name =
+        str_starts_with(exchange->path, prefix) ? exchange->path + strlen(prefix) : "";
+    for (const char *end = name; *end && (end = strchr(end + 1, '/'));) {
+        if (find_own(exchange->server->options.site, end)) {
+            buf_append(&exchange->url_model, name, (size_t)(end - name));
+            exchange->path = end;
+            return;
+        }
+    }
+    name = MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, "model");
+    if (name)
+        buf_puts(&exchange->url_model, name);
+}
+
+static const struct route *find_route(const struct site *site, const char *path) {
+    const struct route *own = find_own(site, path);
+    return own                             ? own
+           : matches(&version_route, path) ? &version_route
+           : find_file(path)               ? &file_route
+                                           : NULL;
 }
 
 static struct digest hash_key(const char *key) {
@@ -96,6 +121,7 @@ bool admit(struct exchange *exchange) {
     struct fault *fault = &exchange->fault;
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
     const char *encoding = exchange_header(exchange, "Content-Encoding");
+    take_url_model(exchange);
     bool is_preflight = strcmp(method, "OPTIONS") == 0 && exchange_allowed_origin(exchange);
     const struct route *route = is_preflight
                                     ? &preflight_route
@@ -106,8 +132,10 @@ bool admit(struct exchange *exchange) {
             fault, HTTP_NOT_FOUND, NULL, "unknown_url",
             "there is nothing at %.200s; an OpenAI client's base URL ends in /v1, and "
             "an Anthropic client's does not; the routes are /v1/chat/completions, /v1/completions, "
-            "/v1/responses, /v1/messages and /v1/models, and no reply is stored",
+            "/v1/responses, /v1/messages, /v1/embeddings and /v1/models, and no reply is stored",
             exchange->path);
+    if (exchange->url_model.failed)
+        return fault_no_memory(fault);
     if (strcmp(method, route->method) != 0)
         return fault_set(fault, HTTP_METHOD_NOT_ALLOWED, NULL, "method_not_allowed",
                          "%.200s takes %s, not %.20s", exchange->path, route->method, method);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/json_out.h"
-#include "serve/completion.h"
+#include "serve/embedding.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -16,7 +16,8 @@ enum {
 };
 
 struct entry {
-    struct completion *completion; /* NULL once the record is complete */
+    struct completion *completion; /* both are NULL once the record is complete */
+    struct embedding *embedding;
     struct buf record, reply;
     bool has_failed;
 };
@@ -89,7 +90,8 @@ static const struct target {
     const struct dialect *dialect;
 } targets[] = {{"/v1/chat/completions", "messages", ENDPOINT_CHAT},
                {"/v1/completions", "prompt", ENDPOINT_TEXT},
-               {"/v1/responses", "input", ENDPOINT_CHAT, &responses_dialect}};
+               {"/v1/responses", "input", ENDPOINT_CHAT, &responses_dialect},
+               {"/v1/embeddings", "input", ENDPOINT_EMBED}};
 
 /* By the URL if there is one, and else by the request's members. */
 static const struct target *find_target(const json_t *url, const json_t *request) {
@@ -111,10 +113,9 @@ static bool unwrap(const json_t *line, const struct target **target, json_t **re
     if (method && !json_is_word(method, "POST"))
         return fault_invalid(fault, "method", "`method` must be \"POST\"");
     *target = find_target(url, *request);
-    return *target ||
-           fault_invalid(
-               fault, "url",
-               "`url` must be \"/v1/chat/completions\", \"/v1/completions\" or \"/v1/responses\"");
+    return *target || fault_invalid(fault, "url",
+                                    "`url` must be \"/v1/chat/completions\", \"/v1/completions\", "
+                                    "\"/v1/responses\" or \"/v1/embeddings\"");
 }
 
 /* A plain line is the request. It often is a row of a data set, and may have a `url` of its own. */
@@ -149,6 +150,34 @@ static void lift_default_limit(const struct service *service, json_t *request) {
         json_object_set_new(request, "max_tokens", json_integer(INT32_MAX));
 }
 
+static bool is_running(const struct entry *entry) {
+    return entry->completion || entry->embedding;
+}
+
+static bool open_entry(struct batch *batch, const struct target *target, const struct body *request,
+                       struct entry *entry, struct fault *fault) {
+    struct buf ignored = {0};
+    if (target->endpoint == ENDPOINT_EMBED)
+        embedding_open(batch->service, request, batch->doorbell, &entry->embedding, &ignored,
+                       fault);
+    else
+        completion_open(batch->service, target->endpoint, target->dialect, request, NULL,
+                        batch->doorbell, &entry->completion, fault);
+    const struct buf *unknown =
+        entry->completion ? &completion_params(entry->completion)->unknown : &ignored;
+    if (unknown->size > 0)
+        json_out_text(&entry->record, "ignored_parameters", unknown->data, unknown->size);
+    buf_free(&ignored);
+    return is_running(entry);
+}
+
+static void close_entry(struct entry *entry) {
+    completion_close(entry->completion);
+    embedding_close(entry->embedding);
+    entry->completion = NULL;
+    entry->embedding = NULL;
+}
+
 static isotile_status begin_line(struct batch *batch, size_t index, isotile_error *err) {
     const struct batch_line *line = &batch->lines[index];
     struct entry *entry = &batch->entries[index % WINDOW];
@@ -164,27 +193,27 @@ static isotile_status begin_line(struct batch *batch, size_t index, isotile_erro
         request.exact = json_member(whole.exact, "body");
     else if (is_sound)
         lift_default_limit(batch->service, request.json);
-    if (is_sound && completion_open(batch->service, target->endpoint, target->dialect, &request,
-                                    NULL, batch->doorbell, &entry->completion, &fault)) {
+    if (is_sound && open_entry(batch, target, &request, entry, &fault)) {
         batch->n_running++;
         eventfd_write(batch->doorbell, 1); /* it may be done already */
-        const struct buf *unknown = &completion_params(entry->completion)->unknown;
-        if (unknown->size > 0)
-            json_out_text(&entry->record, "ignored_parameters", unknown->data, unknown->size);
     }
     body_free(&whole);
-    return entry->completion ? ISOTILE_OK : end_record(batch, index, &fault, err);
+    return is_running(entry) ? ISOTILE_OK : end_record(batch, index, &fault, err);
 }
 
 static isotile_status poll_line(struct batch *batch, size_t index, isotile_error *err) {
     struct entry *entry = &batch->entries[index % WINDOW];
     struct fault fault = {0};
-    if (!entry->completion ||
-        completion_poll(entry->completion, &entry->reply, &fault) == COMPLETION_BUSY)
+    if (!is_running(entry))
         return ISOTILE_OK;
-    batch->counts->n_generated += completion_usage(entry->completion).n_generated;
-    completion_close(entry->completion);
-    entry->completion = NULL;
+    enum completion_state state = entry->embedding
+                                      ? embedding_poll(entry->embedding, &entry->reply, &fault)
+                                      : completion_poll(entry->completion, &entry->reply, &fault);
+    if (state == COMPLETION_BUSY)
+        return ISOTILE_OK;
+    if (entry->completion)
+        batch->counts->n_generated += completion_usage(entry->completion).n_generated;
+    close_entry(entry);
     batch->n_running--;
     return end_record(batch, index, &fault, err);
 }
@@ -195,7 +224,7 @@ static isotile_status write_records(struct batch *batch, isotile_error *err) {
     struct batch_counts *counts = batch->counts;
     for (; counts->n_done < batch->n_begun; counts->n_done++) {
         struct entry *entry = &batch->entries[counts->n_done % WINDOW];
-        if (entry->completion)
+        if (is_running(entry))
             break;
         TRY(batch_output_write(batch->output, &entry->record, counts->n_done + 1 == counts->n_lines,
                                err));
@@ -247,7 +276,7 @@ isotile_status batch_run(struct service *service, const struct buf *input,
     isotile_status status = batch->doorbell < 0 ? file_error(err, "create", "an eventfd", errno)
                                                 : run(batch, input, options, err);
     for (struct entry *entry = batch->entries; entry < batch->entries + WINDOW; entry++) {
-        completion_close(entry->completion);
+        close_entry(entry);
         buf_free(&entry->record);
         buf_free(&entry->reply);
     }

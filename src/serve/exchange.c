@@ -45,6 +45,12 @@ void exchange_drop_body(struct exchange *exchange) {
     buf_free(&exchange->body);
 }
 
+void exchange_leave_single_file(struct exchange *exchange) {
+    if (exchange->is_in_single_file)
+        sem_post(&exchange->server->large_bodies);
+    exchange->is_in_single_file = false;
+}
+
 /* People copy an origin from the address bar, with its slash. */
 const char *exchange_allowed_origin(const struct exchange *exchange) {
     const struct server_options *options = &exchange->server->options;

@@ -55,6 +55,7 @@ struct exchange {
     void *subject;
     const struct route *route;
     const char *method, *path;
+    struct buf url_model; /* the name in /models/NAME before the path, or in ?model=NAME */
     double started;
     char log_head[ADDRESS_BYTES + 160];
 
@@ -71,6 +72,7 @@ struct exchange {
     bool is_quiet;      /* unless it fails, it is neither logged nor counted */
     struct buf ignored; /* the names of the body's unknown members */
     struct buf out;
+    char note[64]; /* for its line in the log, if it has no work */
 
     /* Of a stream of events. */
     bool (*await_events)(struct exchange *exchange, int milliseconds);
@@ -94,6 +96,9 @@ void exchange_reset_idle(const struct exchange *exchange);
 
 /* Frees the body, and its share of the server's memory for bodies. */
 void exchange_drop_body(struct exchange *exchange);
+
+/* Lets the next large body be parsed, if this one kept it waiting. */
+void exchange_leave_single_file(struct exchange *exchange);
 
 /* These queue a reply. The first adds the headers that all have, and takes over the response, which
  * may be NULL. The others send `out`, and the fault, unless the client has left. */

@@ -38,8 +38,8 @@ static bool await_load(struct exchange *exchange, size_t model) {
 
 bool lookup_by_name(struct exchange *exchange, const char *name) {
     size_t model;
-    if (!name || !name[0])
-        name = MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, "model");
+    if (exchange->url_model.size)
+        name = exchange->url_model.data;
     return shelf_find(exchange->subject, name, &model, &exchange->fault) &&
            (shelf_try(exchange->subject, model, &exchange->hold) || await_load(exchange, model));
 }

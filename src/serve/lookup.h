@@ -5,7 +5,7 @@
 
 /* Sets `exchange->hold.service`, or else the fault. It waits while the model is loaded. The model
  * stays until the exchange ends. Call one of them, once. The first takes the name from the body's
- * `model`, and for the second it may be NULL. Without one, the URL's `?model=` counts. */
+ * `model`, and for the second it may be NULL. A name in the URL comes before either. */
 bool lookup_by_body(struct exchange *exchange, const struct body *body);
 bool lookup_by_name(struct exchange *exchange, const char *name);
 

@@ -1,5 +1,6 @@
 /* What `isotile serve` answers. Its subject is a shelf. */
 #include "base/json_out.h"
+#include "serve/embed.h"
 #include "serve/generate.h"
 #include "serve/listing.h"
 #include "serve/lookup.h"
@@ -32,8 +33,14 @@ static enum MHD_Result send_models(struct exchange *exchange) {
 }
 
 static enum MHD_Result answer_models(struct exchange *exchange) {
+    size_t model = 0, end = shelf_options(exchange->subject)->n_models;
+    if (exchange->url_model.size) {
+        if (!shelf_find(exchange->subject, exchange->url_model.data, &model, &exchange->fault))
+            return exchange_send_fault(exchange);
+        end = model + 1;
+    }
     buf_puts(&exchange->out, "{\"object\":\"list\",\"data\":[");
-    for (size_t model = 0; model < shelf_options(exchange->subject)->n_models; model++)
+    for (; model < end; model++)
         listing_write_model(exchange->subject, model, &exchange->out);
     buf_puts(&exchange->out, "]}");
     return send_models(exchange);
@@ -46,6 +53,13 @@ static enum MHD_Result answer_model(struct exchange *exchange) {
         return exchange_send_fault(exchange);
     listing_write_model(exchange->subject, model, &exchange->out);
     return send_models(exchange);
+}
+
+static enum MHD_Result answer_tokenizer(struct exchange *exchange) {
+    return lookup_by_name(exchange, NULL) &&
+                   tokens_describe(exchange->hold.service, &exchange->out, &exchange->fault)
+               ? exchange_send_out(exchange, JSON_TYPE)
+               : exchange_send_fault(exchange);
 }
 
 static enum MHD_Result answer_status(struct exchange *exchange) {
@@ -77,6 +91,8 @@ static bool read_post(struct exchange *exchange) {
             completion_plan(service, endpoint, dialect, &body, &exchange->out, &exchange->fault);
     else if (is_sound && generates)
         is_sound = generate_open(exchange, endpoint, &body, &relay);
+    else if (is_sound && endpoint == ENDPOINT_EMBED)
+        is_sound = embed_answer(exchange, &body);
     else if (is_sound && dialect)
         is_sound = tokens_count(service, dialect, &body, &exchange->out, &exchange->ignored,
                                 &exchange->fault);
@@ -95,8 +111,7 @@ static enum MHD_Result answer_post(struct exchange *exchange) {
     if (exchange->is_in_single_file)
         sem_wait(&exchange->server->large_bodies);
     bool is_sound = read_post(exchange);
-    if (exchange->is_in_single_file)
-        sem_post(&exchange->server->large_bodies);
+    exchange_leave_single_file(exchange);
     if (!is_sound)
         return exchange_send_fault(exchange);
     if (exchange->work)
@@ -118,6 +133,8 @@ static const struct route routes[] = {
     {"POST", "/v1/messages", answer_post, ENDPOINT_CHAT, .dialect = &messages_dialect},
     {"POST", "/v1/messages/count_tokens", answer_post, ENDPOINT_TOKENIZE,
      .dialect = &messages_dialect},
+    {"POST", "/v1/embeddings", answer_post, ENDPOINT_EMBED},
+    {"GET", "/tokenizer_info", answer_tokenizer},
     {"POST", "/tokenize", answer_post, ENDPOINT_TOKENIZE},
     {"POST", "/detokenize", answer_post, ENDPOINT_DETOKENIZE},
     {"GET", "/v1/models", answer_models},

@@ -19,7 +19,7 @@ enum {
     MAX_UNKNOWN_BYTES = 200,
     GENERATING = ENDPOINT_CHAT | ENDPOINT_TEXT,
     RENDERING = ENDPOINT_CHAT | ENDPOINT_TOKENIZE,
-    EVERYWHERE = GENERATING | ENDPOINT_TOKENIZE | ENDPOINT_DETOKENIZE,
+    EVERYWHERE = GENERATING | ENDPOINT_TOKENIZE | ENDPOINT_DETOKENIZE | ENDPOINT_EMBED,
     INERT = 1 << 8 /* beside the endpoints: the member changes no output */
 };
 
@@ -242,7 +242,8 @@ static const struct param table[] = {
     {"prompt", ENDPOINT_TEXT | ENDPOINT_TOKENIZE, read_any, AT(prompt)},
     {"messages", RENDERING, read_any, AT(messages)},
     {"tokens", ENDPOINT_DETOKENIZE, read_any, AT(tokens)},
-    {"add_special_tokens", ENDPOINT_TEXT | ENDPOINT_TOKENIZE, read_bool, AT(add_special_tokens)},
+    {"add_special_tokens", ENDPOINT_TEXT | ENDPOINT_TOKENIZE | ENDPOINT_EMBED, read_bool,
+     AT(add_special_tokens)},
     {"add_generation_prompt", RENDERING, read_bool},
     {"continue_final_message", RENDERING, read_bool},
     {"chat_template_kwargs", RENDERING, read_object},
@@ -250,6 +251,12 @@ static const struct param table[] = {
     {"documents", RENDERING, read_array},
     {"tools", RENDERING, read_array},
     {"return_token_strs", ENDPOINT_TOKENIZE, read_bool, AT(return_token_strs)},
+
+    {"input", ENDPOINT_EMBED, read_any, AT(prompt)},
+    {"dimensions", ENDPOINT_EMBED, read_count, AT(n_dimensions), 1, INFINITY},
+    {"encoding_format", ENDPOINT_EMBED, read_string},
+    {"normalize", ENDPOINT_EMBED, read_bool},
+    {"pooling", ENDPOINT_EMBED, read_string, AT(pooling)},
 
     {"max_tokens", ENDPOINT_CHAT, read_count, AT(sampling.max_tokens), 1, INFINITY},
     {"max_tokens", ENDPOINT_TEXT, read_count, AT(sampling.max_tokens), 0, INFINITY},
@@ -271,7 +278,7 @@ static const struct param table[] = {
     {"ignore_eos", GENERATING, read_bool, AT(sampling.ignore_eos)},
     {"include_stop_str_in_output", GENERATING, read_bool, AT(sampling.keep_stop)},
     {"skip_special_tokens", GENERATING, read_bool, AT(skip_special_tokens)},
-    {"cache_salt", GENERATING, read_string, AT(sampling.cache_salt)},
+    {"cache_salt", GENERATING | ENDPOINT_EMBED, read_string, AT(sampling.cache_salt)},
 
     /* serve/constraint.c reads these. */
     {"response_format", GENERATING, read_any},
@@ -337,7 +344,8 @@ static bool read_other(struct params *params, const char *name, const json_t *va
         return refusal == REFUSAL_HARMLESS;
     struct suggestion suggestion = {name, strlen(name)};
     for (const struct param *param = table; param < table + COUNT_OF(table); param++) {
-        if (strcmp(name, param->name) == 0)
+        /* A row of a data set may well have an `input` beside its prompt. */
+        if (strcmp(name, param->name) == 0 && param->endpoints != ENDPOINT_EMBED)
             return json_is_false(value) || !(params->endpoint & GENERATING) ||
                    fault_set(fault, HTTP_BAD_REQUEST, name, "unsupported_parameter",
                              "`%s` does not belong to this route; chats go to /v1/chat/completions "

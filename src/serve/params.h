@@ -10,7 +10,8 @@ enum endpoint {
     ENDPOINT_CHAT = 1 << 0,
     ENDPOINT_TEXT = 1 << 1,
     ENDPOINT_TOKENIZE = 1 << 2,
-    ENDPOINT_DETOKENIZE = 1 << 3
+    ENDPOINT_DETOKENIZE = 1 << 3,
+    ENDPOINT_EMBED = 1 << 4
 };
 
 /* Its pointers lead into the body and into its own arena. */
@@ -20,13 +21,14 @@ struct params {
     isotile_sampling sampling;
     json_t *json;
     const json_t *prompt, *messages, *tokens;
+    const char *pooling;
     const isotile_tokens *planned; /* the prompts' tokens, if a router has had them made already */
     size_t n_planned;
     bool is_seed_negative;
     bool stream, include_usage, continuous_usage;
     bool logprobs, echo, return_token_ids, return_token_strs;
     bool add_special_tokens, skip_special_tokens;
-    uint64_t max_completion_tokens, best_of;
+    uint64_t max_completion_tokens, best_of, n_dimensions;
     struct buf unknown; /* the names of members that mean nothing to us, joined by commas */
 };
 

@@ -21,6 +21,7 @@ static const struct {
     {"bad_words", "[]", "logit_bias"},
     {"chat_template", NULL, "the server's --template"},
     {"early_stopping", "false"},
+    {"embed_dtype", "\"float32\""},
     {"guided_whitespace_pattern"},
     {"include_reasoning", "true"},
     {"length_penalty", "1"},
@@ -31,6 +32,7 @@ static const struct {
     {"return_tokens_as_token_ids", "false", "return_token_ids"},
     {"structural_tag"},
     {"truncate_prompt_tokens"},
+    {"use_activation", "true", "normalize"},
     {"use_beam_search", "false"},
     /* llama.cpp and its relatives */
     {"dry_multiplier", "0"},

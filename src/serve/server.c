@@ -157,7 +157,7 @@ static void end_exchange(void *context, struct MHD_Connection *connection UNUSED
     if (exchange->subject)
         server->options.site->finish(exchange, status, is_quiet ? NULL : &note);
     if (!is_quiet)
-        log_exchange(exchange, status, note.size ? note.data : "");
+        log_exchange(exchange, status, note.size ? note.data : exchange->note);
     buf_free(&note);
     server->n_exchanges--;
     if (exchange->has_unread_body)
@@ -165,6 +165,7 @@ static void end_exchange(void *context, struct MHD_Connection *connection UNUSED
     exchange_drop_body(exchange);
     buf_free(&exchange->out);
     buf_free(&exchange->ignored);
+    buf_free(&exchange->url_model);
     free(exchange);
     *state = NULL;
 }

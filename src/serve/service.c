@@ -6,14 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Another template, effort or format of calls makes other replies of the same request, so they are
- * part of the fingerprint. */
+/* Another template, effort, pooling or format of calls makes other replies of the same request, so
+ * they are part of the fingerprint. */
 static void set_fingerprint(struct service *service, const char *engines) {
     const char *source = service->options.chat.template_source;
     const char *format = service->options.tool_format;
     const char *effort = service->options.chat.reasoning_effort;
+    const char *pooling = service->options.pooling;
     snprintf(service->fingerprint, sizeof service->fingerprint, "%s", engines);
-    if (!source && !format && !effort)
+    if (!source && !format && !effort && !pooling)
         return;
     struct hasher hasher;
     hasher_init(&hasher);
@@ -23,6 +24,8 @@ static void set_fingerprint(struct service *service, const char *engines) {
         hasher_add_field(&hasher, format, strlen(format));
     if (effort)
         hasher_add_field(&hasher, effort, strlen(effort));
+    if (pooling)
+        hasher_add_field(&hasher, pooling, strlen(pooling));
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->fingerprint);
 }
 
@@ -79,4 +82,10 @@ void service_free(struct service *service) {
 void service_write_facts(const struct service *service, struct buf *out) {
     json_out_count(out, "max_model_len", service->info.context);
     json_out_string(out, "system_fingerprint", service->fingerprint);
+    const char *pooling =
+        service->options.pooling ? service->options.pooling : service->info.pooling;
+    if (pooling) {
+        json_out_string(out, "pooling", pooling);
+        json_out_count(out, "dimensions", service->info.width);
+    }
 }

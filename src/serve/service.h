@@ -12,6 +12,7 @@ struct service_options {
     const char *model_name;
     isotile_chat_options chat; /* with its size */
     const char *tool_format;   /* NULL: that of the template */
+    const char *pooling;       /* for requests that name none; NULL: the model's own */
     isotile_sampling defaults; /* from isotile_sampling_init */
 };
 

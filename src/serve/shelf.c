@@ -307,7 +307,9 @@ bool shelf_find(const struct shelf *shelf, const char *name, size_t *model, stru
                         options->n_models == 1 ? ", or leave `model` out" : "");
     else
         (void)fault_set(fault, HTTP_BAD_REQUEST, "model", "missing_required_parameter",
-                        "this server has several models; set `model` to %.900s", names);
+                        "this server has several models; set `model`, or NAME in a URL that begins "
+                        "/models/NAME, to %.900s",
+                        names);
     buf_free(&offer);
     return false;
 }

@@ -65,6 +65,7 @@ static void write_on_demand(struct shelf *shelf, struct buf *out) {
     }
     char identity[2 * SERVICE_FINGERPRINT_BYTES + 1];
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, identity);
+    json_out_raw(out, "on_demand", "true");
     json_out_string(out, "identity", identity);
     json_out_string(out, "fingerprint", "that of each model");
     json_out_string(out, "defaults", options->settings);
@@ -114,6 +115,7 @@ bool status_parse(const char *text, size_t n_bytes, struct status *status) {
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         *counts[i].value = (uint64_t)json_integer_value(json_member(json, counts[i].key));
     status->store_credit = fmin(1, fmax(0, json_number_value(json_member(json, "store_credit"))));
+    status->is_on_demand = json_is_true(json_member(json, "on_demand"));
     json_decref(json);
     return is_sound && status->identity[0] && status->block_tokens > 0 &&
            status->block_tokens <= UINT16_MAX;

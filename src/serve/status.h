@@ -16,6 +16,7 @@ struct status {
     char store_namespace[STATUS_HASH_BYTES]; /* empty without a store */
     double store_credit; /* the share of a block's time that fetching it saves; 0 if it is down */
     uint64_t context, block_tokens, n_cache_blocks, n_steps, n_running;
+    bool is_on_demand; /* it loads its models when they are asked for */
 };
 
 /* With models that are loaded on demand, the identity covers their names and the flags. That of a

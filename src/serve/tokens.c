@@ -5,6 +5,8 @@
 #include "serve/logprobs.h"
 #include "serve/prompts.h"
 
+#include <stdlib.h>
+
 static bool tokenize(const struct service *service, struct params *params, struct buf *out,
                      struct fault *fault) {
     struct token_prompt *prompt;
@@ -79,4 +81,24 @@ bool tokens_count(const struct service *service, const struct dialect *dialect,
     params_free(&params);
     translation_free(&translation);
     return is_counted;
+}
+
+bool tokens_describe(const struct service *service, struct buf *out, struct fault *fault) {
+    const char *source = service->options.chat.template_source;
+    char *text;
+    if (!fault_check(fault, isotile_describe_tokenizer(service->tokenizer, &text, &fault->err),
+                     NULL))
+        return false;
+    json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
+    isotile_free(text);
+    if (source)
+        json_object_set_new(json, "chat_template", json_string(source));
+    json_object_set_new(json, "model_max_length", json_integer((json_int_t)service->info.context));
+    text = json_dumps(json, JSON_COMPACT);
+    json_decref(json);
+    if (!text)
+        return fault_no_memory(fault);
+    buf_puts(out, text);
+    free(text);
+    return true;
 }

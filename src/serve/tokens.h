@@ -1,4 +1,4 @@
-/* tokens: /tokenize and /detokenize, in vLLM's shapes. */
+/* tokens: /tokenize, /detokenize and /tokenizer_info, in vLLM's shapes. */
 #pragma once
 
 #include "serve/dialect/dialect.h"
@@ -12,3 +12,6 @@ bool tokens_answer(const struct service *service, enum endpoint endpoint, const 
 bool tokens_count(const struct service *service, const struct dialect *dialect,
                   const struct body *body, struct buf *out, struct buf *ignored,
                   struct fault *fault);
+
+/* Appends the special tokens and the chat template. */
+bool tokens_describe(const struct service *service, struct buf *out, struct fault *fault);

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from serving import Server
 from tiny_models import tiny_model
 
 from .browser import CONTROL, ENTER, ESCAPE, RELEASE, SHIFT
+from .conftest import write_reciter
 from .relay import Relay
 
 WORDS = ["One ", "two ", "three ", "four."]
@@ -45,6 +47,18 @@ def contents(request):
 
 def error_json(message):
     return json.dumps({"error": {"message": message}})
+
+
+def test_one_of_several_models_is_chosen(page, build, stack, tmp_path):
+    folders = {name: write_reciter([f"I am {name}."], tmp_path / name) for name in ["one", "two"]}
+    server = Server(build, *(f"{name}={folder}" for name, folder in folders.items()), "--threads=1")
+    page.open(stack.enter_context(server).url)
+    page.wait("#models", "two")
+    ask(page)
+    page.wait("#context", "1,024-token context")
+    page.click("#models [value=two]")
+    ask(page)
+    assert page.texts(TEXT) == ["I am one.", "I am two."]
 
 
 def test_a_conversation_streams_and_starts_anew(page, visit):

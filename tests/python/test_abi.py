@@ -18,6 +18,7 @@ STRUCTS = {
     "isotile_engine_stats": _abi.EngineStats,
     "isotile_speculation": _abi.Speculation,
     "isotile_sampling": _abi.Sampling,
+    "isotile_embedding_options": _abi.EmbeddingOptions,
     "isotile_output": _abi.Output,
     "isotile_tensor": _abi.Tensor,
     "isotile_update": _abi.Update,

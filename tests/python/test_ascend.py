@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from tiny_embedders import bare, write_embedder
 from tiny_folder import write_folder
 from tiny_models import tiny_model
 
@@ -78,4 +79,15 @@ def test_a_nan_fails_only_its_own_request(script, tmp_path):
         except NumericError:
             assert npu.generate("Hi", SHORT)[0].outputs == expected
         npu.close()
+    """)
+
+
+def test_embeddings_are_near_the_cpu_s(script, tmp_path):
+    script(f"""
+        for folder in [MODEL, {str(write_embedder(bare(tiny_model()), tmp_path))!r}]:
+            def embed(device):
+                with LLM(folder, device=device, context=128, weights="f32") as own:
+                    [done] = own.embed("A river" * 12, pooling_params=PoolingParams(pooling="mean"))
+                return done.outputs.embedding
+            assert max(abs(a - b) for a, b in zip(embed("cpu"), embed("ascend"))) < 2e-3
     """)

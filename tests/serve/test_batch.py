@@ -100,7 +100,7 @@ def test_a_bad_line_spoils_only_its_record(batch):
         ({"prompt": "x" * 99}, "prompt"),
         ({"prompt": "Hi", "temperature": "hot"}, "temperature"),
         ({"prompt": "Hi", "messages": MESSAGES}, "prompt"),
-        ({"url": "/v1/embeddings", "body": {"input": "Hi"}}, "url"),
+        ({"url": "/v1/moderations", "body": {"input": "Hi"}}, "url"),
         ({"url": TEXT, "body": "Hi"}, "body"),
         ({"url": TEXT, "method": "GET", "body": {"prompt": "Hi"}}, "method"),
         ({"url": CHAT, "body": {"prompt": "Hi"}}, "prompt"),

@@ -56,7 +56,9 @@ def evaluation(build, gpt2, tmp_path_factory):
         (folder / f"{name}.yaml").write_text(json.dumps(task))
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(folder / "cache"), "no_proxy": "127.0.0.1"}
     with Server(build, gpt2, "--weights=f32") as server:
-        arguments = f"model={gpt2},base_url={server.url}{TEXT},max_retries=1"
+        arguments = (
+            f"model={gpt2},base_url={server.url}{TEXT},max_retries=1,tokenizer_backend=remote"
+        )
         done = subprocess.run(
             [sys.executable, "-c", EVALUATE, folder, arguments],
             env={**os.environ, **offline},
@@ -65,7 +67,7 @@ def evaluation(build, gpt2, tmp_path_factory):
             timeout=600,
         )
         assert done.returncode == 0, done.stderr[-4000:]
-        assert "ignored=" not in server.log()
+        assert "ignored=" not in server.log() and "POST /tokenize 200" in server.log()
     return json.loads((folder / "results.json").read_text())
 
 

@@ -9,13 +9,14 @@ import pytest
 from serving import CHAT, TEXT
 from tiny_tokenizer import N_TOKENS
 
-TOKENIZE, DETOKENIZE = "/tokenize", "/detokenize"
+TOKENIZE, DETOKENIZE, EMBED = "/tokenize", "/detokenize", "/v1/embeddings"
 MESSAGES = [{"role": "user", "content": "Hi"}]
 BASES = {
     CHAT: {"messages": MESSAGES, "max_tokens": 2, "logprobs": True, "seed": 1},
     TEXT: {"prompt": "Hi", "max_tokens": 2, "seed": 1},
     TOKENIZE: {"prompt": "Hi"},
     DETOKENIZE: {"tokens": [1]},
+    EMBED: {"input": "Hi", "pooling": "last"},
 }
 BOTH = [CHAT, TEXT]
 TOOL = {"type": "function", "function": {"name": "ring"}}
@@ -79,7 +80,19 @@ ROWS = [
         + [one_message(name=[]), one_message(tool_calls=5), one_message(tool_calls=[5])],
     ),
     ("tokens", [DETOKENIZE], [list], [[], [N_TOKENS - 1]], [[-1], [N_TOKENS], ["a"], [[1]]]),
-    ("add_special_tokens", *switch(TEXT, TOKENIZE)),
+    (
+        "input",
+        [EMBED],
+        [str, list],
+        ["\0", [0, N_TOKENS - 1, 3.0], ["a", [1]], [[1]] * 2048, [1] * 1024],
+        ["", [], [[]], [-1], [N_TOKENS], [1, "a"], ["a", 1], ["a", ""], [None], [[[1]]], [{}]]
+        + [[[1]] * 2049, [1] * 1025],
+    ),
+    ("dimensions", *whole(1, 64, EMBED)),
+    ("encoding_format", [EMBED], [], ["float", "base64"], ["", "int8"]),
+    ("normalize", *switch(EMBED)),
+    ("pooling", [EMBED], [], ["last", "mean"], ["", "cls"]),
+    ("add_special_tokens", *switch(TEXT, TOKENIZE, EMBED)),
     ("add_generation_prompt", *switch(CHAT, TOKENIZE)),
     ("continue_final_message", *switch(CHAT, TOKENIZE)),
     ("chat_template_kwargs", [CHAT], [dict], [{}, {"a": 1}], [{"messages": MESSAGES}]),
@@ -152,7 +165,7 @@ ROWS = [
     ("ignore_eos", *switch(*BOTH)),
     ("include_stop_str_in_output", *switch(*BOTH)),
     ("skip_special_tokens", *switch(*BOTH)),
-    ("cache_salt", *string(*BOTH)),
+    ("cache_salt", *string(*BOTH, EMBED)),
     ("stream", *switch(*BOTH)),
     (
         "stream_options",

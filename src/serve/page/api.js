@@ -36,10 +36,11 @@ async function call(url, key, options = {}) {
   throw new ApiError(explain(response.status, body?.error), response.status);
 }
 
-export async function fetchModel(key) {
+// Only a model that is loaded tells its context.
+export async function fetchModels(key) {
   const response = await call("v1/models", key);
-  const [model] = (await response.json()).data;
-  return { name: model.id, context: model.max_model_len };
+  const { data } = await response.json();
+  return data.map((model) => ({ name: model.id, context: model.max_model_len }));
 }
 
 function writeBody({ seed, ...request }) {

@@ -2,7 +2,7 @@
 
 import * as composer from "./composer.js";
 import { announce, byId } from "./dom.js";
-import { model, refreshModel } from "./model.js";
+import { model, modelChoice, refreshModel } from "./model.js";
 import { describeEnding, ReplyView } from "./reply-view.js";
 import { Reply } from "./reply.js";
 import { following, scrollToEnd } from "./scroll.js";
@@ -39,7 +39,7 @@ async function run(reply, box, isEnough = () => false) {
   following(() => view.finish(describeEnding(reply, model?.context)));
   setRunning(null);
   if (reply.error?.status === 401) settings.askForKey();
-  if (reply.model && reply.model !== model?.name) refreshModel();
+  if (reply.model && (reply.model !== model?.name || !model.context)) refreshModel();
 }
 
 async function replay(turn, answer) {
@@ -53,7 +53,7 @@ async function replay(turn, answer) {
 async function send(text) {
   const chat = messages;
   const question = { role: "user", content: text };
-  const answer = new Reply(settings.makeRequest([...chat, question]));
+  const answer = new Reply({ ...modelChoice(), ...settings.makeRequest([...chat, question]) });
   const turn = new Turn(text);
   const finished = run(answer, turn.answerBox);
   scrollToEnd();
