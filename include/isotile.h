@@ -337,7 +337,7 @@ typedef struct isotile_engine_stats {
     uint64_t n_late_masks; /* so hard to work out that their sequences sat out some steps */
     uint64_t n_decode_steps, n_drafted, n_verified, n_accepted; /* see isotile_speculation */
     uint64_t n_window_pages_used, n_window_pages; /* the present state of the sliding windows */
-    uint64_t n_replayed_tokens;             /* computed again after a cache hit, to restore those */
+    uint64_t n_replayed_tokens;             /* to restore those, or recurrent state, after a hit */
     uint64_t n_rebalances, n_moved_experts; /* new placements of a layer; slots that they changed */
     uint64_t n_prefill_rows, prefill_microseconds; /* of the steps that were mostly prompts */
     /* Of the KV store: tokens that the prefix cache lacked, and those that were found there. */
@@ -383,7 +383,7 @@ ISOTILE_API isotile_status isotile_engine_fingerprint(isotile_engine *engine,
  * with a drafter also drafter (kind, tokens, weight_bytes). An embedding model also has pooling. A
  * model with experts also has experts, experts_per_token and expert_bytes. One with sliding windows
  * has window_tokens, replay_tokens and window_bytes_per_token, which kv_bytes_per_token leaves out.
- */
+ * One with recurrent layers has recurrent_layers, and the state_bytes of each sequence. */
 ISOTILE_API isotile_status isotile_describe_model(const char *model,
                                                   const isotile_engine_options *options,
                                                   char **json, isotile_error *err);

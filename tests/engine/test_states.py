@@ -125,6 +125,17 @@ def test_a_row_whose_mask_is_late_counts_once(open_llm):
         assert llm.stats()["n_late_masks"] > 0
 
 
+def test_no_snapshot_outlives_the_weights(open_llm, tmp_path):
+    model = tiny_qwen3_5()
+    model.tensors["model.layers.0.linear_attn.conv1d.weight"] *= -1
+    changed = write_folder(model, tmp_path / "changed")
+    with open_llm() as llm, LLM(changed, threads=1) as other:
+        before = replies(llm.generate([TRUNK[:100]], SAMPLING))
+        llm.update_weights(changed)
+        after, expected = (replies(x.generate([TRUNK[:100]], SAMPLING)) for x in (llm, other))
+    assert after == expected != before
+
+
 def test_a_model_that_drafts_for_itself_is_always_right(open_llm, folder, hits):
     prompts = [TRUNK[:100], TRUNK[:3], [*TRUNK[:100], 7]]
     with open_llm(draft=folder, draft_tokens=4, prefill_chunk=40) as llm:

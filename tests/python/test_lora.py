@@ -14,6 +14,7 @@ from isotile import LLM
 from tiny_folder import write_folder
 from tiny_gguf import write_gguf
 from tiny_models import tiny_model
+from tiny_qwen3_5 import as_gguf, published, tiny_qwen3_5
 from tiny_reference import load
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -209,3 +210,17 @@ def test_the_example_raises_its_reward(model, pytestconfig):
     example = runpy.run_path(pytestconfig.rootpath / "examples/policy_gradient.py")
     rewards = example["main"]([str(model), "--steps=6", "--learning-rate=0.01", "--threads=1"])
     assert rewards[-1] > 2 * rewards[0]
+
+
+@pytest.mark.parametrize("n_key_heads", [4, 2])
+def test_recurrent_layers_merge_unless_gguf_has_reordered_their_heads(n_key_heads, tmp_path):
+    model = tiny_qwen3_5(linear_num_key_heads=n_key_heads)
+    base, lora = write_folder(published(model), tmp_path / "base"), tmp_path / "lora"
+    expected = reference_logprobs(adapt(base, lora).merge_and_unload())
+    np.testing.assert_allclose(fresh(base, weights="f32", lora=lora)[1], expected, atol=1e-3)
+    file = as_gguf(model, merged=True).write(tmp_path / "base.gguf")
+    if n_key_heads == 4:
+        np.testing.assert_allclose(fresh(file, weights="f32", lora=lora)[1], expected, atol=1e-3)
+    else:
+        with pytest.raises(isotile.UnsupportedError, match="in_proj_qkv.*another order"):
+            fresh(file, lora=lora)

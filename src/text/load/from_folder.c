@@ -31,6 +31,8 @@ static const struct vocab_class {
     {"GPTNeoXTokenizer", "gpt_neox", "olmo"},
     {"Qwen2Tokenizer", "qwen2", "qwen2"},
     {"Qwen2Tokenizer", "qwen3", "qwen2"},
+    {"Qwen3_5Tokenizer", "qwen3_5", "qwen35"},
+    {"Qwen3_5Tokenizer", "qwen3_5_moe", "qwen35"},
     {"RobertaTokenizer", "roberta", "gpt-2", .wraps_text = true},
 };
 
