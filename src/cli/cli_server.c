@@ -1,6 +1,7 @@
 #include "cli/cli_server.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/print.h"
 
 #include <signal.h>
@@ -24,6 +25,13 @@ isotile_status cli_server_check_key(const char *key, const char *name, isotile_e
 isotile_status cli_server_check(const struct options *options, isotile_error *err) {
     TRY(cli_server_check_key(cli_server_key(options),
                              options->api_key ? "--api-key" : "ISOTILE_API_KEY", err));
+    for (size_t i = 0; i < options->weights_folders.n_items; i++) {
+        if (!cli_server_key(options))
+            return error_set(err, ISOTILE_ERR_INVALID, "--weights-folder needs --api-key");
+        if (!path_is_folder(options->weights_folders.items[i]))
+            return error_set(err, ISOTILE_ERR_INVALID, "--weights-folder %s is no folder",
+                             options->weights_folders.items[i]);
+    }
     for (size_t i = 0; i < options->origins.n_items; i++) {
         const char *origin = options->origins.items[i];
         if (strcmp(origin, "*") != 0 && !strstr(origin, "://"))
@@ -71,16 +79,18 @@ static sigset_t ending_signals(void) {
 /* The server's threads inherit the blocked signals. */
 isotile_status cli_server_start(const struct options *options, const struct site *site,
                                 struct server **server, isotile_error *err) {
-    struct server_options settings = {.site = site,
-                                      .host = options->host,
-                                      .port = (uint16_t)options->port,
-                                      .api_key = cli_server_key(options),
-                                      .origins = options->origins.items,
-                                      .n_origins = options->origins.n_items,
-                                      .max_queue = options->max_queue,
-                                      .max_body_bytes = options->max_body_bytes,
-                                      .idle_seconds = (unsigned)options->idle_seconds,
-                                      .log = cli_server_log};
+    struct server_options settings = {
+        .site = site,
+        .host = options->host,
+        .port = (uint16_t)options->port,
+        .api_key = cli_server_key(options),
+        .origins = options->origins.items,
+        .n_origins = options->origins.n_items,
+        .weights_folders = {options->weights_folders.items, options->weights_folders.n_items},
+        .max_queue = options->max_queue,
+        .max_body_bytes = options->max_body_bytes,
+        .idle_seconds = (unsigned)options->idle_seconds,
+        .log = cli_server_log};
     prepare_for_many_clients();
     sigset_t signals = ending_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);

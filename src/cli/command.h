@@ -55,7 +55,7 @@ struct options {
     const char *system, *template_path, *date, *reasoning_effort, *logits_path, *messages_path;
     const char *input_path, *output_path;
     const char *host, *served_name, *tool_format, *pooling, *api_key;
-    struct text_list origins;
+    struct text_list origins, weights_folders;
     uint64_t port, max_queue, max_body_bytes, idle_seconds, drain_seconds;
     uint64_t most_loaded, model_memory_bytes;
     float unload_seconds; /* negative if it was not given */

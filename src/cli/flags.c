@@ -111,6 +111,8 @@ const struct flag flags[] = {
      "ask clients for this key; also ISOTILE_API_KEY"},
     {"cors-origin", FLAGS_LISTEN, FLAG_LIST, AT(origins), "ORIGIN",
      "let pages from here call; * or repeated for more"},
+    {"weights-folder", FLAGS_SERVE, FLAG_LIST, AT(weights_folders), "DIR",
+     "let /update_weights load from here; repeated for more"},
     {"max-queue", FLAGS_SERVE, FLAG_COUNT, AT(max_queue), "N",
      "requests that may wait, before a 429 (default 2048)", .most = MAX_TOKENS},
     {"unload-after", FLAGS_SERVE, FLAG_REAL, AT(unload_seconds), "SECONDS",

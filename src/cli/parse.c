@@ -302,6 +302,7 @@ void options_free(struct options *options) {
     free(options->stop.items);
     free(options->choices.items);
     free(options->origins.items);
+    free(options->weights_folders.items);
     free(options->replicas.items);
     free(options->prefillers.items);
     free(options->disabled.items);

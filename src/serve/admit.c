@@ -142,6 +142,11 @@ bool admit(struct exchange *exchange) {
     if (is_foreign(exchange))
         return fault_set(fault, HTTP_FORBIDDEN, NULL, "origin_not_allowed",
                          "pages of other origins may call this server only with --cors-origin");
+    if (route->needs_key && !exchange->server->options.api_key)
+        return fault_set(fault, HTTP_FORBIDDEN, NULL, "api_key_required",
+                         "%s is for trainers, and without a key anyone could stop or change the "
+                         "model; start the server with --api-key or ISOTILE_API_KEY",
+                         route->path);
     if (!route->is_public && !has_key(exchange))
         return fault_set(
             fault, HTTP_UNAUTHORIZED, NULL, "invalid_api_key",

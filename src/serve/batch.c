@@ -239,7 +239,8 @@ static isotile_status run(struct batch *batch, const struct buf *input,
     struct batch_counts *counts = batch->counts;
     struct batch_origin *origin = &batch->output->origin;
     snprintf(origin->version, sizeof origin->version, "%s", isotile_version());
-    snprintf(origin->fingerprint, sizeof origin->fingerprint, "%s", batch->service->fingerprint);
+    snprintf(origin->fingerprint, sizeof origin->fingerprint, "%s",
+             service_edition(batch->service).fingerprint);
     hex_encode(options->settings.bytes, sizeof origin->settings / 2, origin->settings);
     TRY(split_lines(batch, input, err));
     TRY(batch_output_resume(batch->output, options->may_mix, batch->lines, counts->n_lines,

@@ -10,6 +10,10 @@ static bool is_chat(const struct choice *choice) {
     return choice->params->endpoint == ENDPOINT_CHAT;
 }
 
+static bool echoes_logprobs(const struct params *params) {
+    return params->echo && params->logprobs;
+}
+
 /* Moves on in the prompt's text to a character, or to its end. */
 static void pass_characters(struct choice *choice, size_t n_characters) {
     const struct token_prompt *prompt = choice->prompt;
@@ -50,27 +54,36 @@ void choice_init(struct choice *choice, const struct params *params,
         message_init(&choice->message, params, tokenizer, prompt);
     if (params->echo)
         buf_append(&choice->text, prompt->text, prompt->n_bytes);
-    if (params->sampling.score_prompt)
+    if (params->prompt_logprobs)
+        json_out_raw(&choice->prompt_logprobs, NULL, "null");
+    if (echoes_logprobs(params))
         echo_token(choice, &(isotile_output){.token = prompt->tokens[0], .logprob = NAN});
 }
 
 void choice_free(struct choice *choice) {
     buf_free(&choice->text);
     buf_free(&choice->token_ids);
+    buf_free(&choice->prompt_logprobs);
     buf_free(&choice->unmarked);
     logprobs_free(&choice->logprobs);
     message_free(&choice->message);
 }
 
-void choice_add(struct choice *choice, const isotile_output *output) {
+void choice_add(struct choice *choice, const isotile_output *given) {
     const struct params *params = choice->params;
+    isotile_output trimmed = *given, *output = &trimmed; /* the prompt may want more of the top */
+    trimmed.n_top = min_size(given->n_top, params->n_top_logprobs);
     if (output->is_prompt) {
-        echo_token(choice, output);
+        if (params->prompt_logprobs)
+            logprobs_write_ranked(&choice->prompt_logprobs, choice->tokenizer, given,
+                                  params->n_prompt_logprobs);
+        if (echoes_logprobs(params))
+            echo_token(choice, output);
         return;
     }
     if (choice->n_tokens++ == 0) {
         choice->first_seconds = output->seconds;
-        pass_characters(choice, params->sampling.score_prompt ? SIZE_MAX : 0);
+        pass_characters(choice, echoes_logprobs(params) ? SIZE_MAX : 0);
         choice->offsets = (struct offsets){choice->n_echoed_characters};
     }
     choice->last_seconds = output->seconds;
@@ -106,7 +119,7 @@ bool choice_has_news(const struct choice *choice) {
 static const char *finish_reason(const struct choice *choice) {
     if (choice->finish == ISOTILE_FINISH_STOP)
         return message_is_calls(&choice->message) ? "tool_calls" : "stop";
-    return choice->finish == ISOTILE_FINISH_LENGTH ? "length" : NULL;
+    return choice->finish == ISOTILE_FINISH_LENGTH ? "length" : choice->is_aborted ? "abort" : NULL;
 }
 
 void choice_move(struct choice *choice, struct buf *out) {
@@ -122,6 +135,8 @@ void choice_move(struct choice *choice, struct buf *out) {
     else
         json_out_raw(out, "logprobs", "null");
     json_out_string(out, "finish_reason", finish_reason(choice));
+    if (params->prompt_logprobs && !choice->has_been_written)
+        json_out_move_array(out, "prompt_logprobs", &choice->prompt_logprobs);
     if (params->return_token_ids)
         json_out_move_array(out, "token_ids", &choice->token_ids);
     if (params->return_token_ids && !is_chat(choice) && !choice->has_been_written)

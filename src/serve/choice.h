@@ -13,7 +13,7 @@ struct choice {
     const struct token_prompt *prompt;
     size_t index;
 
-    struct buf text, token_ids;
+    struct buf text, token_ids, prompt_logprobs;
     struct logprobs logprobs;
     struct message message;
     struct offsets offsets;
@@ -22,7 +22,7 @@ struct choice {
     bool has_been_written;
     size_t n_chunks;
     struct buf unmarked; /* for a router: the ids since the last chunk */
-    bool is_resumed;
+    bool is_resumed, is_aborted;
     bool only_counts; /* a transcript has its text */
 
     size_t n_tokens; /* generated */

@@ -41,7 +41,8 @@ struct completion {
     struct token_prompt *prompts;
     struct part *parts;
     size_t n_parts, n_opened, n_closed, first_open;
-    bool has_greeted;
+    struct service_edition edition; /* of the weights that all its tokens must come from */
+    bool has_greeted, is_aborted;
     struct usage usage;
 };
 
@@ -64,7 +65,7 @@ static void begin_reply(const struct completion *completion, struct buf *out) {
     json_out_string(out, "object", is_chat(completion) ? chat_object : "text_completion");
     json_out_integer(out, "created", completion->created);
     json_out_string(out, "model", completion->service->options.model_name);
-    json_out_string(out, "system_fingerprint", completion->service->fingerprint);
+    json_out_string(out, "system_fingerprint", completion->edition.fingerprint);
     params_write_seed(params, out);
     if (params->return_token_ids && is_chat(completion) &&
         !completion->parts[0].choices->has_been_written)
@@ -195,21 +196,24 @@ static bool open_request(struct completion *completion, struct part *part, struc
     return fault_check(fault, status, NULL);
 }
 
+static bool add_choices(struct completion *completion, size_t p) {
+    size_t n = n_choices(completion);
+    struct choice *choices = arena_array(&completion->params.arena, n, sizeof *choices);
+    for (size_t c = 0; choices && c < n; c++)
+        choice_init(&choices[c], &completion->params, completion->service->tokenizer,
+                    &completion->prompts[p], p * n + c, completion->dialect != NULL);
+    completion->parts[p].choices = choices;
+    return choices != NULL;
+}
+
 /* No more prompts of a list are queued than could run, so that a long list shuts nobody out. */
 static bool open_parts(struct completion *completion, struct fault *fault) {
-    struct service *service = completion->service;
-    size_t n = n_choices(completion), most_open = div_up(service->info.max_streams, n);
+    size_t most_open = div_up(completion->service->info.max_streams, n_choices(completion));
     for (; completion->n_opened < min_size(completion->n_parts, completion->n_closed + most_open);
          completion->n_opened++) {
-        struct part *part = &completion->parts[completion->n_opened];
-        const struct token_prompt *prompt = &completion->prompts[completion->n_opened];
-        part->choices = arena_array(&completion->params.arena, n, sizeof *part->choices);
-        if (!part->choices)
+        if (!add_choices(completion, completion->n_opened))
             return fault_no_memory(fault);
-        for (size_t c = 0; c < n; c++)
-            choice_init(&part->choices[c], &completion->params, service->tokenizer, prompt,
-                        completion->n_opened * n + c, completion->dialect != NULL);
-        if (!open_request(completion, part, fault))
+        if (!open_request(completion, &completion->parts[completion->n_opened], fault))
             return false;
     }
     return true;
@@ -279,7 +283,15 @@ static bool poll_part(struct completion *completion, struct part *part, struct b
     isotile_request_state state;
     while ((state = isotile_request_wait(part->request, 0)) == ISOTILE_REQUEST_READY) {
         isotile_output output = {.size = sizeof output};
-        if (!fault_check(fault, isotile_request_next(part->request, &output, &fault->err), NULL))
+        isotile_status status = isotile_request_next(part->request, &output, &fault->err);
+        status = status ? status
+                        : service_check_version(&completion->edition, part->request, &fault->err);
+        /* A dialect has no word for it, and a router can go on elsewhere. */
+        if (status == ISOTILE_ERR_ABORTED && !completion->dialect && !completion->relay) {
+            completion->is_aborted = true;
+            return true;
+        }
+        if (!fault_check(fault, status, NULL))
             return false;
         take_output(completion, part, &output, out);
     }
@@ -291,6 +303,24 @@ static bool poll_part(struct completion *completion, struct part *part, struct b
     }
     close_part(completion, part);
     return open_parts(completion, fault);
+}
+
+/* Ends the choices that have not ended, also those of prompts whose turn has not come. */
+static bool abort_parts(struct completion *completion, struct buf *out, struct fault *fault) {
+    for (size_t p = completion->first_open; p < completion->n_parts; p++) {
+        struct part *part = &completion->parts[p];
+        if (!part->choices && !add_choices(completion, p))
+            return fault_no_memory(fault);
+        for (struct choice *c = part->choices; c < part->choices + n_choices(completion); c++) {
+            c->is_aborted = c->finish == ISOTILE_FINISH_NONE;
+            if (c->is_aborted)
+                write_chunk(completion, c, out);
+        }
+        if (part->request)
+            close_part(completion, part);
+    }
+    completion->n_opened = completion->n_closed = completion->n_parts;
+    return true;
 }
 
 /* ---- The whole ---- */
@@ -321,11 +351,12 @@ static void free_request(struct completion *completion) {
 static bool read_request(struct completion *completion, enum endpoint endpoint,
                          struct fault *fault) {
     struct params *params = &completion->params;
+    completion->edition = service_edition(completion->service);
     if (!params_read(completion->service, endpoint, &completion->body, params, fault))
         return false;
     if (completion->relay) {
         const struct plan *plan = &completion->relay->plan;
-        if (strcmp(plan->identity, completion->service->identity) != 0)
+        if (strcmp(plan->identity, completion->edition.identity) != 0)
             return fault_set(fault, HTTP_CONFLICT, NULL, "other_identity",
                              "the request was planned for another model or other settings");
         snprintf(completion->id, sizeof completion->id, "%s", plan->id);
@@ -352,7 +383,7 @@ static bool write_plan(struct completion *completion, struct buf *out, struct fa
     for (size_t p = 0; p < completion->n_parts; p++)
         prompts[p] =
             (isotile_tokens){completion->prompts[p].tokens, completion->prompts[p].n_tokens};
-    plan_write(&(struct plan){.identity = completion->service->identity,
+    plan_write(&(struct plan){.identity = completion->edition.identity,
                               .id = completion->id,
                               .salt = params->sampling.cache_salt,
                               .created = completion->created,
@@ -387,11 +418,15 @@ static bool prepare(struct completion *completion, enum endpoint endpoint, struc
     sampling->grammar = completion->grammar;
     for (size_t p = 0; p < completion->n_parts; p++)
         completion->usage.n_prompt += completion->prompts[p].n_tokens;
-    bool repeats_prompt = params->echo || (params->return_token_ids && !is_chat(completion));
+    bool repeats_prompt = params->echo || params->prompt_logprobs ||
+                          (params->return_token_ids && !is_chat(completion));
     size_t n_per_token = 1 + (sampling->score_prompt ? sampling->top_logprobs : 0);
     if (repeats_prompt &&
         completion->usage.n_prompt * sampling->n_choices * n_per_token > MAX_ECHOED)
-        return fault_invalid(fault, params->echo ? "echo" : "return_token_ids",
+        return fault_invalid(fault,
+                             params->echo              ? "echo"
+                             : params->prompt_logprobs ? "prompt_logprobs"
+                                                       : "return_token_ids",
                              "the reply would echo more than %d tokens and logprobs; send the "
                              "prompts in parts, or lower `n` or `logprobs`",
                              MAX_ECHOED);
@@ -402,9 +437,11 @@ static bool prepare(struct completion *completion, enum endpoint endpoint, struc
 }
 
 static void open_transcript(struct completion *completion) {
-    completion->transcript = (struct transcript){
-        completion->dialect, &completion->translation, completion->service, &completion->params,
-        completion->prompts, completion->id,           completion->created};
+    completion->transcript =
+        (struct transcript){completion->dialect, &completion->translation,
+                            completion->service, completion->edition.fingerprint,
+                            &completion->params, completion->prompts,
+                            completion->id,      completion->created};
     transcript_open(&completion->transcript);
     translation_list_ignored(&completion->translation, &completion->params.unknown);
 }
@@ -443,6 +480,10 @@ void completion_close(struct completion *completion) {
     free(completion);
 }
 
+bool completion_has_opened_all(const struct completion *completion) {
+    return completion->n_opened == completion->n_parts;
+}
+
 const struct params *completion_params(const struct completion *completion) {
     return &completion->params;
 }
@@ -474,6 +515,8 @@ enum completion_state completion_poll(struct completion *completion, struct buf 
             return COMPLETION_FAILED;
         completion->first_open += p == completion->first_open && !part->request;
     }
+    if (completion->is_aborted && !abort_parts(completion, out, fault))
+        return COMPLETION_FAILED;
     bool is_done = completion->n_closed == completion->n_parts;
     if (is_done)
         write_end(completion, out);

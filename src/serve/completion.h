@@ -45,3 +45,6 @@ size_t completion_count_events(const struct completion *completion); /* of a dia
  * `[DONE]`; otherwise it appends the reply when it is done. Only a busy one may be polled again. */
 enum completion_state completion_poll(struct completion *completion, struct buf *out,
                                       struct fault *fault);
+
+/* A long list of prompts reaches the engine little by little. */
+bool completion_has_opened_all(const struct completion *completion);

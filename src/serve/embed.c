@@ -2,6 +2,7 @@
 
 #include "serve/embedding.h"
 #include "serve/place.h"
+#include "serve/turnstile.h"
 
 #include <stdio.h>
 
@@ -9,7 +10,7 @@ bool embed_answer(struct exchange *exchange, const struct body *body) {
     struct place place = {0};
     struct embedding *embedding = NULL;
     enum completion_state state = COMPLETION_FAILED;
-    if (place_take(&place, exchange) &&
+    if (place_take(&place, exchange) && turnstile_enter(exchange) &&
         embedding_open(exchange->hold.service, body, place.doorbell, &embedding, &exchange->ignored,
                        &exchange->fault)) {
         exchange_leave_single_file(exchange);
@@ -20,6 +21,7 @@ bool embed_answer(struct exchange *exchange, const struct body *body) {
         snprintf(exchange->note, sizeof exchange->note, " prompt=%zu cached=%zu", usage.n_prompt,
                  usage.n_cached);
     }
+    turnstile_leave(exchange);
     embedding_close(embedding);
     place_free(&place, exchange);
     return state == COMPLETION_DONE;

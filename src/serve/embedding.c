@@ -25,6 +25,7 @@ struct embedding {
     struct input *inputs;
     size_t n_inputs, n_opened, n_written;
     struct usage usage;
+    struct service_edition edition;
 };
 
 /* ---- The request ---- */
@@ -152,7 +153,10 @@ bool embedding_open(struct service *service, const struct body *body, int doorbe
     struct embedding *embedding = calloc(1, sizeof *embedding);
     if (!embedding)
         return fault_no_memory(fault);
-    *embedding = (struct embedding){service, {json_incref(body->json)}, .doorbell = doorbell};
+    *embedding = (struct embedding){service,
+                                    {json_incref(body->json)},
+                                    .doorbell = doorbell,
+                                    .edition = service_edition(service)};
     struct params *params = &embedding->params;
     if (!params_read(service, ENDPOINT_EMBED, body, params, fault) ||
         !read_options(embedding, fault) || !read_inputs(embedding, fault) ||
@@ -217,7 +221,7 @@ static void write_item(const struct embedding *embedding, const isotile_output *
 static void write_end(const struct embedding *embedding, struct buf *out) {
     buf_putc(out, ']');
     json_out_string(out, "model", embedding->service->options.model_name);
-    json_out_string(out, "system_fingerprint", embedding->service->fingerprint);
+    json_out_string(out, "system_fingerprint", embedding->edition.fingerprint);
     json_out_begin(out, "usage", '{');
     json_out_count(out, "prompt_tokens", embedding->usage.n_prompt);
     json_out_count(out, "total_tokens", embedding->usage.n_prompt);
@@ -228,7 +232,9 @@ static bool take_next(struct embedding *embedding, struct buf *out, struct fault
     const struct input *input = &embedding->inputs[embedding->n_written];
     struct metrics *metrics = &embedding->service->metrics;
     isotile_output output = {.size = sizeof output};
-    if (!fault_check(fault, isotile_request_next(input->request, &output, &fault->err), NULL))
+    if (!fault_check(fault, isotile_request_next(input->request, &output, &fault->err), NULL) ||
+        !fault_check(fault, service_check_version(&embedding->edition, input->request, &fault->err),
+                     NULL))
         return false;
     write_item(embedding, &output, out);
     metrics_count_finish(metrics, ISOTILE_FINISH_STOP);

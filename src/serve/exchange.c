@@ -41,7 +41,7 @@ void exchange_reset_idle(const struct exchange *exchange) {
 }
 
 void exchange_drop_body(struct exchange *exchange) {
-    exchange->server->n_body_bytes -= exchange->body.size;
+    exchange->server->n_body_bytes -= exchange_takes_weights(exchange) ? 0 : exchange->body.size;
     buf_free(&exchange->body);
 }
 

@@ -22,7 +22,9 @@ struct route {
     const char *path; /* one that ends in "*" takes any rest */
     enum MHD_Result (*answer)(struct exchange *exchange);
     enum endpoint endpoint;
-    bool is_public; /* it needs no API key */
+    bool is_public;     /* it needs no API key */
+    bool needs_key;     /* a server without one refuses it */
+    bool takes_weights; /* only the free memory limits its body */
     const struct dialect *dialect;
 };
 
@@ -67,6 +69,7 @@ struct exchange {
 
     struct hold hold;       /* on its model; see serve/lookup.h */
     bool is_in_single_file; /* it has taken `large_bodies` */
+    bool is_inside;         /* its model's turnstile */
 
     void *work;         /* the site's */
     bool is_quiet;      /* unless it fails, it is neither logged nor counted */
@@ -93,6 +96,11 @@ bool exchange_await(struct exchange *exchange, int fd, int milliseconds);
 
 /* Begins the idle time anew. The time that we spend on a reply is not the client's. */
 void exchange_reset_idle(const struct exchange *exchange);
+
+/* Such a body is not counted in the server's memory for bodies. */
+static inline bool exchange_takes_weights(const struct exchange *exchange) {
+    return exchange->route && exchange->route->takes_weights;
+}
 
 /* Frees the body, and its share of the server's memory for bodies. */
 void exchange_drop_body(struct exchange *exchange);

@@ -22,6 +22,9 @@ void fault_blame_status(struct fault *fault, isotile_status status, const char *
     case ISOTILE_ERR_TEMPLATE:
         fault_blame(fault, HTTP_BAD_REQUEST, param, "invalid_value");
         break;
+    case ISOTILE_ERR_ABORTED:
+        fault_blame(fault, HTTP_UNAVAILABLE, NULL, "aborted");
+        break;
     default:
         fault_blame(fault, status == ISOTILE_ERR_MEMORY ? HTTP_UNAVAILABLE : HTTP_SERVER_ERROR,
                     NULL, NULL);

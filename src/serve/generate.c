@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "serve/events.h"
 #include "serve/place.h"
+#include "serve/turnstile.h"
 
 #include <stdlib.h>
 
@@ -25,7 +26,7 @@ bool generate_open(struct exchange *exchange, enum endpoint endpoint, const stru
         return fault_no_memory(&exchange->fault);
     own->relay = *relay;
     *relay = (struct relay){0};
-    if (!place_take(&own->place, exchange) ||
+    if (!place_take(&own->place, exchange) || !turnstile_enter(exchange) ||
         !completion_open(exchange->hold.service, endpoint, exchange->route->dialect, body,
                          own->relay.mode ? &own->relay : NULL, own->place.doorbell,
                          &own->completion, &exchange->fault)) {
@@ -61,6 +62,8 @@ static bool poll_completion(struct exchange *exchange) {
     enum completion_state state =
         completion_poll(own->completion, &exchange->out, &exchange->fault);
     exchange->n_events = completion_count_events(own->completion);
+    if (state != COMPLETION_BUSY || completion_has_opened_all(own->completion))
+        turnstile_leave(exchange);
     if (state == COMPLETION_DONE)
         place_leave(&own->place, exchange);
     trace_since(exchange, "respond", start);

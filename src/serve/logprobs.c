@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static const float lowest_logprob = -9999; /* OpenAI's stand-in for minus infinity */
@@ -89,6 +90,27 @@ void logprobs_add_text(struct logprobs *logprobs, const isotile_tokenizer *token
         json_out_raw(&logprobs->tops, NULL, "null");
     else
         write_top_map(&logprobs->tops, tokenizer, output);
+}
+
+static void write_rank(struct buf *out, const isotile_tokenizer *tokenizer, isotile_logprob entry,
+                       size_t rank) {
+    char id[16];
+    snprintf(id, sizeof id, "%d", (int)entry.token);
+    json_out_begin(out, id, '{');
+    write_logprob(out, "logprob", entry.logprob);
+    json_out_count(out, "rank", rank);
+    logprobs_write_token(out, "decoded_token", tokenizer, entry.token);
+    buf_putc(out, '}');
+}
+
+void logprobs_write_ranked(struct buf *out, const isotile_tokenizer *tokenizer,
+                           const isotile_output *output, size_t n_top) {
+    json_out_begin(out, NULL, '{');
+    write_rank(out, tokenizer, (isotile_logprob){output->token, output->logprob}, output->rank);
+    for (size_t i = 0; i < min_size(n_top, output->n_top); i++)
+        if (output->top[i].token != output->token)
+            write_rank(out, tokenizer, output->top[i], i + 1);
+    buf_putc(out, '}');
 }
 
 void logprobs_move(struct logprobs *logprobs, bool is_chat, struct buf *out) {

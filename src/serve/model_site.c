@@ -8,6 +8,8 @@
 #include "serve/prometheus.h"
 #include "serve/status.h"
 #include "serve/tokens.h"
+#include "serve/training.h"
+#include "serve/turnstile.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -121,6 +123,7 @@ static enum MHD_Result answer_post(struct exchange *exchange) {
 
 static void finish(struct exchange *exchange, enum http_status status, struct buf *note) {
     generate_close(exchange, note);
+    turnstile_leave(exchange);
     lookup_finish(exchange, note ? status : 0);
 }
 
@@ -143,6 +146,10 @@ static const struct route routes[] = {
     {"GET", "/metrics", answer_metrics, .is_public = true},
     {"GET", STATUS_PATH, answer_status},
     {"POST", PREFILL_PATH, prefill_answer},
+    {"POST", "/pause", training_pause, .needs_key = true},
+    {"POST", "/resume", training_resume, .needs_key = true},
+    {"GET", "/is_paused", training_is_paused, .needs_key = true},
+    {"POST", "/update_weights", training_update, .needs_key = true, .takes_weights = true},
 };
 
 /* A connection has a socket, and an eventfd while it generates. */

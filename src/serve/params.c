@@ -299,6 +299,8 @@ static const struct param table[] = {
      ISOTILE_MAX_TOP_LOGPROBS},
     {"top_logprobs", ENDPOINT_CHAT, read_int32, AT(sampling.top_logprobs), 0,
      ISOTILE_MAX_TOP_LOGPROBS},
+    {"prompt_logprobs", ENDPOINT_TEXT, read_int32, AT(n_prompt_logprobs), 0,
+     ISOTILE_MAX_TOP_LOGPROBS},
     {"echo", ENDPOINT_TEXT, read_bool, AT(echo)},
     {"return_token_ids", GENERATING, read_bool, AT(return_token_ids)},
 
@@ -394,10 +396,15 @@ static bool reconcile(struct params *params, size_t n_vocab, struct fault *fault
     if (params->max_completion_tokens)
         sampling->max_tokens = params->max_completion_tokens;
     sampling->prompt_only = json_member(params->json, "max_tokens") && sampling->max_tokens == 0;
-    sampling->score_prompt = params->echo && params->logprobs;
+    params->prompt_logprobs = json_member(params->json, "prompt_logprobs") != NULL;
+    sampling->score_prompt = (params->echo && params->logprobs) || params->prompt_logprobs;
     sampling->keep_special = !params->skip_special_tokens;
     if (sampling->top_logprobs > 0 && !params->logprobs)
         return fault_invalid(fault, "top_logprobs", "`top_logprobs` needs \"logprobs\": true");
+    params->n_top_logprobs = sampling->top_logprobs;
+    if (params->prompt_logprobs) /* a token is ranked only if at least one is listed */
+        sampling->top_logprobs =
+            (uint32_t)max_size(max_size(1, params->n_prompt_logprobs), sampling->top_logprobs);
     if ((sampling->max_tokens || sampling->prompt_only) &&
         sampling->min_tokens > sampling->max_tokens)
         return fault_invalid(fault, "min_tokens",

@@ -28,6 +28,8 @@ struct params {
     bool stream, include_usage, continuous_usage;
     bool logprobs, echo, return_token_ids, return_token_strs;
     bool add_special_tokens, skip_special_tokens;
+    bool prompt_logprobs;
+    uint32_t n_top_logprobs, n_prompt_logprobs; /* the sampling has enough for both */
     uint64_t max_completion_tokens, best_of, n_dimensions;
     struct buf unknown; /* the names of members that mean nothing to us, joined by commas */
 };

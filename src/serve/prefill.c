@@ -4,6 +4,7 @@
 #include "serve/completion.h"
 #include "serve/lookup.h"
 #include "serve/place.h"
+#include "serve/turnstile.h"
 
 static bool read_to_end(struct exchange *exchange, struct place *place, isotile_request *request) {
     struct fault *fault = &exchange->fault;
@@ -43,7 +44,8 @@ static bool store_prompt(struct exchange *exchange, struct place *place, isotile
 
 static bool store_prompts(struct exchange *exchange, struct place *place, const struct plan *plan) {
     const struct service *service = exchange->hold.service;
-    if (!service->info.store_namespace)
+    const char *namespace = service_edition(service).store_namespace;
+    if (!namespace)
         return fault_set(&exchange->fault, HTTP_CONFLICT, NULL, "no_store",
                          "this server cannot prefill for others; start it with --kv-store");
     isotile_stored stored = {.size = sizeof stored};
@@ -56,7 +58,7 @@ static bool store_prompts(struct exchange *exchange, struct place *place, const 
         n_blocks += stored.n_blocks;
     }
     buf_putc(&exchange->out, '{');
-    json_out_string(&exchange->out, "namespace", service->info.store_namespace);
+    json_out_string(&exchange->out, "namespace", namespace);
     json_out_count(&exchange->out, "blocks", n_blocks);
     json_out_string(&exchange->out, "last_key", stored.last_key[0] ? stored.last_key : NULL);
     buf_putc(&exchange->out, '}');
@@ -71,7 +73,8 @@ enum MHD_Result prefill_answer(struct exchange *exchange) {
         plan_parse(exchange->body.data, exchange->body.size, &arena, &plan, &exchange->fault);
     exchange_drop_body(exchange);
     is_sound = is_sound && lookup_by_name(exchange, NULL) && place_take(&place, exchange) &&
-               store_prompts(exchange, &place, &plan);
+               turnstile_enter(exchange) && store_prompts(exchange, &place, &plan);
+    turnstile_leave(exchange);
     place_free(&place, exchange);
     arena_free(&arena);
     return is_sound ? exchange_send_out(exchange, JSON_TYPE) : exchange_send_fault(exchange);

@@ -28,7 +28,7 @@ static const struct {
     {"logits_processors", "[]"},
     {"lora_request"},
     {"prompt_embeds"},
-    {"prompt_logprobs", NULL, "echo with logprobs on /v1/completions"},
+    {"prompt_logprobs", NULL, "it on /v1/completions"},
     {"return_tokens_as_token_ids", "false", "return_token_ids"},
     {"structural_tag"},
     {"truncate_prompt_tokens"},

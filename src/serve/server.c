@@ -28,11 +28,17 @@ static const double linger_seconds = 5, farewell_seconds = 1;
 /* ---- Reading a request ---- */
 
 static void refuse_size(struct exchange *exchange) {
-    (void)fault_set(
-        &exchange->fault, HTTP_TOO_LARGE, NULL, "request_too_large",
-        "the request's body is larger than %s; send less at once, or raise the server's "
-        "--max-body",
-        human_size(exchange->server->options.max_body_bytes).text);
+    if (exchange_takes_weights(exchange))
+        (void)fault_set(&exchange->fault, HTTP_TOO_LARGE, NULL, "request_too_large",
+                        "the weights are larger than %s, which is half of the free memory; send "
+                        "them in parts, or as a folder",
+                        human_size(exchange->most_body_bytes).text);
+    else
+        (void)fault_set(
+            &exchange->fault, HTTP_TOO_LARGE, NULL, "request_too_large",
+            "the request's body is larger than %s; send less at once, or raise the server's "
+            "--max-body",
+            human_size(exchange->server->options.max_body_bytes).text);
 }
 
 /* A router's envelope has four bytes for each token of the prompts and of the replies so far. */
@@ -41,6 +47,8 @@ static size_t body_limit(const struct exchange *exchange) {
     const char *relay =
         options->site->takes_relays ? exchange_header(exchange, RELAY_HEADER) : NULL;
     size_t most = min_size(options->max_body_bytes, SIZE_MAX / 8);
+    if (exchange_takes_weights(exchange) && !exchange->fault.status)
+        return system_available_memory() / 2;
     return most + min_size(relay ? relay_envelope_bytes(relay) : 0, 4 * most + REPLIES_BYTES);
 }
 
@@ -77,7 +85,8 @@ static bool take_body(struct exchange *exchange, const char *bytes, size_t n_byt
     size_t most = server->options.max_body_bytes, size = body->size + n_bytes;
     if (!exchange->fault.status && size > exchange->most_body_bytes)
         refuse_size(exchange);
-    if (!exchange->fault.status && size > SMALL_BODY_BYTES &&
+    bool is_counted = !exchange_takes_weights(exchange);
+    if (!exchange->fault.status && is_counted && size > SMALL_BODY_BYTES &&
         server->n_body_bytes / BODIES_IN_MEMORY > most)
         (void)fault_set(&exchange->fault, HTTP_TOO_MANY_REQUESTS, NULL, "queue_full",
                         "too many large requests are arriving at once; try again later");
@@ -85,7 +94,7 @@ static bool take_body(struct exchange *exchange, const char *bytes, size_t n_byt
         buf_append(body, bytes, n_bytes);
         if (body->failed)
             (void)fault_no_memory(&exchange->fault);
-        else
+        else if (is_counted)
             server->n_body_bytes += n_bytes;
     }
     if (exchange->fault.status)

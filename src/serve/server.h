@@ -2,7 +2,7 @@
  * tokenized and written, so that a slow or costly one holds up no other. */
 #pragma once
 
-#include "base/error.h"
+#include "serve/allowed_folders.h"
 
 /* The routes of models, whose subject is a shelf. */
 extern const struct site model_site;
@@ -15,6 +15,7 @@ struct server_options {
     const char *api_key;        /* NULL: none */
     const char *const *origins; /* that browsers may call from; "*" is any */
     size_t n_origins;
+    struct allowed_folders weights_folders;
     size_t max_queue; /* requests beyond those that the engine runs at once */
     size_t max_body_bytes;
     unsigned idle_seconds;

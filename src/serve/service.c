@@ -8,12 +8,13 @@
 
 /* Another template, effort, pooling or format of calls makes other replies of the same request, so
  * they are part of the fingerprint. */
-static void set_fingerprint(struct service *service, const char *engines) {
+static void set_fingerprint(const struct service *service, const char *engines,
+                            struct service_edition *edition) {
     const char *source = service->options.chat.template_source;
     const char *format = service->options.tool_format;
     const char *effort = service->options.chat.reasoning_effort;
     const char *pooling = service->options.pooling;
-    snprintf(service->fingerprint, sizeof service->fingerprint, "%s", engines);
+    snprintf(edition->fingerprint, sizeof edition->fingerprint, "%s", engines);
     if (!source && !format && !effort && !pooling)
         return;
     struct hasher hasher;
@@ -26,7 +27,7 @@ static void set_fingerprint(struct service *service, const char *engines) {
         hasher_add_field(&hasher, effort, strlen(effort));
     if (pooling)
         hasher_add_field(&hasher, pooling, strlen(pooling));
-    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->fingerprint);
+    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, edition->fingerprint);
 }
 
 void service_hash_defaults(const isotile_sampling *defaults, char *hash) {
@@ -45,14 +46,35 @@ void service_hash_defaults(const isotile_sampling *defaults, char *hash) {
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, hash);
 }
 
-static void set_identity(struct service *service) {
-    const char *facts[] = {service->fingerprint, service->defaults, service->options.model_name};
+static void set_identity(const struct service *service, struct service_edition *edition) {
+    const char *facts[] = {edition->fingerprint, service->defaults, service->options.model_name};
     struct hasher hasher;
     hasher_init(&hasher);
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         hasher_add_field(&hasher, facts[i], strlen(facts[i]));
     hasher_add_u64(&hasher, service->info.context);
-    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, service->identity);
+    hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, edition->identity);
+}
+
+/* Only the first fingerprint reads files, and service_init has had that. */
+struct service_edition service_edition(const struct service *service) {
+    isotile_engine_info info = {.size = sizeof info};
+    isotile_engine_get_info(service->engine, &info);
+    struct service_edition edition = {info.weights_version,
+                                      .store_namespace = info.store_namespace};
+    const char *engines;
+    isotile_engine_fingerprint_of(service->engine, edition.version, &engines, NULL);
+    set_fingerprint(service, engines, &edition);
+    set_identity(service, &edition);
+    return edition;
+}
+
+isotile_status service_check_version(const struct service_edition *edition,
+                                     const isotile_request *request, isotile_error *err) {
+    if (isotile_request_version(request) == edition->version)
+        return ISOTILE_OK;
+    return error_set(err, ISOTILE_ERR_ABORTED,
+                     "the request was aborted by an update of the weights");
 }
 
 isotile_status service_init(struct service *service, isotile_engine *engine,
@@ -64,9 +86,8 @@ isotile_status service_init(struct service *service, isotile_engine *engine,
                                 .tokenizer = isotile_engine_tokenizer(engine),
                                 .info = {.size = sizeof service->info}};
     isotile_engine_get_info(engine, &service->info);
-    set_fingerprint(service, fingerprint);
     service_hash_defaults(&options->defaults, service->defaults);
-    set_identity(service);
+    pthread_mutex_init(&service->pinning, NULL);
     metrics_init(&service->metrics);
     sem_init(&service->compilers, 0, SERVICE_COMPILERS);
     return ISOTILE_OK;
@@ -76,12 +97,13 @@ void service_free(struct service *service) {
     if (!service->engine)
         return;
     metrics_free(&service->metrics);
+    pthread_mutex_destroy(&service->pinning);
     sem_destroy(&service->compilers);
 }
 
 void service_write_facts(const struct service *service, struct buf *out) {
     json_out_count(out, "max_model_len", service->info.context);
-    json_out_string(out, "system_fingerprint", service->fingerprint);
+    json_out_string(out, "system_fingerprint", service_edition(service).fingerprint);
     const char *pooling =
         service->options.pooling ? service->options.pooling : service->info.pooling;
     if (pooling) {

@@ -30,13 +30,14 @@ static double store_credit(const struct service *service, const isotile_engine_s
 
 static void write_resident(const struct service *service, struct buf *out) {
     const isotile_engine_info *info = &service->info;
+    struct service_edition edition = service_edition(service);
     isotile_engine_stats stats = {.size = sizeof stats};
     isotile_engine_get_stats(service->engine, &stats);
-    json_out_string(out, "identity", service->identity);
-    json_out_string(out, "fingerprint", service->fingerprint);
+    json_out_string(out, "identity", edition.identity);
+    json_out_string(out, "fingerprint", edition.fingerprint);
     json_out_string(out, "defaults", service->defaults);
     json_out_string(out, "model", service->options.model_name);
-    json_out_string(out, "store_namespace", info->store_namespace ? info->store_namespace : "");
+    json_out_string(out, "store_namespace", edition.store_namespace ? edition.store_namespace : "");
     json_out_real(out, "store_credit", store_credit(service, &stats));
     json_out_count(out, "context", info->context);
     json_out_count(out, "block_tokens", info->block_tokens);

@@ -15,7 +15,7 @@ void transcript_end_event(struct transcript *t) {
 }
 
 void transcript_write_extras(const struct transcript *t, struct buf *out) {
-    json_out_string(out, "system_fingerprint", t->service->fingerprint);
+    json_out_string(out, "system_fingerprint", t->fingerprint);
     params_write_seed(t->params, out);
     if (!t->params->return_token_ids || t->finish == ISOTILE_FINISH_NONE)
         return;

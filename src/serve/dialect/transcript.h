@@ -25,6 +25,7 @@ struct transcript {
     const struct dialect *dialect;
     const struct translation *translation;
     const struct service *service;
+    const char *fingerprint;
     const struct params *params;
     const struct token_prompt *prompt;
     const char *id;

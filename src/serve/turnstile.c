@@ -1,0 +1,51 @@
+#include "serve/turnstile.h"
+
+enum {
+    LOOK_MILLISECONDS = 10
+};
+
+static bool is_shut(const struct service *service) {
+    return service->is_paused || service->n_updates > 0;
+}
+
+static bool rest(struct exchange *exchange) {
+    exchange_await(exchange, -1, LOOK_MILLISECONDS);
+    return !exchange->fault.status;
+}
+
+/* Others may parse their large bodies meanwhile. */
+static bool await_opening(struct exchange *exchange) {
+    if (exchange->is_in_single_file)
+        sem_post(&exchange->server->large_bodies);
+    while (is_shut(exchange->hold.service) && rest(exchange))
+        continue;
+    if (exchange->is_in_single_file)
+        sem_wait(&exchange->server->large_bodies);
+    return !exchange->fault.status;
+}
+
+/* It counts itself before it looks, so that it or the one who shuts sees the other. */
+bool turnstile_enter(struct exchange *exchange) {
+    struct service *service = exchange->hold.service;
+    do {
+        service->n_inside++;
+        if ((exchange->is_inside = !is_shut(service)))
+            return true;
+        service->n_inside--;
+    } while (await_opening(exchange));
+    return false;
+}
+
+void turnstile_leave(struct exchange *exchange) {
+    if (exchange->is_inside)
+        exchange->hold.service->n_inside--;
+    exchange->is_inside = false;
+}
+
+bool turnstile_drain(struct exchange *exchange) {
+    const struct service *service = exchange->hold.service;
+    while (service->n_inside > 0 && is_shut(service) && !isotile_engine_is_paused(service->engine))
+        if (!rest(exchange))
+            return false;
+    return true;
+}
