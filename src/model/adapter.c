@@ -120,6 +120,7 @@ static isotile_status make_patches(struct adapter *adapter, const struct model *
     struct part_of_model *parts = adapter->parts;
     for (enum adapter_use use = 0; use < N_ADAPTER_USES; use++)
         TRY(part_open(model, sorted.sets[use], &parts[use], err));
+    TRY(part_check_form(&parts[ADAPTER_REPLACES], err));
     size_t n = model->n_weights + 1, n_used = 0;
     if (!(adapter->patches = arena_array(&adapter->arena, n, sizeof *adapter->patches)))
         return error_no_memory(err);

@@ -156,16 +156,17 @@ static isotile_status add_vectors(struct sorter *sorter, const struct module *mo
                                               .right = {bias, .line_stride = 1}, delta.scale},
                         false));
     if (magnitudes)
-        TRY(add_product(sorter, ADAPTER_RESCALES,
-                        (struct product_plan){delta.name,
-                                              2,
-                                              1,
-                                              delta.n_rows,
-                                              delta.n_columns,
-                                              1,
-                                              {magnitudes, .line_stride = 1},
-                                              .scale = 1},
-                        is_transposed));
+        TRY(add_product(
+            sorter, ADAPTER_RESCALES,
+            (struct product_plan){delta.name,
+                                  2,
+                                  1,
+                                  delta.n_rows,
+                                  delta.n_columns,
+                                  1,
+                                  {magnitudes, .line_stride = 1, .order = delta.left.order},
+                                  .scale = 1},
+            is_transposed));
     return ISOTILE_OK;
 }
 
@@ -175,6 +176,28 @@ static const char *parameter_of(const struct sorter *sorter, bool is_stack, size
     bool is_fused =
         n_inputs == sorter->model->width && n_outputs == 2 * sorter->model->experts.width;
     return !is_stack ? ".weight" : is_fused ? ".gate_up_proj" : ".down_proj";
+}
+
+/* GGUF has the value heads of recurrent layers in another order. Lines of a wrong number are left
+ * to be refused with their tensor. */
+static struct line_order order_of(const struct sorter *sorter, const char *stem, bool of_inputs,
+                                  size_t n_lines) {
+    const struct delta_params *d = &sorter->model->delta;
+    const struct {
+        enum weight_role role;
+        size_t first, head_size;
+    } modules[] = {{ROLE_DELTA_CHANNELS, (size_t)2 * d->n_key_heads * d->key_size, d->value_size},
+                   {ROLE_DELTA_GATE, 0, d->value_size},
+                   {ROLE_DELTA_STRENGTHS, 0, 1},
+                   {ROLE_DELTA_STEPS, 0, 1},
+                   {ROLE_DELTA_OUTPUT, 0, d->value_size}};
+    for (size_t i = 0; d->is_tiled && i < COUNT_OF(modules); i++)
+        if (str_ends_with(stem, names_role(sorter->model->arch->hf_names, modules[i].role)) &&
+            of_inputs == (modules[i].role == ROLE_DELTA_OUTPUT) &&
+            n_lines == modules[i].first + d->n_value_heads * modules[i].head_size)
+            return (struct line_order){modules[i].first, modules[i].head_size, d->n_key_heads,
+                                       d->n_value_heads};
+    return (struct line_order){0};
 }
 
 /* A is [experts][rank][inputs], and B is [outputs][rank][experts]. */
@@ -209,15 +232,16 @@ static isotile_status add_module(struct sorter *sorter, const struct module *mod
     bool is_transposed = is_stack ? names->has_transposed_experts
                                   : is_embedding || (names->has_transposed_layers &&
                                                      !str_ends_with(stem, "lm_head"));
-    struct product_plan delta = {name,
-                                 2 + is_stack,
-                                 n,
-                                 n_outputs,
-                                 n_inputs,
-                                 rank,
-                                 {b, 1, n * rank, n},
-                                 {a, rank * n_inputs, 1, n_inputs},
-                                 scale};
+    struct product_plan delta = {
+        name,
+        2 + is_stack,
+        n,
+        n_outputs,
+        n_inputs,
+        rank,
+        {b, 1, n * rank, n, order_of(sorter, stem, false, n_outputs)},
+        {a, rank * n_inputs, 1, n_inputs, order_of(sorter, stem, true, n_inputs)},
+        scale};
     TRY(add_product(sorter, ADAPTER_ADDS, delta, is_transposed));
     return add_vectors(sorter, module, stem, delta, is_transposed);
 }

@@ -90,24 +90,6 @@ static isotile_status match_all(const struct model *whole, struct part_of_model 
     return ISOTILE_OK;
 }
 
-/* Tensors with the names of transformers do not fit where GGUF has another form. */
-static isotile_status check_delta_form(const struct model *part, isotile_error *err) {
-    const struct delta_params *delta = &part->config.delta;
-    bool is_reordered = delta->n_key_heads > 1 && delta->n_value_heads > delta->n_key_heads;
-    for (size_t layer = 0; delta->is_tiled && layer < part->config.n_layers; layer++) {
-        for (enum weight_role role = ROLE_DELTA_CHANNELS; role <= ROLE_DELTA_OUTPUT; role++) {
-            const struct weight *given = part->roles[layer][role].weight;
-            if (given && (role == ROLE_DELTA_RATES || (is_reordered && role != ROLE_DELTA_NORM)))
-                return error_set(
-                    err, ISOTILE_ERR_UNSUPPORTED,
-                    "%s has the tensor %s, which a GGUF file keeps in another order or "
-                    "form; use the model's Hugging Face folder as the base",
-                    part->path, any_tensor(given)->name);
-        }
-    }
-    return ISOTILE_OK;
-}
-
 isotile_status part_open(const struct model *whole, struct tensor_set set,
                          struct part_of_model *part, isotile_error *err) {
     struct model *model = part->model = calloc(1, sizeof *model);
@@ -118,7 +100,6 @@ isotile_status part_open(const struct model *whole, struct tensor_set set,
     model->is_part = true;
     TRY(list_own_tensors(model, set, err));
     TRY(model_bind(model, DTYPE_COUNT, err));
-    TRY(check_delta_form(model, err));
     return match_all(whole, part, err);
 }
 
@@ -141,6 +122,23 @@ isotile_status part_open_whole(const struct model *whole, const char *path,
 void part_close(struct part_of_model *part) {
     model_close(part->model);
     *part = (struct part_of_model){0};
+}
+
+isotile_status part_check_form(const struct part_of_model *part, isotile_error *err) {
+    const struct model *model = part->model;
+    const struct delta_params *delta = &model->config.delta;
+    bool is_reordered = delta->n_key_heads != delta->n_value_heads && delta->n_key_heads > 1;
+    for (size_t layer = 0; delta->is_tiled && layer < model->config.n_layers; layer++) {
+        for (enum weight_role role = ROLE_DELTA_CHANNELS; role <= ROLE_DELTA_OUTPUT; role++) {
+            const struct weight *given = model->roles[layer][role].weight;
+            if (given && (role == ROLE_DELTA_RATES || (is_reordered && role != ROLE_DELTA_NORM)))
+                return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                                 "%s: GGUF holds %s in another form; start the engine from the "
+                                 "model's Hugging Face folder",
+                                 model->path, any_tensor(given)->name);
+        }
+    }
+    return ISOTILE_OK;
 }
 
 isotile_status part_compare_head(const struct model *whole, const struct part_of_model *part,

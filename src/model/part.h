@@ -22,6 +22,9 @@ isotile_status part_open_whole(const struct model *whole, const char *path,
                                struct part_of_model *part, isotile_error *err);
 void part_close(struct part_of_model *part);
 
+/* Refuses Hugging Face's tensors where a GGUF file has other values, and not only other names. */
+isotile_status part_check_form(const struct part_of_model *part, isotile_error *err);
+
 /* Whether the part gives a tied head and its embedding different values. */
 isotile_status part_compare_head(const struct model *whole, const struct part_of_model *part,
                                  bool *differs, isotile_error *err);

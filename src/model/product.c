@@ -45,6 +45,15 @@ static void read_product(const void *source, uint64_t offset, void *out, size_t 
     }
 }
 
+static size_t stored_line(struct line_order order, size_t line) {
+    size_t at = line - order.first;
+    if (order.n_groups == 0 || line < order.first)
+        return line;
+    size_t head = at / order.head_size, group_size = order.n_heads / order.n_groups;
+    head = head % order.n_groups * group_size + head / order.n_groups;
+    return order.first + head * order.head_size + at % order.head_size;
+}
+
 static isotile_status read_factor(const struct product_plan *plan, struct factor factor,
                                   size_t n_lines, float *values, isotile_error *err) {
     const struct stored_tensor *stored = factor.stored;
@@ -62,7 +71,7 @@ static isotile_status read_factor(const struct product_plan *plan, struct factor
     for (size_t i = 0; status == ISOTILE_OK && i < n; i++) {
         size_t k = i / n_lines;
         size_t at = k / plan->rank * factor.member_stride + k % plan->rank * factor.rank_stride +
-                    i % n_lines * factor.line_stride;
+                    stored_line(factor.order, i % n_lines) * factor.line_stride;
         convert_to_f32(stored->type, raw + at * value_bytes, 1, &values[i]);
     }
     free(raw);

@@ -9,10 +9,17 @@
 #include "base/hash.h"
 #include "formats/stored_tensor.h"
 
+/* From `first` on, the lines are heads that are stored in groups, and wanted one of each group by
+ * turns. Without groups, the lines keep their order. */
+struct line_order {
+    size_t first, head_size, n_groups, n_heads;
+};
+
 /* A float tensor, and how far apart its values lie for each index. NULL stands for ones. */
 struct factor {
     const struct stored_tensor *stored;
     size_t member_stride, line_stride, rank_stride;
+    struct line_order order;
 };
 
 struct product_plan {

@@ -226,6 +226,8 @@ static isotile_status prepare(struct revision *revision, const struct model *mod
         TRY(part_open_whole(model, source->path, part, err));
     else if (source->tensors.name)
         TRY(part_open(model, source->tensors, part, err));
+    if (revision->lent.model)
+        TRY(part_check_form(part, err));
     if (part->model)
         TRY(replace_all(revision, model, part, err));
     for (size_t i = 0; model_is_torn(model) && i < model->n_weights; i++)

@@ -91,3 +91,19 @@ def test_embeddings_are_near_the_cpu_s(script, tmp_path):
                 return done.outputs.embedding
             assert max(abs(a - b) for a, b in zip(embed("cpu"), embed("ascend"))) < 2e-3
     """)
+
+
+def test_new_weights_equal_a_fresh_engine_s(script, tmp_path):
+    new = tiny_model(max_position_embeddings=1 << 18)
+    new.tensors = {name: values * 1.25 for name, values in new.tensors.items()}
+    script(f"""
+        NEW = {str(write_folder(new, tmp_path))!r}
+        def state(npu):
+            return npu.fingerprint, npu.generate("The harbour " * 4, SHORT)[0].outputs
+        with LLM(MODEL, device="ascend", context=512) as npu:
+            before = state(npu)
+            npu.update_weights(NEW)
+            after = state(npu)
+        with LLM(NEW, device="ascend", context=512) as npu:
+            assert after == state(npu) and after[1] != before[1]
+    """)

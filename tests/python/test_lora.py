@@ -12,9 +12,9 @@ from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
 import isotile
 from isotile import LLM
 from tiny_folder import write_folder
-from tiny_gguf import write_gguf
+from tiny_gguf import convert, write_gguf
 from tiny_models import tiny_model
-from tiny_qwen3_5 import as_gguf, published, tiny_qwen3_5
+from tiny_qwen3_5 import DENSE, as_gguf, published, tiny_qwen3_5
 from tiny_reference import load
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -46,6 +46,7 @@ CASES = {
         {"target_parameters": ["mlp.experts.gate_up_proj", "mlp.experts.down_proj"]},
         False,
     ),
+    "recurrent": (DENSE, {}, {"use_dora": True}, True),
     "latent": ("deepseek_v3", {}, {"target_modules": r".*self_attn\.\w+_proj\w*"}, False),
 }
 
@@ -92,11 +93,12 @@ def one_thread():
 @pytest.mark.parametrize("case", CASES)
 def test_merging_equals_peft_s(case, tmp_path):
     kind, config, settings, has_gguf = CASES[case]
-    base = write_folder(tiny_model(kind, **config), tmp_path / "base")
+    tiny = (tiny_qwen3_5 if kind == DENSE else tiny_model)(kind, **config)
+    base = write_folder(tiny, tmp_path / "base")
     expected = reference_logprobs(adapt(base, tmp_path / "lora", **settings).merge_and_unload())
     assert np.abs(fresh(base, weights="f32")[1] - expected).max() > 0.05
     if has_gguf:
-        write_gguf(tiny_model(kind, **config), tmp_path / "base.gguf")
+        (as_gguf if kind == DENSE else convert)(tiny).encode("F32").write(tmp_path / "base.gguf")
     for model in [base, tmp_path / "base.gguf"][: 1 + has_gguf]:
         merged = fresh(model, weights="f32", lora=tmp_path / "lora")
         np.testing.assert_allclose(merged[1], expected, atol=3e-4)

@@ -12,9 +12,11 @@ import pytest
 import isotile
 from isotile import LLM, SamplingParams
 from tiny_folder import write_folder, write_safetensors
+from tiny_gemma4 import SHAPES, tiny_gemma4
 from tiny_gguf import write_gguf
 from tiny_layouts import fused
 from tiny_models import CLASSES, SPARSE_CLASSES, tiny_model
+from tiny_qwen3_5 import DENSE, SPARSE, as_gguf, published, tiny_qwen3_5
 
 PROMPT = "The harbour lay still, and the boats lay still in the harbour, all night long. " * 2
 PARAMS = SamplingParams(seed=1, max_tokens=8, ignore_eos=True, temperature=1)
@@ -22,6 +24,11 @@ ENDLESS = SamplingParams(seed=1, ignore_eos=True)
 QUERY = "model.layers.0.self_attn.q_proj.weight"
 NORM = "model.layers.1.input_layernorm.weight"
 EMBEDDING = "model.embed_tokens.weight"
+MAKERS = {
+    **dict.fromkeys(CLASSES | SPARSE_CLASSES, tiny_model),
+    **dict.fromkeys([DENSE, SPARSE], tiny_qwen3_5),
+    **dict.fromkeys(SHAPES, tiny_gemma4),
+}
 
 
 def trained(model, names=None, seed=0):
@@ -50,9 +57,9 @@ def fresh(tmp_path_factory):
     return fresh
 
 
-@pytest.mark.parametrize("kind", CLASSES | SPARSE_CLASSES)
+@pytest.mark.parametrize("kind", MAKERS)
 def test_each_architecture_equals_a_fresh_engine(kind, fresh, tmp_path):
-    old = tiny_model(kind)
+    old = MAKERS[kind](kind)
     new, options = trained(old), {"weights": "q8_0", "context": 256}
     with LLM(write_folder(old, tmp_path / "old"), threads=2, **options) as llm:
         before = state(llm)
@@ -136,6 +143,16 @@ def test_a_gguf_base_takes_hugging_face_tensors(kind, fresh, tmp_path):
         assert reply(llm) == reply(other)
         llm.update_weights(tmp_path / "new.gguf")
         assert state(llm) == state(other)
+
+
+def test_recurrent_layers_take_published_names_but_not_on_gguf(fresh, tmp_path):
+    new = trained(tiny_qwen3_5())
+    with LLM(write_folder(tiny_qwen3_5(), tmp_path), threads=1) as llm:
+        llm.update_weights(published(new).tensors)
+        assert state(llm) == fresh(new)
+    as_gguf(new).encode("F32").write(tmp_path / "new.gguf")
+    with LLM(tmp_path / "new.gguf") as llm, pytest.raises(isotile.UnsupportedError, match="form"):
+        llm.update_weights(new.tensors)
 
 
 def test_a_checkpoint_may_be_saved_over_the_loaded_one(fresh, tmp_path):
@@ -278,9 +295,9 @@ def test_a_pause_that_waits_lets_replies_end_and_can_be_cut_short(busy, wait_unt
     assert running.result()[0].outputs[0].finish_reason == "abort"
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt_oss"])
+@pytest.mark.parametrize("kind", ["llama", "gpt_oss", DENSE])
 def test_scoring_gives_the_logprobs_of_sampling(kind, tmp_path):
-    folder = write_folder(tiny_model(kind), tmp_path)
+    folder = write_folder(MAKERS[kind](kind), tmp_path)
     prompts = [PROMPT[:n] for n in (1, 31, 64, 150)]
     params = SamplingParams(n=3, seed=3, max_tokens=70, temperature=0.8, top_k=30)
     with LLM(folder, threads=2, draft=folder, draft_tokens=3, weights="q8_0") as llm:
