@@ -81,6 +81,8 @@ static isotile_status match_all(const struct model *whole, struct part_of_model 
     for (size_t i = 0; i < whole->config.n_layers * ROLE_COUNT; i++) {
         struct weight_pair own = whole->roles[i / ROLE_COUNT][i % ROLE_COUNT];
         struct weight_pair given = from->roles[i / ROLE_COUNT][i % ROLE_COUNT];
+        if (i == ROLE_HEAD && !own.weight) /* an embedding model has no use for one */
+            continue;
         size_t at = own.weight ? (size_t)(own.weight - whole->weights) : 0;
         at = i == ROLE_HEAD && own.weight == embedding ? whole->n_weights : at;
         TRY(match(own.weight, given.weight, from, &part->matches[at], err));

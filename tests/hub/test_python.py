@@ -5,9 +5,10 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from tiny_folder import write_folder
+from tiny_folder import write_folder, write_safetensors
 from tiny_models import tiny_model
 
 LOAD = """
@@ -44,6 +45,21 @@ def test_progress_goes_to_standard_error_and_only_once(start):
     printed, progress = start("print(load().context)").communicate(timeout=120)
     assert printed == "64\n" and progress.count("model.safetensors: ") >= 1
     assert start("load()").communicate(timeout=120) == ("", "")
+
+
+def test_an_adapter_is_fetched_by_its_name(start, hub, tmp_path):
+    stem = "base_model.model.model.layers.0.self_attn.q_proj.lora_"
+    pair = {stem + "A.weight": np.ones((8, 64), "f"), stem + "B.weight": np.ones((64, 8), "f")}
+    write_safetensors(pair, tmp_path / "adapter_model.safetensors")
+    (tmp_path / "adapter_config.json").write_text("{}")
+    files = {file.name: file.read_bytes() for file in tmp_path.glob("adapter_*")}
+    hub.publish("acme/lora", files)
+    code = f"""
+for lora in None, "acme/lora", {str(tmp_path)!r}:
+    print(isotile.LLM("acme/tiny@v2", lora=lora, context=64).fingerprint)
+"""
+    plain, fetched, local = start(code).communicate(timeout=120)[0].split()
+    assert plain != fetched == local
 
 
 def test_ctrl_c_ends_a_stalled_download_and_the_next_one_works(start, hub):

@@ -215,14 +215,10 @@ def test_the_example_raises_its_reward(model, pytestconfig):
 
 
 @pytest.mark.parametrize("n_key_heads", [4, 2])
-def test_recurrent_layers_merge_unless_gguf_has_reordered_their_heads(n_key_heads, tmp_path):
+def test_recurrent_layers_merge_also_where_gguf_has_reordered_their_heads(n_key_heads, tmp_path):
     model = tiny_qwen3_5(linear_num_key_heads=n_key_heads)
     base, lora = write_folder(published(model), tmp_path / "base"), tmp_path / "lora"
     expected = reference_logprobs(adapt(base, lora).merge_and_unload())
     np.testing.assert_allclose(fresh(base, weights="f32", lora=lora)[1], expected, atol=1e-3)
     file = as_gguf(model, merged=True).write(tmp_path / "base.gguf")
-    if n_key_heads == 4:
-        np.testing.assert_allclose(fresh(file, weights="f32", lora=lora)[1], expected, atol=1e-3)
-    else:
-        with pytest.raises(isotile.UnsupportedError, match="in_proj_qkv.*another order"):
-            fresh(file, lora=lora)
+    np.testing.assert_allclose(fresh(file, weights="f32", lora=lora)[1], expected, atol=1e-3)

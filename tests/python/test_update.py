@@ -11,6 +11,7 @@ import pytest
 
 import isotile
 from isotile import LLM, SamplingParams
+from tiny_embedders import bare, write_embedder
 from tiny_folder import write_folder, write_safetensors
 from tiny_gemma4 import SHAPES, tiny_gemma4
 from tiny_gguf import write_gguf
@@ -153,6 +154,19 @@ def test_recurrent_layers_take_published_names_but_not_on_gguf(fresh, tmp_path):
     as_gguf(new).encode("F32").write(tmp_path / "new.gguf")
     with LLM(tmp_path / "new.gguf") as llm, pytest.raises(isotile.UnsupportedError, match="form"):
         llm.update_weights(new.tensors)
+
+
+def test_an_embedding_model_has_no_head_to_replace(tmp_path):
+    def embedded(llm):
+        return llm.fingerprint, llm.embed(PROMPT)[0].outputs
+
+    new = trained(tiny_model())
+    with LLM(write_embedder(bare(new), tmp_path / "new"), threads=1) as llm:
+        expected = embedded(llm)
+    with LLM(write_embedder(bare(tiny_model()), tmp_path / "old"), threads=1) as llm:
+        assert embedded(llm) != expected
+        llm.update_weights(new.tensors)
+        assert embedded(llm) == expected
 
 
 def test_a_checkpoint_may_be_saved_over_the_loaded_one(fresh, tmp_path):

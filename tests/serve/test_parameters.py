@@ -177,6 +177,7 @@ ROWS = [
     ("logprobs", *switch(CHAT)),
     ("logprobs", *whole(0, 20, TEXT)),
     ("top_logprobs", *whole(0, 20, CHAT)),
+    ("prompt_logprobs", *whole(0, 20, TEXT)),
     ("echo", *switch(TEXT)),
     ("return_token_ids", *switch(*BOTH)),
     ("user", *string(*BASES)),

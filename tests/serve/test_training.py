@@ -169,6 +169,15 @@ def test_no_reply_mixes_weights_under_load(trainee, fresh):
     assert all(choices == expected[name] for name, choices in (each.result() for each in replies))
 
 
+def test_a_router_follows_its_replica(build, trainee, fresh):
+    with Server(build, None, f"--replica={trainee.url}", "--replica-key=secret") as router:
+        assert state(router) == state(trainee)
+        call(trainee, "/update_weights", {"path": "new"})
+        wait_until(lambda: router.fetch("POST", TEXT, json.dumps(ASK)).status == 200)
+        assert state(router) == fresh[0]
+        call(router, "/pause", status=404)
+
+
 def test_a_model_with_new_weights_is_not_unloaded(build, runs):
     flags = "--threads=1", "--api-key=secret", "--max-models=1", f"--weights-folder={runs}"
     with Server(build, f"a={runs}/old", f"b={runs}/old", *flags) as server:
