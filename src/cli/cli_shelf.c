@@ -214,6 +214,12 @@ static void log_failure(void *context, size_t index, const isotile_error *err) {
     cli_server_log(line.message);
 }
 
+/* The charges know nothing of what other programs have taken since the start. */
+static bool is_memory_short(void *context) {
+    const struct cli_shelf *shelf = context;
+    return system_available_memory() < shelf->least_free_bytes;
+}
+
 /* ---- The whole ---- */
 
 /* So that a slip of the pen is known at the start. It downloads nothing. */
@@ -271,12 +277,13 @@ isotile_status cli_shelf_open(const struct options *options, struct cli_shelf *s
                               isotile_error *err) {
     shelf->options = options;
     shelf->all_bytes = options->model_memory_bytes;
+    shelf->least_free_bytes = system_available_memory() / 32;
     shelf->hub = (isotile_hub_options){sizeof shelf->hub, show_download, shelf};
     TRY(name_models(shelf, err));
     struct shelf_options settings = {
         shelf->names,
         shelf->n_models,
-        .loader = {shelf, prepare, open_model, close_model, log_failure},
+        .loader = {shelf, prepare, open_model, close_model, log_failure, is_memory_short},
         .most_loaded = options->most_loaded,
         .unload_seconds =
             options->unload_seconds < 0 ? DEFAULT_UNLOAD_SECONDS : options->unload_seconds,

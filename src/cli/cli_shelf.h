@@ -18,6 +18,7 @@ struct cli_shelf {
     size_t n_models;
     char settings[2 * SERVICE_FINGERPRINT_BYTES + 1];
     uint64_t all_bytes, charged_bytes;
+    uint64_t least_free_bytes; /* of the host, below which idle models go */
     isotile_hub_options hub;
     atomic_bool is_closing;
 };

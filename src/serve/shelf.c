@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+static const double memory_check_seconds = 1;
+
 struct slot {
     struct service *service; /* NULL unless it is loaded */
     size_t n_holds;
@@ -26,6 +28,7 @@ struct shelf {
     struct hold *queue;
     const struct slot *leaving; /* it takes no new uses */
     size_t n_loaded;
+    double next_check;   /* of the machine's memory */
     struct slot slots[]; /* and one more, for the replies that concern no model */
 };
 
@@ -205,18 +208,27 @@ static void load(struct shelf *shelf, size_t model) {
     pthread_mutex_lock(&shelf->lock);
 }
 
-/* Unloads a model that has been idle for long enough, or else waits for news. */
+/* Unloads a model that has been idle for long enough, or whose memory is needed elsewhere, or else
+ * waits for news. */
 static void rest(struct shelf *shelf) {
-    struct slot *oldest = shelf->options.unload_seconds > 0 ? choose_victim(shelf) : NULL;
-    double due =
-        oldest && !oldest->n_holds ? oldest->last_used + shelf->options.unload_seconds : INFINITY;
-    if (isinf(due)) {
+    const struct shelf_options *options = &shelf->options;
+    struct slot *oldest = choose_victim(shelf);
+    if (!oldest || oldest->n_holds) {
         pthread_cond_wait(&shelf->has_changed, &shelf->lock);
-    } else if (clock_seconds() < due) {
-        struct timespec time = clock_timespec(due);
-        pthread_cond_timedwait(&shelf->has_changed, &shelf->lock, &time);
-    } else {
+        return;
+    }
+    double now = clock_seconds();
+    double due =
+        options->unload_seconds > 0 ? oldest->last_used + options->unload_seconds : INFINITY;
+    if (now >= due) {
         unload(shelf, oldest, "as it was idle");
+    } else if (now >= shelf->next_check) {
+        shelf->next_check = now + memory_check_seconds;
+        if (options->loader.is_memory_short(options->loader.context))
+            unload(shelf, oldest, "as the machine is short of memory");
+    } else {
+        struct timespec time = clock_timespec(fmin(due, shelf->next_check));
+        pthread_cond_timedwait(&shelf->has_changed, &shelf->lock, &time);
     }
 }
 

@@ -10,7 +10,7 @@
 
 #include "serve/service.h"
 
-/* The shelf calls these on its thread, one at a time, and the last also when it is destroyed. */
+/* The shelf calls these on its thread, one at a time, and `close` also when it is destroyed. */
 struct shelf_loader {
     void *context;
     /* Fails if unloading other models would be of no use. */
@@ -20,6 +20,7 @@ struct shelf_loader {
                            isotile_error *err);
     void (*close)(void *context, size_t model, const char *reason);
     void (*fail)(void *context, size_t model, const isotile_error *err);
+    bool (*is_memory_short)(void *context); /* it must be quick */
 };
 
 /* The shelf borrows all that they point to. */

@@ -3,9 +3,11 @@
 import contextlib
 import json
 import re
+import resource
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -160,6 +162,20 @@ def test_an_idle_model_is_unloaded(several, occupy, alone):
         assert answer(server, "c") == alone["c"]
         wait_until(lambda: loaded(server) == {"a"})
     assert series(server, "isotile_model_loads_total", "c") == 2
+
+
+def test_an_idle_model_goes_when_the_machine_is_short_of_memory(several, isotile):
+    free = json.loads(isotile("info", "--json").stdout)["available_memory_bytes"]
+    if free < 2 << 30:
+        pytest.skip("a server needs more than a sixty-fourth of this machine's free memory")
+    server = several("--unload-after=0")
+    answer(server, "a")
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    used = int(re.search(r"VmData:\s*(\d+)", status)[1]) << 10
+    before = resource.prlimit(server.process.pid, resource.RLIMIT_DATA)
+    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (used + free // 64, before[1]))
+    server.wait_for_log("unloaded a as the machine is short of memory")
+    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, before)
 
 
 def test_a_model_that_fails_harms_no_other(several, folders, alone, tmp_path):
