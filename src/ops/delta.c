@@ -86,10 +86,11 @@ void delta_keep_gates(const struct op *op, const struct delta_run *run, size_t h
 
 void delta_fetch_strip(const struct op *op, const struct delta_run *run, size_t head, size_t column,
                        size_t n) {
-    if (run->source != run->slot)
-        copy_or_clear(
-            delta_strip(op, run->slot, head, column),
-            run->source == DELTA_BLANK ? NULL : delta_strip(op, run->source, head, column), n);
+    float *own = delta_strip(op, run->slot, head, column);
+    if (run->source == DELTA_BLANK)
+        memset(own, 0, n * sizeof *own);
+    else if (run->source != run->slot)
+        memcpy(own, delta_strip(op, run->source, head, column), n * sizeof *own);
 }
 
 /* ---- The definition ---- */
