@@ -8,6 +8,7 @@ moves the model towards those that beat their group, and hands the new weights t
 
 import argparse
 import statistics
+from dataclasses import replace
 
 import torch
 from transformers import AutoModelForCausalLM
@@ -17,7 +18,9 @@ from isotile import LLM, CompletionOutput, SamplingParams
 PROMPTS = ["My favourite thing is", "The answer is", "Yesterday I counted", "It all began in"]
 
 # A model's own defaults may filter tokens, and the gradient is that of the plain softmax.
-UNFILTERED = {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0, "repetition_penalty": 1}
+PLAIN = SamplingParams(
+    temperature=1, top_k=0, top_p=1, min_p=0, repetition_penalty=1, ignore_eos=True
+)
 
 
 def reward(reply: CompletionOutput) -> float:
@@ -66,9 +69,7 @@ def main(arguments: list[str] | None = None) -> list[float]:
     rewards = []
     with LLM(options.model, weights="f32", context=256, threads=options.threads) as llm:
         for step in range(options.steps):
-            params = SamplingParams(
-                n=options.group, seed=step, max_tokens=options.tokens, ignore_eos=True, **UNFILTERED
-            )
+            params = replace(PLAIN, n=options.group, seed=step, max_tokens=options.tokens)
             mean_reward, gap = train_step(llm, model, params)
             print(
                 f"step {step}  reward {mean_reward:.3f}  gap {gap:.1e}  weights {llm.fingerprint}"

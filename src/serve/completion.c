@@ -196,14 +196,13 @@ static bool open_request(struct completion *completion, struct part *part, struc
     return fault_check(fault, status, NULL);
 }
 
-static bool add_choices(struct completion *completion, size_t p) {
+static struct choice *create_choices(struct completion *completion, size_t p) {
     size_t n = n_choices(completion);
     struct choice *choices = arena_array(&completion->params.arena, n, sizeof *choices);
     for (size_t c = 0; choices && c < n; c++)
         choice_init(&choices[c], &completion->params, completion->service->tokenizer,
                     &completion->prompts[p], p * n + c, completion->dialect != NULL);
-    completion->parts[p].choices = choices;
-    return choices != NULL;
+    return choices;
 }
 
 /* No more prompts of a list are queued than could run, so that a long list shuts nobody out. */
@@ -211,9 +210,10 @@ static bool open_parts(struct completion *completion, struct fault *fault) {
     size_t most_open = div_up(completion->service->info.max_streams, n_choices(completion));
     for (; completion->n_opened < min_size(completion->n_parts, completion->n_closed + most_open);
          completion->n_opened++) {
-        if (!add_choices(completion, completion->n_opened))
+        struct part *part = &completion->parts[completion->n_opened];
+        if (!(part->choices = create_choices(completion, completion->n_opened)))
             return fault_no_memory(fault);
-        if (!open_request(completion, &completion->parts[completion->n_opened], fault))
+        if (!open_request(completion, part, fault))
             return false;
     }
     return true;
@@ -309,7 +309,7 @@ static bool poll_part(struct completion *completion, struct part *part, struct b
 static bool abort_parts(struct completion *completion, struct buf *out, struct fault *fault) {
     for (size_t p = completion->first_open; p < completion->n_parts; p++) {
         struct part *part = &completion->parts[p];
-        if (!part->choices && !add_choices(completion, p))
+        if (!part->choices && !(part->choices = create_choices(completion, p)))
             return fault_no_memory(fault);
         for (struct choice *c = part->choices; c < part->choices + n_choices(completion); c++) {
             c->is_aborted = c->finish == ISOTILE_FINISH_NONE;

@@ -64,7 +64,8 @@ static void *ask(void *argument) {
         size_t state = isotile_request_version(job.request) % N_STATES;
         bool is_whole = !job.has_failed;
         struct digest digest = finish(&job);
-        trial->n_wrong += is_whole && memcmp(&digest, &trial->expected[state][i], sizeof digest);
+        trial->n_wrong +=
+            is_whole && memcmp(&digest, &trial->expected[state][i], sizeof digest) != 0;
         trial->n_whole += is_whole;
     }
     return NULL;

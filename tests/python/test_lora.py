@@ -3,14 +3,17 @@
 import json
 import runpy
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
+from safetensors.torch import load_file, save_file
 
 import isotile
-from isotile import LLM
+from isotile import LLM, SamplingParams
+from tiny_drafter import write_drafter
 from tiny_folder import write_folder
 from tiny_gguf import convert, write_gguf
 from tiny_models import tiny_model
@@ -83,11 +86,9 @@ def reference_logprobs(model):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    n_threads = torch.get_num_threads()
+def one_thread(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(n_threads)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -206,6 +207,24 @@ def test_a_pytorch_model_s_tensors_equal_its_saved_folder(kind, tmp_path):
         with LLM(base, threads=1, weights="f32") as llm:
             llm.update_weights(tensors)
             assert logprobs(llm) == expected
+
+
+def test_a_drafter_s_copy_of_the_head_follows_the_new_one(model, tmp_path):
+    def run(llm):
+        params = SamplingParams(seed=1, max_tokens=150, temperature=2, ignore_eos=True)
+        [output] = llm.generate(TOKENS, params)
+        return output.outputs, output.speculation
+
+    new = tiny_model()
+    new.tensors["lm_head.weight"] = new.tensors["lm_head.weight"][::-1].copy()
+    write_drafter(model, tmp_path / "drafter", draft_vocab_size=200)
+    tensors = load_file(file := tmp_path / "drafter/model.safetensors")
+    save_file({name: x for name, x in tensors.items() if name != "lm_head.weight"}, file)
+    options = {"threads": 1, "draft": tmp_path / "drafter", "draft_tokens": 2}
+    with LLM(write_folder(new, tmp_path / "new"), **options) as other, LLM(model, **options) as llm:
+        run(llm)
+        llm.update_weights(new.tensors)
+        assert run(llm) == run(other)
 
 
 def test_the_example_raises_its_reward(model, pytestconfig):
