@@ -239,6 +239,7 @@ void scheduler_choose(struct scheduler *scheduler) {
             continue;
         }
         may_start = false;
+        n_places += !is_running; /* it waits for the room of those behind it, which must go on */
         if (can_yield(scheduler, sequence)) {
             scheduler->n_preemptions++;
             stop_running(scheduler, sequence);

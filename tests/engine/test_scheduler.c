@@ -40,6 +40,7 @@ static int tear_down(void **state UNUSED) {
     for (size_t i = 0; i < world.n_sequences; i++)
         sequence_free(&world.sequences[i]);
     page_pool_destroy(world.scheduler.pool);
+    page_pool_destroy(world.scheduler.states.pool);
     return 0;
 }
 
@@ -108,6 +109,25 @@ TEST(a_later_request_gets_in_before_most_choices_of_a_large_one) {
     assert_false(world.sequences[5].has_begun);
 }
 
+TEST(one_that_waits_for_a_slot_leaves_its_place_to_the_slots_holder) {
+    static const _Atomic size_t at_once = 0;
+    static struct delta_run run;
+    struct states *states = &world.scheduler.states;
+    *states = (struct states){NULL, world.scheduler.pool, KV_PAGE_TOKENS};
+    isotile_error err;
+    require_ok(page_pool_create(1, 1, &states->pool, &err));
+    world.step.runs = &run;
+    world.scheduler.max_streams = 1;
+    struct sequence *first = add(5, 1, 0), *second = add(5, 2, 0);
+    first->hold_at = &at_once;
+    run_step();
+    first->hold_at = second->hold_at;
+    assert_int_equal(run_step(), 1);
+    assert_int_equal(second->n_tokens, 7);
+    scheduler_remove(&world.scheduler, second);
+    assert_int_equal(run_step(), 5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_long_prompt_goes_in_small_chunks_while_another_generates,
@@ -118,6 +138,8 @@ int main(void) {
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_later_request_gets_in_before_most_choices_of_a_large_one,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            one_that_waits_for_a_slot_leaves_its_place_to_the_slots_holder, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
