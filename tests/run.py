@@ -16,7 +16,10 @@ TESTS = Path(__file__).resolve().parent
 SANITIZED = [
     *["formats", "jinja", "chat"],
     *(f"serve/{x.name}" for x in sorted(TESTS.glob("serve/test_*.py")) if "lm_eval" not in x.name),
-    *["cluster/test_store.py", "cluster/test_router.py", "cluster/test_failover.py"],
+    *(f"cluster/test_{x}.py" for x in ["store", "router", "failover", "dialect_failover"]),
+]
+SERVER_THREADS = [
+    f"serve/test_{x}.py" for x in ["clients", "process", "several_models", "training"]
 ]
 CLUSTER_THREADS = [
     "cluster/test_store.py::test_a_crowd_with_a_small_cache_keeps_its_bits",
@@ -50,7 +53,7 @@ PLAN = [
     (
         "threads",
         ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"],
-        ["serve/test_clients.py", "serve/test_process.py", *CLUSTER_THREADS],
+        [*SERVER_THREADS, *CLUSTER_THREADS],
     ),
     ("clang", ["*/test_*.c"], ["model/test_golden.py"]),
 ]
