@@ -141,6 +141,9 @@ def run_job(job):
 
 
 def main():
+    # Dozens of processes import torch, and without its bytecode each takes seconds longer.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(Path(sys.argv[1], "bytecode").resolve())
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         total = sum(pool.map(run_job, PLAN), Counter())
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""

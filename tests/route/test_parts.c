@@ -84,8 +84,8 @@ TEST(a_journal_passes_each_whole_chunk_once) {
     buf_free(&out);
     const char *clients =
         "data: {\"error\":{\"message\":\"m\",\"type\":\"invalid_request_error\"}}\n\n";
-    assert_int_equal(feed(&journal, clients, &out), JOURNAL_COMPLETE);
-    assert_string_equal(out.data, clients);
+    assert_int_equal(feed(&journal, clients, &out), JOURNAL_REFUSED);
+    assert_int_equal(out.size, 0);
     buf_free(&out);
     journal_free(&journal);
 }
