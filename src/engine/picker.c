@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Finite, so that a grammar that allows nothing else can still be followed. */
+static const float suppressing_bias = -1e30f;
+
 isotile_status picker_check_tokens(const int32_t *tokens, size_t n_tokens, size_t n_vocab,
                                    const char *where, isotile_error *err) {
     for (size_t i = 0; i < n_tokens; i++)
@@ -55,8 +58,9 @@ static struct sample_adjustment *adjustment(struct picker *picker, int32_t token
 }
 
 isotile_status picker_init(struct picker *picker, const isotile_sampling *sampling,
-                           const struct token_list *ends, const int32_t *prompt, size_t n_prompt,
-                           size_t most_distinct_tokens, isotile_error *err) {
+                           const struct sampling_defaults *defaults, const struct token_list *ends,
+                           const int32_t *prompt, size_t n_prompt, size_t most_distinct_tokens,
+                           isotile_error *err) {
     bool counts_prompt = sampling->repetition_penalty != 1;
     *picker =
         (struct picker){.settings = {.forced_token = -1,
@@ -72,7 +76,8 @@ isotile_status picker_init(struct picker *picker, const isotile_sampling *sampli
                                          sampling->frequency_penalty != 0,
                         .ends = ends,
                         .n_forced = sampling->min_tokens};
-    size_t most = sampling->n_bias + (picker->has_penalties ? most_distinct_tokens : 0);
+    size_t most = sampling->n_bias + defaults->n_suppressed +
+                  (picker->has_penalties ? most_distinct_tokens : 0);
     if (most == 0)
         return ISOTILE_OK;
     picker->n_slots = 2 * most;
@@ -82,6 +87,8 @@ isotile_status picker_init(struct picker *picker, const isotile_sampling *sampli
         return error_no_memory(err);
     for (size_t i = 0; i < sampling->n_bias; i++)
         adjustment(picker, sampling->bias_tokens[i])->bias += sampling->bias_values[i];
+    for (size_t i = 0; i < defaults->n_suppressed; i++)
+        adjustment(picker, defaults->suppressed[i])->bias = suppressing_bias;
     for (size_t i = 0; counts_prompt && i < n_prompt; i++)
         adjustment(picker, prompt[i])->n_in_prompt++;
     return ISOTILE_OK;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/config.h"
 #include "ops/sample.h"
 #include "text/token_list.h"
 
@@ -24,8 +25,9 @@ isotile_status picker_check(const isotile_sampling *sampling, size_t n_vocab, is
 /* Takes checked settings, apart from the seed, and borrows `ends`, which is NULL if a mask sees to
  * them. Free the picker whether or not this succeeds. */
 isotile_status picker_init(struct picker *picker, const isotile_sampling *sampling,
-                           const struct token_list *ends, const int32_t *prompt, size_t n_prompt,
-                           size_t most_distinct_tokens, isotile_error *err);
+                           const struct sampling_defaults *defaults, const struct token_list *ends,
+                           const int32_t *prompt, size_t n_prompt, size_t most_distinct_tokens,
+                           isotile_error *err);
 void picker_free(struct picker *picker);
 
 /* Notes a token of the reply. */

@@ -319,8 +319,9 @@ static isotile_status prepare_choice(struct choice *choice, const int32_t *promp
         TRY(guide_create(&engine->guides, grammar,
                          (struct guide_ends){&request->ends, &engine->ends},
                          engine->model->config.n_vocab, request->n_choices, &sequence->guide, err));
-    TRY(picker_init(&sequence->picker, sampling, sequence->guide ? NULL : &request->ends, prompt,
-                    n_prompt, min_size(most_tokens, engine->model->config.n_vocab), err));
+    TRY(picker_init(&sequence->picker, sampling, &engine->model->config.sampling,
+                    sequence->guide ? NULL : &request->ends, prompt, n_prompt,
+                    min_size(most_tokens, engine->model->config.n_vocab), err));
     sequence->picker.settings.seed = sample_choice_seed(request->seed, index);
     struct reply_options text = {sampling->stop,         sampling->n_stop,
                                  sampling->min_tokens,   sampling->keep_stop,

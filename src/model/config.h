@@ -17,7 +17,8 @@ enum {
     MAX_CONTEXT = 1 << 24, /* positions are exact in f32 */
     MAX_EXPERTS = 4096,
     MAX_POOL_RATE = 4096,
-    MAX_END_TOKENS = 64
+    MAX_END_TOKENS = 64,
+    MAX_SUPPRESSED = 1024
 };
 
 enum presence {
@@ -78,7 +79,8 @@ struct layer_input_config {
 
 struct sampling_defaults {
     double temperature, top_p, min_p, repetition_penalty, presence_penalty, frequency_penalty;
-    size_t top_k;
+    size_t top_k, n_suppressed;
+    int32_t suppressed[MAX_SUPPRESSED]; /* tokens that are not sampled */
 };
 
 struct model_config {

@@ -30,6 +30,7 @@ static void read_generation(struct fields *fields, json_t *json, struct model_co
     if (!fields_bool(fields, json, "do_sample", true))
         config->sampling.temperature = 0;
     read_end_tokens(fields, json, config);
+    config_read_suppressed(fields, json, config);
 }
 
 static void read_quantisation(struct fields *fields, const json_t *json,

@@ -196,6 +196,17 @@ static void read_vocabulary_size(struct fields *fields, const struct gguf *gguf,
                     config->n_vocab);
 }
 
+static void read_suppressed(struct fields *fields, const struct gguf *gguf,
+                            struct model_config *config) {
+    const struct gguf_value *value = gguf_find(gguf, "tokenizer.ggml.suppress_tokens");
+    if (!value)
+        return;
+    json_t *json = json_pack("{s:o}", "suppress_tokens",
+                             value->n_items <= MAX_SUPPRESSED ? list_to_json(value) : json_true());
+    config_read_suppressed(fields, json, config);
+    json_decref(json);
+}
+
 isotile_status config_from_gguf(const struct gguf *gguf, struct model_config *config,
                                 isotile_error *err) {
     memset(config, 0, sizeof *config);
@@ -222,5 +233,6 @@ isotile_status config_from_gguf(const struct gguf *gguf, struct model_config *co
     json = entries_to_json(&fields, gguf);
     config_read_sampling(&fields, json, keys, &config->sampling);
     json_decref(json);
+    read_suppressed(&fields, gguf, config);
     return fields.status;
 }

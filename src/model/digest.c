@@ -65,6 +65,8 @@ static void hash_settings(const struct model *model, struct hasher *hasher) {
                          model->device_frequencies[rope].shape[1] * sizeof(float));
     }
     hasher_add_field(hasher, c->end_tokens, c->n_end_tokens * sizeof *c->end_tokens);
+    if (s->n_suppressed)
+        hasher_add_field(hasher, s->suppressed, s->n_suppressed * sizeof *s->suppressed);
     const struct pooling *p = &model->pooling;
     if (p->is_stated)
         hash_sizes(hasher, (size_t[]){p->mode, p->keeps_length, p->is_chat, p->begins_reply}, 4);

@@ -94,6 +94,22 @@ void config_read_sampling(struct fields *fields, const json_t *object, const cha
     sampling->frequency_penalty = fields_number(fields, object, keys[6], 0, -100, 100);
 }
 
+void config_read_suppressed(struct fields *fields, const json_t *object,
+                            struct model_config *config) {
+    struct sampling_defaults *sampling = &config->sampling;
+    const json_t *ids = json_member(object, "suppress_tokens");
+    bool is_valid = !ids || (json_is_array(ids) && json_array_size(ids) <= MAX_SUPPRESSED);
+    for (size_t i = 0; is_valid && i < json_array_size(ids); i++) {
+        is_valid = json_is_integer(json_array_get(ids, i));
+        json_int_t token = json_integer_value(json_array_get(ids, i));
+        if (token >= 0 && (size_t)token < config->n_vocab)
+            sampling->suppressed[sampling->n_suppressed++] = (int32_t)token;
+    }
+    if (!is_valid)
+        fields_fail(fields, ISOTILE_ERR_FORMAT,
+                    "\"suppress_tokens\" must be a list of at most %d token ids", MAX_SUPPRESSED);
+}
+
 void config_require_causal(struct fields *fields, bool is_causal) {
     if (!is_causal)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,

@@ -53,6 +53,10 @@ void fields_fail(struct fields *fields, isotile_status status, const char *forma
 void config_read_sampling(struct fields *fields, const json_t *object, const char *const keys[7],
                           struct sampling_defaults *sampling);
 
+/* Reads "suppress_tokens", once the size of the vocabulary is known. */
+void config_read_suppressed(struct fields *fields, const json_t *object,
+                            struct model_config *config);
+
 void config_require_causal(struct fields *fields, bool is_causal);
 
 /* Checks that the sizes agree, and gives each layer the architecture's defaults. */

@@ -136,6 +136,21 @@ def test_default_sampling_settings_act_like_flags_and_yield_to_them(info, run, w
     assert tokens(tuned, {"temperature": 2}) == tokens(plain, DEFAULTS | {"temperature": 2})
 
 
+def test_suppressed_tokens_are_not_sampled(refused, run, write):
+    def both(ids):
+        model = tiny_model()
+        file = convert(model)
+        file.entries["tokenizer.ggml.suppress_tokens"] = ids
+        model.generation = {"suppress_tokens": ids}
+        return write(model), write(file)
+
+    for path in both([*range(40), *range(43, N_TOKENS + 5)]):
+        tokens = run(path, "Hi", "-n40", "--temperature=100", "--seed=3")["token_ids"]
+        assert set(tokens) == {40, 41, 42}
+    for path in *both(["a"]), *both([7] * 1025):
+        refused(path, path, "suppress_tokens", "at most 1024 token ids")
+
+
 @pytest.mark.parametrize(
     ("generation", "expected"),
     [
