@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import mpi_jobs
 from serving import TEXT, Server
-from tiny_folder import write_folder
+from tiny_folder import write_folder, write_safetensors
 from tiny_gemma4 import tiny_gemma4
 from tiny_models import tiny_model
 from tiny_qwen3_5 import SPARSE, tiny_qwen3_5
@@ -114,3 +114,38 @@ def test_a_request_goes_to_the_rank_that_has_its_prefix(connect, folder, request
         server = connect(job)
         prompts = [{**requests[0], "prompt": letter * 70} for letter in "abc"]
         assert [n_cached(request) for request in prompts + prompts[::-1]] == [0] * 3 + [64] * 3
+
+
+def test_ranks_merge_an_adapter_and_pause_but_refuse_updates(
+    build, connect, requests, serve_on, tmp_path
+):
+    def call(path, body=b"", status=200):
+        reply = server.fetch("POST", path, body, {"Authorization": "Bearer secret"})
+        assert reply.status == status, reply.text
+        return json.loads(reply.text)
+
+    def states():
+        replies = pool.map(lambda request: call(TEXT, json.dumps(request)), requests)
+        return [(reply["system_fingerprint"], reply["choices"]) for reply in replies]
+
+    tiny = tiny_model("qwen3_moe")
+    model = write_folder(tiny, tmp_path / "model")
+    tensors = {}
+    for name, values in tiny.tensors.items():
+        if name.endswith("_proj.weight"):
+            stem = f"base_model.model.{name.removesuffix('.weight')}"
+            tensors[f"{stem}.lora_A.weight"] = values[:2].copy()
+            tensors[f"{stem}.lora_B.weight"] = values[:, :2].copy()
+    write_safetensors(tensors, file := tmp_path / "adapter_model.safetensors")
+    (tmp_path / "adapter_config.json").write_text('{"r": 2}')
+    flags = ["--api-key=secret", f"--lora={tmp_path}"]
+    with ThreadPoolExecutor(len(requests)) as pool:
+        with Server(build, model, *flags) as server:
+            expected = states()
+        with serve_on(2, model, *flags, *MOVING) as job:
+            server = connect(job)
+            assert states() == expected
+            assert call("/pause")["is_paused"]
+            assert "several ranks" in str(call("/update_weights", file.read_bytes(), 400))
+            assert not call("/resume")["is_paused"]
+            assert states() == expected
