@@ -91,10 +91,12 @@ static isotile_status add_piece(struct sorter *sorter, const char *name, enum pi
 
 static isotile_status sort_tensor(struct sorter *sorter, const struct stored_tensor *stored) {
     static const char root[] = "base_model.model.";
-    TRY(part_check_finite(stored, sorter->err));
     const char *bare = part_bare_name(stored->name);
     char name[NAME_BYTES];
     snprintf(name, sizeof name, "%s", bare + (str_starts_with(bare, root) ? strlen(root) : 0));
+    if (part_is_foreign(name))
+        return ISOTILE_OK;
+    TRY(part_check_finite(stored, sorter->err));
     cut(name, ".default");
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         if (str_ends_with(name, endings[i].ending)) {

@@ -15,11 +15,10 @@ const char *part_bare_name(const char *name) {
     return name;
 }
 
-/* Of the parts of a model that see, hear, or predict further tokens. */
-static bool is_foreign(const char *name) {
+bool part_is_foreign(const char *name) {
     static const char *const modules[] = {
         "vision_tower.",          "visual.",       "audio_tower.", "mtp.",
-        "multi_modal_projector.", "embed_vision.", "embed_audio."};
+        "multi_modal_projector.", "embed_vision.", "embed_audio.", "vision_embedder."};
     name += str_starts_with(name, "model.") ? strlen("model.") : 0;
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         if (str_starts_with(name, modules[i]))
@@ -36,7 +35,7 @@ static isotile_status list_own_tensors(struct model *model, struct tensor_set se
     for (size_t i = 0; i < set.n_tensors; i++) {
         own[n] = set.tensors[i];
         own[n].name = part_bare_name(own[n].name);
-        n += !is_foreign(own[n].name);
+        n += !part_is_foreign(own[n].name);
     }
     return checkpoint_create((struct tensor_set){set.name, own, n}, &model->checkpoint, err);
 }
@@ -108,6 +107,12 @@ isotile_status part_open(const struct model *whole, struct tensor_set set,
 isotile_status part_open_whole(const struct model *whole, const char *path,
                                struct part_of_model *part, isotile_error *err) {
     TRY(model_open(path, (struct model_options){0}, &part->model, err));
+    const struct delta_params *own = &whole->config.delta, *given = &part->model->config.delta;
+    if (own->n_taps && given->n_taps && own->is_tiled != given->is_tiled)
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "%s: GGUF holds recurrent layers in another form than a folder does; give "
+                         "%s, such as the engine was started from",
+                         path, own->is_tiled ? "a GGUF file" : "a folder");
     bool is_alike = part->model->config.n_layers == whole->config.n_layers;
     if (is_alike) {
         TRY(match_all(whole, part, err));

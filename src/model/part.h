@@ -32,6 +32,9 @@ isotile_status part_compare_head(const struct model *whole, const struct part_of
 /* A name without what torch.compile and distributed wrappers put before it. */
 const char *part_bare_name(const char *name);
 
+/* Whether a bare name is of the parts of a model that see, hear, or predict further tokens. */
+bool part_is_foreign(const char *name);
+
 /* Refuses a NaN or an infinity in a float tensor. */
 isotile_status part_check_finite(const struct stored_tensor *stored, isotile_error *err);
 

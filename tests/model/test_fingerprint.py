@@ -97,7 +97,12 @@ def test_each_setting_and_option_shows(fingerprint, write):
     models = [tiny_model("mistral", **change) for change in changes]
     defaults = ["temperature", "top_p", "min_p", "repetition_penalty", "presence_penalty"]
     generations = [{key: 0.5} for key in [*defaults, "frequency_penalty"]]
-    generations += [{"top_k": 5}, {"do_sample": False}, {"eos_token_id": 9}, {"suppress_tokens": [9]}]
+    generations += [
+        {"top_k": 5},
+        {"do_sample": False},
+        {"eos_token_id": 9},
+        {"suppress_tokens": [9]},
+    ]
     fields = [("generation", generation) for generation in generations]
     for field, value in [*fields, ("template", "a"), ("template", None), ("adds_bos", False)]:
         models.append(tiny_model("mistral"))

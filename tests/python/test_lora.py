@@ -163,6 +163,16 @@ def test_a_quantised_base_keeps_the_delta(adapter, tmp_path):
         assert state(llm) == merged
 
 
+def test_a_vision_tower_is_skipped_whatever_it_holds(model, adapter, tmp_path):
+    folder = shutil.copytree(adapter, tmp_path / "lora")
+    tensors = load_file(file := folder / "adapter_model.safetensors")
+    for module in "visual.patch_embed.proj", "vision_embedder.patch_dense":
+        tensors[f"base_model.model.model.{module}.lora_A.weight"] = torch.ones(4, 3, 2, 2, 2)
+        tensors[f"base_model.model.model.{module}.lora_B.weight"] = torch.ones(8, 4, 1, 1, 1)
+    save_file(tensors, file)
+    assert fresh(model, lora=folder) == fresh(model, lora=adapter)
+
+
 def test_what_cannot_be_merged_is_refused_by_name(llm, model, adapter, tmp_path):
     before = state(llm)
     config = json.loads((adapter / "adapter_config.json").read_text())
@@ -171,6 +181,7 @@ def test_what_cannot_be_merged_is_refused_by_name(llm, model, adapter, tmp_path)
         ({"peft_type": "IA3"}, "IA3"),
         ({"alora_invocation_tokens": [5]}, "alora_invocation_tokens"),
         ({"layer_replication": [[0, 1]]}, "layer_replication"),
+        ({"trainable_token_indices": {"embed_tokens": [5]}}, "trainable_token_indices"),
         ({"init_lora_weights": "pissa_niter_4"}, "pissa"),
         ({"use_dora": True}, "lora_magnitude_vector"),
         ({"r": 8}, "gives it the rank 8"),
@@ -181,9 +192,11 @@ def test_what_cannot_be_merged_is_refused_by_name(llm, model, adapter, tmp_path)
         with pytest.raises(isotile.IsotileError, match=message):
             llm.update_weights(broken)
     assert state(llm) == before
+    adapt(model, tmp_path / "dora", target_modules=["embed_tokens"], use_dora=True)
     narrow = write_folder(tiny_model(intermediate_size=64), tmp_path / "narrow")
     for base, lora, message in [
         (narrow, adapter, r"mlp.gate_proj.weight has the shape \[96, 64\]"),
+        (model, tmp_path / "dora", "embed_tokens is an embedding with DoRA"),
         (model, model, "has no adapter_config.json"),
         (adapter, None, "is an adapter"),
     ]:

@@ -14,7 +14,7 @@ from isotile import LLM, SamplingParams
 from tiny_embedders import bare, write_embedder
 from tiny_folder import write_folder, write_safetensors
 from tiny_gemma4 import SHAPES, tiny_gemma4
-from tiny_gguf import write_gguf
+from tiny_gguf import convert, write_gguf
 from tiny_layouts import fused
 from tiny_models import CLASSES, SPARSE_CLASSES, tiny_model
 from tiny_qwen3_5 import DENSE, SPARSE, as_gguf, published, tiny_qwen3_5
@@ -152,8 +152,22 @@ def test_recurrent_layers_take_published_names_but_not_on_gguf(fresh, tmp_path):
         llm.update_weights(published(new).tensors)
         assert state(llm) == fresh(new)
     as_gguf(new).encode("F32").write(tmp_path / "new.gguf")
-    with LLM(tmp_path / "new.gguf") as llm, pytest.raises(isotile.UnsupportedError, match="form"):
-        llm.update_weights(new.tensors)
+    with LLM(tmp_path / "new.gguf") as llm:
+        for source in new.tensors, tmp_path:
+            with pytest.raises(isotile.UnsupportedError, match="in another form"):
+                llm.update_weights(source)
+
+
+def test_a_type_that_can_only_be_read_takes_only_its_like(tmp_path):
+    tiny = tiny_model(hidden_size=256, intermediate_size=256)
+    file = convert(tiny).encode("Q4_K", random=True).write(tmp_path / "model.gguf")
+    with LLM(file, threads=1) as llm:
+        before = state(llm)
+        with pytest.raises(isotile.UnsupportedError, match="would have to become q4_k"):
+            llm.update_weights(tiny.tensors)
+        assert state(llm) == before
+        llm.update_weights(file)
+        assert state(llm) == before
 
 
 def test_an_embedding_model_has_no_head_to_replace(tmp_path):
