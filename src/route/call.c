@@ -54,8 +54,9 @@ static bool await(struct call *call, int milliseconds, bool minds_silence) {
     size_t n_heard = link->n_heard_bytes;
     double start = clock_seconds();
     link_wait(link, min_i32(milliseconds, CHECK_MILLISECONDS));
-    call->silent_seconds =
-        link->n_heard_bytes > n_heard ? 0 : call->silent_seconds + clock_seconds() - start;
+    bool is_excused =
+        link->n_heard_bytes > n_heard || (!link->status && claim_is_shut_out(&call->claim));
+    call->silent_seconds = is_excused ? 0 : call->silent_seconds + clock_seconds() - start;
     if (exchange_await(call->exchange, -1, 0) || call->exchange->fault.status)
         return false;
     const char *cause = NULL;
@@ -119,6 +120,7 @@ bool call_ask(struct call *call, struct link_request request, bool is_streamed) 
     if (is_whole)
         read_cause(call, link);
     call->was_full |= link->status == HTTP_TOO_MANY_REQUESTS;
+    call->is_outdated |= link->status == HTTP_CONFLICT;
     call_fail(call, !is_unreachable && !(is_whole && is_turned_away(call, link->status)));
     return false;
 }

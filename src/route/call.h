@@ -18,6 +18,7 @@ struct call {
     struct buf shunned; /* the numbers of those that have turned it away */
     size_t n_attempts;  /* that broke */
     bool was_full;      /* some server had no room */
+    bool is_outdated;   /* some server had other weights than it was planned for */
     double silent_seconds;
     isotile_error cause; /* of the last failure */
 };

@@ -23,16 +23,18 @@ static bool suits(const struct member *member, const struct wish *wish) {
             return false;
     const struct status *status = &member->status;
     if (wish->role == ROLE_PREFILLER)
-        return status->store_credit > 0 &&
+        return status->store_credit > 0 && !status->is_shut &&
                strcmp(status->store_namespace, wish->store_namespace) == 0;
     /* One with several models compares the plan's identity itself. */
-    return !wish->identity || status->is_on_demand || strcmp(status->identity, wish->identity) == 0;
+    return !wish->identity || status->is_on_demand || member->number == wish->planner ||
+           strcmp(status->identity, wish->identity) == 0;
 }
 
 static struct offer ask(struct member *member, const struct wish *wish, size_t n_stored) {
     const struct cluster_options *options = &member->cluster->options;
-    struct offer offer = {member, member->n_failures > 0 || member->number == wish->suspect,
-                          .last_turn = member->last_turns[wish->demand != NULL]};
+    struct offer offer = {
+        member, member->n_failures > 0 || member->status.is_shut || member->number == wish->suspect,
+        .last_turn = member->last_turns[wish->demand != NULL]};
     if (!wish->demand) {
         offer.cost = (double)member->n_claims;
         return offer;
@@ -142,6 +144,13 @@ bool claim_take(struct claim *claim, struct cluster *cluster, const struct wish 
     if (member && !claim->link && !(claim->link = link_create()))
         claim_release(claim);
     return member && claim->member;
+}
+
+bool claim_is_shut_out(const struct claim *claim) {
+    pthread_mutex_lock(&claim->member->cluster->lock);
+    bool is_shut = claim->member->status.is_shut;
+    pthread_mutex_unlock(&claim->member->cluster->lock);
+    return is_shut;
 }
 
 void claim_settle(struct claim *claim) {

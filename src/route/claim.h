@@ -12,6 +12,7 @@ struct wish {
     const uint64_t *shunned;     /* the numbers of members that it may not get */
     size_t n_shunned;
     uint64_t suspect; /* the number of one to avoid, if there is another */
+    uint64_t planner; /* that of one which has the identity, even if it has not said so yet */
     bool may_hand_off;
 };
 
@@ -33,6 +34,9 @@ bool claim_take(struct claim *claim, struct cluster *cluster, const struct wish 
 static inline bool claim_is_void(const struct claim *claim) {
     return claim->member->n_outages != claim->n_outages;
 }
+
+/* Whether its member keeps new requests waiting, for a pause or an update. */
+bool claim_is_shut_out(const struct claim *claim);
 
 /* Its prompts have been computed. */
 void claim_settle(struct claim *claim);

@@ -17,10 +17,10 @@ static const double least_timeout_seconds = 0.25;
 
 static void see_status(struct member *member, const struct status *status) {
     bool has_restarted = strcmp(status->boot, member->status.boot) != 0;
-    if (has_restarted) {
+    bool has_new_weights = strcmp(status->identity, member->status.identity) != 0;
+    if (has_restarted || has_new_weights)
         block_set_reset(&member->blocks, status->n_cache_blocks);
-        member->n_outages += member->health == HEALTH_UP;
-    }
+    member->n_outages += has_restarted && member->health == HEALTH_UP;
     if (has_restarted || status->n_steps != member->status.n_steps || status->n_running == 0)
         member->last_step = clock_seconds();
     member->status = *status;
@@ -29,7 +29,7 @@ static void see_status(struct member *member, const struct status *status) {
                           "its engine has not finished a step in --stall-timeout");
     else if (++member->n_passes >= PASSES_TO_RETURN || has_restarted)
         member_set_health(member, HEALTH_UP, NULL);
-    if (has_restarted)
+    if (has_restarted || has_new_weights)
         cluster_review(member->cluster);
 }
 

@@ -12,6 +12,7 @@
 
 enum {
     RETRY_MILLISECONDS = 100,
+    MOST_PLANS = 4,
     USAGE_BYTES = 128 /* from its cached tokens to the end of a reply, at most */
 };
 
@@ -61,6 +62,7 @@ static bool take_plan(struct trip *trip) {
     trip->plan_text = call->claim.link->received;
     call->claim.link->received = (struct buf){0};
     trip->block_tokens = call->claim.block_tokens;
+    uint64_t planner = call->claim.member->number;
     call_free(call);
     if (!plan_parse(trip->plan_text.data, trip->plan_text.size, &trip->arena, &trip->plan, fault)) {
         fault->status = HTTP_BAD_GATEWAY;
@@ -68,7 +70,8 @@ static bool take_plan(struct trip *trip) {
     }
     *call = (struct call){call->exchange,
                           call->cluster,
-                          {ROLE_REPLICA, &trip->demand, trip->plan.identity, .may_hand_off = true}};
+                          {ROLE_REPLICA, &trip->demand, trip->plan.identity, .planner = planner,
+                           .may_hand_off = true}};
     if (!journal_init(&trip->journal, trip->plan.n_prompts * trip->plan.n_choices))
         return fault_no_memory(fault);
     return weigh(trip);
@@ -177,6 +180,7 @@ static bool begin_resuming(struct trip *trip, bool counts) {
     struct call *call = &trip->call;
     call->patient_until = clock_seconds() + call->cluster->options.resume_seconds;
     call->wish.may_hand_off = false;
+    call->wish.planner = 0;
     call_fail(call, counts);
     return weigh(trip);
 }
@@ -231,6 +235,32 @@ static bool await_events(struct exchange *exchange, int milliseconds) {
     return (state == JOURNAL_OPEN && is_alive) || begin_resuming(trip, state != JOURNAL_STOPPED);
 }
 
+static void free_trip(struct trip *trip) {
+    call_free(&trip->call);
+    journal_free(&trip->journal);
+    buf_free(&trip->plan_text);
+    buf_free(&trip->envelope);
+    arena_free(&trip->arena);
+}
+
+/* Returns whether a replica has answered, if only by refusing to make a plan. Weights that are
+ * replaced while the request waits need a new plan. */
+static bool set_out(struct trip *trip, struct exchange *exchange) {
+    struct call *call = &trip->call;
+    for (size_t n_plans = 1;; n_plans++) {
+        *trip = (struct trip){{exchange, exchange->subject}};
+        if (!call_ask_any(call, request_with(trip, "plan", &exchange->body)))
+            return false;
+        if (call->claim.link->status != HTTP_OK || (take_plan(trip) && dispatch(trip)))
+            return true;
+        if (!call->is_outdated || exchange->fault.status != HTTP_UNAVAILABLE ||
+            n_plans == MOST_PLANS)
+            return false;
+        exchange->fault = (struct fault){0};
+        free_trip(trip);
+    }
+}
+
 enum MHD_Result trip_answer(struct exchange *exchange) {
     struct trip *trip = exchange->work = calloc(1, sizeof *trip);
     if (!trip) {
@@ -238,12 +268,7 @@ enum MHD_Result trip_answer(struct exchange *exchange) {
         return exchange_send_fault(exchange);
     }
     struct call *call = &trip->call;
-    *call = (struct call){exchange, exchange->subject};
-    if (!call_ask_any(call, request_with(trip, "plan", &exchange->body)))
-        return exchange_send_fault(exchange);
-    if (call->claim.link->status != HTTP_OK)
-        return call_pass_on(call);
-    if (!take_plan(trip) || !dispatch(trip))
+    if (!set_out(trip, exchange))
         return exchange_send_fault(exchange);
     const struct link *link = call->claim.link;
     if (link->status == HTTP_OK && !trip->plan.is_streamed)
@@ -269,10 +294,6 @@ void trip_close(struct exchange *exchange, struct buf *note) {
         buf_printf(note, " replica=%s", trip->replica);
     if (note && trip->n_runs > 1)
         buf_printf(note, " runs=%zu", trip->n_runs);
-    call_free(&trip->call);
-    journal_free(&trip->journal);
-    buf_free(&trip->plan_text);
-    buf_free(&trip->envelope);
-    arena_free(&trip->arena);
+    free_trip(trip);
     free(trip);
 }

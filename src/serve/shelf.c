@@ -169,7 +169,8 @@ static isotile_status open_model(struct shelf *shelf, size_t model, isotile_erro
     const struct shelf_loader *loader = &shelf->options.loader;
     if (shelf->n_loaded > 0 && shelf->n_loaded == shelf->options.most_loaded)
         return error_set(err, ISOTILE_ERR_MEMORY,
-                         "--max-models is %zu, and no loaded model can be unloaded",
+                         "--max-models is %zu, and no loaded model can be unloaded; one that is "
+                         "paused or has new weights stays",
                          shelf->n_loaded);
     struct service *service = NULL;
     pthread_mutex_unlock(&shelf->lock);

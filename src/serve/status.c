@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/json_out.h"
+#include "serve/turnstile.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -28,6 +29,11 @@ static double store_credit(const struct service *service, const isotile_engine_s
     return fmax(least_credit, 1 - fetch / compute);
 }
 
+/* A router would take requests that a pause has stopped for a hang. */
+static uint64_t count_running(const struct service *service, const isotile_engine_stats *stats) {
+    return isotile_engine_is_paused(service->engine) ? 0 : stats->n_running;
+}
+
 static void write_resident(const struct service *service, struct buf *out) {
     const isotile_engine_info *info = &service->info;
     struct service_edition edition = service_edition(service);
@@ -43,7 +49,8 @@ static void write_resident(const struct service *service, struct buf *out) {
     json_out_count(out, "block_tokens", info->block_tokens);
     json_out_count(out, "cache_blocks", info->n_cache_blocks);
     json_out_count(out, "steps", stats.n_steps);
-    json_out_count(out, "running", stats.n_running);
+    json_out_count(out, "running", count_running(service, &stats));
+    json_out_raw(out, "shut", turnstile_is_shut(service) ? "true" : "false");
 }
 
 static void write_on_demand(struct shelf *shelf, struct buf *out) {
@@ -58,11 +65,12 @@ static void write_on_demand(struct shelf *shelf, struct buf *out) {
         buf_printf(&names, "%s%s", i ? ", " : "", options->names[i]);
         isotile_engine_stats stats = {.size = sizeof stats};
         struct hold hold;
-        if (shelf_look(shelf, i, &hold))
+        if (shelf_look(shelf, i, &hold)) {
             isotile_engine_get_stats(hold.service->engine, &stats);
+            n_steps += stats.n_steps;
+            n_running += count_running(hold.service, &stats);
+        }
         shelf_release(shelf, &hold);
-        n_steps += stats.n_steps;
-        n_running += stats.n_running;
     }
     char identity[2 * SERVICE_FINGERPRINT_BYTES + 1];
     hex_encode(hasher_finish(&hasher).bytes, SERVICE_FINGERPRINT_BYTES, identity);
@@ -117,6 +125,7 @@ bool status_parse(const char *text, size_t n_bytes, struct status *status) {
         *counts[i].value = (uint64_t)json_integer_value(json_member(json, counts[i].key));
     status->store_credit = fmin(1, fmax(0, json_number_value(json_member(json, "store_credit"))));
     status->is_on_demand = json_is_true(json_member(json, "on_demand"));
+    status->is_shut = json_is_true(json_member(json, "shut"));
     json_decref(json);
     return is_sound && status->identity[0] && status->block_tokens > 0 &&
            status->block_tokens <= UINT16_MAX;

@@ -17,6 +17,7 @@ struct status {
     double store_credit; /* the share of a block's time that fetching it saves; 0 if it is down */
     uint64_t context, block_tokens, n_cache_blocks, n_steps, n_running;
     bool is_on_demand; /* it loads its models when they are asked for */
+    bool is_shut;      /* new requests wait, for a pause or an update */
 };
 
 /* With models that are loaded on demand, the identity covers their names and the flags. That of a

@@ -4,7 +4,7 @@ enum {
     LOOK_MILLISECONDS = 10
 };
 
-static bool is_shut(const struct service *service) {
+bool turnstile_is_shut(const struct service *service) {
     return service->is_paused || service->n_updates > 0;
 }
 
@@ -17,7 +17,7 @@ static bool rest(struct exchange *exchange) {
 static bool await_opening(struct exchange *exchange) {
     if (exchange->is_in_single_file)
         sem_post(&exchange->server->large_bodies);
-    while (is_shut(exchange->hold.service) && rest(exchange))
+    while (turnstile_is_shut(exchange->hold.service) && rest(exchange))
         continue;
     if (exchange->is_in_single_file)
         sem_wait(&exchange->server->large_bodies);
@@ -29,7 +29,7 @@ bool turnstile_enter(struct exchange *exchange) {
     struct service *service = exchange->hold.service;
     do {
         service->n_inside++;
-        if ((exchange->is_inside = !is_shut(service)))
+        if ((exchange->is_inside = !turnstile_is_shut(service)))
             return true;
         service->n_inside--;
     } while (await_opening(exchange));
@@ -44,7 +44,8 @@ void turnstile_leave(struct exchange *exchange) {
 
 bool turnstile_drain(struct exchange *exchange) {
     const struct service *service = exchange->hold.service;
-    while (service->n_inside > 0 && is_shut(service) && !isotile_engine_is_paused(service->engine))
+    while (service->n_inside > 0 && turnstile_is_shut(service) &&
+           !isotile_engine_is_paused(service->engine))
         if (!rest(exchange))
             return false;
     return true;

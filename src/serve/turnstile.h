@@ -5,6 +5,8 @@
 
 #include "serve/exchange.h"
 
+bool turnstile_is_shut(const struct service *service);
+
 /* Waits until the exchange's model takes requests, or else sets the fault. The exchange is then
  * inside until it leaves, which it does once it has opened all its requests in the engine. */
 bool turnstile_enter(struct exchange *exchange);

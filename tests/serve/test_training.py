@@ -173,9 +173,35 @@ def test_a_router_follows_its_replica(build, trainee, fresh):
     with Server(build, None, f"--replica={trainee.url}", "--replica-key=secret") as router:
         assert state(router) == state(trainee)
         call(trainee, "/update_weights", {"path": "new"})
-        wait_until(lambda: router.fetch("POST", TEXT, json.dumps(ASK)).status == 200)
         assert state(router) == fresh[0]
         call(router, "/pause", status=404)
+
+
+def members_of(router, key):
+    return [each[key] for each in call(router, "/replicas", method="GET")["replicas"]]
+
+
+def test_a_router_keeps_to_one_version_and_waits_out_a_pause(build, start, model, trainee, runs):
+    weights = (runs / "new/model.safetensors").read_bytes()
+    with start(model) as other:
+        flags = [f"--replica={each.url}" for each in (trainee, other)]
+        with Server(
+            build, None, *flags, "--replica-key=secret", "--health-interval=0.02"
+        ) as router:
+            wait_until(lambda: members_of(router, "state") == ["up", "up"])
+            old = state(router)
+            new = call(trainee, "/update_weights", weights)["system_fingerprint"]
+            wait_until(lambda: members_of(router, "state") == ["refused", "up"])
+            assert [state(router), state(router)] == [old, old]
+            call(other, "/pause")
+            n_sent = members_of(router, "requests")[1]
+            with ThreadPoolExecutor() as pool:
+                held = pool.submit(router.stream, TEXT, ASK)
+                wait_until(lambda: members_of(router, "requests")[1] > n_sent)
+                call(other, "/update_weights", weights)
+                call(other, "/resume")
+            assert {chunk["system_fingerprint"] for chunk in held.result()} == {new}
+            wait_until(lambda: members_of(router, "state") == ["up", "up"])
 
 
 def test_a_model_with_new_weights_is_not_unloaded(build, runs):
