@@ -144,8 +144,9 @@ ISOTILE_API isotile_status isotile_describe_tokenizer(const isotile_tokenizer *t
                                                       char **json, isotile_error *err);
 
 /* Renders a chat request: a JSON object with `messages` and optionally `tools`,
- * `reasoning_effort`, `chat_template_kwargs` and `add_generation_prompt` (default true), or a bare
- * array of messages.
+ * `documents`, `reasoning_effort`, `chat_template_kwargs`, `add_generation_prompt` (default true)
+ * and `continue_final_message`, or a bare array of messages. With `continue_final_message`, the
+ * prompt ends with the last message's text, so that the reply goes on from there.
  * Gives the prompt's text (free) and its tokens (free); pass NULL for a pair that is not wanted.
  * Only the template's own text yields control tokens, so the tokens can differ from what
  * isotile_tokenize makes of the text. */

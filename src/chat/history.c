@@ -7,6 +7,15 @@
 
 /* Each of these returns false if memory has run out. */
 
+/* Replaces a member by its JSON text. */
+static bool spell_out(json_t *object, const char *key) {
+    char *text =
+        json_dumps(json_object_get(object, key), JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    int status = json_object_set_new(object, key, json_string(text));
+    free(text);
+    return status == 0;
+}
+
 /* ---- Thoughts ---- */
 
 /* The server gives a thought under two names, and clients send back either. */
@@ -99,10 +108,7 @@ static bool spell_out_tool(json_t *function) {
         if (!value || json_is_string(value) ||
             !(json_member(property, "enum") || json_member(property, "oneOf")))
             continue;
-        char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-        int status = json_object_set_new(property, "default", json_string(text));
-        free(text);
-        if (status != 0)
+        if (!spell_out(property, "default"))
             return false;
     }
     return !function || json_member(function, "description") ||
@@ -117,14 +123,35 @@ static bool spell_out_tools(json_t *variables) {
     return has_memory;
 }
 
-isotile_status history_fit(const char *source, json_t *variables, isotile_error *err) {
-    bool is_gpt_oss = strstr(source, "<|channel|>") && strstr(source, "tool_calls[0]");
-    bool has_memory = copy_thoughts(source, json_object_get(variables, "messages")) &&
-                      (!is_gpt_oss || (separate_calls(variables) && spell_out_tools(variables)));
-    return has_memory ? ISOTILE_OK : error_no_memory(err);
+/* ---- Gemma 4 ---- */
+
+static bool is_gemma4(const char *source) {
+    return strstr(source, "<|turn>model");
 }
 
-/* ---- Gemma 4 ---- */
+/* Its template fails on a result that is an object, or has neither a name nor a call's id. Results
+ * come in the order of their calls. */
+static bool fit_results(json_t *messages) {
+    const json_t *calls = NULL;
+    json_t *message;
+    size_t i, n_results = 0;
+    json_array_foreach (messages, i, message) {
+        if (!is_result(message)) {
+            calls = json_object_get(message, "tool_calls");
+            n_results = 0;
+            continue;
+        }
+        const json_t *call =
+            json_array_get(calls, min_size(n_results++, json_array_size(calls) - 1));
+        json_t *name = json_member(json_member(call, "function"), "name");
+        if (name && !json_object_get(message, "name") &&
+            json_object_set(message, "name", name) != 0)
+            return false;
+        if (json_is_object(json_object_get(message, "content")) && !spell_out(message, "content"))
+            return false;
+    }
+    return true;
+}
 
 /* After results, its template counts on the turn being open, though text beside the calls has made
  * it close that. */
@@ -133,10 +160,21 @@ void history_reopen_turn(const char *source, const json_t *variables, struct cha
     const json_t *messages = json_object_get(variables, "messages");
     size_t n_bytes = strlen(closer), start = prompt->text.size - n_bytes;
     if (!json_is_true(json_object_get(variables, "add_generation_prompt")) ||
-        !is_result(json_array_get(messages, json_array_size(messages) - 1)) ||
-        !strstr(source, "<|turn>model") || prompt->text.size < n_bytes ||
-        memcmp(prompt->text.data + start, closer, n_bytes) != 0 || prompt->is_data.data[start])
+        !is_result(json_array_get(messages, json_array_size(messages) - 1)) || !is_gemma4(source) ||
+        prompt->text.size < n_bytes || memcmp(prompt->text.data + start, closer, n_bytes) != 0 ||
+        prompt->is_data.data[start])
         return;
     buf_puts(&prompt->text, opener);
     buf_append(&prompt->is_data, (char[sizeof opener]){0}, strlen(opener));
+}
+
+/* ---- All ---- */
+
+isotile_status history_fit(const char *source, json_t *variables, isotile_error *err) {
+    json_t *messages = json_object_get(variables, "messages");
+    bool is_gpt_oss = strstr(source, "<|channel|>") && strstr(source, "tool_calls[0]");
+    bool has_memory = copy_thoughts(source, messages) &&
+                      (!is_gemma4(source) || fit_results(messages)) &&
+                      (!is_gpt_oss || (separate_calls(variables) && spell_out_tools(variables)));
+    return has_memory ? ISOTILE_OK : error_no_memory(err);
 }

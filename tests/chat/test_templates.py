@@ -103,6 +103,15 @@ def test_a_turn_of_calls_comes_back_whole(render, templates, name, key):
         assert answers == [("ebb", "EBB"), ("flow", "FLOW")]
 
 
+def test_gemma_4_takes_results_without_ids_and_as_objects(render, templates):
+    calls = [{"id": each, "function": {"name": each}} for each in ["ebb", "flow"]]
+    results = [{"role": "tool", "content": each} for each in ["Low", {"metres": 7}]]
+    messages = [*HELLO, {"role": "assistant", "tool_calls": calls}, *results]
+    text = render(templates[GEMMA], [{"messages": messages}])[0]["text"]
+    answers = re.findall(r'response:(\w+){value:<\|"\|>(.*?)<\|"\|>', text)
+    assert answers == [("ebb", "Low"), ("flow", '{"metres": 7}')]
+
+
 def marks_of(result, pattern):
     found = re.finditer(pattern, result["text"].encode())
     return {mark for match in found for mark in result["marks"][match.start() : match.end()]}
