@@ -127,6 +127,11 @@ bool admit(struct exchange *exchange) {
                                     ? &preflight_route
                                     : find_route(exchange->server->options.site, exchange->path);
     exchange->route = route;
+    if (!route && (str_starts_with(exchange->path, "/v1/audio/") ||
+                   str_starts_with(exchange->path, "/v1/images/")))
+        return fault_set(
+            fault, HTTP_BAD_REQUEST, NULL, "unsupported_url",
+            "images and audio are not supported; this server reads and writes only text");
     if (!route)
         return fault_set(
             fault, HTTP_NOT_FOUND, NULL, "unknown_url",

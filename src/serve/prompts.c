@@ -64,9 +64,9 @@ static bool read_prompt(const struct service *service, struct params *params, co
     if (params->endpoint == ENDPOINT_TOKENIZE)
         return fault_invalid(fault, "prompt", "`prompt` must be a string");
     if (!json_is_array(value))
-        return fault_invalid(
-            fault, "prompt",
-            "`prompt` must be a string, an array of token ids, or an array of either");
+        return fault_invalid(fault, "prompt",
+                             "`prompt` must be a string, an array of token ids, or an array of "
+                             "either; images and audio are not supported");
     prompt->n_tokens = json_array_size(value);
     if (!params_read_tokens(params, "prompt", value, service->info.n_vocab, &prompt->tokens, fault))
         return false;

@@ -6,12 +6,19 @@ static const struct {
     const char *name;
     const char *harmless; /* the JSON of a value that changes nothing */
     const char *instead;
+    bool is_media;
 } refusals[] = {
+    /* Images and audio, as various servers take them */
+    {"audio", .is_media = true},
+    {"audio_data", "[]", .is_media = true},
+    {"image_data", "[]", .is_media = true},
+    {"images", "[]", .is_media = true},
+    {"modalities", "[\"text\"]", .is_media = true},
+    {"multi_modal_data", "{}", .is_media = true},
+    {"video_data", "[]", .is_media = true},
     /* OpenAI */
-    {"audio"},
     {"function_call", "\"none\"", "tool_choice"},
     {"functions", "[]", "tools"},
-    {"modalities", "[\"text\"]"},
     {"moderation"},
     {"suffix", "\"\""},
     {"verbosity", "\"medium\""},
@@ -56,7 +63,6 @@ static const struct {
     {"enable_thinking", NULL, "reasoning_effort or chat_template_kwargs"},
     {"extra_body", "{}", "its members in the request itself"},
     {"format", "\"\"", "response_format"},
-    {"images", "[]"},
     {"max_new_tokens", NULL, "max_tokens"},
     {"max_output_tokens", NULL, "max_tokens"},
     {"no_repeat_ngram_size", "0"},
@@ -88,9 +94,12 @@ enum refusal refusal_check(const char *name, const json_t *value, struct fault *
             continue;
         if (is_harmless(harmless, value))
             return REFUSAL_HARMLESS;
+        const char *otherwise =
+            refusals[i].is_media ? "leave out images, audio and video, as the model has only text"
+                                 : "leave it out";
         (void)fault_set(fault, HTTP_BAD_REQUEST, name, "unsupported_parameter",
                         "`%s` is not supported%s%s; %s%s", name, harmless ? ", other than as " : "",
-                        harmless ? harmless : "", instead ? "use " : "leave it out",
+                        harmless ? harmless : "", instead ? "use " : otherwise,
                         instead ? instead : "");
         return REFUSAL_REFUSED;
     }

@@ -42,6 +42,19 @@ def test_other_parts_are_refused(server, kind):
     assert error["param"] == "messages" and "content[1]" in error["message"]
 
 
+def test_media_beside_the_text_are_refused(server):
+    for path, body in [
+        (TEXT, {"prompt": "See", "image_data": [{"data": "AAAA"}]}),
+        (TEXT, {"prompt": {"prompt_string": "See", "multimodal_data": ["AAAA"]}}),
+        (CHAT, HELLO | {"modalities": ["text", "audio"]}),
+        ("/v1/responses", {"input": "See", "multi_modal_data": {"image": "AAAA"}}),
+        ("/v1/audio/speech", {"input": "Say"}),
+        ("/v1/images/generations", {"prompt": "Draw"}),
+    ]:
+        message = server.post(path, body, 400)["error"]["message"]
+        assert "images" in message and "audio" in message
+
+
 def test_only_a_raw_prompt_can_spell_control_tokens(server):
     text = "Why does my log end in </s>?"
     expected = [BOS, USER, *text.encode(), EOS, ASSISTANT]
