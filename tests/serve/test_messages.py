@@ -170,6 +170,7 @@ def asking(*blocks):
         (result([IMAGE]), "`messages[2].content[0].content[0]`"),
         (result([IMAGE]), "Could not process image"),
         ({"system": [IMAGE]}, "`system[0]`"),
+        ({"messages": [{"role": "user", "content": "a", "images": ["A"]}]}, "`messages[0].images`"),
         (asking(USE), "belongs in a message of the assistant"),
         ({"messages": [QUESTION, {"role": "assistant", "content": [USE]}]}, "tool_result must"),
         ({"messages": [{"role": "tool", "content": ""}]}, "`messages[0].role` must be"),

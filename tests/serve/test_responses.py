@@ -166,6 +166,7 @@ def second_tool(**members):
         ({"prompt": {"id": "pmpt_1"}}, "prompt", "keeps no prompts"),
         ({"input": [{"type": "item_reference", "id": "m"}]}, "input[0]", "keeps no state"),
         ({"input": [{"role": "user", "content": [IMAGE]}]}, "input[0].content[0]", "images"),
+        ({"input": [{"role": "user", "content": "a", "images": [0]}]}, "input[0].images", "text"),
         (output({"type": "input_file", "file_id": "f"}), "input[1].output[0]", "only text"),
         ({"input": None}, "input", "missing"),
         ({"input": []}, "input", "at least one"),

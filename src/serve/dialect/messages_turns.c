@@ -177,7 +177,7 @@ static bool continue_turn(struct translation *t, const struct node *message) {
 static bool read_turn(struct translation *t, const struct node *message, bool is_past) {
     struct node role = node_member(message, "role"), content = node_member(message, "content");
     if (!node_check_object(message) || !node_check_name(&role) ||
-        !node_check_word(&role, "user, assistant, system"))
+        !node_check_word(&role, "user, assistant, system") || !turn_check_message(message))
         return false;
     if (json_is_word(role.json, "system"))
         return read_system_turn(t, message, is_past);

@@ -24,7 +24,8 @@ static void join_assistant(struct translation *t, const struct node *item, bool 
 
 static bool read_message(struct translation *t, const struct node *item) {
     struct node role = node_member(item, "role"), content = node_member(item, "content");
-    if (!node_check_name(&role) || !node_check_word(&role, "user, assistant, system, developer"))
+    if (!node_check_name(&role) || !node_check_word(&role, "user, assistant, system, developer") ||
+        !turn_check_message(item))
         return false;
     if (json_is_word(role.json, "assistant"))
         join_assistant(t, item, false);

@@ -55,6 +55,16 @@ bool turn_add_thought(struct translation *t, const struct node *text) {
     return true;
 }
 
+bool turn_check_message(const struct node *message) {
+    static const char *const names[] = {"images", "audio"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct node media = node_member(message, names[i]);
+        if (media.json && (!json_is_array(media.json) || json_array_size(media.json) > 0))
+            return node_refuse(&media, ONLY_TEXT);
+    }
+    return true;
+}
+
 bool turn_add_content(struct translation *t, const struct node *content, node_fn *read_part) {
     if (json_is_array(content->json))
         return translation_read_each(t, content, read_part);

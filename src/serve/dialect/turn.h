@@ -16,6 +16,9 @@ bool turn_is(const struct translation *translation, const char *role);
 bool turn_has_text(const struct translation *translation);
 bool turn_has_calls(const struct translation *translation);
 
+/* Refuses a message that has images or audio beside its content, as Ollama's clients send them. */
+bool turn_check_message(const struct node *message);
+
 /* These check that the node is a string. */
 bool turn_add_text(struct translation *translation, const struct node *text);
 bool turn_add_thought(struct translation *translation, const struct node *text);
