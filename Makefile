@@ -9,7 +9,7 @@ PYTHON := $(VENV)/bin/python
 cmake_build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && \
 	cmake --build $(1) -j $(JOBS) $(if $(3),--target $(3))
 CHECKED := -DISOTILE_TESTS=ON -DISOTILE_WERROR=ON
-THREADED := isotile_cli api_test_arrays api_test_kernels api_test_load api_test_requests api_test_grammars api_test_speculation api_test_store base_test_pool runtime_test_streams
+THREADED := isotile_cli $(patsubst tests/api/%.c,api_%,$(wildcard tests/api/test_*.c)) base_test_pool runtime_test_streams
 SANITIZE := -DISOTILE_SANITIZE=address,undefined
 # The tests that build isotile again, such as through pip, then find its objects in the cache.
 CACHED := -DCMAKE_C_COMPILER_LAUNCHER=ccache

@@ -158,7 +158,7 @@ TEST(options_that_make_no_grammar_are_refused) {
                  {{.regex = "a\xff"}, "column 2"},
                  {{.regex = "a", .must_call = true}, "no tools"},
                  {{.tools = "[]", .must_call = true}, "no tools"},
-                 {{.tools = "[1]", .tool_format = "xml"}, "there are qwen-xml, hermes"}};
+                 {{.tools = "[1]", .tool_format = "xml"}, "qwen-xml, hermes"}};
     isotile_engine *engine = toy_engine((isotile_engine_options){0}),
                    *other = toy_engine((isotile_engine_options){0});
     isotile_grammar *grammar;
