@@ -11,16 +11,8 @@ set(ISOTILE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
+include(cmake/layers.cmake)
 find_package(Threads REQUIRED)
-
-# A layer is a static library of the sources under src/<name>. It links only the layers below it,
-# so a call upwards fails to link in that layer's tests.
-function(isotile_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/src/backends/(cpu/kernels|[a-z]+/module)/")
-  add_library(isotile_${name} STATIC ${sources})
-  target_link_libraries(isotile_${name} PUBLIC ${ARGN})
-endfunction()
 
 # Builds files into a target, as the array <type>s that `header` declares.
 function(isotile_embed target header type)
@@ -41,10 +33,10 @@ else()
   include(cmake/dependencies.cmake)
   isotile_layer(base PkgConfig::JANSSON PkgConfig::SODIUM Threads::Threads m)
 endif()
-isotile_layer(ops isotile_base)
-isotile_layer(runtime isotile_ops)
-isotile_layer(graph isotile_runtime)
-isotile_layer(backends isotile_runtime ${CMAKE_DL_LIBS})
+isotile_layer(ops)
+isotile_layer(runtime)
+isotile_layer(graph)
+isotile_layer(backends ${CMAKE_DL_LIBS})
 target_include_directories(isotile_backends PRIVATE emulator/include) # for the types of ACL
 include(cmake/kernels.cmake)
 include(cmake/modules.cmake)
@@ -55,15 +47,15 @@ if(ISOTILE_GPU_CHECK)
 endif()
 
 include(cmake/mpi.cmake)
-isotile_layer(formats isotile_base)
-isotile_layer(hub isotile_base PkgConfig::CURL)
-isotile_layer(jinja isotile_base PkgConfig::UTF8PROC)
-isotile_layer(text isotile_formats PkgConfig::PCRE2 PkgConfig::UTF8PROC)
-isotile_layer(grammar isotile_text)
-isotile_layer(message isotile_grammar)
-isotile_layer(chat isotile_jinja isotile_formats)
+isotile_layer(formats)
+isotile_layer(hub PkgConfig::CURL)
+isotile_layer(jinja PkgConfig::UTF8PROC)
+isotile_layer(text PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+isotile_layer(grammar)
+isotile_layer(message)
+isotile_layer(chat)
 # The tile compiler pastes these headers, in this order, into the C that it generates.
-isotile_layer(tile isotile_backends)
+isotile_layer(tile)
 isotile_embed(isotile_tile tile/cpu/emit.h prelude_file src/tile/cpu/host.h src/tile/math/lanes.h
               src/tile/math/lanes_math.h src/tile/cpu/lanes_access.h)
 # And these, as far as a kernel needs them, into Ascend C.
@@ -71,20 +63,19 @@ file(GLOB helper_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile
 isotile_embed(isotile_tile tile/ascend_c/emitter.h helper_file ${helper_files})
 file(GLOB report_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile/report/page/*)
 isotile_embed(isotile_tile tile/report/page.h report_file ${report_files})
-isotile_layer(model isotile_graph isotile_formats PkgConfig::PCRE2)
-isotile_layer(store isotile_base PkgConfig::CURL)
+isotile_layer(model PkgConfig::PCRE2)
+isotile_layer(store PkgConfig::CURL)
 if(HIREDIS_FOUND)
   target_compile_definitions(isotile_store PRIVATE ISOTILE_HAVE_HIREDIS)
   target_link_libraries(isotile_store PUBLIC PkgConfig::HIREDIS)
 endif()
-isotile_layer(engine isotile_model isotile_grammar isotile_backends isotile_store)
+isotile_layer(engine)
 
 # The public API. The library exports only it; the command links it statically, to be one file.
 file(GLOB_RECURSE api_sources CONFIGURE_DEPENDS src/api/*.c)
 add_library(isotile_api OBJECT ${api_sources})
 target_compile_definitions(isotile_api PRIVATE ISOTILE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(isotile_api PUBLIC isotile_engine isotile_message isotile_chat isotile_hub
-                                         isotile_tile)
+isotile_link_layers(isotile_api PUBLIC src/api)
 
 add_library(isotile SHARED)
 target_link_libraries(isotile PRIVATE isotile_api)
@@ -92,15 +83,16 @@ target_include_directories(isotile INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL
 set_target_properties(isotile PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 # The OpenAI API, over the public header. Its chat page is built into it.
-isotile_layer(serve isotile_base PkgConfig::MICROHTTPD)
+isotile_layer(serve PkgConfig::MICROHTTPD)
 file(GLOB page_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/serve/page/*)
 isotile_embed(isotile_serve serve/page.h page_file ${page_files})
 
-isotile_layer(route isotile_serve PkgConfig::CURL)
+isotile_layer(route PkgConfig::CURL)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(isotile_cli ${cli_sources})
-target_link_libraries(isotile_cli PRIVATE isotile_route isotile_api)
+isotile_link_layers(isotile_cli PRIVATE src/cli)
+target_link_libraries(isotile_cli PRIVATE isotile_api)
 set_target_properties(isotile_cli PROPERTIES OUTPUT_NAME isotile)
 if(EDIT_FOUND)
   target_compile_definitions(isotile_cli PRIVATE ISOTILE_HAVE_LIBEDIT)

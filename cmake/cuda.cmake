@@ -65,7 +65,7 @@ if(NOT fatbin)
     COMMAND_EXPAND_LISTS VERBATIM)
 endif()
 
-isotile_module(cuda isotile_runtime ${CMAKE_DL_LIBS})
+isotile_module(cuda ${CMAKE_DL_LIBS})
 target_include_directories(isotile_cuda SYSTEM PRIVATE ${ISOTILE_CUDA_INCLUDE})
 set_source_files_properties(src/backends/cuda/module/fatbin.c PROPERTIES OBJECT_DEPENDS ${fatbin}
                             COMPILE_DEFINITIONS FATBIN="${fatbin}")

@@ -9,7 +9,7 @@ file(SHA256 ${PROJECT_SOURCE_DIR}/src/eager/eager.h eager_build_id)
 file(GLOB_RECURSE eager_sources CONFIGURE_DEPENDS src/eager/*.c)
 add_library(isotile_eager SHARED ${eager_sources})
 target_include_directories(isotile_eager PRIVATE emulator/include) # for the types of ACL
-target_link_libraries(isotile_eager PRIVATE isotile_graph isotile_backends)
+isotile_link_layers(isotile_eager PRIVATE src/eager)
 target_link_options(isotile_eager PRIVATE LINKER:--as-needed)
 set_target_properties(isotile_eager PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${eager_folder})
 set_property(SOURCE src/eager/devices.c PROPERTY COMPILE_DEFINITIONS

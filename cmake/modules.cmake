@@ -22,10 +22,11 @@ set_property(SOURCE src/backends/module.c src/backends/mpi/module/session.c
              PROPERTY COMPILE_DEFINITIONS MODULE_BUILD="${PROJECT_VERSION}-${module_contract}"
                                           MODULES_FROM_COMMAND="${modules_from_command}")
 
-# Builds src/backends/<name>/module over some libraries, and adds it to ISOTILE_MODULES.
+# Builds src/backends/<name>/module over some outside libraries, and adds it to ISOTILE_MODULES.
 macro(isotile_module name)
   file(GLOB module_sources CONFIGURE_DEPENDS src/backends/${name}/module/*.c)
   add_library(isotile_${name} MODULE ${module_sources})
+  isotile_link_layers(isotile_${name} PRIVATE src/backends/${name}/module)
   target_link_libraries(isotile_${name} PRIVATE ${ARGN})
   target_link_options(isotile_${name} PRIVATE LINKER:--as-needed)
   set_target_properties(isotile_${name} PROPERTIES OUTPUT_NAME isotile-${name})

@@ -9,6 +9,6 @@ if(NOT ISOTILE_MPI OR NOT OPENMPI_FOUND)
   return()
 endif()
 
-isotile_module(mpi isotile_base PkgConfig::OPENMPI)
+isotile_module(mpi PkgConfig::OPENMPI)
 set_target_properties(isotile_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 add_dependencies(isotile_backends isotile_mpi)

@@ -7,23 +7,21 @@ set(root ${PROJECT_BINARY_DIR}/emulator)
 function(emulator_library name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   list(FILTER sources EXCLUDE REGEX "/kernels/")
-  if(NOT sources)
-    return()
-  endif()
   add_library(${name} SHARED ${sources})
   target_include_directories(${name} PUBLIC include PRIVATE .)
-  target_link_libraries(${name} PRIVATE ${ARGN} isotile_base)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  isotile_link_layers(${name} PRIVATE emulator/${folder})
   target_link_options(${name} PRIVATE LINKER:--as-needed)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib64
                                            BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 endfunction()
 
 # Of the tile compiler it links only the reader of pipe programs and the simulator.
-emulator_library(ascendcl runtime isotile_tile ${CMAKE_DL_LIBS})
+emulator_library(ascendcl runtime ${CMAKE_DL_LIBS})
 
 emulator_library(nnopbase nnopbase ascendcl)
 
-emulator_library(opapi opapi nnopbase ascendcl isotile_backends)
+emulator_library(opapi opapi nnopbase ascendcl)
 # For the loops of opapi/wide.h. Neither flag changes a result.
 target_compile_options(opapi PRIVATE -fopenmp-simd -fno-trapping-math
                                      $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)

@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 build=$1
 jobs=$2
 
+python scripts/check_layers.py
 find include src emulator tests bench examples -regex '.*\.\(c\|cpp\|h\|cu\|cuh\)' \
     -exec clang-format --dry-run --Werror {} +
 clang-format --dry-run --Werror python/isotile/torch/shim/*

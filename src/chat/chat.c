@@ -1,8 +1,8 @@
 /* Renders a request with the template that suits it. */
 #include "chat/chat.h"
 
+#include "base/date.h"
 #include "chat/adapt.h"
-#include "chat/date.h"
 #include "chat/effort.h"
 #include "chat/history.h"
 #include "chat/plain_tools.h"
@@ -81,7 +81,7 @@ isotile_status chat_render(const struct chat_template *chat, const json_t *reque
                             .variables = variables,
                             .own_values = own_values};
     isotile_status status =
-        variables && own_values ? chat_now(date, &job.now, err) : error_no_memory(err);
+        variables && own_values ? date_now(date, &job.now, err) : error_no_memory(err);
     if (status == ISOTILE_OK)
         status = add_tokens(chat, variables, own_values, err);
     if (status == ISOTILE_OK)

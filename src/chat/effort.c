@@ -14,8 +14,8 @@ enum effort {
     EFFORT_MAX
 };
 
-const char *const effort_names[] = {"none", "minimal", "low", "medium",
-                                    "high", "xhigh",   "max", NULL};
+static const char *const effort_names[] = {"none", "minimal", "low", "medium",
+                                           "high", "xhigh",   "max"};
 
 isotile_status effort_set_default(json_t **request, const char *effort, isotile_error *err) {
     if (!effort || json_member(*request, "reasoning_effort"))

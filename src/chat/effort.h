@@ -3,9 +3,6 @@
 
 #include "base/json.h"
 
-/* From the least to the most. It ends with NULL. */
-extern const char *const effort_names[];
-
 /* Gives this effort, unless it is NULL, to a request that has none. May replace the request. */
 isotile_status effort_set_default(json_t **request, const char *effort, isotile_error *err);
 

@@ -1,7 +1,5 @@
 #include "cli/flags.h"
 
-#include "chat/effort.h"
-
 #include <string.h>
 
 #define AT(field) offsetof(struct options, field)
@@ -146,7 +144,8 @@ const struct flag flags[] = {
     {"date", FLAGS_TEMPLATE, FLAG_TEXT, AT(date), "DATE",
      "what the template reads as now: YYYY-MM-DD[THH:MM[:SS]]", .needs = "messages"},
     {"reasoning-effort", FLAGS_TEMPLATE, FLAG_CHOICE, AT(reasoning_effort), "LEVEL",
-     "how much a reasoning model thinks", .choices = effort_names, .needs = "messages",
+     "how much a reasoning model thinks",
+     CHOICES("none", "minimal", "low", "medium", "high", "xhigh", "max"), .needs = "messages",
      .excludes = "raw"},
     {"logits", FLAGS_LOGITS, FLAG_TEXT, AT(logits_path), "FILE.npy",
      "save a row of float32 logits for each token"},

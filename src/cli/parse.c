@@ -1,8 +1,8 @@
 #include "cli/parse.h"
 
 #include "base/buf.h"
+#include "base/date.h"
 #include "base/suggestion.h"
-#include "chat/date.h"
 #include "cli/flags.h"
 
 #include <ctype.h>
@@ -293,7 +293,7 @@ isotile_status options_parse(const struct command *command, char **arguments,
     TRY(check_pairs(command, options, err));
     options->engine.kv_store_timeout_seconds = options->store_timeout_seconds;
     if (options->date)
-        TRY(chat_now(options->date, &(struct tm){0}, err));
+        TRY(date_now(options->date, &(struct tm){0}, err));
     return command->check ? command->check(options, err) : ISOTILE_OK;
 }
 

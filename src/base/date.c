@@ -1,4 +1,4 @@
-#include "chat/date.h"
+#include "base/date.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +31,7 @@ static bool parse_date(const char *text, struct tm *date) {
            date->tm_hour == written.tm_hour && date->tm_min == written.tm_min;
 }
 
-isotile_status chat_now(const char *date, struct tm *now, isotile_error *err) {
+isotile_status date_now(const char *date, struct tm *now, isotile_error *err) {
     const char *text = date ? date : getenv("ISOTILE_DATE");
     if (!date && (!text || !*text)) {
         time_t seconds = time(NULL);

@@ -1,4 +1,4 @@
-/* date: the moment that a template reads as now. */
+/* date: the moment that a chat template reads as now. */
 #pragma once
 
 #include "base/error.h"
@@ -7,4 +7,4 @@
 
 /* Takes `date` (YYYY-MM-DD[THH:MM[:SS]]), or if that is NULL the environment's ISOTILE_DATE, or
  * else the local time. */
-isotile_status chat_now(const char *date, struct tm *now, isotile_error *err);
+isotile_status date_now(const char *date, struct tm *now, isotile_error *err);
