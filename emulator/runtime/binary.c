@@ -119,7 +119,7 @@ aclError aclrtBinaryLoadFromFile(const char *path, aclrtBinaryLoadOptions *optio
     struct buf text = {0};
     isotile_error err;
     lock_drop(); /* the file may be a pipe */
-    isotile_status status = file_read_all(path, &text, &err);
+    isotile_status status = file_read_lines(path, &text, &err);
     lock_take();
     aclError code =
         status == ISOTILE_OK

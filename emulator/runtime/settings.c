@@ -1,8 +1,9 @@
 #include "settings.h"
 
+#include "base/ascii.h"
+#include "base/c_locale.h"
 #include "base/system.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,13 +37,15 @@ static int read_word(const char *name, const char *const *words, int usual, cons
 /* A number may end in K, M, G or T, which are powers of 1,024. */
 static double read_number(const char *name, double least, double most, double usual,
                           const char *wanted) {
-    static const char units[] = "KMGT";
+    static const char units[] = "kmgt";
     const char *text = variable(name);
     if (!text)
         return usual;
     char *end;
+    locale_t callers = c_locale_enter();
     double value = strtod(text, &end);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    c_locale_leave(callers);
+    const char *unit = *end ? strchr(units, ascii_lower(*end)) : NULL;
     if (unit) {
         value *= (double)(UINT64_C(1024) << 10 * (unit - units));
         end++;

@@ -1,5 +1,6 @@
 /* The public functions on tokenizers and chat templates. */
 #include "api/handles.h"
+#include "base/saved_text.h"
 
 #include "chat/effort.h"
 
@@ -118,12 +119,15 @@ isotile_status isotile_render_chat(const isotile_tokenizer *tokenizer, const cha
     isotile_chat_options options = {0};
     TRY(api_read_struct(&options, sizeof options, given, err));
     json_t *request;
-    TRY(json_parse(request_json, request_bytes, "the chat request", &request, err));
+    size_t n_mark = saved_text_mark_bytes(request_json, request_bytes);
+    TRY(json_parse(n_mark ? request_json + n_mark : request_json, request_bytes - n_mark,
+                   "the chat request", &request, err));
     struct chat_prompt prompt = {0};
     isotile_status status = effort_set_default(&request, options.reasoning_effort, err);
     if (status == ISOTILE_OK)
-        status = chat_render(tokenizer->chat, request, options.template_source, options.date,
-                             options.flags, &prompt, err);
+        status =
+            chat_render(tokenizer->chat, request, saved_text_skip_mark(options.template_source),
+                        options.date, options.flags, &prompt, err);
     json_decref(request);
     if (status == ISOTILE_OK && tokens)
         status = encode(tokenizer, prompt.text.data, prompt.text.size,

@@ -1,5 +1,7 @@
 #include "base/buf.h"
 
+#include "base/c_locale.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,10 +52,12 @@ void buf_putc(struct buf *buf, char byte) {
 static void buf_vprintf(struct buf *buf, const char *format, va_list args) {
     va_list again;
     va_copy(again, args);
+    locale_t callers = c_locale_enter();
     int length = vsnprintf(NULL, 0, format, args);
     char *added = buf_extend(buf, length < 0 ? SIZE_MAX : (size_t)length);
     if (added)
         vsnprintf(added, (size_t)length + 1, format, again);
+    c_locale_leave(callers);
     va_end(again);
 }
 

@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include "base/c_locale.h"
 #include "base/utf8.h"
 
 #include <stdarg.h>
@@ -25,7 +26,9 @@ void error_write(isotile_error *err, isotile_status status, const char *format, 
     char message[sizeof err->message]; /* an argument may be the old message */
     va_list args;
     va_start(args, format);
+    locale_t callers = c_locale_enter();
     vsnprintf(message, sizeof message, format, args);
+    c_locale_leave(callers);
     va_end(args);
     make_printable(message);
     err->status = status;

@@ -1,6 +1,6 @@
 #include "base/file.h"
 
-#include "base/utf8.h"
+#include "base/saved_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,14 +20,10 @@ isotile_status file_error(isotile_error *err, const char *verb, const char *path
                      is_full ? "; the disk is full, so free some space or use another disk" : "");
 }
 
-static bool begins_with(const char *data, size_t n_bytes, const char *start, size_t n_start) {
-    return n_bytes >= n_start && memcmp(data, start, n_start) == 0;
-}
-
 static isotile_status refuse_lfs_pointer(const char *path, const char *data, size_t n_bytes,
                                          isotile_error *err) {
     static const char start[] = "version https://git-lfs.github.com/spec/";
-    if (!begins_with(data, n_bytes, start, sizeof start - 1))
+    if (n_bytes < sizeof start - 1 || memcmp(data, start, sizeof start - 1) != 0)
         return ISOTILE_OK;
     return error_set(err, ISOTILE_ERR_FORMAT,
                      "%s is a Git LFS pointer, not the file itself; run `git lfs pull` in its "
@@ -141,18 +137,6 @@ isotile_status file_read_all(const char *path, struct buf *out, isotile_error *e
     return status;
 }
 
-static const char *wide_encoding(const char *text, size_t n_bytes) {
-    if (begins_with(text, n_bytes, "\xff\xfe\0\0", 4) ||
-        begins_with(text, n_bytes, "\0\0\xfe\xff", 4))
-        return "UTF-32";
-    if (begins_with(text, n_bytes, "\xff\xfe", 2) || begins_with(text, n_bytes, "\xfe\xff", 2))
-        return "UTF-16";
-    /* Without a byte order mark, Latin text in UTF-16 shows as a NUL in every other byte. */
-    if (n_bytes >= 4 && !text[0] == !text[2] && !text[1] == !text[3] && !text[0] != !text[1])
-        return "UTF-16";
-    return NULL;
-}
-
 isotile_status file_read_lines(const char *path, struct buf *out, isotile_error *err) {
     size_t start = out->size;
     TRY(file_read_all(path, out, err));
@@ -160,33 +144,15 @@ isotile_status file_read_lines(const char *path, struct buf *out, isotile_error 
     char *text = out->data + start;
     size_t n_bytes = out->size - start;
     TRY(refuse_lfs_pointer(name, text, n_bytes, err));
-
-    const char *encoding = wide_encoding(text, n_bytes);
-    if (encoding)
-        return error_set(err, ISOTILE_ERR_FORMAT, "%s is %s text; save it as UTF-8", name,
-                         encoding);
-    if (begins_with(text, n_bytes, "\xef\xbb\xbf", 3)) {
-        memmove(text, text + 3, n_bytes - 3);
-        buf_truncate(out, out->size - 3);
-    }
+    TRY(saved_text_check_width(text, n_bytes, name, err));
+    saved_text_clean(out, start);
     return ISOTILE_OK;
 }
 
 isotile_status file_read_text(const char *path, struct buf *out, isotile_error *err) {
     size_t start = out->size;
     TRY(file_read_lines(path, out, err));
-    const char *name = display_name(path), *text = out->data + start;
-    size_t n_bytes = out->size - start;
-    size_t n_valid = utf8_valid_length(text, n_bytes);
-    if (n_valid < n_bytes) {
-        size_t line = 1;
-        for (size_t i = 0; i < n_valid; i++)
-            line += text[i] == '\n';
-        return error_set(err, ISOTILE_ERR_FORMAT,
-                         "%s is not valid UTF-8 (byte 0x%02x on line %zu); save it as UTF-8", name,
-                         (uint8_t)text[n_valid], line);
-    }
-    return ISOTILE_OK;
+    return saved_text_check_utf8(out->data + start, out->size - start, display_name(path), err);
 }
 
 int write_all(int fd, const void *bytes, size_t n_bytes) {

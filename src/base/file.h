@@ -33,8 +33,8 @@ bool file_has_changed(const struct file *file);
 /* Appends all of a file, which may be a pipe, to `out`. A NULL path is standard input. */
 isotile_status file_read_all(const char *path, struct buf *out, isotile_error *err);
 
-/* As file_read_all, for text as editors save it: drops a UTF-8 byte order mark, and refuses UTF-16,
- * UTF-32, broken UTF-8 and a Git LFS pointer by name. Line ends stay as they are. */
+/* As file_read_all, for text as editors save it: drops a UTF-8 byte order mark, makes lines end in
+ * LF, and refuses UTF-16, UTF-32, broken UTF-8 and a Git LFS pointer by name. */
 isotile_status file_read_text(const char *path, struct buf *out, isotile_error *err);
 
 /* The same, but leaves broken UTF-8 in, for a reader to whom it spoils only a line. */

@@ -1,5 +1,6 @@
 #include "base/json_out.h"
 
+#include "base/c_locale.h"
 #include "base/utf8.h"
 
 #include <float.h>
@@ -60,14 +61,15 @@ void json_out_integer(struct buf *out, const char *key, int64_t value) {
     buf_printf(out, "%" PRId64, value);
 }
 
-/* The point is a point because the command never sets LC_NUMERIC. */
 void json_out_real(struct buf *out, const char *key, double value) {
     char text[32] = "null";
+    locale_t callers = c_locale_enter();
     for (int n_digits = DBL_DIG; isfinite(value) && n_digits <= DBL_DECIMAL_DIG; n_digits++) {
         snprintf(text, sizeof text, "%.*g", n_digits, value);
         if (strtod(text, NULL) == value)
             break;
     }
+    c_locale_leave(callers);
     json_out_raw(out, key, text);
     buf_puts(out, text[strspn(text, "-0123456789")] ? "" : ".0");
 }

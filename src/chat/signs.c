@@ -1,6 +1,7 @@
 #include "chat/signs.h"
 
-#include <ctype.h>
+#include "base/ascii.h"
+
 #include <string.h>
 
 bool signs_quote(const char *source, const char *word) {
@@ -14,7 +15,7 @@ bool signs_quote(const char *source, const char *word) {
 bool signs_read_member(const char *source, const char *name) {
     size_t n_bytes = strlen(name);
     for (const char *at = source; *at && (at = strstr(at + 1, name));)
-        if (at[-1] == '.' && at[n_bytes] != '_' && !isalnum((unsigned char)at[n_bytes]))
+        if (at[-1] == '.' && at[n_bytes] != '_' && !ascii_is_alnum(at[n_bytes]))
             return true;
     return signs_quote(source, name);
 }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/json_out.h"
 #include "cli/cli_service.h"
 #include "cli/draft_figures.h"
@@ -64,8 +65,25 @@ static isotile_status print_counts(const struct options *options, const struct b
     return print_object(&out, err);
 }
 
+/* JSON that was saved whole or indented would otherwise give an error for each of its lines. */
+static isotile_status check_layout(const struct buf *input, const char *name, isotile_error *err) {
+    const char *text = input->data + strspn(input->data, " \t\n");
+    json_t *whole = NULL;
+    bool is_array =
+        text[0] == '[' && json_parse(input->data, input->size, name, &whole, NULL) == ISOTILE_OK;
+    json_decref(whole);
+    if (is_array || str_starts_with(text, "{\n ") || str_starts_with(text, "{\n\t"))
+        return error_set(err, ISOTILE_ERR_FORMAT,
+                         "%s is %s, and not JSON Lines; put each request on a line of its own, as "
+                         "`jq -c '%s'` does",
+                         name, is_array ? "a JSON array" : "indented JSON", is_array ? ".[]" : ".");
+    return ISOTILE_OK;
+}
+
 static isotile_status do_job(const struct options *options, struct job *job, isotile_error *err) {
-    TRY(file_read_lines(input_path(options->input_path), &job->input, err));
+    const char *path = input_path(options->input_path);
+    TRY(file_read_lines(path, &job->input, err));
+    TRY(check_layout(&job->input, path ? path : "standard input", err));
     TRY(batch_output_open(input_path(options->output_path), &job->output, err));
     TRY(cli_service_open(options, &job->service, err));
     struct service *service = &job->service.service;

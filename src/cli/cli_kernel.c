@@ -15,8 +15,10 @@ isotile_status cli_kernel_read(const struct options *options, struct cli_kernel 
     kernel->settings.flags = (options->check_bounds ? ISOTILE_CHECK_BOUNDS : 0) |
                              (options->reassociate ? ISOTILE_REASSOCIATE : 0) |
                              (options->disjoint_tensors ? ISOTILE_DISJOINT_TENSORS : 0);
-    return kernel->disabled.failed ? error_no_memory(err)
-                                   : file_read_lines(path, &kernel->text, err);
+    TRY(kernel->disabled.failed ? error_no_memory(err) : file_read_lines(path, &kernel->text, err));
+    return kernel->text.size
+               ? ISOTILE_OK
+               : error_set(err, ISOTILE_ERR_FORMAT, "%s is empty", kernel->settings.source_name);
 }
 
 void cli_kernel_close(struct cli_kernel *kernel) {

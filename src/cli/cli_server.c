@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/saved_text.h"
 #include "cli/print.h"
 
 #include <signal.h>
@@ -16,7 +17,8 @@
 
 /* An empty key is most often a variable that was not set, and must not leave the server open. */
 isotile_status cli_server_check_key(const char *key, const char *name, isotile_error *err) {
-    if (key && (!key[0] || key[strcspn(key, " \t\r\n")]))
+    TRY(saved_text_check_secret(key, name, err));
+    if (key && (!key[0] || key[strcspn(key, " \t")]))
         return error_set(err, ISOTILE_ERR_INVALID,
                          "%s is empty or has white space; give a key, or none", name);
     return ISOTILE_OK;

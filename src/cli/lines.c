@@ -1,6 +1,7 @@
 #include "cli/lines.h"
 
 #include "base/file.h"
+#include "base/saved_text.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -141,9 +142,13 @@ isotile_status lines_read(struct lines *lines, const char *prompt, struct buf *t
         return failure && failure != EINTR ? file_error(err, "read", "standard input", failure)
                                            : ISOTILE_OK;
     }
-    n_bytes -= n_bytes && line[n_bytes - 1] == '\n';
-    n_bytes -= n_bytes && line[n_bytes - 1] == '\r';
+    if (!lines->is_terminal)
+        TRY(saved_text_check_width(line, n_bytes, "standard input", err));
+    size_t start = text->size;
     buf_append(text, line, n_bytes);
+    saved_text_clean(text, start);
+    if (text->size > start && text->data[text->size - 1] == '\n')
+        buf_truncate(text, text->size - 1);
     *event = LINE_READ;
     return text->failed ? error_no_memory(err) : ISOTILE_OK;
 }

@@ -6,6 +6,7 @@
 #include "cli/print.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 struct job {
@@ -23,6 +24,13 @@ static bool has_prompt_argument(const struct options *options) {
     return options->operand && input_path(options->operand);
 }
 
+/* Editors and `echo` end a text with a line break, which its writer does not mean as a token. */
+static void drop_final_blank_lines(struct buf *text) {
+    for (size_t at = text->size; at > 0 && memchr(" \t\n", text->data[at - 1], 3); at--)
+        if (text->data[at - 1] == '\n')
+            buf_truncate(text, at - 1);
+}
+
 static isotile_status read_text(struct job *job, isotile_error *err) {
     if (has_prompt_argument(job->options)) {
         buf_puts(&job->text, job->options->operand);
@@ -31,6 +39,7 @@ static isotile_status read_text(struct job *job, isotile_error *err) {
     if (isatty(STDIN_FILENO))
         print_note("Type the prompt, and end it with Ctrl-D.");
     TRY(file_read_text(NULL, &job->text, err));
+    drop_final_blank_lines(&job->text);
     if (job->text.size == 0)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "there is no prompt; give one after the model or on standard input");

@@ -1,12 +1,12 @@
 #include "engine/budget.h"
 
+#include "base/ascii.h"
 #include "engine/draft/drafter.h"
 #include "engine/scheduler.h"
 #include "ops/attention.h"
 #include "runtime/collectives.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 enum {
     DEFAULT_PREFILL_CHUNK = 512,
@@ -24,8 +24,8 @@ enum {
 
 static isotile_status choose_kv_type(const isotile_engine_options *options, enum dtype *type,
                                      isotile_error *err) {
-    *type = options->weights && strcasecmp(options->weights, "f32") == 0 ? DTYPE_F32 : DTYPE_F16;
-    if (options->kv_type && strcasecmp(options->kv_type, "q8") == 0)
+    *type = options->weights && ascii_compare(options->weights, "f32") == 0 ? DTYPE_F32 : DTYPE_F16;
+    if (options->kv_type && ascii_compare(options->kv_type, "q8") == 0)
         *type = DTYPE_Q8_0;
     if (!options->kv_type || *type == DTYPE_Q8_0 ||
         (dtype_parse(options->kv_type, type) && *type <= DTYPE_F16))

@@ -1,9 +1,9 @@
 #include "grammar/regex.h"
 
+#include "base/ascii.h"
 #include "grammar/dfa.h"
 #include "grammar/regex_class.h"
 
-#include <ctype.h>
 #include <string.h>
 
 struct regex_flags {
@@ -53,7 +53,7 @@ static void pass_group_name(struct source *source, const char *opening) {
     int32_t c;
     do
         c = source_next(source);
-    while (c > 0x7f || c == '_' || c == '$' || (c > 0 && isalnum(c)));
+    while (c > 0x7f || c == '_' || c == '$' || (c > 0 && ascii_is_alnum((char)c)));
     if (c != '>' || *name == '>')
         source_fail(source, opening, "expected the group's name, as in (?<name>...)");
 }

@@ -1,5 +1,6 @@
 #include "hub/http.h"
 
+#include "base/ascii.h"
 #include "base/buf.h"
 #include "base/clock.h"
 
@@ -9,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
     MAX_REDIRECTS = 10,
@@ -103,7 +103,7 @@ static long status_so_far(const struct transfer *transfer) {
 /* Copies the value, without quotes, if the line is the header `name`. */
 static bool take_header(const char *line, const char *name, char *value, size_t capacity) {
     size_t n_name = strlen(name);
-    if (strncasecmp(line, name, n_name) != 0 || line[n_name] != ':')
+    if (ascii_compare_n(line, name, n_name) != 0 || line[n_name] != ':')
         return false;
     const char *start = line + n_name + 1;
     start += strspn(start, " \t");

@@ -1,11 +1,11 @@
 #include "hub/quantisation.h"
 
+#include "base/ascii.h"
 #include "base/buf.h"
 #include "base/path.h"
 
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
     MAX_OFFER_BYTES = 600 /* leaves room in the message for the way out */
@@ -16,11 +16,19 @@ static const char *const defaults[] = {"Q4_K_M", "Q8_0",   "Q5_K_M", "Q6_K", "Q4
                                        "Q4_K_S", "Q5_K_S", "Q5_0",   "Q5_1", "Q4_1",
                                        "BF16",   "F16",    "FP16",   "F32"};
 
+/* The first place of a word, in either case, or NULL. */
+static const char *find(const char *text, const char *word) {
+    for (; *text; text++)
+        if (ascii_compare_n(text, word, strlen(word)) == 0)
+            return text;
+    return NULL;
+}
+
 /* Whether the file is a whole model or the first part of one. Image projectors and calibration
  * data come as GGUF too. */
 static bool is_model(const char *file) {
     struct path_part part;
-    return str_ends_with(file, ".gguf") && !strcasestr(file, "mmproj") &&
+    return str_ends_with(file, ".gguf") && !find(file, "mmproj") &&
            !str_starts_with(path_name(file), "imatrix") && !str_ends_with(file, ".imatrix.gguf") &&
            (!path_parse_part(file, &part) || part.number == 1);
 }
@@ -47,7 +55,7 @@ static bool begins_word(const char *file, const char *at) {
 
 /* An underscore does not end a word, so that Q4_K does not pick Q4_K_M. */
 static bool has_word(const char *file, const char *word) {
-    for (const char *at = file; (at = strcasestr(at, word)); at++) {
+    for (const char *at = file; (at = find(at, word)); at++) {
         if (begins_word(file, at) && strchr("-./", at[strlen(word)]))
             return true;
     }
@@ -91,7 +99,7 @@ static void append_tag(struct buf *out, const char *file) {
     for (const char *at = file; *at; at++) {
         for (size_t i = 0; begins_word(file, at) && i < COUNT_OF(prefixes); i++) {
             size_t length = strlen(prefixes[i]);
-            if (strncasecmp(at, prefixes[i], length) == 0 && isdigit((uint8_t)at[length]))
+            if (ascii_compare_n(at, prefixes[i], length) == 0 && isdigit((uint8_t)at[length]))
                 tag = at;
         }
     }

@@ -46,9 +46,11 @@ static isotile_status explain_refusal(const struct remote *remote, const struct 
                                       const char *file, isotile_error *err) {
     const char *host = http_host(remote->http), *repository = remote->name->repository;
     const char *revision = remote->name->revision, *code = reply->error_code;
-    const char *sign_in = remote->settings->token
-                              ? "check that your token (HF_TOKEN) is valid and has access"
-                              : "set HF_TOKEN to a token that has access";
+    const isotile_error *problem = &remote->settings->token_problem;
+    const char *sign_in =
+        remote->settings->token ? "check that your token (HF_TOKEN) is valid and has access"
+        : problem->status == ISOTILE_ERR_FORMAT ? problem->message
+                                                : "set HF_TOKEN to a token that has access";
     bool is_denied = reply->status == 401 || reply->status == 403;
     if (strcmp(code, "GatedRepo") == 0)
         return error_set(err, ISOTILE_ERR_NOT_FOUND,

@@ -1,11 +1,12 @@
 #include "hub/settings.h"
 
+#include "base/ascii.h"
 #include "base/file.h"
+#include "base/saved_text.h"
 
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -26,7 +27,7 @@ static bool is_set(const char *name) {
     static const char *const spellings[] = {"1", "on", "yes", "true"};
     const char *value = either(variable(name), "");
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        if (strcasecmp(value, spellings[i]) == 0)
+        if (ascii_compare(value, spellings[i]) == 0)
             return true;
     }
     return false;
@@ -70,15 +71,17 @@ static isotile_status locate(const char *override, const char *name, char **path
     return status;
 }
 
-static isotile_status read_token(char **token, isotile_error *err) {
+static isotile_status read_token(struct hub_settings *settings, isotile_error *err) {
     static const char space[] = " \t\r\n";
     const char *text = either(variable("HF_TOKEN"), variable("HUGGING_FACE_HUB_TOKEN"));
     struct buf saved = {0};
     char *path = NULL;
+    char **token = &settings->token;
     /* Public models need no token, so a file that cannot be read is no error. */
     if (!text && locate(variable("HF_TOKEN_PATH"), "token", &path, NULL) == ISOTILE_OK &&
-        file_read_text(path, &saved, NULL) == ISOTILE_OK)
+        file_read_text(path, &saved, &settings->token_problem) == ISOTILE_OK)
         text = saved.data;
+    text = saved_text_skip_mark(text);
     text = text ? text + strspn(text, space) : "";
     size_t length = strcspn(text, space); /* so no line break gets into a header */
     *token = length ? strndup(text, length) : NULL;
@@ -108,7 +111,7 @@ isotile_status settings_read(struct hub_settings *settings, isotile_error *err) 
                          "HF_ENDPOINT must be a URL that begins with https:// or http://");
     const char *cache = either(variable("HF_HUB_CACHE"), variable("HUGGINGFACE_HUB_CACHE"));
     TRY(locate(cache, "hub", &settings->cache_root, err));
-    return is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN") ? ISOTILE_OK : read_token(&settings->token, err);
+    return is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN") ? ISOTILE_OK : read_token(settings, err);
 }
 
 void settings_free(struct hub_settings *settings) {

@@ -6,9 +6,10 @@
 
 struct hub_settings {
     char *cache_root;
-    char *endpoint;        /* an http or https URL without a final slash */
-    char *token;           /* NULL if there is none */
-    const char *ca_bundle; /* NULL: the system's certificates */
+    char *endpoint;              /* an http or https URL without a final slash */
+    char *token;                 /* NULL if there is none */
+    isotile_error token_problem; /* why its file gave none */
+    const char *ca_bundle;       /* NULL: the system's certificates */
     bool is_offline;
     double query_seconds;    /* how long the hub may stay silent when asked about a file */
     double download_seconds; /* and while it sends one */

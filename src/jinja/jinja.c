@@ -1,11 +1,11 @@
 #include "jinja/jinja.h"
 
+#include "base/c_locale.h"
 #include "jinja/collection.h"
 #include "jinja/eval.h"
 #include "jinja/scope.h"
 #include "jinja/str.h"
 
-#include <locale.h>
 #include <string.h>
 
 /* The default limits grow with the memory that the variables take, because some popular templates
@@ -78,11 +78,7 @@ static isotile_status try_render(struct run *run, const struct jinja_job *job) {
 
 isotile_status jinja_render(const struct jinja_job *job, struct buf *text, struct buf *is_data,
                             isotile_error *err) {
-    /* printf, strtod and strftime obey the locale, so this thread borrows the neutral one. */
-    locale_t neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!neutral)
-        return error_no_memory(err);
-    locale_t callers = uselocale(neutral);
+    locale_t callers = c_locale_enter();
     struct run run = {.err = err,
                       .line = 1,
                       .max_steps = UINT64_MAX,
@@ -90,8 +86,7 @@ isotile_status jinja_render(const struct jinja_job *job, struct buf *text, struc
                       .output = jv_empty(KIND_STRING),
                       .now = &job->now};
     isotile_status status = try_render(&run, job);
-    uselocale(callers);
-    freelocale(neutral);
+    c_locale_leave(callers);
 
     if (status == ISOTILE_OK) {
         buf_append(text, jstr_text(run.output), run.output.size);

@@ -1,5 +1,6 @@
 #include "model/adapter.h"
 
+#include "base/saved_text.h"
 #include "formats/safetensors.h"
 #include "model/adapter_tensors.h"
 #include "model/digest.h"
@@ -61,6 +62,7 @@ static isotile_status read_folder(struct adapter *adapter, const char *folder,
 static isotile_status read_config_text(struct adapter_config *config, const char *text,
                                        isotile_error *err) {
     config->where = "the adapter's configuration";
+    text = saved_text_skip_mark(text);
     TRY(json_parse(text, strlen(text), config->where, &config->json, err));
     if (!json_is_object(config->json))
         return error_set(err, ISOTILE_ERR_INVALID, "%s must be a JSON object", config->where);

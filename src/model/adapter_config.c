@@ -1,5 +1,6 @@
 #include "model/adapter_config.h"
 
+#include "base/ascii.h"
 #include "base/buf.h"
 #include "model/fields.h"
 
@@ -7,7 +8,6 @@
 #include <math.h>
 #include <pcre2.h>
 #include <stdlib.h>
-#include <strings.h>
 
 static const double most_alpha = 1e9;
 
@@ -28,7 +28,7 @@ isotile_status adapter_config_read(struct adapter_config *config, isotile_error 
     const json_t *json = config->json;
     struct fields fields = {config->where, .err = err};
     const char *type = fields_string(&fields, json, "peft_type", "LORA");
-    if (strcasecmp(type, "LORA") != 0)
+    if (ascii_compare(type, "LORA") != 0)
         fields_fail(&fields, ISOTILE_ERR_UNSUPPORTED,
                     "its \"peft_type\" is %.60s, but only LORA adapters can be merged", type);
     for (size_t i = 0; i < COUNT_OF(variants); i++)
@@ -39,7 +39,7 @@ isotile_status adapter_config_read(struct adapter_config *config, isotile_error 
                         variants[i]);
     const char *start = json_string_value(json_member(json, "init_lora_weights"));
     for (size_t i = 0; start && i < COUNT_OF(residual_starts); i++)
-        if (strncasecmp(start, residual_starts[i], strlen(residual_starts[i])) == 0)
+        if (ascii_compare_n(start, residual_starts[i], strlen(residual_starts[i])) == 0)
             fields_fail(&fields, ISOTILE_ERR_UNSUPPORTED,
                         "with \"init_lora_weights\" %.60s, the adapter belongs to a changed base "
                         "model; load the model that PEFT's merge_and_unload() gives",

@@ -1,6 +1,7 @@
 #include "model/fields.h"
 
 #include "base/buf.h"
+#include "base/c_locale.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -61,7 +62,9 @@ double fields_number(struct fields *fields, const json_t *object, const char *ke
     if (json_is_number(value) && number >= lowest && number <= highest)
         return number;
     char wanted[80];
+    locale_t callers = c_locale_enter();
     snprintf(wanted, sizeof wanted, "a number from %g to %g", lowest, highest);
+    c_locale_leave(callers);
     refuse(fields, key, value, wanted);
     return fallback;
 }

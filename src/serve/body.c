@@ -1,5 +1,7 @@
 #include "serve/body.h"
 
+#include "base/saved_text.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,10 +49,11 @@ static void blame_overflow(const char *text, size_t n_bytes, struct fault *fault
 bool body_parse(const char *text, size_t n_bytes, const char *name, struct body *body,
                 struct fault *fault) {
     *body = (struct body){0};
-    if (n_bytes >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) {
-        text += 3;
-        n_bytes -= 3;
-    }
+    size_t n_mark = saved_text_mark_bytes(text, n_bytes);
+    text = n_mark ? text + n_mark : text;
+    n_bytes -= n_mark;
+    if (!fault_check(fault, saved_text_check_utf8(text, n_bytes, name, &fault->err), NULL))
+        return false;
     if (deepest_nesting(text, n_bytes) > MAX_NESTING)
         return fault_invalid(fault, NULL, "%s is nested more than %d deep", name, MAX_NESTING);
     isotile_status status = json_parse(text, n_bytes, name, &body->json, &fault->err);

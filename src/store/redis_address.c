@@ -1,5 +1,7 @@
 #include "store/redis_address.h"
 
+#include "base/saved_text.h"
+
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,6 +47,8 @@ isotile_status redis_address_parse(const char *text, struct arena *arena,
             err, ISOTILE_ERR_INVALID,
             "--kv-store is not of the form redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]; "
             "write / @ ? # in a password as %%2F %%40 %%3F %%23");
+    TRY(saved_text_check_secret(address->password ? NULL : secret, "ISOTILE_KV_STORE_PASSWORD",
+                                err));
     if (!address->password && secret && secret[0] &&
         !(address->password = arena_copy(arena, secret, strlen(secret))))
         return error_no_memory(err);

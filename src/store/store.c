@@ -1,14 +1,14 @@
+#include "base/ascii.h"
 #include "store/backends.h"
 
 #include "base/buf.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 static bool has_scheme(const char *address, const char *scheme) {
     size_t n = strlen(scheme);
-    return strncasecmp(address, scheme, n) == 0 && address[n] == ':';
+    return ascii_compare_n(address, scheme, n) == 0 && address[n] == ':';
 }
 
 /* Such as localhost:6379, which would otherwise become a folder. */

@@ -49,14 +49,15 @@ TEST(all_of_a_large_file_is_appended) {
     buf_free(&buf);
 }
 
-TEST(text_loses_its_byte_order_mark_and_nothing_else) {
+TEST(text_loses_its_byte_order_mark_and_the_crs_of_line_ends) {
     isotile_error err;
     struct buf buf = {0};
     require_ok(file_read_text(scratch_file("empty", BYTES("")), &buf, &err));
     assert_string_equal(buf.data, "");
     buf_putc(&buf, '>');
-    require_ok(file_read_text(scratch_file("marked", BYTES("\xef\xbb\xbfü\r\n")), &buf, &err));
-    assert_string_equal(buf.data, ">ü\r\n");
+    require_ok(
+        file_read_text(scratch_file("marked", BYTES("\xef\xbb\xbfü\r\na\rb\r\r\n")), &buf, &err));
+    assert_string_equal(buf.data, ">ü\na\rb\n");
     buf_free(&buf);
 }
 
@@ -117,7 +118,7 @@ int main(void) {
         cmocka_unit_test(a_file_that_shrinks_gives_an_error),
         cmocka_unit_test(only_a_real_file_opens),
         cmocka_unit_test(all_of_a_large_file_is_appended),
-        cmocka_unit_test(text_loses_its_byte_order_mark_and_nothing_else),
+        cmocka_unit_test(text_loses_its_byte_order_mark_and_the_crs_of_line_ends),
         cmocka_unit_test(text_in_another_encoding_is_refused_by_name),
         cmocka_unit_test(a_write_that_fails_leaves_nothing_beside_its_target),
         cmocka_unit_test(folders_are_created_unless_a_file_is_in_the_way),

@@ -209,7 +209,7 @@ def test_files_are_read_as_people_save_them(translate, refusal):
         ("%n: i32", "%n: i128", "standard input:3:3: the type i128 is not supported"),
         ("%n: i32", "%n: i32, %t: tensor<4xi32>", "standard input:3:3: a kernel takes only"),
         ('loc("gelu.py":3:1)', "#ttg.blocked<{}>", "standard input:1:8: #loc is no location"),
-        (BIAS_GELU, "", "standard input:1:1: there is no public tt.func"),
+        (BIAS_GELU, "", "standard input is empty"),
     ],
     ids=["value", "types", "syntax", "operation", "type", "parameter", "ttgir", "empty"],
 )

@@ -305,6 +305,13 @@ def test_the_token_may_be_in_a_file(hub, commit, hub_env, resolve, env, file):
     assert content(resolve(**env)) == MODEL
 
 
+def test_a_token_as_windows_saves_it_works_or_is_blamed(hub, commit, hub_env, resolve, refuse):
+    hub.private.add(REPO)
+    (hub_env / "secret").write_text(hub.token, "utf-16")
+    assert "secret is UTF-16" in refuse(HF_TOKEN_PATH="~/secret")
+    assert content(resolve(HF_TOKEN=f"\ufeff{hub.token}\r")) == MODEL
+
+
 # ---- The cache's place, and working without a hub ----
 
 

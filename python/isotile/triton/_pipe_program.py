@@ -13,7 +13,7 @@ from ._launcher import Launcher
 from ._settings import Settings, current
 from ._simulation import Simulation
 
-_BEGINNING = re.compile(rb"(?:\s|//[^\n]*\n)*pipe ")
+_BEGINNING = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//[^\r\n]*[\r\n])*pipe ")
 
 
 class _Array:
@@ -51,6 +51,8 @@ class PipeProgram:
     def __init__(self, text: str | bytes, *, file_name: str = "pipe program") -> None:
         text = text if isinstance(text, bytes) else _checks.utf8("PipeProgram: text", text)
         _checks.c_string("PipeProgram: file_name", file_name)
+        if b"\0" in text[:4]:
+            raise KernelFormatError(f"{file_name} is UTF-16 or no text; save it as UTF-8")
         if not _BEGINNING.match(text):
             raise KernelFormatError(
                 f"{file_name} does not begin like a pipe program, with `pipe 1`"

@@ -1,6 +1,7 @@
 #include "engine/ranks/agree.h"
 
-#include <ctype.h>
+#include "base/ascii.h"
+
 #include <stdlib.h>
 
 /* The caller frees `*all`, which has each rank's values one after another. */
@@ -31,7 +32,7 @@ static uint64_t of_text(const char *text) {
     struct hasher hasher;
     hasher_init(&hasher);
     for (; text && *text; text++)
-        hasher_add_u64(&hasher, (uint64_t)tolower((unsigned char)*text));
+        hasher_add_u64(&hasher, (uint64_t)ascii_lower(*text));
     return of_digest(hasher_finish(&hasher));
 }
 

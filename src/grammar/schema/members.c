@@ -1,12 +1,12 @@
 #include "grammar/schema/members.h"
 
+#include "base/ascii.h"
 #include "grammar/schema/distinct.h"
 #include "grammar/schema/keys.h"
 #include "grammar/spelling.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
     MOST_LOOSE = 32 /* each has a bit of the register */
@@ -219,7 +219,7 @@ static struct expr *in_order(struct schema *schema, struct clause *clause,
 
 static int compare_keys(const void *a, const void *b) {
     const struct named_member *left = a, *right = b;
-    int order = strcasecmp(left->key, right->key);
+    int order = ascii_compare(left->key, right->key);
     return order ? order : strcmp(left->key, right->key);
 }
 

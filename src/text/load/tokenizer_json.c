@@ -246,8 +246,9 @@ isotile_status read_merges_txt(struct builder *builder, const struct buf *text) 
         const char *start = text->data + at, *newline = memchr(start, '\n', text->size - at);
         length = newline ? (size_t)(newline - start) : text->size - at;
         buf_truncate(&line, 0);
-        buf_append(&line, start, length - (length && start[length - 1] == '\r'));
-        if (line.failed || (line.size && !str_starts_with(line.data, "#version")))
+        buf_append(&line, start, length);
+        if (line.failed ||
+            (strspn(line.data, " \t") < line.size && !str_starts_with(line.data, "#version")))
             status = bpe_add_merge_line(bpe, &line, builder->err);
     }
     buf_free(&line);

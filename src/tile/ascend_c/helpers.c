@@ -1,8 +1,7 @@
 /* The files in helpers/ are cut into sections, each of which begins with a line of "//:" and the
  * names that it defines. A section may use only earlier ones. */
+#include "base/ascii.h"
 #include "tile/ascend_c/emitter.h"
-
-#include <ctype.h>
 
 struct section {
     const char *names, *text;
@@ -10,7 +9,7 @@ struct section {
 };
 
 static bool is_in_name(char c) {
-    return isalnum((uint8_t)c) || c == '_';
+    return ascii_is_alnum(c) || c == '_';
 }
 
 static bool has_word(const char *text, const char *word) {

@@ -1,11 +1,13 @@
 /* Types, literals, and the elementwise operations as expressions. Integers narrower than 32 bits,
  * and narrow floats, are widened for an operation and narrowed after it. */
+#include "base/c_locale.h"
 #include "tile/ascend_c/emitter.h"
 
 #include "tile/run/evaluate.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 static const struct {
     const char *in_variable, *in_buffer;
@@ -54,9 +56,10 @@ static uint64_t without_sign(enum tile_element element, int64_t bits) {
 static const char *float_literal(struct emitter *e, double number) {
     if (isinf(number))
         return number < 0 ? "(-__builtin_inff())" : "__builtin_inff()";
-    char *digits = (char *)asc_text(e, "%.9g", number), *comma = strchr(digits, ',');
-    if (comma) /* of the locale */
-        *comma = '.';
+    char digits[32];
+    locale_t callers = c_locale_enter();
+    snprintf(digits, sizeof digits, "%.9g", number);
+    c_locale_leave(callers);
     return asc_text(e, signbit(number) ? "(%s%sf)" : "%s%sf", digits,
                     strpbrk(digits, ".e") ? "" : ".0");
 }

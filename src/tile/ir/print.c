@@ -59,8 +59,7 @@ static void put_literal(struct buf *out, enum tile_element element, int64_t bits
         buf_puts(out, number < 0 ? "-inf" : "inf");
     } else {
         json_out_real(&digits, NULL, number);
-        for (size_t i = 0; i < digits.size; i++) /* the program's locale may have a comma */
-            buf_putc(out, (char)(digits.data[i] == ',' ? '.' : digits.data[i]));
+        buf_append(out, digits.data, digits.size);
         out->failed |= digits.failed;
         buf_free(&digits);
     }

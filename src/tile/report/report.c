@@ -1,6 +1,7 @@
 #include "tile/report/report.h"
 
-#include <locale.h>
+#include "base/c_locale.h"
+
 #include <string.h>
 
 static const struct format {
@@ -29,15 +30,10 @@ static isotile_status render(const isotile_simulation *simulation, const struct 
         return error_set(err, ISOTILE_ERR_INVALID,
                          "the format \"%s\" needs a timeline; simulate with ISOTILE_KEEP_TIMELINE",
                          format->name);
-    /* The caller's locale may write a decimal comma. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return error_no_memory(err);
-    locale_t callers = uselocale(plain);
+    locale_t callers = c_locale_enter();
     report_summarise(simulation, &summary);
     format->write(&summary, &out);
-    uselocale(callers);
-    freelocale(plain);
+    c_locale_leave(callers);
     *text = buf_take(&out);
     return *text ? ISOTILE_OK : error_no_memory(err);
 }

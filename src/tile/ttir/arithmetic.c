@@ -1,15 +1,15 @@
 /* Constants and elementwise operations. */
 #include "tile/ttir/import.h"
 
-#include <locale.h>
+#include "base/c_locale.h"
+
 #include <stdlib.h>
 
 static double read_real(struct import *i, struct slice text) {
     char *copy = tile_copy_text(i->program, text.data, text.size), *end = copy;
-    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
-    double number = plain ? strtod_l(copy, &end, plain) : 0;
-    if (plain)
-        freelocale(plain);
+    locale_t callers = c_locale_enter();
+    double number = strtod(copy, &end);
+    c_locale_leave(callers);
     if (*end)
         tile_malformed(i->program, "`%.*s` is not a number", SLICE(text));
     return number;
