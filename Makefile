@@ -8,6 +8,8 @@ PYTHON := $(VENV)/bin/python
 # $(call cmake_build,folder,options,target)
 cmake_build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && \
 	cmake --build $(1) -j $(JOBS) $(if $(3),--target $(3))
+GCC := -DCMAKE_C_COMPILER=gcc
+CLANG := -DCMAKE_C_COMPILER=clang
 CHECKED := -DISOTILE_TESTS=ON -DISOTILE_WERROR=ON
 THREADED := isotile_cli $(patsubst tests/api/%.c,api_%,$(wildcard tests/api/test_*.c)) base_test_pool runtime_test_streams
 SANITIZE := -DISOTILE_SANITIZE=address,undefined
@@ -16,7 +18,8 @@ CACHED := -DCMAKE_C_COMPILER_LAUNCHER=ccache
 # nvcc's work does not depend on the C compiler, so only the first of the tests' builds runs it.
 LIKE_GCC := $(CHECKED) -DISOTILE_CUDA_KERNELS=$(abspath $(BUILD))/gcc/cuda/kernels.fatbin
 
-.PHONY: all run install test test-builds gpu-check lint format bench soak clean
+.PHONY: all run install test test-long gpu-check lint format bench soak clean
+.PHONY: test-builds test-packages test-programs
 
 all:
 	@scripts/setup.sh build
@@ -33,15 +36,25 @@ run: all
 install: all
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix "$(PREFIX)")
 
+# pip fetches the Python packages while the compilers work.
 test-builds:
+	@scripts/setup.sh test
+	@$(MAKE) --no-print-directory -j2 test-packages test-programs
+
+test-packages:
 	@scripts/setup.sh test "$(VENV)"
-	@export CCACHE_BASEDIR="$(CURDIR)" && $(call cmake_build,$(BUILD)/gcc,-DCMAKE_C_COMPILER=gcc $(CHECKED) $(CACHED))
-	@$(call cmake_build,$(BUILD)/clang,-DCMAKE_C_COMPILER=clang $(LIKE_GCC))
-	@$(call cmake_build,$(BUILD)/sanitized,-DCMAKE_C_COMPILER=gcc $(LIKE_GCC) $(SANITIZE))
-	@$(call cmake_build,$(BUILD)/threads,-DCMAKE_C_COMPILER=gcc $(LIKE_GCC) -DISOTILE_SANITIZE=thread,$(THREADED))
+
+test-programs:
+	@export CCACHE_BASEDIR="$(CURDIR)" && $(call cmake_build,$(BUILD)/gcc,$(GCC) $(CHECKED) $(CACHED) -DISOTILE_TEST_SIMDE=$(ISOTILE_TEST_LONG))
+	@$(call cmake_build,$(BUILD)/sanitized,$(GCC) $(LIKE_GCC) $(SANITIZE))
+	@$(call cmake_build,$(BUILD)/threads,$(CLANG) $(LIKE_GCC) -DISOTILE_SANITIZE=thread,$(THREADED))
+	@$(if $(ISOTILE_TEST_LONG),$(call cmake_build,$(BUILD)/clang,$(CLANG) $(LIKE_GCC)))
 
 test: test-builds
 	@"$(PYTHON)" tests/run.py $(BUILD)
+
+test-long:
+	@$(MAKE) --no-print-directory test ISOTILE_TEST_LONG=1
 
 # Installs nothing, and so takes CMake's default generator. ARGS go to gpu_check.
 gpu-check:
@@ -51,7 +64,7 @@ gpu-check:
 
 lint:
 	@scripts/setup.sh test "$(VENV)"
-	@cmake -S . -B $(BUILD)/clang -G Ninja -DCMAKE_C_COMPILER=clang $(CHECKED) >/dev/null
+	@cmake -S . -B $(BUILD)/clang -G Ninja $(CLANG) $(CHECKED) >/dev/null
 	@PATH="$(VENV)/bin:$$PATH" scripts/lint.sh $(BUILD)/clang $(JOBS)
 
 format:

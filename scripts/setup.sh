@@ -2,7 +2,7 @@
 # Installs whatever a job needs and this machine lacks, and says so first.
 #
 #   setup.sh build         the compiler and libraries
-#   setup.sh test VENV     also clang, the linters, Open MPI, Redis, and the Python references in VENV
+#   setup.sh test [VENV]   also clang, the linters, Open MPI, Redis, and the Python references in VENV
 #   setup.sh bench VENV    also Open MPI, Redis, and llama.cpp, which pip compiles for this processor
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -15,6 +15,7 @@ need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
 need_program() { need "$1" command -v "$2"; }
 need_library() { need "$1" pkg-config --exists "$2"; }
 has_header() { echo "#include <$1>" | cc -E -x c -; }
+clang_links() { echo 'int main(void) {}' | clang "$@" -x c - -o /dev/null; }
 
 install_packages() {
     ((${#missing[@]})) || return 0
@@ -92,7 +93,14 @@ if [ "$job" = bench ] || [ "$job" = test ]; then
 fi
 install_packages
 
+# Afterwards, since older releases have no such package and bring the sanitizers with clang.
+if [ "$job" = test ]; then
+    missing=()
+    need libclang-rt-dev clang_links -fsanitize=thread
+    install_packages
+fi
+
 case $job in
-test) install_python "${2:?name the folder of the environment}" tests/requirements.txt ;;
+test) [ -z "${2:-}" ] || install_python "$2" tests/requirements.txt ;;
 bench) install_python "${2:?name the folder of the environment}" bench/requirements.txt ;;
 esac

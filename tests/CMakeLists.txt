@@ -50,10 +50,10 @@ foreach(program ${programs})
 endforeach()
 
 # The AVX-512 kernels once more, over SIMDe, so that a processor with only AVX2 tests them too.
-# That is slow to build, so a processor that runs them itself has it only in the plain gcc build.
+# That is slow to build, so a processor that runs them itself has it only on request.
+option(ISOTILE_TEST_SIMDE "Test the kernels over SIMDe even if this processor can run them" OFF)
 file(STRINGS /proc/cpuinfo runs_all_kernels REGEX " avx512_bf16" LIMIT_COUNT 1)
-if(ISOTILE_X86 AND NOT ISOTILE_SANITIZE MATCHES thread
-   AND (NOT runs_all_kernels OR (CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT ISOTILE_SANITIZE)))
+if(ISOTILE_X86 AND NOT ISOTILE_SANITIZE MATCHES thread AND (ISOTILE_TEST_SIMDE OR NOT runs_all_kernels))
   set_source_files_properties(backends/compare.c PROPERTIES COMPILE_DEFINITIONS HAS_SIMDE)
   isotile_kernel_set(simde ISOTILE_KERNEL_SOURCES ${ISOTILE_AVX2_FLAGS} -O1 -fwrapv -Wno-psabi)
   # That sanitizer would check SIMDe's own loops, and take minutes to build.

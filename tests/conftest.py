@@ -1,5 +1,6 @@
 """Fixtures that all Python tests share."""
 
+import gc
 import os
 import subprocess
 from pathlib import Path
@@ -9,6 +10,10 @@ import pytest
 import triton_backend  # noqa: F401 (here, because collecting any test may import Triton)
 
 ROOT = Path(__file__).resolve().parent.parent
+
+# Importing torch and transformers makes a million objects that last, and each full collection would
+# visit them all.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")

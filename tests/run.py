@@ -6,9 +6,11 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
+
+from support.extent import extent
 
 TESTS = Path(__file__).resolve().parent
 
@@ -27,36 +29,55 @@ CLUSTER_THREADS = [
     "cluster/test_router.py::test_windows_are_handed_over_and_need_one_namespace",
 ]
 
+ON_DEVICES = ["model/test_cuda.py", "model/test_ascend.py"]
 SLOW_ON_DEVICES = ["real_model", "is_enough", "verify_finds", "each_sparse", "tensor_core_types"]
+SLOW_ON_DEVICES += extent(["bits_do_not_depend"], [])
+SANITIZED_TOO = [
+    "cli/test_compile.py",
+    "cuda/test_gpu_check.py",
+    "backends/test_mpi.py::test_parcels_of_all_sizes_arrive",
+    "backends/test_mpi.py::test_reason_reaches_every_rank",
+    "backends/test_hccl.py::test_parcels_of_all_sizes_arrive_without_a_finding",
+]
 
-# Each has a process of its own. The PyTorch device changes all of torch in its process.
-APART = ["triton", "torch_device", "tilelang"]
-
-# A build, its C tests, and its Python tests, which reach the code through programs. The longest
-# jobs come first, so that the cores end together.
+# A build, its C tests, and its Python tests, which reach the code through programs. "." is all that
+# no other job of gcc has. The jobs that take longest by the clock come first, so that the
+# cores end together. torch_device and tilelang change their whole process, and so stay alone.
 PLAN = [
-    ("gcc", ["*/test_*.c"], [".", *(f"--ignore={x}" for x in [*APART, *SANITIZED])]),
-    (
-        "sanitized",
-        ["*/test_*.c"],
-        [
-            *SANITIZED,
-            "cli/test_compile.py",
-            "backends/test_mpi.py::test_parcels_of_all_sizes_arrive",
-            "backends/test_mpi.py::test_reason_reaches_every_rank",
-            "backends/test_hccl.py::test_parcels_of_all_sizes_arrive_without_a_finding",
-            *["cuda/test_gpu_check.py", "model/test_cuda.py", "model/test_ascend.py"],
-            *["-k", f"not ((ascend or test_cuda) and ({' or '.join(SLOW_ON_DEVICES)}))"],
-        ],
-    ),
-    *(("gcc", [], [folder]) for folder in APART),
+    ("sanitized", [], [x for x in SANITIZED if x.startswith("serve")]),
+    ("gcc", [], ["backends", "ranks", "cluster"]),
+    ("gcc", [], ["triton"]),
+    ("sanitized", ["*/test_*.c"], []),
+    ("gcc", [], ["."]),
+    ("gcc", [], ["model"]),
+    ("gcc", [], ["torch_device"]),
+    ("sanitized", [], [*(x for x in SANITIZED if not x.startswith("serve")), *SANITIZED_TOO]),
+    ("gcc", ["*/test_*.c"], []),
     (
         "threads",
         ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"],
         [*SERVER_THREADS, *CLUSTER_THREADS],
     ),
-    ("clang", ["*/test_*.c"], ["model/test_golden.py"]),
+    ("gcc", [], ["cuda", "install"]),
+    ("gcc", [], ["cli", "page"]),
+    ("gcc", [], ["tilelang"]),
+    ("sanitized", [], [*ON_DEVICES, "--every=3", "-k", f"not ({' or '.join(SLOW_ON_DEVICES)})"]),
+    extent(
+        ("threads", [], ["model/test_golden.py", "--every=2"]),
+        ("clang", ["*/test_*.c"], ["model/test_golden.py"]),
+    ),
 ]
+
+# Many jobs mostly wait, for a server, a browser or a time limit.
+N_WORKERS = len(os.sched_getaffinity(0)) + 2
+
+ENVIRONMENT = {
+    # The threads of torch and NumPy would spin on cores that other jobs need.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+}
 
 
 def launcher(build):
@@ -73,7 +94,7 @@ def run_program(program):
             env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=600,
+            timeout=1200,
         )
         status, lines = done.returncode, done.stdout.decode(errors="replace").splitlines()
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -131,20 +152,35 @@ def run_python_tests(build, paths):
     return counts
 
 
+def left_to_others(name, paths):
+    """The gcc build runs every test once, but for those that only the sanitized build runs."""
+    if name != "gcc":
+        return []
+    named = {path for build, _, theirs in PLAN if build == name for path in theirs}
+    return [f"--ignore={x}" for x in [*sorted(named - {".", *paths}), *SANITIZED]]
+
+
 def run_job(job):
     name, patterns, paths = job
-    build = Path(sys.argv[1], name).resolve()
+    build, before = Path(sys.argv[1], name).resolve(), os.times()
     counts = run_c_tests(build, patterns)
-    if patterns:
-        print(f"C tests of the {name} build: {dict(counts)}", flush=True)
-    return counts + run_python_tests(build, paths)
+    if paths:
+        counts += run_python_tests(build, [*paths, *left_to_others(name, paths)])
+    *_, user, system, clock = (now - then for now, then in zip(os.times(), before, strict=True))
+    print(
+        f"{name} {[*patterns, *paths][0]}: {dict(counts)} in {clock:.0f} s, "
+        f"with {user + system:.0f} s of processor time",
+        flush=True,
+    )
+    return counts
 
 
 def main():
     # Dozens of processes import torch, and without its bytecode each takes seconds longer.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTHONPYCACHEPREFIX"] = str(Path(sys.argv[1], "bytecode").resolve())
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    os.environ |= ENVIRONMENT
+    with ProcessPoolExecutor(min(N_WORKERS, len(PLAN))) as pool:
         total = sum(pool.map(run_job, PLAN), Counter())
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
     print(f"{total['passed']} passed, {total['failed']} failed{skipped}")

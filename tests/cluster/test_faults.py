@@ -13,9 +13,10 @@ import pytest
 
 import hashed
 import mpi_jobs
+from extent import extent
 from serving import CHAT, TEXT, join_choices, wait_until
 
-N_REQUESTS, N_CLIENTS = 500, 8
+N_REQUESTS, N_CLIENTS = extent(250, 500), 8
 SEEDS = range(int(os.environ.get("ISOTILE_TEST_ROUNDS", 1)))
 SCHEMA = {"type": "array", "items": {"type": "integer"}, "minItems": 20, "maxItems": 40}
 TOOLS = [

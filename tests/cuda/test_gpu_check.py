@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from cuda_harness import use_harness
+from extent import extent
 from rebuilding import reuse_of
 
 
@@ -28,8 +29,10 @@ def gpu_check(build, monkeypatch):
 
 @pytest.mark.parametrize("sm", [80, 90])
 def test_every_kernel_equals_its_definition(build, gpu_check, sm):
-    """The sanitized build takes every fifth trial, and another fifth on each kind of chip."""
-    share = f"{sm % 3}/5" if build.name == "sanitized" else "0/1"
+    """The sanitized build takes a share of the trials, and another on each kind of chip."""
+    share = extent({80: "0/5", 90: "0/1"}[sm], "0/1")
+    if build.name == "sanitized":
+        share = f"{sm % 3}/{extent(11, 5)}"
     assert gpu_check("kernels", f"--share={share}", sm=sm).count("\nok ") >= 20
 
 

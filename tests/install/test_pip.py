@@ -86,8 +86,9 @@ def check_install(run, model, build_env, check_emulator, tmp_path):
     return check_install
 
 
-def test_wheel(run, repository, build_env, check_install, work):
-    run(sys.executable, "-m", "pip", "wheel", "--wheel-dir", work, repository, env=build_env)
+def test_wheel_from_a_git_url(run, repository, build_env, check_install, work):
+    url = f"git+{repository.as_uri()}"
+    run(sys.executable, "-m", "pip", "wheel", "--wheel-dir", work, url, env=build_env)
     [wheel] = work.glob("isotile-*-py3-none-linux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = [name for name in archive.namelist() if ".dist-info/" not in name]
@@ -101,5 +102,6 @@ def test_wheel(run, repository, build_env, check_install, work):
     check_install(wheel)
 
 
-def test_git_url(repository, check_install):
-    check_install(f"git+{repository.as_uri()}")
+@pytest.mark.long
+def test_folder(repository, check_install):
+    check_install(repository)

@@ -39,6 +39,7 @@ def test_each_dense_architecture_has_the_cpus_logits(check_bits, text, write, mo
     check_bits(write(tiny_model(model_type, **window)), "--weights=q8_0", text=text[:70])
 
 
+@pytest.mark.thinned
 @pytest.mark.parametrize("model_type", SPARSE_CLASSES)
 @pytest.mark.parametrize(
     "flags",
@@ -114,7 +115,7 @@ def test_a_reply_is_the_cpus(run, write, settings):
         assert result[key] == expected[key]
 
 
-@pytest.mark.parametrize("weights", ["bf16", "q8_0"])
+@pytest.mark.parametrize("weights", [pytest.param("bf16", marks=pytest.mark.long), "q8_0"])
 def test_verify_finds_one_result_on_every_axis(isotile, write, weights):
     request = ["verify", write(tiny_model(num_hidden_layers=1)), "--json", "--weights", weights]
     on_gpu, on_cpu = (json.loads(isotile(*request, *flags).stdout) for flags in [[GPU], []])
@@ -136,6 +137,7 @@ def test_a_decoding_step_is_a_replay_and_only_its_pick_comes_back(isotile, tmp_p
     assert each == {"replays": 1, "launches": 1, "uploads": 2, "graphs": 0, "allocations": 0}
 
 
+@pytest.mark.long
 def test_a_real_model_has_the_cpus_bits(run, smollm):
     request = [smollm, "Paris is the capital of", "--raw", "-n2", "--seed=1", "--weights=q8_0"]
     result, expected = run(*request, GPU, "--context=64"), run(*request, "--context=64")

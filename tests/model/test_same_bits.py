@@ -52,6 +52,7 @@ def check(info, score, run, text):
     return check
 
 
+@pytest.mark.thinned
 @pytest.mark.parametrize("kv_type", ["f16", "f32"])
 @pytest.mark.parametrize("kind", WEIGHT_TYPES)
 def test_each_weight_type_has_one_result(check, write, kind, kv_type):
@@ -60,6 +61,7 @@ def test_each_weight_type_has_one_result(check, write, kind, kv_type):
     check(write(convert(model).encode(kind, random=True)), "--kv-type", kv_type)
 
 
+@pytest.mark.thinned
 @pytest.mark.parametrize("weights", ["f32", "bf16", "q8_0", "q4_0"])
 @pytest.mark.parametrize("model_type", ODD_MODELS)
 def test_odd_sizes_have_one_result(check, write, model_type, weights):

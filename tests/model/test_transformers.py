@@ -177,7 +177,7 @@ def test_decoding_matches(run, write, assert_close, name):
     assert_close(result["logits"], expected[-80:])
 
 
-@pytest.mark.parametrize("name", ["gpt2", "smollm"])
+@pytest.mark.parametrize("name", [pytest.param("gpt2", marks=pytest.mark.long), "smollm"])
 def test_real_models_match(isotile, score, run, assert_close, request, name):
     folder, text = request.getfixturevalue(name), PROSE * 4
     reference, tokenizer = load(folder), AutoTokenizer.from_pretrained(folder)

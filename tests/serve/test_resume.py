@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from extent import share
 from serving import wait_until
 from tiny_folder import write_folder
 from tiny_models import tiny_model
@@ -59,7 +60,8 @@ def test_an_output_cut_anywhere_is_completed(job):
     whole, expected = job.output.read_bytes(), job.records()
     ends = [i + 1 for i, byte in enumerate(whole) if byte == ord("\n")]
     near_ends = {end + step for end in [0, *ends] for step in [-2, -1, 0, 1, 20, 70]}
-    for cut in sorted((near_ends | set(range(0, len(whole), 53))) & set(range(len(whole) + 1))):
+    anywhere = share(range(0, len(whole), 53), 5, 0)
+    for cut in sorted({*near_ends, *anywhere} & set(range(len(whole) + 1))):
         job.output.write_bytes(whole[:cut])
         counts = job.run()
         assert (counts["resumed"], counts["failed"]) == (sum(end <= cut for end in ends), 1)

@@ -28,7 +28,7 @@ def no_compilations():
     torch.compiler.reset()
 
 
-@pytest.mark.parametrize("name", ["gpt2", "smollm"])
+@pytest.mark.parametrize("name", ["gpt2", pytest.param("smollm", marks=pytest.mark.long)])
 def test_real_model_generates_the_tokens_of_the_cpu(name, request):
     folder = request.getfixturevalue(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)

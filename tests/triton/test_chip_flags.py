@@ -81,6 +81,7 @@ def prepare(name, chip):
     return lines, finding_without
 
 
+@pytest.mark.thinned
 @pytest.mark.parametrize("name", KERNELS)
 def test_deleting_any_set_or_wait_is_reported(name, chip):
     lines, finding_without = prepare(name, chip)

@@ -67,6 +67,7 @@ def reference(name):
         return bits(name)
 
 
+@pytest.mark.thinned
 @pytest.mark.parametrize("target", ["cpu", "ascend-a2", "ascend-950"])
 @pytest.mark.parametrize("name", CASES)
 def test_every_target_gives_the_same_bits(name, target):

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from chips import CHIPS, launched_kernels, pipe_text, running_instead, variants
+from extent import share
 from isotile import ops
 from isotile.triton import settings, simulations
 from kernel_cases import CASES
@@ -26,6 +27,10 @@ def poisoned_results():
     yield
     torch.set_deterministic_debug_mode("default")
     ops.set_num_threads(None)
+
+
+def turn_of(name):
+    return list(CASES).index(name)
 
 
 @functools.cache
@@ -54,13 +59,15 @@ def test_interpreter_matches_torch(name):
 
 
 def test_bits_do_not_depend_on_threads_or_instruction_set(name, isas):
-    for isa in isas:
+    *lesser, best = isas
+    for isa in [*share(lesser, len(isas) + 1, turn_of(name)), best]:
         for n_threads in 1, 2, 7:
             ops.set_num_threads(n_threads)
             with settings(target="cpu", isa=isa):
                 assert_gives_interpreted_bits(name, f"{isa} on {n_threads} threads")
 
 
+@pytest.mark.thinned
 @pytest.mark.parametrize("target", ["cpu", CHIPS[0]])
 def test_checking_mode_finds_nothing_and_changes_nothing(name, target):
     with settings(target=target, check_bounds=True):
@@ -73,7 +80,7 @@ def test_a_chip_gives_the_same_bits_and_no_finding_with_any_pass_off(name, chip)
         with launched_kernels() as kernels:
             assert_gives_interpreted_bits(name, chip)
         seen = set()
-        for variant in variants(chip):
+        for variant in share(variants(chip), 3, turn_of(name)):
             texts = tuple(pipe_text(compiled, variant) for compiled in kernels)
             if texts not in seen:
                 # With few cores, each runs several programs and so comes round to its slots again.

@@ -14,9 +14,10 @@ import numpy as np
 import pytest
 
 import random_kernels
+from extent import extent
 from random_kernels.compare import REFERENCE, Configuration, Trial
 
-N_INTERPRETED, N_COMPILED, N_SIMULATED = 40, 14, 10
+N_INTERPRETED, N_COMPILED, N_SIMULATED = extent((14, 7, 4), (40, 14, 10))
 
 each_round = pytest.mark.parametrize("turn", range(int(os.environ.get("ISOTILE_TEST_ROUNDS", 1))))
 
