@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 
+/* The fingerprint has the numbers of the types of weights, so a new one goes after the others. */
 enum dtype {
     DTYPE_F32,
     DTYPE_F16,
@@ -19,6 +20,10 @@ enum dtype {
     DTYPE_MXFP4,
     DTYPE_FP8,
     DTYPE_FP8_SEPARATE, /* the same rows as DTYPE_FP8, which a device may lay out differently */
+    DTYPE_Q2_K,
+    DTYPE_Q3_K,
+    DTYPE_IQ4_NL,
+    DTYPE_IQ4_XS,
     DTYPE_I32,
     DTYPE_U8,
     DTYPE_I16,
@@ -32,7 +37,7 @@ enum dtype {
 #define EACH_WEIGHT_TYPE(X)                                                                        \
     X(DTYPE_F32) X(DTYPE_F16) X(DTYPE_BF16) X(DTYPE_Q8_0) X(DTYPE_Q4_0) X(DTYPE_Q4_1)              \
     X(DTYPE_Q5_0) X(DTYPE_Q5_1) X(DTYPE_Q4_K) X(DTYPE_Q5_K) X(DTYPE_Q6_K) X(DTYPE_MXFP4)        \
-    X(DTYPE_FP8) X(DTYPE_FP8_SEPARATE)
+    X(DTYPE_FP8) X(DTYPE_FP8_SEPARATE) X(DTYPE_Q2_K) X(DTYPE_Q3_K) X(DTYPE_IQ4_NL) X(DTYPE_IQ4_XS)
 /* clang-format on */
 
 struct dtype_info {
@@ -56,7 +61,9 @@ HOST_DEVICE static inline bool dtype_is_fp8(enum dtype type) {
 }
 
 /* The quantised types but FP8. Their products are integer sums, with activations in 8 bits. */
-#define DTYPE_HAS_INTEGER_DOT(type) ((type) >= DTYPE_Q8_0 && (type) <= DTYPE_MXFP4)
+#define DTYPE_HAS_INTEGER_DOT(type)                                                                \
+    (((type) >= DTYPE_Q8_0 && (type) <= DTYPE_MXFP4) ||                                            \
+     ((type) >= DTYPE_Q2_K && (type) < N_WEIGHT_TYPES))
 
 static inline size_t dtype_row_bytes(enum dtype type, size_t n_values) {
     return div_up(n_values, dtype_table[type].block_values) * dtype_table[type].block_bytes;

@@ -99,10 +99,11 @@ isotile_status origin_open(struct origin *origin, const struct stored_tensor *va
         origin->coding = ORIGIN_INTEGERS;
         origin->type = DTYPE_F32;
     } else if (!values->is_supported || values->type >= N_WEIGHT_TYPES) {
-        return refuse_type(values,
-                           "in F32, F16, BF16, block FP8, MXFP4, Q8_0, Q6_K, Q5_K_M, Q4_K_M, Q5_0, "
-                           "Q5_1, Q4_0 or Q4_1",
-                           err);
+        return refuse_type(
+            values,
+            "in F32, F16, BF16, block FP8, MXFP4, Q8_0, Q6_K, Q5_K_M, Q4_K_M, Q3_K_M, "
+            "Q2_K, IQ4_XS, IQ4_NL, Q5_0, Q5_1, Q4_0 or Q4_1",
+            err);
     }
     return check_shape(values, shape, n_dims, sizeof(int64_t), err);
 }

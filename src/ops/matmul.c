@@ -32,17 +32,16 @@ static float dot_quantised(enum dtype type, const struct quant_activations *x, c
     for (size_t b = 0; b < n_blocks; b++) {
         struct quant_block w;
         quant_read_block(type, row, b, &w);
-        int32_t x_total = 0;
         for (int half = 0; half < format->n_scales; half++) {
-            int32_t dot = 0;
+            int32_t dot = 0, x_total = 0;
             for (size_t k = (size_t)half * run; k < (size_t)(half + 1) * run; k++) {
                 dot += quant_integer(type, w.codes[k]) * x[b].codes[k];
                 x_total += x[b].codes[k];
             }
             sum = fmaf((float)dot, quant_scale(type, &w, half) * x[b].scale, sum);
+            if (format->has_minimum)
+                sum = fmaf(quant_minimum(type, &w, half), (float)x_total * x[b].scale, sum);
         }
-        if (format->has_minimum)
-            sum = fmaf(quant_minimum(type, &w), (float)x_total * x[b].scale, sum);
     }
     return sum;
 }

@@ -30,7 +30,7 @@ static void read_mxfp4(const uint8_t *restrict stored, struct quant_block *restr
     read_nibbles(stored + 1, block->codes);
 }
 
-/* Q4_0 to Q5_1: factor, [minimum], [32 fifth bits], 16 bytes with codes i and i + 16. */
+/* Q4_0 to Q5_1, and IQ4_NL: factor, [minimum], [32 fifth bits], 16 bytes of nibbles. */
 static void read_q4_q5(const struct quant_format *format, const uint8_t *restrict stored,
                        struct quant_block *restrict block) {
     for (int i = 0; i <= format->has_minimum; i++, stored += 2)
@@ -71,31 +71,92 @@ static void read_q6k(const uint8_t *restrict stored, size_t b, struct quant_bloc
     block->factors[0] = load_u16(stored + 208);
 }
 
+/* 32 bytes hold two bits of each code of four blocks. */
+static void read_bit_pairs(const uint8_t *restrict pairs, size_t b, uint8_t *restrict codes) {
+    for (size_t i = 0; i < QUANT_BLOCK; i++)
+        codes[i] = pairs[b / 4 * QUANT_BLOCK + i] >> b % 4 * 2 & 3;
+}
+
+/* Q2_K: 16 bytes of multipliers, 64 of bit pairs, two factors. The minimum is subtracted. */
+static void read_q2k(const uint8_t *restrict stored, size_t b, struct quant_block *restrict block) {
+    memcpy(block->multipliers, stored + 2 * b, 2);
+    read_bit_pairs(stored + 16, b, block->codes);
+    block->factors[0] = load_u16(stored + 80);
+    block->factors[1] = load_u16(stored + 82) ^ 0x8000;
+}
+
+/* Six bits, from the low four of one number and the low two of another, less 32. */
+static int8_t join_multiplier(int low, int high) {
+    return (int8_t)(((low & 15) | (high & 3) << 4) - 32);
+}
+
+/* Q3_K: 32 bytes with a third bit for each block, 64 of bit pairs, 8 with the 16 multipliers' low
+ * bits and 4 with their high ones, the factor. */
+static void read_q3k(const uint8_t *restrict stored, size_t b, struct quant_block *restrict block) {
+    read_bit_pairs(stored + 32, b, block->codes);
+    for (size_t i = 0; i < QUANT_BLOCK; i++)
+        block->codes[i] |= (uint8_t)((stored[i] >> b & 1) << 2);
+    for (size_t half = 0, i = 2 * b; half < 2; half++, i++)
+        block->multipliers[half] =
+            join_multiplier(stored[96 + i % 8] >> i / 8 * 4, stored[104 + i % 4] >> i / 4 * 2);
+    block->factors[0] = load_u16(stored + 108);
+}
+
+/* IQ4_XS: the factor, 2 bytes with the 8 multipliers' high bits and 4 with their low ones, and 16
+ * bytes of nibbles for each block. */
+static void read_iq4xs(const uint8_t *restrict stored, size_t b,
+                       struct quant_block *restrict block) {
+    block->factors[0] = load_u16(stored);
+    block->multipliers[0] =
+        join_multiplier(stored[4 + b / 2] >> b % 2 * 4, load_u16(stored + 2) >> 2 * b);
+    read_nibbles(stored + 8 + b * HALF_BLOCK, block->codes);
+}
+
 void quant_read_block(enum dtype type, const void *row, size_t index, struct quant_block *block) {
     const struct quant_format *format = &quant_formats[type];
     const uint8_t *stored = (const uint8_t *)row + (format->is_k ? index / K_BLOCKS : index) *
                                                        dtype_table[type].block_bytes;
     block->factors[1] = 0;
     block->multipliers[0] = block->multipliers[1] = 0;
-    if (format->bits == 8)
+    size_t b = index % K_BLOCKS;
+    switch (type) {
+    case DTYPE_Q8_0:
         read_q8(stored, block);
-    else if (format->is_mx)
+        break;
+    case DTYPE_MXFP4:
         read_mxfp4(stored, block);
-    else if (!format->is_k)
+        break;
+    case DTYPE_Q2_K:
+        read_q2k(stored, b, block);
+        break;
+    case DTYPE_Q3_K:
+        read_q3k(stored, b, block);
+        break;
+    case DTYPE_Q4_K:
+    case DTYPE_Q5_K:
+        read_q4k_q5k(format->bits, stored, b, block);
+        break;
+    case DTYPE_Q6_K:
+        read_q6k(stored, b, block);
+        break;
+    case DTYPE_IQ4_XS:
+        read_iq4xs(stored, b, block);
+        break;
+    default:
         read_q4_q5(format, stored, block);
-    else if (format->bits == 6)
-        read_q6k(stored, index % K_BLOCKS, block);
-    else
-        read_q4k_q5k(format->bits, stored, index % K_BLOCKS, block);
+    }
 }
 
 void quant_decode_block(enum dtype type, const struct quant_block *block, size_t n_values,
                         float *values) {
     const struct quant_format *format = &quant_formats[type];
-    float scales[] = {quant_scale(type, block, 0), quant_scale(type, block, format->n_scales - 1)};
-    float minimum = format->has_minimum ? quant_minimum(type, block) : 0.0f;
-    for (size_t i = 0; i < n_values; i++)
-        values[i] = scales[i / HALF_BLOCK] * (float)quant_integer(type, block->codes[i]) + minimum;
+    size_t run = QUANT_BLOCK / (size_t)format->n_scales;
+    for (int half = 0; half < format->n_scales; half++) {
+        float scale = quant_scale(type, block, half);
+        float minimum = format->has_minimum ? quant_minimum(type, block, half) : 0.0f;
+        for (size_t i = (size_t)half * run; i < min_size(n_values, (size_t)(half + 1) * run); i++)
+            values[i] = scale * (float)quant_integer(type, block->codes[i]) + minimum;
+    }
 }
 
 /* Both encoders round as GGUF's reference quantiser does, so that converting at load gives the

@@ -101,8 +101,8 @@ static void fill_block(struct rig *rig, enum dtype type, uint8_t *block) {
         block[0] = 118 + block[0] % 8;
         return;
     }
-    size_t factors = type == DTYPE_Q6_K ? n_bytes - 2 : 0;
     size_t n_factor_bytes = quant_formats[type].has_minimum ? 4 : 2;
+    size_t factors = quant_formats[type].n_scales == 2 ? n_bytes - n_factor_bytes : 0;
     for (size_t i = 0; i < n_bytes; i++) {
         if (i >= factors && i < factors + n_factor_bytes)
             block[i] &= i % 2 ? 0xa7 : 0xff;

@@ -12,6 +12,7 @@ REPORT = re.compile(
     re.DOTALL,
 )
 INTEGER_TYPES = ["Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K", "MXFP4"]
+INTEGER_TYPES += ["Q2_K", "Q3_K", "IQ4_NL", "IQ4_XS"]
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,7 @@ def test_kernels_fuse_only_where_their_definitions_do(ptx):
 def test_products_use_the_tensor_cores_and_asynchronous_copies(ptx):
     architecture, kernels = ptx
     for kind in [*INTEGER_TYPES, "BF16", "FP8"]:
-        shape = "m16n8k32" if kind in INTEGER_TYPES and kind != "Q6_K" else "m16n8k16"
+        shape = "m16n8k16" if kind in ["Q2_K", "Q3_K", "Q6_K", "BF16", "FP8"] else "m16n8k32"
         for size in ["few", "many"]:
             assert set(re.findall(r"mma\.sync\.aligned\.(\w+)", kernels[f"{size}_{kind}"])) == {
                 shape

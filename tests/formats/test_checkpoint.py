@@ -158,8 +158,8 @@ def test_gguf_metadata_of_every_type_is_read(read, tmp_path):
 
 def test_gguf_tensor_types_have_their_names_and_sizes(read, tmp_path):
     supported = ["F32", "F16", "BF16", "I32", "I8", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1"]
-    supported += ["Q4_K", "Q5_K", "Q6_K", "MXFP4"]
-    others = ["Q2_K", "Q3_K", "IQ1_S", "IQ2_XXS", "IQ4_NL", "IQ4_XS", "TQ1_0", "I64"]
+    supported += ["Q4_K", "Q5_K", "Q6_K", "MXFP4", "Q2_K", "Q3_K", "IQ4_NL", "IQ4_XS"]
+    others = ["IQ1_S", "IQ2_XXS", "IQ3_S", "TQ1_0", "I64"]
     sizes = {}
 
     def fill(writer):

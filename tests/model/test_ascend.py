@@ -74,7 +74,7 @@ def test_gemma4_agrees_with_the_cpu(check, write, shape, settings, fallbacks):
 @pytest.mark.parametrize("kind", WEIGHT_TYPES)
 def test_each_weight_type_agrees_with_the_cpu(check, write, kind):
     """The CPU rounds activations to 8 bits for quantised weights, which is most of the error."""
-    model = tiny_model(**(K_QUANT_SIZES if kind.endswith("_K") else {}))
+    model = tiny_model(**(K_QUANT_SIZES if kind.endswith(("_K", "_XS")) else {}))
     check(write(convert(model).encode(kind, random=True)), tolerance=0.06)
 
 

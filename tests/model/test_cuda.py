@@ -64,7 +64,7 @@ def test_the_host_computes_recurrent_layers_with_the_same_bits(info, run, text, 
 
 @pytest.mark.parametrize("kind", [kind for kind in WEIGHT_TYPES if kind != "BF16"])
 def test_each_portable_type_has_the_cpus_logits(check_bits, text, write, kind):
-    model = tiny_model(**(K_QUANT_SIZES if kind.endswith("_K") else {}))
+    model = tiny_model(**(K_QUANT_SIZES if kind.endswith(("_K", "_XS")) else {}))
     check_bits(write(convert(model).encode(kind, random=True)), text=text[:50])
 
 

@@ -78,7 +78,7 @@ def write_case(case, folder):
         model = tiny_model(name, **({} if name == "gpt2" else ODD_SIZES), **FOLDER_SETTINGS[name])
         return [write_folder(model, folder / "model"), "--weights", kind]
     sizes = {"n_embd": 256, "n_inner": 256} if name == "gpt2" else K_QUANT_SIZES
-    model = tiny_model(name, **(sizes if kind.endswith("_K") else {}))
+    model = tiny_model(name, **(sizes if kind.endswith(("_K", "_XS")) else {}))
     return [convert(model).encode(kind, random=True).write(folder / "model.gguf")]
 
 

@@ -56,7 +56,7 @@ def check(info, score, run, text):
 @pytest.mark.parametrize("kv_type", ["f16", "f32"])
 @pytest.mark.parametrize("kind", WEIGHT_TYPES)
 def test_each_weight_type_has_one_result(check, write, kind, kv_type):
-    model = tiny_model(**(K_QUANT_SIZES if kind.endswith("_K") else {}), **ASCII)
+    model = tiny_model(**(K_QUANT_SIZES if kind.endswith(("_K", "_XS")) else {}), **ASCII)
     model.adds_bos = False
     check(write(convert(model).encode(kind, random=True)), "--kv-type", kv_type)
 

@@ -139,7 +139,7 @@ def test_fp8_without_scales_is_refused(refused, write):
     refused(write(tiny_model(), "F8_E4M3"), f"lacks the tensor {EMBEDDING}_scale_inv")
 
 
-@pytest.mark.parametrize(("kind", "row_bytes"), [("Q2_K", 84), ("Q3_K", 110), ("IQ4_XS", 136)])
+@pytest.mark.parametrize(("kind", "row_bytes"), [("IQ2_XS", 74), ("IQ3_S", 110), ("TQ2_0", 66)])
 def test_other_gguf_types_are_refused_by_name(refused, write, kind, row_bytes):
     model = convert(tiny_model(**K_QUANT_SIZES))
     model.tensors["blk.1.ffn_up.weight"] = Encoded(kind, np.zeros((256, row_bytes), np.uint8))

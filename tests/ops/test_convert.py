@@ -1,4 +1,4 @@
-"""Rows of MXFP4 and FP8 mean what the gguf library and torch say."""
+"""Quantised rows mean what the gguf library and torch say."""
 
 import subprocess
 
@@ -6,6 +6,8 @@ import gguf
 import numpy as np
 import pytest
 import torch
+
+from random_blocks import LAYOUTS, random_blocks
 
 FP8_BLOCK = np.dtype([("scale", "<f4"), ("codes", "u1", 128)])
 FP8_TYPES = ["fp8", "fp8_separate"]
@@ -19,6 +21,13 @@ def convert(build):
         return np.frombuffer(done.stdout, np.float32 if verb == "decode" else FP8_BLOCK)
 
     return convert
+
+
+@pytest.mark.parametrize("kind", LAYOUTS)
+def test_random_blocks_of_each_gguf_type(convert, kind):
+    blocks = random_blocks("row", (1, 64 * 256), kind, 0)
+    expected = gguf.dequantize(blocks, gguf.GGMLQuantizationType[kind]).ravel()
+    np.testing.assert_array_equal(convert("decode", kind, expected.size, blocks), expected)
 
 
 def test_mxfp4_with_every_exponent_and_code(convert):

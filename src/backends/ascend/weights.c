@@ -14,7 +14,7 @@ static aclDataType stored_type(const struct tensor *weight) {
     if (dtype_is_fp8(weight->type) || format->has_minimum || format->is_k ||
         n_inputs % QUANT_BLOCK || n_inputs == QUANT_BLOCK)
         return ACL_FLOAT16;
-    return format->bits == 4 && !format->is_mx ? ACL_INT4 : ACL_INT8;
+    return format->bits == 4 && !format->levels ? ACL_INT4 : ACL_INT8;
 }
 
 struct weight_views weight_views_of(const struct tensor *weight) {

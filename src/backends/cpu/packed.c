@@ -11,8 +11,6 @@ enum {
     LINE_WORDS = CACHE_LINE / sizeof(uint32_t)
 };
 
-#define EACH_BYTE 0x01010101u
-
 /* The bytes that one output has in one vector of a plain panel. */
 static size_t lane_bytes(enum dtype type) {
     return type == DTYPE_F16 || dtype_is_fp8(type) ? 2 : 4;
@@ -39,24 +37,25 @@ ALWAYS_INLINE void write_block(enum dtype type, const struct quant_block *block,
         ((int8_t *)(panel + at.factors))[lane] = (int8_t)(block->factors[0] - 128);
     for (size_t i = 0; !format->is_mx && i <= format->has_minimum; i++)
         ((uint16_t *)(panel + at.factors))[i * PANEL + lane] = block->factors[i];
-    for (size_t i = 0; format->is_k && i < 2; i++)
+    for (size_t i = 0; i < packed_multiplier_rows(type); i++)
         ((int8_t *)(panel + at.multipliers))[i * PANEL + lane] = block->multipliers[i];
 
     uint32_t groups[BLOCK_GROUPS], lines[8] = {0};
     memcpy(groups, block->codes, sizeof groups);
-    size_t n_high = (size_t)format->bits - 4;
     UNROLL
     for (size_t g = 0; g < BLOCK_GROUPS; g++) {
-        if (format->bits == 8) {
-            lines[g] = groups[g];
-            continue;
-        }
-        lines[g / 2] |= (groups[g] & 15 * EACH_BYTE) << g % 2 * 4;
-        lines[4 + g * n_high / 8] |= (groups[g] >> 4 & 15 * EACH_BYTE) << g * n_high % 8;
+        struct packed_field low = packed_low_field(format->bits, g);
+        struct packed_field high = packed_high_field(format->bits, g);
+        lines[low.line] |= (groups[g] & packed_field_mask(low)) << low.shift;
+        lines[high.line] |= (groups[g] >> low.n_bits & packed_field_mask(high)) << high.shift;
     }
     UNROLL
     for (int i = 0; i < format->bits; i++)
         ((uint32_t *)(panel + at.codes))[(size_t)i * LINE_WORDS + lane] = lines[i];
+}
+
+static uint32_t read_field(const uint32_t *lines, struct packed_field field) {
+    return lines[field.line * LINE_WORDS] >> field.shift & packed_field_mask(field);
 }
 
 static void read_block(enum dtype type, const char *panel, size_t index, size_t lane,
@@ -68,19 +67,16 @@ static void read_block(enum dtype type, const char *panel, size_t index, size_t 
         block->factors[0] = (uint16_t)(((const int8_t *)(panel + at.factors))[lane] + 128);
     for (size_t i = 0; !format->is_mx && i <= format->has_minimum; i++)
         block->factors[i] = ((const uint16_t *)(panel + at.factors))[i * PANEL + lane];
-    for (size_t i = 0; format->is_k && i < 2; i++)
+    for (size_t i = 0; i < packed_multiplier_rows(type); i++)
         block->multipliers[i] = ((const int8_t *)(panel + at.multipliers))[i * PANEL + lane];
 
     const uint32_t *lines = (const uint32_t *)(panel + at.codes) + lane;
-    size_t n_high = (size_t)format->bits - 4;
     for (size_t g = 0; g < BLOCK_GROUPS; g++) {
-        uint32_t group = format->bits == 8
-                             ? lines[g * LINE_WORDS]
-                             : lines[g / 2 * LINE_WORDS] >> g % 2 * 4 & 15 * EACH_BYTE;
-        if (format->bits == 5 || format->bits == 6)
-            group |= (lines[(4 + g * n_high / 8) * LINE_WORDS] >> g * n_high % 8 &
-                      ((1u << n_high) - 1) * EACH_BYTE)
-                     << 4;
+        struct packed_field low = packed_low_field(format->bits, g);
+        struct packed_field high = packed_high_field(format->bits, g);
+        uint32_t group = read_field(lines, low);
+        if (high.n_bits)
+            group |= read_field(lines, high) << low.n_bits;
         memcpy(block->codes + g * GROUP_CODES, &group, sizeof group);
     }
 }

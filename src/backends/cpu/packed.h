@@ -13,12 +13,14 @@
  *
  * A quantised panel is a series of units of 2 blocks (4 for MXFP4, 8 for the K types), and ends
  * with its last block. A unit has its blocks' scales and then their codes, each part whole cache
- * lines: scales   for each block, 16 F16 factors, and 16 more if the type has a minimum K types:
- * both rows of factors once, then for each block 2 rows of 16 multipliers MXFP4: for each block, 16
- * signed bytes with the scales' powers of two codes    for each block, `bits` lines. A group is 4
- * neighbouring codes of each output, in the output's 4 bytes of a line. With 8 bits, line g is
- * group g. Otherwise line g / 2 has group g's low 4 bits in nibble g % 2, and the lines from 4 on
- * have the bits above those, for one group after another from each byte's lowest bit. */
+ * lines.
+ *
+ * A block's scales are 16 F16 factors, and 16 more if the type has a minimum. The K types have both
+ * rows of factors once, and then for each block its one or two rows of 16 multipliers. MXFP4 has 16
+ * signed bytes for each block, with the scales' powers of two.
+ *
+ * A block's codes are `bits` lines. A group is 4 neighbouring codes of each output, in the output's
+ * 4 bytes of a line, and several groups share those bytes: see packed_field. */
 #pragma once
 
 #include "ops/fp8.h"
@@ -39,9 +41,14 @@ ALWAYS_INLINE size_t packed_unit_blocks(enum dtype type) {
     return quant_formats[type].is_k ? K_BLOCKS : quant_formats[type].is_mx ? 4 : 2;
 }
 
+ALWAYS_INLINE size_t packed_multiplier_rows(enum dtype type) {
+    const struct quant_format *format = &quant_formats[type];
+    return !format->is_k ? 0 : format->has_minimum ? 2 : (size_t)format->n_scales;
+}
+
 ALWAYS_INLINE size_t packed_scale_bytes(enum dtype type) {
     if (quant_formats[type].is_k)
-        return 2 * FACTOR_ROW_BYTES + K_BLOCKS * 2 * PANEL;
+        return 2 * FACTOR_ROW_BYTES + K_BLOCKS * packed_multiplier_rows(type) * PANEL;
     return (quant_formats[type].has_minimum ? 4 : 2) * (size_t)FACTOR_ROW_BYTES;
 }
 
@@ -60,8 +67,34 @@ ALWAYS_INLINE struct packed_offsets packed_block_offsets(enum dtype type, size_t
     size_t unit = block / n_blocks * packed_unit_bytes(type), scales = packed_scale_bytes(type);
     return (struct packed_offsets){
         .factors = unit + (quant_formats[type].is_k ? 0 : b * (scales / n_blocks)),
-        .multipliers = unit + 2 * FACTOR_ROW_BYTES + b * 2 * PANEL,
+        .multipliers = unit + 2 * FACTOR_ROW_BYTES + b * packed_multiplier_rows(type) * PANEL,
         .codes = unit + scales + b * (size_t)quant_formats[type].bits * CACHE_LINE};
+}
+
+/* Some bits of a group's codes: `n_bits` of each byte of one of the block's lines, from `shift` on.
+ * The low field has a code's lowest bits, and the high field the rest, if there are any. */
+struct packed_field {
+    unsigned line, shift, n_bits;
+};
+
+/* With 3 bits, each line has two whole groups, and the last two groups fill what is left. */
+ALWAYS_INLINE struct packed_field packed_low_field(int bits, size_t group) {
+    unsigned g = (unsigned)group, n_bits = bits == 5 || bits == 6 ? 4 : (unsigned)bits;
+    if (bits == 3 && g >= 6)
+        return (struct packed_field){g - 6, 6, 2};
+    return (struct packed_field){g / (8 / n_bits), g % (8 / n_bits) * n_bits, n_bits};
+}
+
+ALWAYS_INLINE struct packed_field packed_high_field(int bits, size_t group) {
+    unsigned g = (unsigned)group, n_bits = bits == 5 || bits == 6 ? (unsigned)bits - 4 : 0;
+    if (bits == 3)
+        return (struct packed_field){2, g, g >= 6};
+    return (struct packed_field){4 + g * n_bits / 8, g * n_bits % 8, n_bits};
+}
+
+/* A field's bits, once they are the lowest of each byte. */
+ALWAYS_INLINE uint32_t packed_field_mask(struct packed_field field) {
+    return ((1u << field.n_bits) - 1) * 0x01010101u;
 }
 
 /* Where the parts of an FP8 panel lie: each block's are one step after the last's. */

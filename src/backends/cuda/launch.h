@@ -11,14 +11,15 @@
  * FP8 has one layout here, whatever the scales' on the CPU. */
 #define EACH_TENSOR_CORE_TYPE(X)                                                                   \
     X(BF16, 3, 1) X(Q8_0, 3, 2) X(Q4_0, 3, 2) X(Q4_1, 2, 2) X(Q5_0, 3, 2) X(Q5_1, 2, 2)            \
-    X(Q4_K, 3, 2) X(Q5_K, 2, 1) X(Q6_K, 2, 1) X(MXFP4, 3, 2) X(FP8, 3, 1)
+    X(Q4_K, 3, 2) X(Q5_K, 2, 1) X(Q6_K, 2, 1) X(MXFP4, 3, 2) X(FP8, 3, 1) X(Q2_K, 2, 1)            \
+    X(Q3_K, 2, 1) X(IQ4_NL, 3, 2) X(IQ4_XS, 3, 2)
 
 #define EACH_PRODUCT_KERNEL(X, size)                                                               \
     X(size##_F32) X(size##_F16) X(size##_BF16) X(size##_Q8_0) X(size##_Q4_0) X(size##_Q4_1)        \
     X(size##_Q5_0) X(size##_Q5_1) X(size##_Q4_K) X(size##_Q5_K) X(size##_Q6_K) X(size##_MXFP4)     \
-    X(size##_FP8)
+    X(size##_FP8) X(size##_Q2_K) X(size##_Q3_K) X(size##_IQ4_NL) X(size##_IQ4_XS)
 
-/* The products come in the order of their types. */
+/* The products come in the order of their types, without FP8's second. */
 #define EACH_KERNEL(X)                                                                             \
     EACH_PRODUCT_KERNEL(X, few) EACH_PRODUCT_KERNEL(X, many) X(sort_pairs) X(pack_rows)            \
     X(embed) X(gather) X(feed) X(join) X(slice) X(pointwise) X(combine) X(pool)                    \

@@ -92,21 +92,27 @@ struct field {
     uint32_t mask;
 };
 
+/* Codes of an odd width, or of 6 bits, have a second field for the bits above these. */
+ALWAYS_INLINE unsigned low_bits(enum dtype type) {
+    return weight_bits(type) == 8 ? 8 : weight_bits(type) < 4 ? 2 : 4;
+}
+
 ALWAYS_INLINE struct field low_field(enum dtype type, unsigned block, unsigned reg) {
     struct field whole = {4 * block + reg, 0, 0xffffffff};
     struct field nibbles = {2 * block + reg % 2, 4 * (reg / 2), 0x0f0f0f0f};
-    return weight_bits(type) == 8 ? whole : nibbles;
+    struct field pairs = {block, 2 * reg, 0x03030303};
+    return low_bits(type) == 8 ? whole : low_bits(type) == 4 ? nibbles : pairs;
 }
 
 ALWAYS_INLINE bool has_high_field(enum dtype type) {
-    return weight_bits(type) == 5 || weight_bits(type) == 6;
+    return weight_bits(type) > low_bits(type);
 }
 
-/* The bits above the fourth. */
 ALWAYS_INLINE struct field high_field(enum dtype type, unsigned block, unsigned reg) {
-    struct field one = {8 + block / 2, 4 * (block % 2) + reg, 0x01010101};
-    struct field two = {8 + block, 2 * reg, 0x03030303};
-    return weight_bits(type) == 5 ? one : two;
+    unsigned first = 2 * low_bits(type);
+    struct field one = {first + block / 2, 4 * (block % 2) + reg, 0x01010101};
+    struct field two = {first + block, 2 * reg, 0x03030303};
+    return weight_bits(type) % 2 ? one : two;
 }
 
 /* The scale words that a block needs. They may be the same. */
@@ -154,9 +160,9 @@ struct __attribute__((aligned(8))) words2 {
 struct integer_chunk {
     struct words2 codes[CHUNK_BLOCKS][WARP];
     /* For a member's two rows: their scales, and the start of their sums, which takes the weights'
-     * zero point out. */
+     * zero point out. For a type with a minimum, that is instead the sum of the activations. */
     struct words4 scales_and_starts[CHUNK_BLOCKS][4];
-    /* The start for the second half of a block, or else the sum of its activations. */
+    /* The same for the second half of a block, if that has its own scale. */
     struct words2 seconds[CHUNK_BLOCKS][4];
 };
 
@@ -223,11 +229,16 @@ ALWAYS_INLINE unsigned chunk_steps(enum dtype type) {
 ALWAYS_INLINE unsigned step_terms(enum dtype type) {
     if (family_of(type) != FAMILY_INTEGER)
         return 1;
-    return (unsigned)quant_formats[type].n_scales + quant_formats[type].has_minimum;
+    return (unsigned)quant_formats[type].n_scales << quant_formats[type].has_minimum;
+}
+
+/* Shared memory has no room for a whole round with many terms for many rows. */
+ALWAYS_INLINE unsigned round_chunks(enum dtype type, unsigned n_rows) {
+    return step_terms(type) > 2 && n_rows > GROUP / 2 ? ROUND_CHUNKS / 2 : (unsigned)ROUND_CHUNKS;
 }
 
 /* A round's terms lie in shared memory as [rows][terms][outputs]. The padding parts the rows'
  * banks. */
-ALWAYS_INLINE unsigned round_row_pairs(enum dtype type) {
-    return ROUND_CHUNKS * chunk_steps(type) * step_terms(type) * PANEL + 2;
+ALWAYS_INLINE unsigned round_row_pairs(enum dtype type, unsigned n_rows) {
+    return round_chunks(type, n_rows) * chunk_steps(type) * step_terms(type) * PANEL + 2;
 }

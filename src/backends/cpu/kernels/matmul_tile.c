@@ -15,11 +15,12 @@ enum {
 #endif
 
 struct prepared_block {
-    int32_t groups[BLOCK_GROUPS];
+    _Alignas(16) int32_t groups[BLOCK_GROUPS];
     float scale;
-    /* For each of the weights' scales, minus the zero point times the sum of its activations. */
-    int32_t offsets[2];
-    float total; /* the sum of the activations, for the weights' minimum */
+    union {                 /* for each of the weights' scales */
+        int32_t offsets[2]; /* minus the zero point times the sum of its activations */
+        float totals[2];    /* or that sum, for the weights' minimum */
+    };
 };
 
 #define IS_QUANTISED(type) DTYPE_HAS_INTEGER_DOT(type)
@@ -45,15 +46,16 @@ ALWAYS_INLINE void prepare_quantised(enum dtype type, const vec_f32 x[2],
     vec_store_i8(block->groups, codes[0]);
     vec_store_i8(block->groups + BLOCK_GROUPS / 2, codes[1]);
     block->scale = quant_activation_scale(largest);
-    if (format->n_scales == 2) {
-        block->offsets[0] = -format->zero_point * vec_i32_fold(codes[0]);
-        block->offsets[1] = -format->zero_point * vec_i32_fold(codes[1]);
-        return;
+    if (format->n_scales == 1)
+        codes[0] = vec_i32_add(codes[0], codes[1]);
+    UNROLL
+    for (int run = 0; run < format->n_scales; run++) {
+        int32_t sum = vec_i32_fold(codes[run]);
+        if (format->has_minimum)
+            block->totals[run] = (float)sum * block->scale;
+        else
+            block->offsets[run] = -format->zero_point * sum;
     }
-    int32_t sum = vec_i32_fold(vec_i32_add(codes[0], codes[1]));
-    block->offsets[0] = -format->zero_point * sum;
-    if (format->has_minimum)
-        block->total = (float)sum * block->scale;
 }
 
 ALWAYS_INLINE vec_f32 round_to_bf16(vec_f32 x) {
@@ -111,18 +113,33 @@ struct tile {
     UNROLL                                                                                         \
     for (size_t r = 0; (r) < n_rows; (r)++)
 
-ALWAYS_INLINE vec_i32 load_codes(int bits, const char *lines, size_t group) {
-    if (bits == 8)
+/* A field, moved up to bit `to` of each byte. */
+ALWAYS_INLINE vec_i32 load_field(const char *lines, struct packed_field field, unsigned to) {
+    vec_i32 bits = vec_i32_load(lines + (size_t)field.line * CACHE_LINE);
+    if (field.shift != to)
+        bits = field.shift < to ? vec_shift_left(bits, to - field.shift)
+                                : vec_shift_right(bits, field.shift - to);
+    return vec_and(bits, vec_i32_splat((int32_t)(packed_field_mask(field) << to)));
+}
+
+ALWAYS_INLINE vec_i32 load_codes(enum dtype type, const char *lines, size_t group) {
+    const struct quant_format *format = &quant_formats[type];
+    if (format->bits == 8)
         return vec_i32_load(lines + group * CACHE_LINE);
-    vec_i32 low = vec_i32_load(lines + group / 2 * CACHE_LINE);
-    low = vec_and(group % 2 ? vec_shift_right(low, 4) : low, vec_i32_splat(0x0f0f0f0f));
-    if (bits == 4)
-        return low;
-    size_t first_bit = group * (size_t)(bits - 4);
-    unsigned shift = first_bit % 8;
-    vec_i32 high = vec_i32_load(lines + (4 + first_bit / 8) * CACHE_LINE);
-    high = shift <= 4 ? vec_shift_left(high, 4 - shift) : vec_shift_right(high, shift - 4);
-    return vec_or(low, vec_and(high, vec_i32_splat(bits == 5 ? 0x10101010 : 0x30303030)));
+    struct packed_field low = packed_low_field(format->bits, group);
+    struct packed_field high = packed_high_field(format->bits, group);
+    vec_i32 codes = load_field(lines, low, 0);
+    if (high.n_bits)
+        codes = vec_or(codes, load_field(lines, high, low.n_bits));
+    return format->levels ? vec_look_up(quant_levels[format->levels], codes) : codes;
+}
+
+/* The `bits` for vec_dot. It takes at least 128 >> bits steps, and half a block has only four. */
+ALWAYS_INLINE int dot_bits(enum dtype type) {
+    const struct quant_format *format = &quant_formats[type];
+    if (format->levels)
+        return format->levels == LEVELS_MX ? 5 : 8;
+    return format->bits < 4 ? 5 : format->bits;
 }
 
 /* 2 to the power of each signed byte. Of the two forms, the second wins where that is subnormal. */
@@ -132,24 +149,28 @@ ALWAYS_INLINE vec_f32 load_powers(const char *bytes) {
                                      vec_shift_left(vec_i32_add(powers, vec_i32_splat(129)), 21)));
 }
 
-/* A block's scales or minimums, from one of its two rows of factors and of multipliers. */
+/* The scales or the minimums of one run of a block. */
 ALWAYS_INLINE vec_f32 load_scales(enum dtype type, const char *panel, struct packed_offsets at,
-                                  size_t factor_row, size_t multiplier_row) {
+                                  size_t run, bool is_minimum) {
     if (quant_formats[type].is_mx)
         return load_powers(panel + at.factors);
-    vec_f32 factors = vec_load_f16(panel + at.factors + factor_row * FACTOR_ROW_BYTES);
+    vec_f32 factors = vec_load_f16(panel + at.factors + (is_minimum ? FACTOR_ROW_BYTES : 0));
     if (!quant_formats[type].is_k)
         return factors;
-    return vec_mul(factors,
-                   vec_from_i32(vec_load_i8(panel + at.multipliers + multiplier_row * PANEL)));
+    bool has_nibbles = quant_has_nibble_multipliers(type);
+    size_t row = is_minimum && !has_nibbles ? 1 : run;
+    vec_i32 multipliers = vec_load_i8(panel + at.multipliers + row * PANEL);
+    if (has_nibbles)
+        multipliers =
+            vec_and(is_minimum ? vec_shift_right(multipliers, 4) : multipliers, vec_i32_splat(15));
+    return vec_mul(factors, vec_from_i32(multipliers));
 }
 
 /* Adds the part of a block that shares one scale. */
 ALWAYS_INLINE void add_quantised_run(enum dtype type, size_t n_rows, const char *const *panels,
                                      struct packed_offsets at, const struct prepared_block *x,
                                      size_t run, struct tile *tile) {
-    bool is_mx = quant_formats[type].is_mx;
-    int bits = is_mx ? 5 : quant_formats[type].bits; /* of what is multiplied */
+    int bits = dot_bits(type);
     size_t n_groups = BLOCK_GROUPS / (size_t)quant_formats[type].n_scales;
     static const int32_t no_offset = 0;
     const int32_t *offsets[TILE_MAX_ROWS];
@@ -163,22 +184,26 @@ ALWAYS_INLINE void add_quantised_run(enum dtype type, size_t n_rows, const char 
     for (size_t step = 0; step < n_groups; step++) {
         size_t group = run * n_groups + step;
         vec_i32 codes[MAX_PANELS];
-        EACH_PANEL (p) {
-            codes[p] = load_codes(quant_formats[type].bits, panels[p] + at.codes, group);
-            if (is_mx)
-                codes[p] = vec_look_up(quant_mx_levels, codes[p]);
-        }
+        EACH_PANEL (p)
+            codes[p] = load_codes(type, panels[p] + at.codes, group);
         EACH_ROW (r)
             EACH_PANEL (p)
                 dots[r][p] = vec_dot_step(dots[r][p], codes[p], x[r].groups[group], bits, step);
     }
     vec_f32 scales[MAX_PANELS];
     EACH_PANEL (p)
-        scales[p] = load_scales(type, panels[p], at, 0, run);
+        scales[p] = load_scales(type, panels[p], at, run, false);
     EACH_ROW (r)
         EACH_PANEL (p)
             tile->sums[r][p] = vec_fma(vec_from_i32(vec_dot_end(dots[r][p], offsets[r], bits)),
                                        vec_mul(scales[p], vec_splat(x[r].scale)), tile->sums[r][p]);
+    if (!quant_formats[type].has_minimum)
+        return;
+    EACH_PANEL (p) {
+        vec_f32 minimums = load_scales(type, panels[p], at, run, true);
+        EACH_ROW (r)
+            tile->sums[r][p] = vec_fma(minimums, vec_splat(x[r].totals[run]), tile->sums[r][p]);
+    }
 }
 
 ALWAYS_INLINE void add_quantised_block(enum dtype type, size_t n_rows, const char *const *panels,
@@ -188,13 +213,6 @@ ALWAYS_INLINE void add_quantised_block(enum dtype type, size_t n_rows, const cha
     add_quantised_run(type, n_rows, panels, at, x, 0, tile);
     if (quant_formats[type].n_scales == 2)
         add_quantised_run(type, n_rows, panels, at, x, 1, tile);
-    if (!quant_formats[type].has_minimum)
-        return;
-    EACH_PANEL (p) {
-        vec_f32 minimums = load_scales(type, panels[p], at, 1, 1);
-        EACH_ROW (r)
-            tile->sums[r][p] = vec_fma(minimums, vec_splat(x[r].total), tile->sums[r][p]);
-    }
 }
 
 /* The weights of input k, as f32. */

@@ -11,16 +11,18 @@ DEVICE float integer_weight(enum dtype type, const uint32_t *chunk, unsigned out
     struct field low = low_field(type, block, reg), high = high_field(type, block, reg);
     uint32_t codes = chunk[code_index(type, lane, low.word)] >> low.shift & low.mask;
     if (has_high_field(type))
-        codes |= (chunk[code_index(type, lane, high.word)] >> high.shift & high.mask) << 4;
+        codes |= (chunk[code_index(type, lane, high.word)] >> high.shift & high.mask)
+                 << low_bits(type);
     struct quant_block header;
     unpack_scales(chunk[scale_index(type, quad, block)],
                   chunk[scale_index(type, quad, factor_word(type, block, 0))],
                   chunk[scale_index(type, quad, factor_word(type, block, 1))], output / QUADS,
                   &header);
-    float scale = half && quant_formats[type].n_scales == 2 ? quant_scale(type, &header, 1)
-                                                            : quant_scale(type, &header, 0);
-    return scale * (float)quant_integer(type, (uint8_t)(codes >> 8 * (input % 4))) +
-           (quant_formats[type].has_minimum ? quant_minimum(type, &header) : 0.0f);
+    if (half && quant_formats[type].n_scales == 2) /* an index would put the header in memory */
+        header.multipliers[0] = header.multipliers[1];
+    return quant_scale(type, &header, 0) *
+               (float)quant_integer(type, (uint8_t)(codes >> 8 * (input % 4))) +
+           (quant_formats[type].has_minimum ? quant_minimum(type, &header, 0) : 0.0f);
 }
 
 DEVICE float float_weight(enum dtype type, const char *chunk, unsigned output, unsigned input) {

@@ -13,10 +13,11 @@ struct chunk_words {
     uint32_t codes[MOST_CODE_WORDS], scales[MOST_SCALE_WORDS];
 };
 
-/* Factors are by term, and by the lower and upper output or by the first and second row. */
+/* Factors are by the block's half, and by the lower and upper output or the first and second row.
+ */
 struct weight_step {
     uint32_t fragments[CHUNK_FRAGMENTS][4];
-    float factors[2][2];
+    float factors[2][2], minimums[2][2];
 };
 
 struct row_step {
@@ -54,12 +55,11 @@ DEVICE void load_chunk(enum dtype type, const char *chunk, struct chunk_words *w
                words->scales);
 }
 
-/* quant_mx_levels of four codes. */
-DEVICE uint32_t mx_levels(uint32_t codes) {
+DEVICE uint32_t levels_of_four(enum dtype type, uint32_t codes) {
     uint32_t table[4] = {0};
     UNROLL
     for (unsigned i = 0; i < 16; i++)
-        table[i / 4] |= (uint32_t)quant_mx_levels[i] << 8 * (i % 4);
+        table[i / 4] |= (uint32_t)quant_levels[quant_formats[type].levels][i] << 8 * (i % 4);
     uint32_t nibbles = pick_bytes(codes | codes >> 4, 0, 0x4420), sizes = nibbles & 0x7777;
     return pick_bytes(pick_bytes(table[0], table[1], sizes), pick_bytes(table[2], table[3], sizes),
                       0x3210 | (nibbles & 0x8888) >> 1);
@@ -75,17 +75,19 @@ DEVICE void decode_integers(enum dtype type, const struct chunk_words *words, un
     for (unsigned reg = 0; reg < 4; reg++) {
         uint32_t codes = read_field(words, low_field(type, block, reg));
         if (has_high_field(type))
-            codes |= read_field(words, high_field(type, block, reg)) << 4;
-        step->fragments[0][reg] = type == DTYPE_MXFP4 ? mx_levels(codes) : codes;
+            codes |= read_field(words, high_field(type, block, reg)) << low_bits(type);
+        step->fragments[0][reg] = quant_formats[type].levels ? levels_of_four(type, codes) : codes;
     }
     UNROLL
     for (unsigned upper = 0; upper < 2; upper++) {
         struct quant_block header;
         unpack_scales(words->scales[block], words->scales[factor_word(type, block, 0)],
                       words->scales[factor_word(type, block, 1)], upper, &header);
-        step->factors[0][upper] = quant_scale(type, &header, 0);
-        step->factors[1][upper] = quant_formats[type].has_minimum ? quant_minimum(type, &header)
-                                                                  : quant_scale(type, &header, 1);
+        UNROLL
+        for (int half = 0; half < 2; half++) {
+            step->factors[half][upper] = quant_scale(type, &header, half);
+            step->minimums[half][upper] = quant_minimum(type, &header, half);
+        }
     }
 }
 
@@ -139,8 +141,10 @@ DEVICE void load_rows(enum dtype type, const char *chunk, unsigned index, struct
 
 DEVICE struct term integer_term(enum dtype type, const struct weight_step *w,
                                 const struct row_step *x, unsigned half) {
-    uint32_t sums[4] = {x->starts[half][0], x->starts[half][1], x->starts[half][0],
-                        x->starts[half][1]};
+    uint32_t sums[4];
+    UNROLL
+    for (unsigned i = 0; i < 4; i++)
+        sums[i] = quant_formats[type].has_minimum ? f32_bits(SUM_BIAS) : x->starts[half][i % 2];
     if (quant_formats[type].n_scales == 2)
         mma_m16n8k16(sums, w->fragments[0] + 2 * half, x->fragments[0][half]);
     else
@@ -157,13 +161,15 @@ DEVICE struct term integer_term(enum dtype type, const struct weight_step *w,
 /* warp */
 DEVICE struct term form_term(enum dtype type, const struct weight_step *w, const struct row_step *x,
                              unsigned index) {
-    if (family_of(type) == FAMILY_INTEGER && index < (unsigned)quant_formats[type].n_scales)
-        return integer_term(type, w, x, index);
+    bool has_minimum = quant_formats[type].has_minimum, is_minimum = has_minimum && index % 2;
+    unsigned half = index >> has_minimum;
+    if (family_of(type) == FAMILY_INTEGER && !is_minimum)
+        return integer_term(type, w, x, half);
     struct term term;
     UNROLL
     for (unsigned i = 0; i < 4; i++) { /* the minimum's, or else an empty sum */
-        term.values[i] = index ? f32_from_bits(x->starts[1][i % 2]) : 0.0f;
-        term.factors[i] = w->factors[index][i / 2];
+        term.values[i] = is_minimum ? f32_from_bits(x->starts[half][i % 2]) : 0.0f;
+        term.factors[i] = is_minimum ? w->minimums[half][i / 2] : w->factors[0][i / 2];
     }
     UNROLL
     for (unsigned i = 0; i < CHUNK_FRAGMENTS; i++)

@@ -11,8 +11,10 @@ DEVICE size_t own_chunk(const struct product *p, unsigned first_chunk) {
 }
 
 /* A value and its factor. */
-DEVICE struct words2 *shared_term(enum dtype type, unsigned row, unsigned term, unsigned output) {
-    return (struct words2 *)shared_memory() + row * round_row_pairs(type) + term * PANEL + output;
+DEVICE struct words2 *shared_term(enum dtype type, const struct product *p, unsigned row,
+                                  unsigned term, unsigned output) {
+    return (struct words2 *)shared_memory() + row * round_row_pairs(type, p->plan->few_rows) +
+           term * PANEL + output;
 }
 
 DEVICE void leave_terms(enum dtype type, const struct product *p, const struct chunk_words *words,
@@ -31,7 +33,7 @@ DEVICE void leave_terms(enum dtype type, const struct product *p, const struct c
             for (unsigned i = 0; i < 4; i++) {
                 struct words2 pair = {{f32_bits(term.values[i]), f32_bits(term.factors[i])}};
                 if (result_row(i) < p->plan->few_rows)
-                    *shared_term(type, result_row(i), index, result_output(i)) = pair;
+                    *shared_term(type, p, result_row(i), index, result_output(i)) = pair;
             }
         }
     }
@@ -40,14 +42,15 @@ DEVICE void leave_terms(enum dtype type, const struct product *p, const struct c
 DEVICE float sum_panel(enum dtype type, const struct product *p, const char *panel) {
     struct chunk_words words;
     float sum = 0.0f;
+    unsigned round = round_chunks(type, p->plan->few_rows);
     load_chunk(type, panel + own_chunk(p, 0) * weight_chunk_bytes(type), &words);
-    for (unsigned first = 0; first < p->n_chunks; first += ROUND_CHUNKS) {
-        unsigned n_chunks = (unsigned)min_size(ROUND_CHUNKS, p->n_chunks - first);
+    for (unsigned first = 0; first < p->n_chunks; first += round) {
+        unsigned n_chunks = (unsigned)min_size(round, p->n_chunks - first);
         if (warp_index() < n_chunks)
             leave_terms(type, p, &words,
                         product_group(type, p, 0) + own_chunk(p, first) * group_chunk_bytes(type));
-        if (first + ROUND_CHUNKS < p->n_chunks)
-            load_chunk(type, panel + own_chunk(p, first + ROUND_CHUNKS) * weight_chunk_bytes(type),
+        if (first + round < p->n_chunks)
+            load_chunk(type, panel + own_chunk(p, first + round) * weight_chunk_bytes(type),
                        &words);
         sync_block();
         bool has_result = thread_index() < p->plan->few_rows * PANEL;
@@ -55,7 +58,7 @@ DEVICE float sum_panel(enum dtype type, const struct product *p, const char *pan
         UNROLL_BY(8)
         for (unsigned t = 0; t < n_terms; t++) {
             struct words2 pair =
-                *shared_term(type, thread_index() / PANEL, t, thread_index() % PANEL);
+                *shared_term(type, p, thread_index() / PANEL, t, thread_index() % PANEL);
             sum = fmaf(f32_from_bits(pair.at[0]), f32_from_bits(pair.at[1]), sum);
         }
         sync_block();

@@ -41,6 +41,12 @@ KERNEL(sort_pairs, MOST_THREADS) {
         plan->pairs[atomic_add(&plan->places[grouped_slot(&args->op, pair)], 1)] = (int32_t)pair;
 }
 
+DEVICE uint32_t start_or_total(enum dtype type, uint32_t total, float scale) {
+    return quant_formats[type].has_minimum
+               ? f32_bits((float)(int32_t)total * scale)
+               : f32_bits(SUM_BIAS) - (uint32_t)quant_formats[type].zero_point * total;
+}
+
 /* `x` has four values from each half of a block, and a quad has the whole block of one row. */
 DEVICE void pack_integers(enum dtype type, const float x[8], bool is_padding,
                           struct integer_chunk *chunk) {
@@ -67,14 +73,11 @@ DEVICE void pack_integers(enum dtype type, const float x[8], bool is_padding,
     if (lane_index() % 4 != 0)
         return;
     float scale = is_padding ? -0.0f : quant_activation_scale(largest);
-    bool has_halves = quant_formats[type].n_scales == 2;
-    uint32_t zero_point = (uint32_t)quant_formats[type].zero_point, total = totals[0] + totals[1];
+    uint32_t first_total = quant_formats[type].n_scales == 2 ? totals[0] : totals[0] + totals[1];
     uint32_t *facts = chunk->scales_and_starts[block][row / 2].at + row % 2;
     facts[0] = f32_bits(scale);
-    facts[2] = f32_bits(SUM_BIAS) - zero_point * (has_halves ? totals[0] : total);
-    chunk->seconds[block][row / 2].at[row % 2] = has_halves
-                                                     ? f32_bits(SUM_BIAS) - zero_point * totals[1]
-                                                     : f32_bits((float)(int32_t)total * scale);
+    facts[2] = start_or_total(type, first_total, scale);
+    chunk->seconds[block][row / 2].at[row % 2] = start_or_total(type, totals[1], scale);
 }
 
 DEVICE void pack_floats(enum family family, const float x[8], void *chunk) {

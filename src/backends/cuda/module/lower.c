@@ -61,7 +61,7 @@ static void emit_blocks(const struct lowering *l, enum kernel kernel, size_t gri
 static size_t product_shared_bytes(enum dtype type, struct tile_shape shape, size_t n_rows) {
     if (shape.n_panels > 1)
         return RING_HEADER_BYTES + stage_count(type, shape) * stage_bytes(type, shape);
-    return n_rows * round_row_pairs(type) * sizeof(struct words2);
+    return n_rows * round_row_pairs(type, (unsigned)n_rows) * sizeof(struct words2);
 }
 
 /* The pairs' slots are known only on the device, so the grid allows for the worst case. */
@@ -99,7 +99,8 @@ static void lower_product(struct lowering *l) {
     emit(l, KERNEL_pack_rows, plan->n_groups, n_chunks, CHUNK_BLOCKS * WARP, 0);
     for (size_t branch = 0; branch < (op->params.is_gated ? 1 : MATMUL_MAX_BRANCHES); branch++)
         n_strips += div_up(weights[branch].shape[0], tile_outputs(shape, op->params.is_gated));
-    emit(l, (has_few_rows ? KERNEL_few_F32 : KERNEL_many_F32) + type, plan->n_tiles, n_strips,
+    unsigned place = type - (type > DTYPE_FP8_SEPARATE);
+    emit(l, (has_few_rows ? KERNEL_few_F32 : KERNEL_many_F32) + place, plan->n_tiles, n_strips,
          shape.n_threads, product_shared_bytes(type, shape, plan->few_rows));
 }
 

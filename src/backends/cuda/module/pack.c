@@ -15,7 +15,7 @@ ALWAYS_INLINE void pack_block(enum dtype type, const struct quant_block *block, 
         memcpy(&codes, block->codes + 4 * run, sizeof codes);
         put_field(type, chunk, lane, low_field(type, index, reg), codes);
         if (has_high_field(type))
-            put_field(type, chunk, lane, high_field(type, index, reg), codes >> 4);
+            put_field(type, chunk, lane, high_field(type, index, reg), codes >> low_bits(type));
     }
     for (unsigned which = 0; which <= format->has_minimum; which++)
         chunk[scale_index(type, quad, factor_word(type, index, which))] |=
