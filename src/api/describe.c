@@ -100,6 +100,7 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                  {"head_size", config->head_size},
                  {"vocabulary", config->n_vocab},
                  {"context", budget->context},
+                 {"short_context", model_short_context(parts->model), true},
                  {"weight_bytes", budget->weight_bytes},
                  {"kv_bytes_per_token", budget->page_bytes[KV_LASTING] / KV_PAGE_TOKENS},
                  {"experts", config->experts.count, true},

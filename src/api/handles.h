@@ -65,7 +65,8 @@ static inline struct collectives *api_job(isotile_ranks *ranks) {
 }
 
 static inline struct model_options api_model_options(const isotile_engine_options *options) {
-    return (struct model_options){options->weights, options->fp8_scales};
+    return (struct model_options){options->weights, options->fp8_scales,
+                                  .context = options->context};
 }
 
 /* An engine's parts, before its weights are loaded. A zeroed struct has none. */

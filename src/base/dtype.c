@@ -1,6 +1,6 @@
 #include "base/dtype.h"
 
-#include <strings.h>
+#include "base/ascii.h"
 
 const struct dtype_info dtype_table[DTYPE_COUNT] = {
     [DTYPE_F32] = {"f32", 1, 4},         [DTYPE_F16] = {"f16", 1, 2},
@@ -18,7 +18,7 @@ const struct dtype_info dtype_table[DTYPE_COUNT] = {
 
 bool dtype_parse(const char *name, enum dtype *type) {
     for (int i = 0; i < DTYPE_COUNT; i++) {
-        if (strcasecmp(name, dtype_table[i].name) == 0) {
+        if (ascii_compare(name, dtype_table[i].name) == 0) {
             *type = (enum dtype)i;
             return true;
         }

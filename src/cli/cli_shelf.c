@@ -21,7 +21,7 @@ enum {
 
 /* What a model takes, by isotile_describe_model. */
 struct need {
-    uint64_t context, fixed_bytes, context_bytes, kv_bytes, available_bytes;
+    uint64_t context, fixed_bytes, context_bytes, kv_bytes, available_bytes, short_context;
 };
 
 struct named_model {
@@ -95,9 +95,12 @@ static isotile_status measure(const struct options *options, struct need *need,
     if (!json)
         return error_no_memory(err);
     uint64_t fixed_bytes = count_of(json, "weight_bytes") + count_of(json, "working_bytes");
-    *need = (struct need){count_of(json, "context"), fixed_bytes,
-                          count_of(json, "memory_bytes") - fixed_bytes, count_of(json, "kv_bytes"),
-                          count_of(json, "available_bytes")};
+    *need = (struct need){count_of(json, "context"),
+                          fixed_bytes,
+                          count_of(json, "memory_bytes") - fixed_bytes,
+                          count_of(json, "kv_bytes"),
+                          count_of(json, "available_bytes"),
+                          count_of(json, "short_context")};
     json_decref(json);
     return ISOTILE_OK;
 }
@@ -123,7 +126,9 @@ static isotile_status plan(struct cli_shelf *shelf, struct named_model *model, i
         kv_share(shelf, shelf->all_bytes - min_size(shelf->all_bytes, need->fixed_bytes));
     own->context = given->context ? min_size(given->context, need->context) : need->context;
     if (!given->context && !given->kv_bytes && need->context_bytes > share) {
-        uint64_t least = min_size(need->context, SHORTEST_USEFUL_CONTEXT);
+        /* Free memory must not decide which of LongRoPE's factors a model gets. */
+        uint64_t least =
+            min_size(need->context, max_size(SHORTEST_USEFUL_CONTEXT, need->short_context + 1));
         struct options trial = model->options;
         trial.engine.context = 0;
         trial.engine.kv_bytes = max_size(share, 1);

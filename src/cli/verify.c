@@ -148,7 +148,11 @@ static struct options axis_options(const struct verdict *verdict, const struct a
         engine->kv_bytes =
             TIGHT_SLOTS * state_bytes + model_fact(verdict, "kv_bytes_per_token") * n_tokens +
             model_fact(verdict, "window_bytes_per_token") * (n_tokens + engine->prefill_chunk);
-        engine->context = state_bytes ? min_size(n_tokens, model_fact(verdict, "context")) : 0;
+        uint64_t most = model_fact(verdict, "context");
+        /* Without a context, LongRoPE would take its long factors. */
+        bool is_short = engine->context && engine->context <= model_fact(verdict, "short_context");
+        engine->context =
+            state_bytes || is_short ? min_size(n_tokens, is_short ? engine->context : most) : 0;
     }
     return options;
 }

@@ -41,6 +41,7 @@ struct arch_spec {
     bool has_sinks;
     bool is_qwen3_5; /* gates on attention and the shared expert; RoPE on part of a head */
     bool is_gpt2;    /* layer norm, learned positions, fused QKV, biases, no gate */
+    bool is_phi3;    /* fused QKV, fused gate and up, RoPE on part of a head, LongRoPE */
     bool has_qkv_bias;
     bool has_qk_norm;
     bool is_tied; /* if config.json is silent */

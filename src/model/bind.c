@@ -373,6 +373,30 @@ static isotile_status bind_head(struct binder *binder) {
     return ISOTILE_OK;
 }
 
+static isotile_status read_factors(struct binder *binder, const struct wanted *wanted,
+                                   const struct stored_tensor *stored, size_t n, float *factors) {
+    float raw[MAX_HEAD_SIZE / 2];
+    TRY(open_origin(binder, wanted, stored, &n, 1, &(struct origin){0}));
+    TRY(file_read_at(stored->file, stored->offset, raw, stored->n_bytes, binder->err));
+    convert_to_f32(stored->type, raw, n, factors);
+    return ISOTILE_OK;
+}
+
+/* GGUF has LongRoPE's factors as two tensors, or neither. */
+static isotile_status bind_long_rope(struct binder *binder) {
+    struct model_config *config = &binder->model->config;
+    struct wanted wanted[] = {{"rope_factors_short"}, {"rope_factors_long"}};
+    const struct stored_tensor *stored[] = {find(binder, &wanted[0]), find(binder, &wanted[1])};
+    for (size_t i = 0; (stored[0] || stored[1]) && i < COUNT_OF(stored); i++) {
+        if (!stored[i])
+            return missing_own(binder, &wanted[i]);
+        TRY(read_factors(binder, &wanted[i], stored[i], config->n_rotated / 2,
+                         config->long_rope[i]));
+        config->ropes[MAIN_ROPE].scaling = ROPE_LONG;
+    }
+    return ISOTILE_OK;
+}
+
 /* GGUF gives llama3 scaling as a divisor for each frequency, and a huge one stands for no turning.
  */
 static isotile_status bind_frequencies(struct binder *binder, size_t rope) {
@@ -382,17 +406,17 @@ static isotile_status bind_frequencies(struct binder *binder, size_t rope) {
     float *frequencies = model->frequencies[rope];
     if (n == 0 || config->theta == 0)
         return ISOTILE_OK;
-    rope_frequencies(config, n, frequencies);
+    bool is_long =
+        (model->context ? model->context : model->config.context) > config->original_context;
+    rope_frequencies(config, model->config.long_rope[is_long], n, frequencies);
     model->device_frequencies[rope] = tensor_matrix(NULL, DTYPE_F32, 1, n);
 
     struct wanted wanted = {"rope_freqs"};
     const struct stored_tensor *stored =
         binder->is_gguf && rope == MAIN_ROPE ? find(binder, &wanted) : NULL;
     if (stored) {
-        float raw[MAX_HEAD_SIZE / 2], divisors[MAX_HEAD_SIZE / 2];
-        TRY(open_origin(binder, &wanted, stored, &n, 1, &(struct origin){0}));
-        TRY(file_read_at(stored->file, stored->offset, raw, stored->n_bytes, binder->err));
-        convert_to_f32(stored->type, raw, n, divisors);
+        float divisors[MAX_HEAD_SIZE / 2];
+        TRY(read_factors(binder, &wanted, stored, n, divisors));
         for (size_t i = 0; i < n; i++)
             frequencies[i] = divisors[i] >= 1e20f ? 0 : frequencies[i] / divisors[i];
     }
@@ -430,6 +454,9 @@ static isotile_status bind_all(struct binder *binder) {
     TRY(bind_role(binder, ROLE_FINAL_NORM, 0));
     if (!binder->others)
         TRY(model->is_part ? bind_role(binder, ROLE_HEAD, 0) : bind_head(binder));
+    if (binder->is_gguf && model->config.arch->is_phi3 &&
+        model->config.ropes[MAIN_ROPE].scaling == ROPE_PLAIN)
+        TRY(bind_long_rope(binder));
     for (size_t rope = 0; rope < N_ROPES; rope++)
         TRY(bind_frequencies(binder, rope));
     return catalog_refuse_unused(&binder->catalog, &model->config,

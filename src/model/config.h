@@ -98,8 +98,9 @@ struct model_config {
     struct gate_params gate;
     float logit_cap; /* 0: none */
     struct rope_config ropes[N_ROPES];
-    size_t n_rotated;    /* elements of a head */
-    size_t fp8_block[2]; /* the outputs and inputs that share a stored scale */
+    float long_rope[2][MAX_HEAD_SIZE / 2]; /* LongRoPE's short and long factors */
+    size_t n_rotated;                      /* elements of a head */
+    size_t fp8_block[2];                   /* the outputs and inputs that share a stored scale */
     struct expert_config experts;
     struct latent_config latent;
     struct indexer_config indexer;

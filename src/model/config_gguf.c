@@ -56,7 +56,7 @@ static void read_rope(struct fields *fields, const json_t *json, struct model_co
     *rope = rope_defaults(fields_number(fields, json, "rope.freq_base", 1e4, 1.001, 1e30));
     size_t n_rotated =
         fields_size(fields, json, "rope.dimension_count", config->head_size, 0, MAX_HEAD_SIZE);
-    if (n_rotated != config->head_size && !config->arch->is_qwen3_5)
+    if (n_rotated != config->head_size && !config->arch->is_qwen3_5 && !config->arch->is_phi3)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
                     "RoPE on %zu of a head's %zu dimensions is not supported for this architecture",
                     n_rotated, config->head_size);

@@ -11,16 +11,6 @@ static const char sparse_defaults[] =
     "{\"vocab_size\": 248320, \"hidden_size\": 2048, \"intermediate_size\": 512,"
     " \"num_hidden_layers\": 40, \"num_attention_heads\": 16}";
 
-static void set_rotated(struct fields *fields, size_t n_rotated, struct model_config *config) {
-    if (n_rotated < 2 || n_rotated % 2 != 0 || n_rotated > config->head_size)
-        fields_fail(fields, ISOTILE_ERR_FORMAT,
-                    "RoPE cannot turn %zu of a head's %zu dimensions: it takes an even number, "
-                    "from 2 to all",
-                    n_rotated, config->head_size);
-    else
-        config->n_rotated = n_rotated;
-}
-
 static uint32_t read_count(struct fields *fields, const json_t *json, const char *key,
                            size_t fallback, size_t highest) {
     return (uint32_t)fields_size(fields, json, key, fallback, 1, highest);
@@ -61,7 +51,7 @@ static void read_shared(struct fields *fields, json_t *json, struct model_config
     config_parse_rope(fields, rope, 1e4, config->context, &config->ropes[MAIN_ROPE]);
     json_decref(rope);
     config_finish_shape(fields, config);
-    set_rotated(fields, (size_t)(share * (double)config->head_size), config);
+    config_set_rotated(fields, (size_t)(share * (double)config->head_size), config);
     read_layer_types(fields, json, config);
 
     struct delta_params *delta = &config->delta;
@@ -111,9 +101,9 @@ void gguf_read_qwen3_5(struct fields *fields, json_t *json, struct model_config 
     config->n_further_layers =
         fields_size(fields, json, "nextn_predict_layers", 0, 0, config->n_layers - 1);
     config->n_layers -= config->n_further_layers;
-    set_rotated(fields,
-                fields_size(fields, json, "rope.dimension_count", config->head_size, 0, INT32_MAX),
-                config);
+    config_set_rotated(
+        fields, fields_size(fields, json, "rope.dimension_count", config->head_size, 0, INT32_MAX),
+        config);
     read_recurrent_layers(fields, json, config);
 
     struct delta_params *delta = &config->delta;

@@ -97,3 +97,13 @@ void config_read_rope(struct fields *fields, const json_t *outer, struct rope_ke
     config_parse_rope(fields, json, theta > 0 ? theta : 1e4, context, rope);
     json_decref(json);
 }
+
+void config_set_rotated(struct fields *fields, size_t n_rotated, struct model_config *config) {
+    if (n_rotated < 2 || n_rotated % 2 != 0 || n_rotated > config->head_size)
+        fields_fail(fields, ISOTILE_ERR_FORMAT,
+                    "RoPE cannot turn %zu of a head's %zu dimensions: it takes an even number, "
+                    "from 2 to all",
+                    n_rotated, config->head_size);
+    else
+        config->n_rotated = n_rotated;
+}

@@ -10,6 +10,7 @@ config_read_fn config_read_gpt2, config_read_llama, config_read_qwen3_moe, confi
 config_read_fn gguf_read_experts, gguf_read_gemma3, gguf_read_gemma4, gguf_read_gpt_oss;
 config_read_fn config_read_qwen3_5, config_read_qwen3_5_moe, gguf_read_qwen3_5,
     gguf_read_qwen3_5_moe;
+config_read_fn config_read_phi3, gguf_read_phi3;
 
 /* Llama's steps are these two, with RoPE and config_finish_shape between them. */
 void config_read_sizes(struct fields *fields, const json_t *json, struct model_config *config);
@@ -28,7 +29,10 @@ struct rope_keys {
 void config_read_rope(struct fields *fields, const json_t *outer, struct rope_keys keys,
                       double theta, size_t context, struct rope_config *rope);
 
-/* Its two halves. The caller releases the settings. */
+/* For RoPE on the first part of each head. It follows config_finish_shape. */
+void config_set_rotated(struct fields *fields, size_t n_rotated, struct model_config *config);
+
+/* The two halves of config_read_rope. The caller releases the settings. */
 json_t *config_gather_rope(struct fields *fields, const json_t *json, struct rope_keys keys);
 void config_parse_rope(struct fields *fields, const json_t *json, double theta, size_t context,
                        struct rope_config *rope);

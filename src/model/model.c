@@ -57,6 +57,7 @@ isotile_status model_open(const char *path, struct model_options options, struct
     if (!model)
         return error_no_memory(err);
     model->path = strdup(path);
+    model->context = options.context;
     isotile_status status = model->path ? read_headers(model, type, err) : error_no_memory(err);
     model->converts = type != DTYPE_COUNT;
     if (status == ISOTILE_OK && options.adapter)

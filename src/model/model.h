@@ -67,6 +67,7 @@ struct model {
     struct weight_pair (*roles)[ROLE_COUNT]; /* by layer; layer 0 also has the model's own */
     size_t first_slot; /* this rank's among those of all ranks, for the experts */
 
+    size_t context; /* as in its options */
     float frequencies[N_ROPES][MAX_HEAD_SIZE / 2];
     struct tensor device_frequencies[N_ROPES]; /* absent if no layer has that RoPE */
     struct block *memory;
@@ -81,6 +82,7 @@ struct model_options {
     const char *weights;    /* names the type that the matrices get; NULL keeps them as stored */
     const char *fp8_scales; /* "co-located" or "separate"; NULL is the first */
     const char *adapter;    /* the folder of one to merge in, or NULL */
+    size_t context; /* that the user asked for, which picks LongRoPE's factors; 0: the stated one */
 };
 
 isotile_status model_open(const char *path, struct model_options options, struct model **model,
@@ -90,6 +92,12 @@ void model_close(struct model *model);
 /* Without one, as an embedding model may be, it gives hidden states and no logits. */
 static inline bool model_has_head(const struct model *model) {
     return model->roles[0][ROLE_HEAD].weight;
+}
+
+/* The longest context for which LongRoPE takes its short factors; 0 without LongRoPE. */
+static inline size_t model_short_context(const struct model *model) {
+    const struct rope_config *rope = &model->config.ropes[MAIN_ROPE];
+    return rope->scaling == ROPE_LONG ? rope->original_context : 0;
 }
 
 /* Before loading: of each layer's experts, the model is to hold only `n_slots`, from `first_slot`

@@ -100,6 +100,33 @@ const struct tensor_names gpt2_names = {
     .has_transposed_layers = true,
 };
 
+const struct tensor_names phi3_names = {
+    .root = "model.",
+    .layer = "layers.",
+    .roles =
+        {
+            [ROLE_QUERY] = "self_attn.qkv_proj",
+            [ROLE_KEY] = "self_attn.qkv_proj",
+            [ROLE_VALUE] = "self_attn.qkv_proj",
+            [ROLE_GATE] = "mlp.gate_up_proj",
+            [ROLE_UP] = "mlp.gate_up_proj",
+        },
+    .base = &llama_names,
+};
+
+const struct tensor_names gguf_phi3_names = {
+    .root = "",
+    .layer = "blk.",
+    .roles =
+        {
+            [ROLE_QUERY] = "attn_qkv",
+            [ROLE_KEY] = "attn_qkv",
+            [ROLE_VALUE] = "attn_qkv",
+            [ROLE_GATE] = "ffn_up",
+        },
+    .base = &gguf_names,
+};
+
 const struct tensor_names qwen3_5_names = {
     .root = "model.",
     .layer = "layers.",

@@ -123,7 +123,7 @@ struct tensor_names {
 extern const struct tensor_names gpt2_names, llama_names, gemma3_names, gemma4_names, gpt_oss_names,
     deepseek_names, deepseek_v4_names;
 extern const struct tensor_names gguf_names, gguf_gpt_oss_names;
-extern const struct tensor_names qwen3_5_names, gguf_qwen3_5_names;
+extern const struct tensor_names qwen3_5_names, gguf_qwen3_5_names, phi3_names, gguf_phi3_names;
 
 /* NULL if the role has none. */
 const char *names_role(const struct tensor_names *names, enum weight_role role);

@@ -106,7 +106,7 @@ isotile_status part_open(const struct model *whole, struct tensor_set set,
 
 isotile_status part_open_whole(const struct model *whole, const char *path,
                                struct part_of_model *part, isotile_error *err) {
-    TRY(model_open(path, (struct model_options){0}, &part->model, err));
+    TRY(model_open(path, (struct model_options){.context = whole->context}, &part->model, err));
     const struct delta_params *own = &whole->config.delta, *given = &part->model->config.delta;
     if (own->n_taps && given->n_taps && own->is_tiled != given->is_tiled)
         return error_set(err, ISOTILE_ERR_UNSUPPORTED,

@@ -53,6 +53,10 @@ static struct role_shape of_mlp(const struct model_config *c, const struct layer
     switch (role) {
     case ROLE_GATE:
     case ROLE_UP:
+        if (c->arch->is_phi3)
+            return (struct role_shape){width,     c->width,
+                                       REQUIRED,  c->mlp_bias,
+                                       2 * width, .map.first = role == ROLE_UP ? width : 0};
         return (struct role_shape){
             width, c->width, only_if(width && (role == ROLE_UP || !c->arch->is_gpt2)), c->mlp_bias};
     case ROLE_DOWN:
@@ -113,7 +117,7 @@ static struct role_shape of_gemma4(const struct model_config *c, size_t index,
 static struct role_shape of_heads(const struct model_config *c, const struct layer_config *layer,
                                   enum weight_role role) {
     size_t size = layer->head_size, n_query = c->n_heads * size;
-    size_t n = role == ROLE_QUERY ? n_query : layer->n_kv_heads * size;
+    size_t n_kv = layer->n_kv_heads * size, n = role == ROLE_QUERY ? n_query : n_kv;
     if (layer->kv_distance && (role == ROLE_KEY || role == ROLE_VALUE || role == ROLE_KEY_NORM))
         return (struct role_shape){0};
     if (c->arch->is_qwen3_5 && (role == ROLE_QUERY || role == ROLE_ATTENTION_GATE)) {
@@ -127,9 +131,11 @@ static struct role_shape of_heads(const struct model_config *c, const struct lay
     case ROLE_QUERY:
     case ROLE_KEY:
     case ROLE_VALUE:
-        if (c->arch->is_gpt2)
-            return (struct role_shape){n,           c->width, REQUIRED,
-                                       c->qkv_bias, 3 * n,    .map.first = (role - ROLE_QUERY) * n};
+        if (c->arch->is_gpt2 || c->arch->is_phi3) { /* one tensor has the three */
+            size_t first = role == ROLE_QUERY ? 0 : n_query + (role - ROLE_KEY) * n_kv;
+            return (struct role_shape){n,           c->width,           REQUIRED,
+                                       c->qkv_bias, n_query + 2 * n_kv, .map.first = first};
+        }
         return (struct role_shape){n, c->width, REQUIRED, c->qkv_bias};
     case ROLE_QUERY_NORM:
     case ROLE_KEY_NORM:

@@ -73,13 +73,15 @@ static float scale_yarn(const struct rope_config *rope, size_t index, size_t n, 
     return 1 / ((float)rope->factor * period) * (1 - kept) + 1 / period * kept;
 }
 
-void rope_frequencies(const struct rope_config *rope, size_t n, float *frequencies) {
+void rope_frequencies(const struct rope_config *rope, const float *factors, size_t n,
+                      float *frequencies) {
     for (size_t i = 0; i < n; i++) {
         float exponent = (float)i / (float)n;
         float period = (float)fmath_pow((float)rope->theta, exponent), frequency = 1 / period;
         frequencies[i] = rope->scaling == ROPE_LINEAR   ? frequency / (float)rope->factor
                          : rope->scaling == ROPE_LLAMA3 ? scale_llama3(rope, frequency)
                          : rope->scaling == ROPE_YARN   ? scale_yarn(rope, i, n, period)
+                         : rope->scaling == ROPE_LONG   ? 1 / (factors[i] * period)
                                                         : frequency;
         if (i + rope->n_still >= n)
             frequencies[i] = 0;

@@ -7,7 +7,8 @@ enum rope_scaling {
     ROPE_PLAIN,
     ROPE_LINEAR,
     ROPE_LLAMA3,
-    ROPE_YARN
+    ROPE_YARN,
+    ROPE_LONG /* a listed factor for each frequency */
 };
 
 struct rope_config {
@@ -32,4 +33,6 @@ isotile_status rope_parse_scaling(const char *name, const char *where, enum rope
 /* YaRN's correction of the attention's temperature. */
 double rope_yarn_gain(double factor, double strength);
 
-void rope_frequencies(const struct rope_config *rope, size_t n_frequencies, float *frequencies);
+/* `factors` is read only for ROPE_LONG. */
+void rope_frequencies(const struct rope_config *rope, const float *factors, size_t n_frequencies,
+                      float *frequencies);

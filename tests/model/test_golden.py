@@ -18,6 +18,7 @@ from tiny_folder import write_folder
 from tiny_gemma4 import SHAPES, convert_gemma4, tiny_gemma4
 from tiny_gguf import ARCHITECTURES, WEIGHT_TYPES, convert
 from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, SPARSE_CLASSES, odd_model, tiny_model
+from tiny_phi3 import ORIGINAL, convert_phi3, tiny_phi3
 from tiny_quantised import block_fp8, mxfp4
 from tiny_qwen3_5 import DENSE, ODD, SPARSE, as_gguf, encoded, tiny_qwen3_5
 
@@ -45,6 +46,7 @@ CASES += [f"q8-cache/{name}/bf16" for name in SPARSE_CLASSES]
 CASES += ["published/deepseek_v3/fp8", "published/deepseek_v4/fp4", "published/gpt_oss/mxfp4"]
 CASES += [f"gemma4/{shape}/Q8_0" for shape in SHAPES] + ["gemma4/odd/F32", "gemma4/odd/BF16"]
 CASES += [f"delta/{name}/{kind}" for name in [DENSE, SPARSE] for kind in ["f32", "bf16", "Q4_0"]]
+CASES += ["phi3/phi-3/Q8_0", "phi3/phi-3.5/F32", "phi3/phi-4-mini/IQ4_NL"]
 
 QUANTISERS = {
     "fp8": block_fp8,
@@ -63,6 +65,9 @@ def write_case(case, folder):
         return [
             convert_gemma4(tiny_gemma4(name)).encode(kind, random=True).write(folder / "m.gguf")
         ]
+    if layout == "phi3":
+        file = convert_phi3(tiny_phi3(name)).encode(kind, random=True).write(folder / "m.gguf")
+        return [file, *[f"--context={ORIGINAL}"] * (name == "phi-3.5")]
     if layout == "delta" and kind.isupper():
         return [
             encoded(as_gguf(tiny_qwen3_5(name)), kind, random=True).write(folder / "model.gguf")

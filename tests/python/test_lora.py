@@ -17,6 +17,7 @@ from tiny_drafter import write_drafter
 from tiny_folder import write_folder
 from tiny_gguf import convert, write_gguf
 from tiny_models import tiny_model
+from tiny_phi3 import convert_phi3, tiny_phi3
 from tiny_qwen3_5 import DENSE, as_gguf, published, tiny_qwen3_5
 from tiny_reference import load
 
@@ -50,8 +51,10 @@ CASES = {
         False,
     ),
     "recurrent": (DENSE, {}, {"use_dora": True}, True),
+    "fused": ("phi-4", {}, {"use_dora": True}, True),
     "latent": ("deepseek_v3", {}, {"target_modules": r".*self_attn\.\w+_proj\w*"}, False),
 }
+OWN_MAKERS = {DENSE: (tiny_qwen3_5, as_gguf), "phi-4": (tiny_phi3, convert_phi3)}
 
 
 def adapt(base, folder, seed=0, **settings):
@@ -94,12 +97,13 @@ def one_thread(request):
 @pytest.mark.parametrize("case", CASES)
 def test_merging_equals_peft_s(case, tmp_path):
     kind, config, settings, has_gguf = CASES[case]
-    tiny = (tiny_qwen3_5 if kind == DENSE else tiny_model)(kind, **config)
+    make, as_file = OWN_MAKERS.get(kind, (tiny_model, convert))
+    tiny = make(kind, **config)
     base = write_folder(tiny, tmp_path / "base")
     expected = reference_logprobs(adapt(base, tmp_path / "lora", **settings).merge_and_unload())
     assert np.abs(fresh(base, weights="f32")[1] - expected).max() > 0.05
     if has_gguf:
-        (as_gguf if kind == DENSE else convert)(tiny).encode("F32").write(tmp_path / "base.gguf")
+        as_file(tiny).encode("F32").write(tmp_path / "base.gguf")
     for model in [base, tmp_path / "base.gguf"][: 1 + has_gguf]:
         merged = fresh(model, weights="f32", lora=tmp_path / "lora")
         np.testing.assert_allclose(merged[1], expected, atol=3e-4)

@@ -17,6 +17,7 @@ from tiny_gemma4 import SHAPES, tiny_gemma4
 from tiny_gguf import convert, write_gguf
 from tiny_layouts import fused
 from tiny_models import CLASSES, SPARSE_CLASSES, tiny_model
+from tiny_phi3 import tiny_phi3
 from tiny_qwen3_5 import DENSE, SPARSE, as_gguf, published, tiny_qwen3_5
 
 PROMPT = "The harbour lay still, and the boats lay still in the harbour, all night long. " * 2
@@ -29,6 +30,7 @@ MAKERS = {
     **dict.fromkeys(CLASSES | SPARSE_CLASSES, tiny_model),
     **dict.fromkeys([DENSE, SPARSE], tiny_qwen3_5),
     **dict.fromkeys(SHAPES, tiny_gemma4),
+    "phi-4-mini": tiny_phi3,
 }
 
 
