@@ -21,12 +21,14 @@ struct worker {
     alignas(CACHE_LINE) _Atomic uint64_t share;
     struct pool *pool;
     pthread_t thread;
+    alignas(CACHE_LINE) struct fetcher fetcher; /* which only this thread touches */
 };
 
 struct pool {
     alignas(CACHE_LINE) _Atomic uint64_t n_jobs; /* what idle workers watch */
     pool_fn *fn;
     void *context;
+    const struct reads *coming; /* after this job, if it can tell */
     size_t n_threads;
     atomic_bool is_closing;
     alignas(CACHE_LINE) _Atomic size_t n_done;
@@ -35,6 +37,7 @@ struct pool {
     pthread_mutex_t turn; /* held for the length of a job */
     pthread_mutex_t sleep_lock;
     pthread_cond_t wake;
+    struct forecast forecast;
     struct worker workers[];
 };
 
@@ -65,6 +68,10 @@ static size_t claim(struct worker *owner, bool from_front, size_t *item) {
     }
 }
 
+static size_t share_start(const struct pool *pool, size_t n_items, size_t thread) {
+    return div_up(n_items * thread, pool->n_threads);
+}
+
 /* Runs items until none is unclaimed, and returns how many. */
 static size_t work(struct pool *pool, size_t thread) {
     size_t n_done = 0, item;
@@ -74,13 +81,19 @@ static size_t work(struct pool *pool, size_t thread) {
             for (size_t k = 0; k < n; k++)
                 pool->fn(pool->context, item + k, thread);
     }
+    const struct reads *coming = n_done ? pool->coming : NULL;
+    if (coming)
+        fetcher_start(&pool->workers[thread].fetcher, coming,
+                      share_start(pool, coming->n_items, thread),
+                      share_start(pool, coming->n_items, thread + 1));
     return n_done;
 }
 
-static void wait_for_job(struct pool *pool, uint64_t n_seen) {
+static void wait_for_job(struct worker *self, uint64_t n_seen) {
+    struct pool *pool = self->pool;
     double deadline = 0;
     for (unsigned n_rounds = 0; atomic_load(&pool->n_jobs) == n_seen;) {
-        if (!relax(&n_rounds))
+        if (fetcher_step(&self->fetcher) || !relax(&n_rounds))
             continue;
         double now = clock_seconds();
         if (deadline == 0)
@@ -117,7 +130,7 @@ static void *worker_main(void *argument) {
         size_t n_done = work(pool, (size_t)(self - pool->workers));
         if (n_done)
             atomic_fetch_add_explicit(&pool->n_done, n_done, memory_order_release);
-        wait_for_job(pool, n_seen);
+        wait_for_job(self, n_seen);
     }
 }
 
@@ -165,7 +178,8 @@ size_t pool_size(const struct pool *pool) {
     return pool ? pool->n_threads : 1;
 }
 
-void pool_run(struct pool *pool, size_t n_items, pool_fn *fn, void *context) {
+static void run(struct pool *pool, size_t n_items, pool_fn *fn, void *context,
+                const struct reads *reads) {
     assert(n_items <= UINT32_MAX);
     size_t n_threads = pool_size(pool);
     if (n_items <= 1 || n_threads == 1) {
@@ -174,17 +188,27 @@ void pool_run(struct pool *pool, size_t n_items, pool_fn *fn, void *context) {
         return;
     }
     pthread_mutex_lock(&pool->turn);
+    pool->coming = reads ? forecast_next(&pool->forecast, reads) : NULL;
     pool->fn = fn;
     pool->context = context;
     atomic_store_explicit(&pool->n_done, 0, memory_order_relaxed);
     for (size_t i = 0; i < n_threads; i++) {
-        uint64_t first = div_up(n_items * i, n_threads), end = div_up(n_items * (i + 1), n_threads);
+        uint64_t first = share_start(pool, n_items, i), end = share_start(pool, n_items, i + 1);
         atomic_store_explicit(&pool->workers[i].share, first << 32 | end, memory_order_release);
     }
     announce_job(pool);
     size_t n_others = n_items - work(pool, 0);
     unsigned n_rounds = 0;
     while (atomic_load_explicit(&pool->n_done, memory_order_acquire) < n_others)
-        relax(&n_rounds);
+        if (!fetcher_step(&pool->workers[0].fetcher))
+            relax(&n_rounds);
     pthread_mutex_unlock(&pool->turn);
+}
+
+void pool_run(struct pool *pool, size_t n_items, pool_fn *fn, void *context) {
+    run(pool, n_items, fn, context, NULL);
+}
+
+void pool_run_reading(struct pool *pool, const struct reads *reads, pool_fn *fn, void *context) {
+    run(pool, reads->n_items, fn, context, reads);
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/forecast.h"
 
 enum {
     POOL_MAX_THREADS = 1024
@@ -25,3 +26,7 @@ size_t pool_size(const struct pool *pool);
 
 /* Calls `fn` once for each item below `n_items`, which is less than 2^32. */
 void pool_run(struct pool *pool, size_t n_items, pool_fn *fn, void *context);
+
+/* The same for a job that waits on memory. While threads wait for the next such job, they fetch
+ * what it is likely to read, so memory stays busy through the serial work between the two. */
+void pool_run_reading(struct pool *pool, const struct reads *reads, pool_fn *fn, void *context);
