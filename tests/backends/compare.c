@@ -40,7 +40,8 @@ void rig_compare_kernels(size_t n_trials, void (*trial)(struct rig *rig, size_t 
         struct rig expected = rig_open(NULL, 1, index);
         trial(&expected, index);
         for (size_t s = 0; s < n_sets; s++) {
-            size_t n_threads = 1 + (index + s) % 5;
+            static const size_t thread_counts[] = {1, 2, 3, 4, 5, 2, 19};
+            size_t n_threads = thread_counts[(index + s) % COUNT_OF(thread_counts)];
             struct rig rig = rig_open(sets[s].kernels, n_threads, index);
             trial(&rig, index);
             isotile_error err;

@@ -25,6 +25,22 @@ ALWAYS_INLINE vec_f32 load_cached(const char *from, size_t index, enum dtype typ
                                : vec_load((const float *)from + index);
 }
 
+/* With few queries memory is the limit. The values are then fetched while the keys are read, and
+ * the next segment's keys while the values are. */
+ALWAYS_INLINE bool waits_on_memory(size_t n_queries) {
+    return n_queries < TILE_QUERIES;
+}
+
+/* The keys of the page `distance` positions later, or of this one if the tile ends before that. */
+ALWAYS_INLINE const char *later_keys(const struct op *op, const struct query_tile *tile,
+                                     enum dtype type, size_t position, size_t distance) {
+    if (position + distance < tile->spans[0].end)
+        position += distance;
+    return (const char *)op->in[KV_KEYS].data +
+           kv_key_index(op, tile->pages, tile->kv_head, position - position % KV_PAGE_TOKENS) *
+               cached_bytes(type);
+}
+
 #define EACH_QUERY(q)                                                                              \
     UNROLL                                                                                         \
     for (size_t q = 0; (q) < n_queries; (q)++)
@@ -39,7 +55,7 @@ ALWAYS_INLINE void score(const struct op *op, const struct query_tile *tile, siz
     size_t head_size = op->in[KV_KEYS].shape[2], last = (span.end - 1) / VEC_LANES * VEC_LANES;
     size_t size = cached_bytes(type);
     for (size_t first = span.first / step * step; first < span.end; first += step) {
-        const char *keys[MAX_VECTORS], *values[MAX_VECTORS];
+        const char *keys[MAX_VECTORS], *values[MAX_VECTORS], *ahead[MAX_VECTORS];
         vec_f32 dots[TILE_QUERIES][MAX_VECTORS], scales[MAX_VECTORS];
         EACH_VECTOR (v) {
             /* Pages past the span may not exist. */
@@ -48,6 +64,8 @@ ALWAYS_INLINE void score(const struct op *op, const struct query_tile *tile, siz
                       kv_key_index(op, tile->pages, tile->kv_head, position) * size;
             values[v] = (const char *)op->in[KV_VALUES].data +
                         kv_value_index(op, tile->pages, tile->kv_head, position) * size;
+            ahead[v] =
+                later_keys(op, tile, type, position, step) + position % KV_PAGE_TOKENS * size;
             scales[v] =
                 type == DTYPE_I8
                     ? vec_load(kv_scales(&op->in[KV_KEYS], tile->pages, tile->kv_head, position))
@@ -59,9 +77,10 @@ ALWAYS_INLINE void score(const struct op *op, const struct query_tile *tile, siz
             vec_f32 key[MAX_VECTORS];
             EACH_VECTOR (v) {
                 key[v] = load_cached(keys[v], d * KV_PAGE_TOKENS, type, scales[v]);
-                /* With few queries memory is the limit, so start on the values already. */
-                if (n_queries < TILE_QUERIES)
+                if (waits_on_memory(n_queries))
                     __builtin_prefetch(values[v] + d * VEC_LANES * size, 0, 2);
+                if (waits_on_memory(n_queries) && v * VEC_LANES * size % CACHE_LINE == 0)
+                    __builtin_prefetch(ahead[v] + d * KV_PAGE_TOKENS * size, 0, 2);
             }
             EACH_QUERY (q) {
                 vec_f32 query = vec_splat(tile->queries[q][d]);
@@ -116,7 +135,12 @@ ALWAYS_INLINE void weigh_part(const struct op *op, const struct query_tile *tile
         const float *scales =
             type == DTYPE_I8 ? kv_scales(&op->in[KV_VALUES], tile->pages, tile->kv_head, position)
                              : NULL;
+        const char *ahead =
+            later_keys(op, tile, type, position, ATTENTION_SEGMENT) + d * KV_PAGE_TOKENS * size;
         for (size_t i = first; i < first + n; i++, row += row_bytes) {
+            size_t n_bytes = n_vectors * VEC_LANES * size;
+            for (size_t at = 0; waits_on_memory(n_queries) && at < n_bytes; at += CACHE_LINE)
+                __builtin_prefetch(ahead + (i - first) * n_bytes + at, 0, 2);
             vec_f32 value[MAX_VECTORS], scale = vec_splat(type == DTYPE_I8 ? scales[i - first] : 0);
             EACH_VECTOR (v)
                 value[v] = load_cached(row, v * VEC_LANES, type, scale);
