@@ -2,11 +2,25 @@
 
 #include "backends/cpu/kernels/vec_math.h"
 
-/* Where a strip's results go. */
+/* A tensor's part in a strip's columns. `data` is NULL if there is no such tensor. */
 struct columns {
-    size_t branch, first, count;
-    const float *biases[2]; /* of the branch and of the gate's factor, or NULL */
+    float *data;
+    size_t stride;
 };
+
+/* What becomes of a strip's sums. It is a copy, which no store of a result makes us read again. */
+struct ending {
+    struct columns out, residual;
+    size_t n_columns;
+    const float *biases[2]; /* of the branch and of the gate's factor, or NULL */
+    const struct op_params *params;
+};
+
+typedef float tile_sums[TILE_MAX_ROWS][TILE_MAX_COLUMNS];
+
+/* The usual endings have code of their own. */
+static const struct op_params as_it_is = {.activation = ACTIVATION_NONE};
+static const struct op_params swiglu = {.activation = ACTIVATION_SILU, .is_gated = true};
 
 static const char *member(const struct op *op, size_t input, struct strip strip) {
     const struct tensor *stack = &op->in[input + strip.branch];
@@ -18,52 +32,68 @@ static const char *strip_weights(const struct matmul_shape *shape, struct strip 
            strip.index * shape->kernel->n_panels * shape->panel_bytes;
 }
 
-ALWAYS_INLINE vec_f32 add_bias(const float *bias, const float *sums, size_t column, size_t n) {
-    return bias ? vec_add(vec_load(sums), vec_load_up_to(bias + column, n)) : vec_load(sums);
+static struct columns columns_of(const struct tensor *tensor, size_t first) {
+    return (struct columns){tensor->data ? (float *)tensor->data + first : NULL, tensor->stride[0]};
 }
 
-static void finish_row(const struct op *op, const struct columns *columns, size_t row,
-                       const float *sums, const float *gate_sums) {
-    float *out = tensor_floats(&op->out[columns->branch], row);
-    const struct tensor *residual = &op->in[MATMUL_RESIDUAL];
-    for (size_t i = 0; i < columns->count; i += VEC_LANES) {
-        size_t column = columns->first + i, n = columns->count - i;
-        vec_f32 y = add_bias(columns->biases[0], sums + i, column, n);
-        if (columns->branch == 0) {
-            y = vec_op_activate(&op->params, y);
-            if (op->params.is_gated)
-                y = vec_mul(y, vec_op_gate(&op->params,
-                                           add_bias(columns->biases[1], gate_sums + i, column, n)));
-            if (tensor_exists(residual))
-                y = vec_add(y, vec_load_up_to(tensor_floats(residual, row) + column, n));
-        }
-        vec_store_up_to(out + column, y, n);
+static bool ends_like(const struct op_params *a, const struct op_params *b) {
+    return a->activation == b->activation && a->is_gated == b->is_gated && !(a->gate.limit > 0) &&
+           !(a->gate.slope > 0);
+}
+
+static struct ending find_ending(const struct matmul_shape *shape, struct strip strip) {
+    const struct op *op = shape->op;
+    size_t first = strip.index * shape->strip_columns;
+    struct ending ending = {
+        .out = columns_of(&op->out[strip.branch], first),
+        .n_columns = min_size(shape->strip_columns, op->out[strip.branch].shape[1] - first),
+        .params = strip.branch > 0 || ends_like(&op->params, &as_it_is) ? &as_it_is
+                  : ends_like(&op->params, &swiglu)                     ? &swiglu
+                                                                        : &op->params};
+    if (strip.branch == 0)
+        ending.residual = columns_of(&op->in[MATMUL_RESIDUAL], first);
+    for (size_t i = 0; i <= op->params.is_gated; i++) {
+        const float *bias = (const float *)member(op, MATMUL_BIAS + i, strip);
+        ending.biases[i] = bias ? bias + first : NULL;
     }
+    return ending;
 }
 
-static size_t result_row(const struct band *band, size_t i) {
+ALWAYS_INLINE size_t result_row(const struct band *band, size_t i) {
     return band->list ? (size_t)band->list[band->first_row + i] : band->first_row + i;
 }
 
+ALWAYS_INLINE vec_f32 add_bias(const float *bias, const float *sums, size_t i, size_t n) {
+    return bias ? vec_add(vec_load(sums + i), vec_load_up_to(bias + i, n)) : vec_load(sums + i);
+}
+
+ALWAYS_INLINE void finish_tile(const struct ending *ending, const struct op_params *params,
+                               const size_t *rows, size_t n_rows, tile_sums *sums) {
+    for (size_t i = 0; i < ending->n_columns; i += VEC_LANES) {
+        size_t n = ending->n_columns - i;
+        for (size_t r = 0; r < n_rows; r++) {
+            vec_f32 y = vec_op_activate(params, add_bias(ending->biases[0], sums[0][r], i, n));
+            if (params->is_gated)
+                y = vec_mul(y, vec_op_gate(params, add_bias(ending->biases[1], sums[1][r], i, n)));
+            const struct columns *residual = &ending->residual;
+            if (residual->data)
+                y = vec_add(y, vec_load_up_to(residual->data + rows[r] * residual->stride + i, n));
+            vec_store_up_to(ending->out.data + rows[r] * ending->out.stride + i, y, n);
+        }
+    }
+}
+
 /* Outputs and residuals are visited a few lines a row, which no hardware prefetcher follows. */
-static void fetch_rows(const struct tensor *tensor, const struct columns *columns,
-                       const struct band *band, size_t first, size_t n_rows) {
-    for (size_t r = first; tensor_exists(tensor) && r < first + n_rows; r++)
-        for (size_t i = 0; i < columns->count; i += VEC_LANES)
-            __builtin_prefetch(tensor_floats(tensor, result_row(band, r)) + columns->first + i, 0,
-                               2);
+ALWAYS_INLINE void fetch_row(struct columns columns, size_t row, size_t n_columns) {
+    for (size_t i = 0; columns.data && i < n_columns; i += VEC_LANES)
+        __builtin_prefetch(columns.data + row * columns.stride + i, 0, 3);
 }
 
 void matmul_strip(const struct matmul_shape *shape, const struct band *band, struct strip strip,
                   struct strip next) {
     const struct op *op = shape->op;
     const struct tile_kernel *kernel = shape->kernel;
-    size_t first = strip.index * shape->strip_columns;
-    struct columns columns = {
-        strip.branch, first,
-        min_size(shape->strip_columns, op->out[strip.branch].shape[1] - first)};
-    for (size_t i = 0; i <= op->params.is_gated; i++)
-        columns.biases[i] = (const float *)member(op, MATMUL_BIAS + i, strip);
+    const struct ending ending = find_ending(shape, strip);
 
     /* Between them, this strip's whole tiles fetch the next strip's weights. */
     size_t n_lines = kernel->n_panels * shape->panel_bytes / CACHE_LINE, n_lines_ahead = 0;
@@ -72,10 +102,13 @@ void matmul_strip(const struct matmul_shape *shape, const struct band *band, str
     size_t n_fetched = 0;
     for (size_t row = 0; row < band->n_rows; row += kernel->n_rows) {
         size_t n_rows = min_size(kernel->n_rows, band->n_rows - row);
-        fetch_rows(&op->out[strip.branch], &columns, band, row, n_rows);
-        if (strip.branch == 0)
-            fetch_rows(&op->in[MATMUL_RESIDUAL], &columns, band, row, n_rows);
-        _Alignas(CACHE_LINE) float sums[2][TILE_MAX_ROWS][TILE_MAX_COLUMNS];
+        size_t rows[TILE_MAX_ROWS];
+        for (size_t r = 0; r < n_rows; r++) {
+            rows[r] = result_row(band, row + r);
+            fetch_row(ending.out, rows[r], ending.n_columns);
+            fetch_row(ending.residual, rows[r], ending.n_columns);
+        }
+        _Alignas(CACHE_LINE) tile_sums sums[2];
         for (size_t i = 0; i <= op->params.is_gated; i++) {
             struct tile_job tile = {.weights = strip_weights(shape, strip, i),
                                     .panel_bytes = shape->panel_bytes,
@@ -86,7 +119,11 @@ void matmul_strip(const struct matmul_shape *shape, const struct band *band, str
             kernel->multiply[n_rows - 1](&tile, sums[i]);
         }
         n_fetched = min_size(n_lines, n_fetched + n_lines_ahead * shape->n_blocks);
-        for (size_t r = 0; r < n_rows; r++)
-            finish_row(op, &columns, result_row(band, row + r), sums[0][r], sums[1][r]);
+        if (ending.params == &as_it_is)
+            finish_tile(&ending, &as_it_is, rows, n_rows, sums);
+        else if (ending.params == &swiglu)
+            finish_tile(&ending, &swiglu, rows, n_rows, sums);
+        else
+            finish_tile(&ending, ending.params, rows, n_rows, sums);
     }
 }
