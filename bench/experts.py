@@ -9,16 +9,16 @@ from pathlib import Path
 
 import gguf
 
-from compare import add_timing_options, time_both
-from programs import make_parser, run_json
+from programs import make_parser
 from shapes import EXPERT_SHAPES, Shape, model_file
+from turns import add_timing_options, time_in_turns, workload
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = make_parser(__doc__)
     parser.add_argument("--shapes", nargs="+", choices=EXPERT_SHAPES, default=["1B-A0.1B"])
     parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M"])
-    add_timing_options(parser)
+    add_timing_options(parser, ("prefill", "decode"))
     return parser.parse_args()
 
 
@@ -35,16 +35,16 @@ def step_bytes(shape: Shape, file: Path, n_streams: int) -> float:
 def main() -> None:
     args = parse_arguments()
     files = {(s, w): model_file(args.models, s, w) for s in args.shapes for w in args.weights}
-    limits = run_json(args.build / "bench_limits", args.threads, *filter(None, [args.isa]))
-    print(f"{args.threads} threads read {limits['bytes'] / 1e9:.1f} GB a second.\n")
     print("| Shape | Weights | Phase | isotile | llama.cpp | Ratio | Share of the read limit |")
     print("|---|---|---|---:|---:|---:|---:|")
     for phase in args.phases:
         for (shape, weights), file in files.items():
-            ours, theirs = time_both(args, file, phase)
-            n_bytes = ours / args.streams * step_bytes(EXPERT_SHAPES[shape], file, args.streams)
-            share = f"{n_bytes / limits['bytes']:.0%}" if phase == "decode" else ""
-            cells = [shape, weights, phase, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"]
+            work = workload(args, phase)
+            timing = time_in_turns(args, file, work)
+            n_steps = timing.ours / work.streams
+            n_bytes = n_steps * step_bytes(EXPERT_SHAPES[shape], file, work.streams)
+            share = f"{n_bytes / timing.limits['bytes']:.0%}" if work.decode else ""
+            cells = [shape, weights, phase, *timing.cells()]
             print(f"| {' | '.join(cells)} | {share} |", flush=True)
 
 

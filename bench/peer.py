@@ -1,21 +1,29 @@
-"""Times llama.cpp on a GGUF file, with the flags and the JSON keys of `isotile bench`.
+"""Times llama.cpp on a GGUF file, as `isotile bench` times isotile.
 
-The peer is llama-cpp-python as pip compiles it for this processor. It runs with and without
-flash attention and is credited with its better figure for each phase.
+The peer is llama-cpp-python as pip compiles it for this processor.
 """
 
-import argparse
 import ctypes
 import functools
-import json
-import statistics
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 BATCH_ROWS = 512
-KEYS = ("prefill_tokens_per_second", "decode_tokens_per_second")
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The flags of `isotile bench`. It either prefills or decodes."""
+
+    prefill: int = 0
+    decode: int = 0
+    depth: int = 0
+    streams: int = 1
 
 
 def ignore_log(level: int, text: bytes, user: object) -> None:
@@ -40,17 +48,19 @@ def load_llama_cpp() -> Any:
 class Context:
     """A llama.cpp context whose streams all advance together."""
 
-    def __init__(self, model: Any, args: argparse.Namespace, flash_attention: bool) -> None:
-        self.llama = load_llama_cpp()
-        self.streams = range(args.streams)
+    def __init__(self, model: Any, work: Workload, threads: int, flash_attention: bool) -> None:
+        self.llama, self.work = load_llama_cpp(), work
+        self.streams = range(work.streams)
         options = self.llama.llama_context_default_params()
-        options.n_seq_max = args.streams
-        options.n_ctx = args.streams * (args.depth + args.prefill + args.decode + 256)
+        options.n_seq_max = work.streams
+        options.n_ctx = work.streams * (work.depth + work.prefill + work.decode + 256)
         options.n_batch = options.n_ubatch = BATCH_ROWS
-        options.n_threads = options.n_threads_batch = args.threads
+        options.n_threads = options.n_threads_batch = threads
         options.flash_attn_type = int(flash_attention)
         self.handle = self.llama.llama_init_from_model(model, options)
         self.batch = self.llama.llama_batch_init(BATCH_ROWS, 0, 1)
+        self.compute(range(work.depth))
+        self.time_round()  # warms up
 
     def compute(self, positions: range) -> None:
         """Runs these positions of every stream, with logits for the last."""
@@ -75,52 +85,30 @@ class Context:
             self.llama.llama_memory_clear(memory, True)
             self.compute(range(length))
 
+    def time_round(self) -> float:
+        """Tokens a second."""
+        depth, n_tokens = self.work.depth, self.work.prefill + self.work.decode
+        step = self.work.prefill or 1
+        self.truncate(depth)
+        start = time.perf_counter()
+        for position in range(depth, depth + n_tokens, step):
+            self.compute(range(position, position + step))
+        return self.work.streams * n_tokens / (time.perf_counter() - start)
+
     def close(self) -> None:
         self.llama.llama_batch_free(self.batch)
         self.llama.llama_free(self.handle)
 
 
-def time_round(context: Context, args: argparse.Namespace) -> tuple[float, float]:
-    context.truncate(args.depth)
-    prompt_end = args.depth + args.prefill
-    start = time.perf_counter()
-    context.compute(range(args.depth, prompt_end))
-    middle = time.perf_counter()
-    for position in range(prompt_end, prompt_end + args.decode):
-        context.compute(range(position, position + 1))
-    end = time.perf_counter()
-    return (
-        args.streams * args.prefill / (middle - start),
-        args.streams * args.decode / (end - middle),
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--prefill", type=int, default=512)
-    parser.add_argument("--decode", type=int, default=64)
-    parser.add_argument("--depth", type=int, default=0)
-    parser.add_argument("--streams", type=int, default=1)
-    parser.add_argument("--repeat", type=int, default=3)
-    args = parser.parse_args()
-
+@contextmanager
+def open_contexts(file: Path, work: Workload, threads: int) -> Iterator[list[Context]]:
+    """Without and with flash attention."""
     llama = load_llama_cpp()
-    model = llama.llama_model_load_from_file(bytes(args.model), llama.llama_model_default_params())
+    model = llama.llama_model_load_from_file(bytes(file), llama.llama_model_default_params())
     if not model:
-        sys.exit(f"llama.cpp cannot load {args.model}")
-    best = dict.fromkeys(KEYS, 0.0)
-    for flash_attention in (False, True):
-        context = Context(model, args, flash_attention)
-        context.compute(range(args.depth))
-        time_round(context, args)  # warms up
-        rounds = [time_round(context, args) for _ in range(args.repeat)]
+        sys.exit(f"llama.cpp cannot load {file}")
+    contexts = [Context(model, work, threads, flash) for flash in (False, True)]
+    yield contexts
+    for context in contexts:
         context.close()
-        for phase, key in enumerate(KEYS):
-            best[key] = max(best[key], statistics.median(speeds[phase] for speeds in rounds))
-    print(json.dumps({**best, "version": llama.__version__}))
-
-
-if __name__ == "__main__":
-    main()
+    llama.llama_model_free(model)
