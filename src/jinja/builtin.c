@@ -52,6 +52,7 @@ struct value jinja_apply(struct run *run, const struct builtin *builtin, struct 
         if (unused->size > 0) {
             *arg = jlist_take(unused);
         } else {
+            jinja_spend(run, arguments.named.size / 16);
             *arg = find_named(arguments.named, parameter, n_bytes);
             n_named += arg->kind != KIND_ABSENT;
         }

@@ -211,6 +211,7 @@ static struct value take_nested(struct value *rest) {
 static struct field_spec parse_spec(struct run *run, struct value text, bool is_for_number) {
     struct field_spec spec = {0};
     struct value rest = jstr_from(text, jstr_next(text, 0));
+    jinja_spend(run, text.size); /* a nested field may have brought it */
     if ((spec.align = take_one_of(&rest, "<>^="))) {
         spec.fill = jv_part(text, 0, jstr_next(text, 0));
     } else {

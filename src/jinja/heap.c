@@ -43,9 +43,11 @@ static void reach(struct block *block, struct block **to_scan) {
     *to_scan = block;
 }
 
-/* Uses a work list, since a template can nest lists deeper than the C stack could follow. */
-static void mark(struct run *run, const struct epoch *epoch) {
+/* Uses a work list, since a template can nest lists deeper than the C stack could follow. Returns
+ * its steps. */
+static uint64_t mark(struct run *run, const struct epoch *epoch) {
     struct block *to_scan = NULL;
+    uint64_t n_steps = 0;
     reach(run->output.block, &to_scan);
     for (struct block *block = epoch->newest; block; block = block->older)
         reach(block, &to_scan);
@@ -53,10 +55,12 @@ static void mark(struct run *run, const struct epoch *epoch) {
         const struct block *block = to_scan;
         const struct value *values = (const struct value *)(const void *)block->data;
         to_scan = block->next_to_scan;
+        n_steps += 1 + (block->holds_values ? block->used / 8 : 0);
         for (size_t i = 0; block->holds_values && i < block->used; i++)
             if (values[i].kind >= KIND_UNDEFINED)
                 reach(values[i].block, &to_scan);
     }
+    return n_steps;
 }
 
 static void sweep(struct run *run) {
@@ -76,8 +80,9 @@ static void sweep(struct run *run) {
 void jheap_collect(struct run *run, struct epoch *epoch) {
     if (run->heap_bytes < epoch->collect_at_bytes)
         return;
-    mark(run, epoch);
+    uint64_t n_steps = mark(run, epoch);
     sweep(run);
+    jinja_spend(run, n_steps); /* not before the marks are gone */
     epoch->collect_at_bytes = jheap_epoch(run).collect_at_bytes;
 }
 

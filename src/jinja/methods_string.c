@@ -153,6 +153,7 @@ BUILTIN(string_zfill) {
 BUILTIN(string_expandtabs) {
     struct value self = call->self, result = jv_part(self, 0, 0);
     int64_t tab_size = jinja_integer_or(run, call->arg[0], 8), column = 0;
+    jinja_spend(run, self.size / 2);
     for (size_t at = 0; at < self.size; at = jstr_next(self, at)) {
         int32_t code = jstr_code(self, at);
         if (code != '\t')

@@ -125,6 +125,7 @@ static double apply_to_floats(struct run *run, enum op op, double a, double b) {
     default:
         if (b == 0)
             jinja_fail(run, "division by zero");
+        jinja_spend(run, op == OP_DIVIDE ? 0 : 100); /* fmod may take a round for each exponent */
         return divide_floats(op, a, b);
     }
 }

@@ -24,7 +24,8 @@ struct value jscope_root(struct run *run, struct value variables) {
 }
 
 struct value jscope_get(struct run *run, struct value scope, struct value name) {
-    for (; scope.kind == KIND_SCOPE; scope = *jv_at(scope, SCOPE_PARENT)) {
+    for (size_t n = 1; scope.kind == KIND_SCOPE; scope = *jv_at(scope, SCOPE_PARENT), n++) {
+        jinja_spend(run, n % 8 == 0);
         const struct value *found = jdict_find(run, *jv_at(scope, SCOPE_VARIABLES), name);
         if (found)
             return *found;

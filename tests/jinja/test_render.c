@@ -128,6 +128,22 @@ TEST(runaway_templates_meet_a_limit) {
     require_error(render("{{ a * 200000000 }}"), ISOTILE_ERR_TEMPLATE, "memory");
 }
 
+/* Each is cheap to set up, and then has work that a loop could repeat. */
+TEST(work_within_one_call_is_counted) {
+    static const char *const cases[] = {
+        "{{ ('\t' * 1500000).expandtabs(0) }}",
+        "{{ '{:{}}'.format(1, '0' * 1500000) }}",
+        "{% for i in range(9999) %}{{ 1e308 % 1e-308 > 1 }}{% endfor %}",
+        "{% set named = dict.fromkeys(range(500) | map('string')) %}"
+        "{{ ([[]] * 9999) | map('selectattr', attribute=0, **named) | list | length }}",
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        require_ok(render(cases[i]));
+        require_error(render_job((struct jinja_job){.source = cases[i], .max_steps = 500000}),
+                      ISOTILE_ERR_TEMPLATE, "steps");
+    }
+}
+
 TEST(deep_syntax_does_not_overflow_the_stack) {
     static const char *const cases[][3] = {
         {"{{ ", "not ", "1 }}"},
@@ -212,6 +228,7 @@ int main(void) {
         cmocka_unit_test(marks_follow_their_bytes),
         cmocka_unit_test(errors_give_the_line_and_the_cause),
         cmocka_unit_test(runaway_templates_meet_a_limit),
+        cmocka_unit_test(work_within_one_call_is_counted),
         cmocka_unit_test(deep_syntax_does_not_overflow_the_stack),
         cmocka_unit_test(appending_to_a_namespace_takes_linear_time),
         cmocka_unit_test(loops_free_their_garbage_and_keep_the_rest),
