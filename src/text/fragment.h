@@ -16,3 +16,19 @@ static inline struct fragment fragment_slice(struct fragment whole, size_t start
                              .is_data = whole.is_data ? whole.is_data + start : NULL,
                              .at_start = whole.at_start && start == 0};
 }
+
+/* Steps that each double a text would soon fill any memory. NFKD makes 11 bytes of one at most. */
+enum {
+    FRAGMENT_MOST_GROWTH = 32
+};
+
+static inline size_t fragment_most_bytes(struct fragment fragment) {
+    return (fragment.n_bytes + 8) * FRAGMENT_MOST_GROWTH;
+}
+
+static inline isotile_status fragment_overgrown(const char *stage, isotile_error *err) {
+    return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                     "the tokenizer's %s makes this text more than %d times as long; repair its "
+                     "tokenizer.json",
+                     stage, FRAGMENT_MOST_GROWTH);
+}

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MAX_STEPS = 1024
+};
+
 /* One step at work on one fragment. */
 struct pass {
     const struct normalizer_step *step;
@@ -15,6 +19,7 @@ struct pass {
     struct normal_form_scratch *form;
     struct matcher *matcher;
     isotile_error *err;
+    size_t most_bytes; /* a step may stop once its output has more */
 };
 
 /* Gives the output's newest bytes the mark of the input byte that they came from. */
@@ -86,7 +91,7 @@ static isotile_status apply_replace(struct pass *pass) {
     struct search search =
         search_begin(pass->step->pattern, pass->matcher, pass->in.text, pass->in.n_bytes);
     size_t done = 0;
-    for (; search_next(&search); done = search.end) {
+    for (; pass->out->text.size <= pass->most_bytes && search_next(&search); done = search.end) {
         copy_input(pass, done, search.start);
         buf_append(&pass->out->text, replacement->data, replacement->size);
         mark_output(pass, search.start);
@@ -110,15 +115,18 @@ static isotile_status (*const appliers[])(struct pass *pass) = {
 isotile_status normalizer_apply(const struct normalizer *normalizer, struct fragment *fragment,
                                 struct normalizer_scratch *scratch, struct matcher *matcher,
                                 isotile_error *err) {
+    size_t most_bytes = fragment_most_bytes(*fragment);
     for (size_t i = 0; i < normalizer->n_steps && fragment->n_bytes; i++) {
         struct normalizer_output *out = &scratch->outputs[i % 2];
         struct pass pass = {&normalizer->steps[i], *fragment, out, fragment->at_start,
-                            &scratch->form,        matcher,   err};
+                            &scratch->form,        matcher,   err, most_bytes};
         buf_truncate(&out->text, 0);
         buf_truncate(&out->is_data, 0);
         TRY(appliers[pass.step->kind](&pass));
         if (out->text.failed || out->is_data.failed)
             return error_no_memory(err);
+        if (out->text.size > most_bytes)
+            return fragment_overgrown("normalizer", err);
         *fragment = (struct fragment){
             .text = out->text.data,
             .n_bytes = out->text.size,
@@ -135,6 +143,11 @@ static void step_free(struct normalizer_step *step) {
 
 isotile_status normalizer_add(struct normalizer *normalizer, struct normalizer_step step,
                               isotile_error *err) {
+    if (normalizer->n_steps == MAX_STEPS) {
+        step_free(&step);
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED, "the normalizer has more than %d steps",
+                         MAX_STEPS);
+    }
     if (step.text.failed ||
         !ARRAY_RESERVE(normalizer->steps, normalizer->capacity, normalizer->n_steps + 1)) {
         step_free(&step);

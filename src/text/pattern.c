@@ -14,12 +14,23 @@ enum {
     MAX_SOURCE_BYTES = 1 << 16,
     QUOTED_BYTES = 300,
     FIRST_STACK_BYTES = 1 << 20,
-    MAX_STACK_BYTES = 1 << 30
+    MAX_STACK_BYTES = 1 << 30,
+    QUICK_TURNS = 256, /* as PCRE2 counts them, from one place in the text */
+    BASE_STEPS = 1 << 25,
+    STEPS_PER_BYTE = 256,
+    BYTES_PER_STEP = 8
 };
 
-struct program {
-    pcre2_code *code;
+struct code {
+    pcre2_code *compiled;
     bool is_native; /* false where the system has no JIT compiler or forbids it */
+};
+
+/* PCRE2's own limit begins anew at each place in the text, and a long run of spaces needs a high
+ * one. So a search that backtracks much is repeated with code that reports each step, and all such
+ * searches of a matcher draw on one allowance. */
+struct program {
+    struct code quick, counted;
 };
 
 struct pattern {
@@ -33,23 +44,36 @@ struct matcher {
     pcre2_match_context *context;
     pcre2_jit_stack *stack;
     size_t stack_bytes;
+    size_t n_steps, most_steps, last_position; /* of the counted code */
 };
 
-static isotile_status compile_program(const struct buf *translation, struct program *program,
-                                      isotile_error *err) {
+static isotile_status compile_code(const struct buf *translation, uint32_t options,
+                                   struct code *code, isotile_error *err) {
     int problem;
     PCRE2_SIZE offset;
-    program->code = pcre2_compile((PCRE2_SPTR)translation->data, translation->size,
-                                  PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE, &problem, &offset, NULL);
-    if (!program->code) {
+    options |= PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE;
+    code->compiled = pcre2_compile((PCRE2_SPTR)translation->data, translation->size, options,
+                                   &problem, &offset, NULL);
+    if (!code->compiled) {
         if (problem == PCRE2_ERROR_HEAP_FAILED)
             return error_no_memory(err);
         PCRE2_UCHAR message[160];
         pcre2_get_error_message(problem, message, sizeof message);
         return error_set(err, ISOTILE_ERR_UNSUPPORTED, "%s", (const char *)message);
     }
-    program->is_native = pcre2_jit_compile(program->code, PCRE2_JIT_COMPLETE) == 0;
+    code->is_native = pcre2_jit_compile(code->compiled, PCRE2_JIT_COMPLETE) == 0;
     return ISOTILE_OK;
+}
+
+static isotile_status compile_program(const struct buf *translation, struct program *program,
+                                      isotile_error *err) {
+    TRY(compile_code(translation, 0, &program->quick, err));
+    return compile_code(translation, PCRE2_AUTO_CALLOUT, &program->counted, err);
+}
+
+static void program_free(struct program *program) {
+    pcre2_code_free(program->quick.compiled);
+    pcre2_code_free(program->counted.compiled);
 }
 
 static isotile_status compile_literal(const char *source, size_t n_bytes, struct pattern *pattern,
@@ -100,8 +124,8 @@ isotile_status pattern_compile(const char *source, size_t n_bytes, bool is_liter
 void pattern_destroy(struct pattern *pattern) {
     if (!pattern)
         return;
-    pcre2_code_free(pattern->usual.code);
-    pcre2_code_free(pattern->recent.code);
+    program_free(&pattern->usual);
+    program_free(&pattern->recent);
     buf_free(&pattern->translation);
     free(pattern);
 }
@@ -109,6 +133,14 @@ void pattern_destroy(struct pattern *pattern) {
 void pattern_hash(const struct pattern *pattern, struct hasher *hasher) {
     hasher_add_field(hasher, pattern ? pattern->translation.data : "",
                      pattern ? pattern->translation.size : 0);
+}
+
+static int count_step(pcre2_callout_block *step, void *user) {
+    struct matcher *matcher = user;
+    size_t at = step->current_position;
+    matcher->n_steps += 1 + (at - min_size(at, matcher->last_position)) / BYTES_PER_STEP;
+    matcher->last_position = at;
+    return matcher->n_steps > matcher->most_steps ? PCRE2_ERROR_CALLOUT : 0;
 }
 
 struct matcher *matcher_create(void) {
@@ -121,8 +153,10 @@ struct matcher *matcher_create(void) {
         matcher_destroy(matcher);
         return NULL;
     }
-    /* The default limits would fail one long run of spaces, which takes only linear time. */
-    pcre2_set_match_limit(matcher->context, UINT32_MAX);
+    matcher->most_steps = BASE_STEPS;
+    pcre2_set_callout(matcher->context, count_step, matcher);
+    pcre2_set_match_limit(matcher->context, QUICK_TURNS);
+    pcre2_set_heap_limit(matcher->context, MAX_STACK_BYTES / 1024);
     pcre2_set_depth_limit(matcher->context, UINT32_MAX);
     return matcher;
 }
@@ -152,21 +186,34 @@ static bool grow_stack(struct matcher *matcher) {
 
 struct search search_begin(const struct pattern *pattern, struct matcher *matcher, const char *text,
                            size_t n_bytes) {
-    bool is_recent = pattern->recent.code && unicode_has_recent(text, n_bytes);
+    bool is_recent = pattern->recent.quick.compiled && unicode_has_recent(text, n_bytes);
+    matcher->most_steps += n_bytes * STEPS_PER_BYTE;
     return (struct search){.program = is_recent ? &pattern->recent : &pattern->usual,
                            .matcher = matcher,
                            .text = text,
                            .n_bytes = n_bytes};
 }
 
-static bool match_from(struct search *search, size_t from) {
+static int run_code(const struct search *search, const struct code *code, size_t from) {
     struct matcher *matcher = search->matcher;
     int result;
     do {
-        result = (search->program->is_native ? pcre2_jit_match : pcre2_match)(
-            search->program->code, (PCRE2_SPTR)search->text, search->n_bytes, from,
-            PCRE2_NO_UTF_CHECK, matcher->data, matcher->context);
+        result = (code->is_native ? pcre2_jit_match : pcre2_match)(
+            code->compiled, (PCRE2_SPTR)search->text, search->n_bytes, from, PCRE2_NO_UTF_CHECK,
+            matcher->data, matcher->context);
     } while (result == PCRE2_ERROR_JIT_STACKLIMIT && grow_stack(matcher));
+    return result;
+}
+
+static bool match_from(struct search *search, size_t from) {
+    struct matcher *matcher = search->matcher;
+    int result = run_code(search, &search->program->quick, from);
+    if (result == PCRE2_ERROR_MATCHLIMIT) {
+        matcher->last_position = from;
+        pcre2_set_match_limit(matcher->context, UINT32_MAX);
+        result = run_code(search, &search->program->counted, from);
+        pcre2_set_match_limit(matcher->context, QUICK_TURNS);
+    }
     if (result < 0) {
         search->failure = result == PCRE2_ERROR_NOMATCH ? 0 : result;
         return false;
@@ -193,6 +240,11 @@ bool search_next(struct search *search) {
 isotile_status search_status(const struct search *search, isotile_error *err) {
     if (!search->failure)
         return ISOTILE_OK;
+    if (search->failure == PCRE2_ERROR_CALLOUT)
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "the tokenizer's pattern backtracks for more than %zu steps on this text; "
+                         "shorten its longest run of like characters, or repair the pattern",
+                         search->matcher->most_steps);
     PCRE2_UCHAR message[160];
     pcre2_get_error_message(search->failure, message, sizeof message);
     return error_set(err, ISOTILE_ERR_MEMORY,

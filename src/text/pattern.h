@@ -15,7 +15,8 @@ void pattern_destroy(struct pattern *pattern);
 /* Accepts NULL. */
 void pattern_hash(const struct pattern *pattern, struct hasher *hasher);
 
-/* Working memory for any number of searches, which may be nested. */
+/* Working memory for any number of searches, which may be nested. Together they may backtrack for a
+ * number of steps that grows with their texts. */
 struct matcher;
 
 /* NULL if memory runs out. */

@@ -86,6 +86,9 @@ static isotile_status run_from(struct splitting *splitting, size_t index, struct
             mark_spaces(step, piece, out);
         if (out->failed)
             return error_no_memory(splitting->err);
+        if (out->size > splitting->room_bytes)
+            return fragment_overgrown("pre-tokenizer", splitting->err);
+        splitting->room_bytes -= out->size;
         piece.text = out->data;
         piece.n_bytes = out->size;
     }
@@ -96,6 +99,7 @@ static isotile_status run_from(struct splitting *splitting, size_t index, struct
 
 isotile_status splitting_run(struct splitting *splitting, struct fragment fragment) {
     fragment.is_data = NULL; /* the marks have no say in how text is cut */
+    splitting->room_bytes = fragment_most_bytes(fragment);
     return run_from(splitting, 0, fragment);
 }
 

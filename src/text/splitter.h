@@ -57,7 +57,8 @@ isotile_status splitter_add(struct splitter *splitter, struct splitter_step step
 isotile_status splitter_add_pattern(struct splitter *splitter, const char *expression,
                                     enum split_behaviour behaviour, isotile_error *err);
 
-/* One thread's use of a splitter. Zero `rewritten`, set the rest, and end with splitting_free. */
+/* One thread's use of a splitter. Set the first five, zero the rest, and end with splitting_free.
+ */
 struct splitting {
     const struct splitter *splitter;
     struct matcher *matcher;
@@ -65,6 +66,7 @@ struct splitting {
     void *user;
     isotile_error *err;
     struct buf rewritten[SPLITTER_MAX_STEPS];
+    size_t room_bytes; /* that all steps together may still write */
 };
 
 /* Hands over the fragment's words in order. None is empty. */

@@ -9,6 +9,10 @@
 
 #define WORD_MEMBERS "\\w\\u200c\\u200d"
 
+enum {
+    MAX_TEMPLATE_TOKENS = 1024
+};
+
 struct component;
 
 struct reader {
@@ -246,6 +250,9 @@ static isotile_status begin_template(const struct reader *reader) {
 static isotile_status push_id(struct reader *reader, const json_t *value, const char *name,
                               struct token_list *list) {
     int32_t id;
+    if (list->n_ids == MAX_TEMPLATE_TOKENS)
+        return error_set(reader->err, ISOTILE_ERR_UNSUPPORTED,
+                         "it adds more than %d tokens on one side of a text", MAX_TEMPLATE_TOKENS);
     TRY(field_token_id(value, name, &id, reader->err));
     return builder_push(reader->builder, list, id);
 }
