@@ -72,6 +72,11 @@ static uint32_t end_closure(struct automaton *automaton) {
     struct closure *closure = automaton->closure;
     closure_end(closure, automaton);
     automaton->work += closure->work;
+    automaton->stint_work += closure->work;
+    if (automaton->stint_work > AUTOMATON_MAX_STINT_WORK) {
+        automaton->has_failed = true;
+        return STATE_DEAD;
+    }
     if (closure->work > closure->work_limit)
         return STATE_UNKNOWN;
     struct earley_item last = {.count = closure->is_accepting,
@@ -91,7 +96,7 @@ uint32_t automaton_init(struct automaton *automaton, const struct program *progr
         return STATE_DEAD;
     closure_begin(automaton->closure, SIZE_MAX);
     end_closure(automaton); /* the dead state, and the empty set of calls */
-    closure_begin(automaton->closure, SIZE_MAX);
+    closure_begin(automaton->closure, AUTOMATON_MAX_STINT_WORK);
     closure_add(automaton->closure, automaton, (struct earley_item){entry, .origin = ORIGIN_ROOT});
     return end_closure(automaton);
 }
@@ -120,7 +125,8 @@ uint32_t automaton_explore(struct automaton *automaton, uint32_t state, size_t b
     size_t n_items;
     const struct earley_item *items = automaton_items(automaton, state, &n_items);
     struct byte_set alike = {{UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX}};
-    closure_begin(automaton->closure, automaton->most_step_work);
+    closure_begin(automaton->closure,
+                  min_size(automaton->most_step_work, AUTOMATON_MAX_STINT_WORK));
     for (size_t i = 0; i < n_items; i++) {
         const struct instruction *reader = &program->code[items[i].pc];
         if (reader->opcode != OPCODE_BYTE)
@@ -143,7 +149,7 @@ uint32_t automaton_step_token(struct automaton *automaton, uint32_t state, uint3
     struct closure *closure = automaton->closure;
     if (!automaton->infos[state].reads_tokens)
         return after_bytes;
-    closure_begin(closure, SIZE_MAX);
+    closure_begin(closure, AUTOMATON_MAX_STINT_WORK);
     size_t n_items, n_calls;
     const struct earley_item *items = automaton_items(automaton, after_bytes, &n_items);
     const struct earley_item *calls =

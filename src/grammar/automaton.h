@@ -38,12 +38,14 @@ struct automaton {
     size_t row_capacity, info_capacity;
     size_t work;           /* done so far, in units of a few nanoseconds */
     size_t most_step_work; /* a step that takes more is given up: it seems dead, but is not kept */
-    bool has_failed;       /* for lack of memory or at the limit. All that follows is void. */
+    size_t stint_work;     /* of the steps since its user last zeroed it */
+    bool has_failed;       /* for lack of memory or at a limit. All that follows is void. */
     struct closure *closure;
 };
 
 enum {
-    AUTOMATON_MAX_BYTES = 64 << 20
+    AUTOMATON_MAX_BYTES = 64 << 20,
+    AUTOMATON_MAX_STINT_WORK = 1 << 29 /* a step can be slow and still lead to a small state */
 };
 
 /* Takes a zeroed struct, and returns the first state. */

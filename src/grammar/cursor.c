@@ -36,6 +36,11 @@ struct cursor {
 static isotile_status check(const struct cursor *cursor, isotile_error *err) {
     if (!cursor->automaton.has_failed)
         return ISOTILE_OK;
+    if (cursor->automaton.stint_work > AUTOMATON_MAX_STINT_WORK)
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "the grammar can read this reply in so many ways that following them for "
+                         "one token takes more than %d steps; make it less ambiguous",
+                         AUTOMATON_MAX_STINT_WORK);
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                      "the grammar can read this reply in so many ways that following them takes "
                      "more than %d MiB, or than there is; make it less ambiguous",
@@ -119,8 +124,10 @@ isotile_status cursor_mask(struct cursor *cursor, struct mask_effort *effort, ui
     effort->used = 0;
     if (effort->is_urgent && automaton_bytes(automaton) > URGENT_BYTES)
         return ISOTILE_OK;
-    if (!cursor->is_within_mask)
+    if (!cursor->is_within_mask) {
+        automaton->stint_work = 0;
         forget_if_large(cursor);
+    }
     TRY(check(cursor, err));
     uint32_t state = present_state(cursor);
     struct kept_mask *kept = place_for(cursor, state);
@@ -149,6 +156,7 @@ isotile_status cursor_accept(struct cursor *cursor, int32_t token, isotile_error
     TRY(check(cursor, err));
     if (!ARRAY_RESERVE(cursor->states, cursor->state_capacity, cursor->n_states + 1))
         return error_no_memory(err);
+    automaton->stint_work = 0;
     uint32_t state = STATE_DEAD;
     if ((uint32_t)token < trie->no_token && mask_has(trie->usable, (size_t)token)) {
         size_t n_bytes;

@@ -90,6 +90,7 @@ json_t *draft_keep(struct draft *draft, json_t *value) {
         draft->documents = json_array();
     if (json_array_append_new(draft->documents, value) != 0)
         fail_for_memory(draft);
+    draft_spend(draft, 32); /* which also bounds this memory */
     return value;
 }
 

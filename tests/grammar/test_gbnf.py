@@ -112,6 +112,15 @@ def test_rules_may_recurse_in_any_way(byte_vocabulary):
         check_rules(byte_vocabulary, seed)
 
 
+def test_a_token_that_ends_too_many_rules_at_once_fails_with_its_cause(byte_vocabulary):
+    """Each rule that ends looks through the calls of all the others, and little memory is used."""
+    names = [f"r{i}" for i in range(25_000)]
+    rules = "".join(f'{name} ::= "a" {name}?\n' for name in names)
+    matcher = Matcher(byte_vocabulary.compile(gbnf=f'root ::= ({"|".join(names)}) "."\n{rules}'))
+    with pytest.raises(Refused, match="one token takes more than 536870912 steps"):
+        matcher.allowed()
+
+
 def test_a_token_is_named_by_its_id_or_its_text(byte_vocabulary):
     user, system = tiny_tokenizer.USER, tiny_tokenizer.SYSTEM
     grammar = byte_vocabulary.compile(gbnf=f'root ::= <[{user}]> !<[97]> <|system|> "!"?')

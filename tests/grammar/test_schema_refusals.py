@@ -197,6 +197,11 @@ TOO_LARGE = {
         "patternProperties": {key: {"minLength": ord(key)} for key in "abcdefghijklmnopqrst"}
     },
     "constant": {"const": json.loads(nested("[", "]", 300))},
+    # Each of these is small, but pairs all of one list with all of another.
+    "required_of_each_value": {"required": ["a"] * 6000, "enum": [{"a": 1}] * 6000},
+    "parts_of_each_value": {"allOf": [{"minLength": 0}] * 7000, "enum": [None] * 7000},
+    "parts_of_each_item": {"allOf": [{"minItems": 0}] * 7000, "const": [0] * 7000},
+    "long_base": {"$id": "a:" + "b" * 10**6, "anyOf": [{"$id": "#c"}] * 1000},
 }
 
 

@@ -229,6 +229,7 @@ struct clause *clause_of_keys(struct schema *schema, const struct clause *clause
 
 struct clause *clause_of_item(struct schema *schema, const struct clause *clause, size_t index) {
     word_list facts = {0};
+    draft_spend(schema->draft, 4 * clause->parts.n);
     for (size_t i = 0; i < clause->parts.n; i++) {
         const struct subschema *part = clause->parts.items[i];
         add_place(schema, &facts,

@@ -24,8 +24,10 @@ static struct decimal of_digits(const char *text, double real) {
 
 struct decimal decimal_of_json(struct draft *draft, const json_t *number) {
     const char *wide = json_wide_digits(number);
-    if (wide)
+    if (wide) {
+        draft_spend(draft, strlen(wide));
         return of_digits(wide, strtod(wide, NULL));
+    }
     if (json_is_real(number))
         return decimal_of_real(draft, json_real_value(number));
     return of_digits(draft_format(draft, "%" PRId64, (int64_t)json_integer_value(number)),

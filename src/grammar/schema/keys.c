@@ -44,10 +44,12 @@ static void add_all_named(struct census *census) {
     json_t *value;
     for (size_t i = 0; i < clause->parts.n; i++) {
         const json_t *required = clause->parts.items[i]->required;
-        for (size_t j = 0; j < json_array_size(required); j++)
-            if (json_object_set(census->required, json_string_value(json_array_get(required, j)),
-                                json_true()) != 0)
+        for (size_t j = 0; j < json_array_size(required); j++) {
+            const json_t *name = json_array_get(required, j);
+            draft_spend(census->schema->draft, 8 + json_string_length(name) / 4);
+            if (json_object_set(census->required, json_string_value(name), json_true()) != 0)
                 draft_fail(census->schema->draft, ISOTILE_ERR_MEMORY, "out of memory");
+        }
     }
     for (size_t i = 0; i < clause->parts.n; i++) {
         const struct place *properties = clause->parts.items[i]->properties;

@@ -49,6 +49,7 @@ static unsigned whole_types(struct schema *schema, struct clause *clause) {
     unsigned whole = 0;
     for (size_t i = 0; i < cases.n; i++) {
         unsigned types = cases.items[i]->exclusions.n ? 0 : cases.items[i]->limits.types;
+        draft_spend(schema->draft, 2 * cases.items[i]->parts.n);
         for (size_t j = 0; j < cases.items[i]->parts.n; j++)
             types &= ~cases.items[i]->parts.items[j]->narrowed;
         whole |= types;

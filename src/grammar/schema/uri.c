@@ -35,6 +35,7 @@ static void remove_dot_segments(char *path) {
 
 const char *uri_resolve(struct draft *draft, const char *base, const char *reference) {
     size_t n_own = strcspn(reference, "#"), start = path_start(base), n_base = strcspn(base, "?");
+    draft_spend(draft, n_base / 4);
     if (n_own == 0)
         return base;
     const char *joint = "";

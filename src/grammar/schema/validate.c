@@ -28,7 +28,7 @@ void refuse_obstacles(struct schema *schema, const struct clause *clause, unsign
 
 /* Unlike json_equal, it takes 1.0 for 1. */
 static bool are_equal(struct draft *draft, const json_t *a, const json_t *b) {
-    draft_spend(draft, 4);
+    draft_spend(draft, 4 + json_string_length(a) / 32);
     if (decimal_is_number(a) && decimal_is_number(b) && json_typeof(a) != json_typeof(b)) {
         struct decimal left = decimal_of_json(draft, a), right = decimal_of_json(draft, b);
         return decimal_compare(&left, &right) == 0;
@@ -42,6 +42,7 @@ static bool are_equal(struct draft *draft, const json_t *a, const json_t *b) {
     const char *key;
     json_t *member;
     json_object_foreach ((json_t *)a, key, member) {
+        draft_spend(draft, strlen(key) / 4);
         if (!json_object_get(b, key) || !are_equal(draft, member, json_object_get(b, key)))
             return false;
     }
@@ -119,9 +120,12 @@ static bool check_object(const struct check *check, const json_t *object) {
     struct schema *schema = check->schema;
     for (size_t i = 0; i < check->clause->parts.n; i++) {
         const json_t *required = check->clause->parts.items[i]->required;
-        for (size_t j = 0; j < json_array_size(required); j++)
-            if (!json_object_get(object, json_string_value(json_array_get(required, j))))
+        for (size_t j = 0; j < json_array_size(required); j++) {
+            const json_t *name = json_array_get(required, j);
+            draft_spend(schema->draft, 8 + json_string_length(name) / 4);
+            if (!json_object_get(object, json_string_value(name)))
                 return false;
+        }
     }
     struct clause *keys = clause_of_keys(schema, check->clause);
     const char *key;
@@ -156,6 +160,7 @@ static bool check_plain(const struct check *check, const json_t *value,
     unsigned type = value_type(schema->draft, value);
     if (!(clause->limits.types & type))
         return false;
+    draft_spend(schema->draft, 4 * clause->parts.n);
     for (size_t i = 0; i < clause->parts.n; i++) {
         struct subschema *part = clause->parts.items[i];
         bool searches = part->enumeration && (part != source || part->constant);
