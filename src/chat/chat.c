@@ -9,6 +9,7 @@
 #include "chat/request.h"
 #include "chat/sequel.h"
 #include "chat/template.h"
+#include "chat/tool_blame.h"
 
 #include <string.h>
 
@@ -65,8 +66,10 @@ static isotile_status render(const struct chat_template *chat, struct jinja_job 
     if (flags & ISOTILE_DESCRIBE_TOOLS)
         TRY(plain_tools_add(job->source, variables, own_values, err));
     isotile_status status = adapt_render(job, own_values, prompt, err);
-    if (status == ISOTILE_ERR_TEMPLATE)
+    if (status == ISOTILE_ERR_TEMPLATE) {
         error_prefix(err, "chat template");
+        return tool_blame(job, err);
+    }
     TRY(status);
     history_reopen_turn(job->source, variables, prompt);
     return prompt->text.failed || prompt->is_data.failed ? error_no_memory(err) : ISOTILE_OK;

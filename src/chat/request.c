@@ -38,7 +38,7 @@ static isotile_status at_path(isotile_status status, const char *member, size_t 
     return status;
 }
 
-static const char *describe(const json_t *value) {
+const char *chat_request_describe(const json_t *value) {
     static const char *const names[] = {
         [JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string",
         [JSON_INTEGER] = "a number", [JSON_REAL] = "a number",  [JSON_TRUE] = "a boolean",
@@ -49,7 +49,7 @@ static const char *describe(const json_t *value) {
 static isotile_status wrong_type(const char *path, const char *expected, const json_t *value,
                                  isotile_error *err) {
     return error_set(err, ISOTILE_ERR_INVALID, "%s must be %s, but is %s", path, expected,
-                     describe(value));
+                     chat_request_describe(value));
 }
 
 /* Takes over `value`, which is NULL if making it failed. */
@@ -95,7 +95,7 @@ static isotile_status append_part(const json_t *part, struct buf *text, isotile_
         string = json_object_get(part, text_parts[i].member);
         if (!json_is_string(string))
             return error_set(err, ISOTILE_ERR_INVALID, ".%s must be a string, but is %s",
-                             text_parts[i].member, describe(string));
+                             text_parts[i].member, chat_request_describe(string));
     } else if (!json_is_string(part)) {
         return wrong_type("", "an object with a type", part, err);
     }
@@ -221,7 +221,7 @@ static isotile_status append_message(json_t *messages, json_t *original, const j
         const json_t *member = json_object_get(message, string_members[i]);
         if (member && !json_is_string(member))
             return error_set(err, ISOTILE_ERR_INVALID, ".%s must be a string, but is %s",
-                             string_members[i], describe(member));
+                             string_members[i], chat_request_describe(member));
     }
     TRY(fix_content(message, role, err));
     return fix_calls(message, json_member(original, "tool_calls"), err);

@@ -9,3 +9,6 @@
  * template's own text: the standard role names. An error names the faulty member by its path. */
 isotile_status chat_request_variables(const json_t *request, json_t *variables, json_t *own_values,
                                       isotile_error *err);
+
+/* A value's kind as those errors name it: "an array", or "missing" for NULL. */
+const char *chat_request_describe(const json_t *value);
