@@ -36,19 +36,35 @@ static bool await_load(struct exchange *exchange, size_t model) {
     return exchange->hold.service;
 }
 
-bool lookup_by_name(struct exchange *exchange, const char *name) {
-    size_t model;
+static bool find_model(struct exchange *exchange, const char *name, size_t *model) {
     if (exchange->url_model.size)
         name = exchange->url_model.data;
-    return shelf_find(exchange->subject, name, &model, &exchange->fault) &&
+    return shelf_find(exchange->subject, name, model, &exchange->fault);
+}
+
+static bool read_name(struct exchange *exchange, const struct body *body, const char **name) {
+    const json_t *value = json_member(body->json, "model");
+    *name = json_string_value(value);
+    return !value || json_is_c_string(value) ||
+           fault_invalid(&exchange->fault, "model", "`model` must be a string without NUL");
+}
+
+bool lookup_by_name(struct exchange *exchange, const char *name) {
+    size_t model;
+    return find_model(exchange, name, &model) &&
            (shelf_try(exchange->subject, model, &exchange->hold) || await_load(exchange, model));
 }
 
 bool lookup_by_body(struct exchange *exchange, const struct body *body) {
-    const json_t *name = json_member(body->json, "model");
-    if (name && !json_is_c_string(name))
-        return fault_invalid(&exchange->fault, "model", "`model` must be a string without NUL");
-    return lookup_by_name(exchange, json_string_value(name));
+    const char *name;
+    return read_name(exchange, body, &name) && lookup_by_name(exchange, name);
+}
+
+bool lookup_if_loaded(struct exchange *exchange, const struct body *body) {
+    const char *name;
+    size_t model;
+    return read_name(exchange, body, &name) && find_model(exchange, name, &model) &&
+           shelf_look(exchange->subject, model, &exchange->hold);
 }
 
 void lookup_finish(struct exchange *exchange, enum http_status status) {

@@ -7,6 +7,9 @@
  * stays until the exchange ends. Call one of them, once. The first takes the name from the body's
  * `model`, and for the second it may be NULL. A name in the URL comes before either. */
 bool lookup_by_body(struct exchange *exchange, const struct body *body);
+
+/* Neither loads the model nor counts as a use of it. One that is not loaded is no fault. */
+bool lookup_if_loaded(struct exchange *exchange, const struct body *body);
 bool lookup_by_name(struct exchange *exchange, const char *name);
 
 /* Gives the model back. Unless `status` is 0, it counts the reply for that model. */

@@ -26,18 +26,20 @@ static void pin_if_needed(struct service *service) {
     pthread_mutex_unlock(&service->pinning);
 }
 
+/* A model that is not loaded is not paused, and has had no update. */
 static enum MHD_Result send_state(struct exchange *exchange, const char *status) {
     const struct service *service = exchange->hold.service;
     if (exchange->fault.status)
         return exchange_send_fault(exchange);
-    struct service_edition edition = service_edition(service);
+    struct service_edition edition =
+        service ? service_edition(service) : (struct service_edition){0};
     struct buf *out = &exchange->out;
     buf_putc(out, '{');
     if (status)
         json_out_string(out, "status", status);
-    json_out_raw(out, "is_paused", is_paused(service) ? "true" : "false");
+    json_out_raw(out, "is_paused", service && is_paused(service) ? "true" : "false");
     json_out_count(out, "weights_version", edition.version);
-    json_out_string(out, "system_fingerprint", edition.fingerprint);
+    json_out_string(out, "system_fingerprint", service ? edition.fingerprint : NULL);
     buf_putc(out, '}');
     return exchange_send_out(exchange, JSON_TYPE);
 }
@@ -50,7 +52,8 @@ static bool read_body(struct exchange *exchange, const char *const *known, struc
     if (text->size > MOST_JSON_BYTES)
         return fault_set(
             &exchange->fault, HTTP_TOO_LARGE, NULL, "request_too_large",
-            "the request's body is too large for its JSON, and is no safetensors file");
+            "the request's body is no safetensors file, and JSON may have only %s here",
+            human_size(MOST_JSON_BYTES).text);
     if (text->size &&
         !body_parse(text->data, text->size, "the request's body", body, &exchange->fault))
         return false;
@@ -64,7 +67,7 @@ static bool read_body(struct exchange *exchange, const char *const *known, struc
             return fault_invalid(&exchange->fault, NULL, "%s takes no member \"%.100s\"",
                                  exchange->route->path, name);
     }
-    return lookup_by_body(exchange, body);
+    return true;
 }
 
 static const char *query(const struct exchange *exchange, const char *name) {
@@ -119,7 +122,7 @@ enum MHD_Result training_pause(struct exchange *exchange) {
     struct body body = {0};
     isotile_pause_mode mode;
     if (read_body(exchange, (const char *[]){"mode", "clear_cache", NULL}, &body) &&
-        read_mode(exchange, &body, &mode))
+        read_mode(exchange, &body, &mode) && lookup_by_body(exchange, &body))
         pause_service(exchange, mode);
     body_free(&body);
     return send_state(exchange, "paused");
@@ -127,7 +130,7 @@ enum MHD_Result training_pause(struct exchange *exchange) {
 
 enum MHD_Result training_resume(struct exchange *exchange) {
     struct body body = {0};
-    if (read_body(exchange, (const char *[]){NULL}, &body)) {
+    if (read_body(exchange, (const char *[]){NULL}, &body) && lookup_if_loaded(exchange, &body)) {
         struct service *service = exchange->hold.service;
         isotile_engine_resume(service->engine);
         service->is_paused = false;
@@ -138,7 +141,7 @@ enum MHD_Result training_resume(struct exchange *exchange) {
 }
 
 enum MHD_Result training_is_paused(struct exchange *exchange) {
-    lookup_by_name(exchange, NULL);
+    lookup_if_loaded(exchange, &(struct body){0});
     return send_state(exchange, NULL);
 }
 
@@ -179,9 +182,9 @@ enum MHD_Result training_update(struct exchange *exchange) {
     struct body body = {0};
     char *path = NULL, *lora = NULL;
     bool has_tensors = is_safetensors(&exchange->body);
-    if ((has_tensors ? lookup_by_name(exchange, NULL)
-                     : read_body(exchange, (const char *[]){"path", "lora", NULL}, &body)) &&
-        read_folder(exchange, &body, "path", &path) && read_folder(exchange, &body, "lora", &lora))
+    if ((has_tensors || read_body(exchange, (const char *[]){"path", "lora", NULL}, &body)) &&
+        read_folder(exchange, &body, "path", &path) &&
+        read_folder(exchange, &body, "lora", &lora) && lookup_by_body(exchange, &body))
         update_service(exchange,
                        &(isotile_update){sizeof(isotile_update), .model = path,
                                          .safetensors = has_tensors ? exchange->body.data : NULL,

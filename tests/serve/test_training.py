@@ -204,10 +204,18 @@ def test_a_router_keeps_to_one_version_and_waits_out_a_pause(build, start, model
             wait_until(lambda: members_of(router, "state") == ["up", "up"])
 
 
-def test_a_model_with_new_weights_is_not_unloaded(build, runs):
+def test_only_new_weights_load_a_model_and_it_is_then_not_unloaded(build, runs):
     flags = "--threads=1", "--api-key=secret", "--max-models=1", f"--weights-folder={runs}"
     with Server(build, f"a={runs}/old", f"b={runs}/old", *flags) as server:
+        idle = {"is_paused": False, "weights_version": 0, "system_fingerprint": None}
+        assert call(server, "/is_paused?model=a", method="GET") == idle
+        assert call(server, "/resume", {"model": "b"}) == {"status": "resumed", **idle}
+        call(server, "/is_paused?model=c", status=404, method="GET")
+        listed = call(server, "/v1/models", method="GET")["data"]
+        assert [each["status"] for each in listed] == ["unloaded"] * 2
+
         reply = call(server, "/update_weights", {"model": "a", "path": "new"})
+        assert call(server, "/is_paused?model=a", method="GET")["weights_version"] == 1
         server.fetch("POST", TEXT, json.dumps(ASK | {"model": "b"}), KEY)
         assert state(server, model="a")[0] == reply["system_fingerprint"]
 
