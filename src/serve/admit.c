@@ -26,9 +26,8 @@ static enum MHD_Result answer_file(struct exchange *exchange) {
                                                            : "text/html; charset=utf-8";
     struct MHD_Response *response =
         MHD_create_response_from_buffer(file->n_bytes, (void *)file->bytes, MHD_RESPMEM_PERSISTENT);
-    if (response)
-        MHD_add_response_header(response, "Content-Security-Policy",
-                                "default-src 'self'; base-uri 'none'; frame-ancestors 'none'");
+    exchange_add_header(&response, "Content-Security-Policy",
+                        "default-src 'self'; base-uri 'none'; frame-ancestors 'none'");
     return exchange_send(exchange, HTTP_OK, response, type);
 }
 
@@ -36,11 +35,9 @@ static enum MHD_Result answer_preflight(struct exchange *exchange) {
     const char *wanted = exchange_header(exchange, "Access-Control-Request-Headers");
     struct MHD_Response *response =
         MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
-    if (response) {
-        MHD_add_response_header(response, "Access-Control-Allow-Methods", "GET, POST");
-        MHD_add_response_header(response, "Access-Control-Allow-Headers", wanted ? wanted : "*");
-        MHD_add_response_header(response, "Access-Control-Max-Age", "600");
-    }
+    exchange_add_header(&response, "Access-Control-Allow-Methods", "GET, POST");
+    exchange_add_header(&response, "Access-Control-Allow-Headers", wanted ? wanted : "*");
+    exchange_add_header(&response, "Access-Control-Max-Age", "600");
     return exchange_send(exchange, HTTP_NO_CONTENT, response, NULL);
 }
 

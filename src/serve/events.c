@@ -36,6 +36,12 @@ static void end_stream(struct exchange *exchange) {
     }
     if (!dialect)
         buf_puts(out, "data: [DONE]\n\n");
+    if (out->failed) {
+        buf_free(out);
+        (void)fault_no_memory(&exchange->fault);
+        exchange->last_words = dialect ? "event: error\ndata: {" STARVED_MEMBERS "}\n\n"
+                                       : "data: {" STARVED_MEMBERS "}\n\ndata: [DONE]\n\n";
+    }
 }
 
 /* Comments keep a stream that waits for its turn from looking idle to clients and proxies. */
@@ -63,8 +69,16 @@ static ssize_t read_stream(void *context, uint64_t position UNUSED, char *bytes,
     struct buf *out = &exchange->out;
     if (exchange->n_sent == out->size)
         refill(exchange);
-    if (out->failed || exchange->fault.status == HTTP_CLIENT_LEFT)
+    if (out->failed)
+        end_stream(exchange);
+    if (exchange->fault.status == HTTP_CLIENT_LEFT)
         return MHD_CONTENT_READER_END_WITH_ERROR;
+    if (exchange->last_words && exchange->last_words[0]) {
+        size_t n_bytes = strnlen(exchange->last_words, n_room);
+        memcpy(bytes, exchange->last_words, n_bytes);
+        exchange->last_words += n_bytes;
+        return (ssize_t)n_bytes;
+    }
     if (out->size == 0)
         return MHD_CONTENT_READER_END_OF_STREAM;
     size_t n_bytes = min_size(n_room, out->size - exchange->n_sent);
@@ -79,7 +93,6 @@ enum MHD_Result events_send(struct exchange *exchange, events_fn *await, bool go
         end_stream(exchange);
     struct MHD_Response *response = MHD_create_response_from_callback(
         MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, exchange, NULL);
-    if (response)
-        MHD_add_response_header(response, "X-Accel-Buffering", "no"); /* for nginx */
+    exchange_add_header(&response, "X-Accel-Buffering", "no"); /* for nginx */
     return exchange_send(exchange, HTTP_OK, response, "text/event-stream");
 }

@@ -1,5 +1,6 @@
 #include "serve/exchange.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,10 +67,26 @@ const char *exchange_allowed_origin(const struct exchange *exchange) {
     return NULL;
 }
 
+void exchange_add_header(struct MHD_Response **response, const char *name, const char *value) {
+    errno = 0;
+    if (*response && value && MHD_add_response_header(*response, name, value) == MHD_NO &&
+        errno == ENOMEM) {
+        MHD_destroy_response(*response);
+        *response = NULL;
+    }
+}
+
+struct MHD_Response *exchange_make_starved(void) {
+    static char body[] = "{" STARVED_MEMBERS "}";
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(sizeof body - 1, body, MHD_RESPMEM_PERSISTENT);
+    exchange_add_header(&response, "Content-Type", JSON_TYPE);
+    exchange_add_header(&response, "Retry-After", "1");
+    return response;
+}
+
 enum MHD_Result exchange_send(struct exchange *exchange, enum http_status status,
                               struct MHD_Response *response, const char *content_type) {
-    if (!response)
-        return MHD_NO;
     const char *origin = exchange_allowed_origin(exchange);
     bool asks_patience = status == HTTP_TOO_MANY_REQUESTS || status == HTTP_UNAVAILABLE;
     bool is_last = exchange->has_unread_body || exchange->server->is_draining;
@@ -87,11 +104,14 @@ enum MHD_Result exchange_send(struct exchange *exchange, enum http_status status
         {IGNORED_HEADER, exchange->ignored.size ? exchange->ignored.data : NULL},
     };
     for (size_t i = 0; i < COUNT_OF(headers); i++)
-        if (headers[i][1])
-            MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    exchange->status = status;
+        exchange_add_header(&response, headers[i][0], headers[i][1]);
+    bool is_whole = response && !exchange->ignored.failed;
+    if (!is_whole)
+        (void)fault_no_memory(&exchange->fault);
+    exchange->status = is_whole ? status : HTTP_UNAVAILABLE;
     exchange_reset_idle(exchange);
-    enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
+    enum MHD_Result result = MHD_queue_response(exchange->connection, exchange->status,
+                                                is_whole ? response : exchange->server->starved);
     MHD_destroy_response(response);
     return result;
 }

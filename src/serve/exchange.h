@@ -44,8 +44,9 @@ struct server {
     struct server_options options;
     struct MHD_Daemon *daemon;
     char url[ADDRESS_BYTES + 32];
-    int alarm;          /* an eventfd that becomes readable, for good, when replies must end */
-    sem_t large_bodies; /* how many more may be parsed now */
+    int alarm; /* an eventfd that becomes readable, for good, when replies must end */
+    struct MHD_Response *starved; /* made beforehand, for when a reply finds no memory */
+    sem_t large_bodies;           /* how many more may be parsed now */
     _Atomic(void *) subject;
     atomic_bool is_draining;
     _Atomic size_t n_exchanges, n_body_bytes;
@@ -82,6 +83,7 @@ struct exchange {
     double keep_alive_seconds; /* the longest silence that the client allows; 0 for the usual */
     size_t n_sent, n_events;   /* the second only in a dialect */
     bool has_ended;
+    const char *last_words; /* what is left to send of an ending that found no memory */
 };
 
 const char *exchange_header(const struct exchange *exchange, const char *name);
@@ -116,8 +118,19 @@ enum MHD_Result exchange_send_out(struct exchange *exchange, const char *content
 enum MHD_Result exchange_send_json(struct exchange *exchange, enum http_status status);
 enum MHD_Result exchange_send_fault(struct exchange *exchange);
 
+/* If memory runs out, it destroys the response and leaves NULL. A NULL value adds nothing. */
+void exchange_add_header(struct MHD_Response **response, const char *name, const char *value);
+
+/* For the server's `starved`. NULL without memory. */
+struct MHD_Response *exchange_make_starved(void);
+
 /* The request's Origin, if it is one that the server was told to allow. Else NULL. */
 const char *exchange_allowed_origin(const struct exchange *exchange);
+
+/* The members of an error that every dialect's clients can read. */
+#define STARVED_MEMBERS                                                                            \
+    "\"type\":\"error\",\"message\":\"out of memory\",\"error\":{\"message\":\"out of "            \
+    "memory\",\"param\":null,\"code\":null,\"type\":\"server_error\"}"
 
 #define JSON_TYPE "application/json"
 #define IGNORED_HEADER "Isotile-Ignored-Parameters"

@@ -36,6 +36,7 @@ bool generate_open(struct exchange *exchange, enum endpoint endpoint, const stru
     trace_since(exchange, "tokenize", start);
     const struct buf *unknown = &completion_params(own->completion)->unknown;
     buf_append(&exchange->ignored, unknown->data, unknown->size);
+    exchange->ignored.failed |= unknown->failed;
     return true;
 }
 

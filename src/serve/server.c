@@ -191,8 +191,12 @@ static unsigned connection_limit(const struct site *site) {
 isotile_status server_start(const struct server_options *options, struct server **out,
                             isotile_error *err) {
     struct server *server = calloc(1, sizeof *server);
-    if (!server)
+    if (server)
+        server->starved = exchange_make_starved();
+    if (!server || !server->starved) {
+        free(server);
         return error_no_memory(err);
+    }
     server->options = *options;
     server->alarm = eventfd(0, EFD_CLOEXEC);
     sem_init(&server->large_bodies, 0, 1);
@@ -241,6 +245,7 @@ void server_stop(struct server *server) {
             usleep(10000);
         MHD_stop_daemon(server->daemon);
     }
+    MHD_destroy_response(server->starved);
     close(server->alarm);
     sem_destroy(&server->large_bodies);
     free(server);
