@@ -8,7 +8,7 @@
 
 enum {
     MAX_TOKENS = 1 << 30, /* far beyond any model, and safe to add up */
-    MAX_STREAMS = 1 << 16
+    MAX_STREAMS = 4096
 };
 
 const struct flag flags[] = {
@@ -164,7 +164,7 @@ const struct flag flags[] = {
     {"seed", FLAGS_SAMPLING, FLAG_COUNT, AT(sampling.seed), "N",
      "the same seed gives the same text (default: random)"},
     {"temperature", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.temperature), "X",
-     "0 always picks the likeliest token"},
+     "0 always picks the likeliest token", .most = 1e6},
     {"top-k", FLAGS_SAMPLING, FLAG_INT32, AT(sampling.top_k), "N",
      "keep the N likeliest tokens (0: off)", .most = INT32_MAX},
     {"top-p", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.top_p), "X",
@@ -172,7 +172,7 @@ const struct flag flags[] = {
     {"min-p", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.min_p), "X",
      "drop tokens below X times the likeliest (0: off)", .most = 1},
     {"repetition-penalty", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.repetition_penalty), "X",
-     "weaken tokens of the prompt and the reply (1: off)", .excludes_least = true},
+     "weaken tokens of the prompt and the reply (1: off)", .least = 0.01, .most = 100},
     {"presence-penalty", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.presence_penalty), "X",
      "subtract X from tokens that the reply has (0: off)", .least = -2, .most = 2},
     {"frequency-penalty", FLAGS_SAMPLING, FLAG_REAL, AT(sampling.frequency_penalty), "X",

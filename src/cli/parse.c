@@ -45,11 +45,13 @@ static isotile_status parse_real(const struct flag *flag, const char *text, floa
     char *end;
     *value = (float)strtod(text, &end); /* through a double, as a number in JSON or Python goes */
     bool is_decimal = *text && !text[strspn(text, "0123456789+-.eE")] && !*end;
-    if (is_decimal && isfinite(*value) && is_in_range(flag, *value))
+    struct flag rounded = *flag; /* or 0.01 would be less than 0.01 */
+    rounded.least = (float)flag->least;
+    if (is_decimal && isfinite(*value) && is_in_range(&rounded, *value))
         return ISOTILE_OK;
     char most[40] = "";
     if (flag->most != 0)
-        snprintf(most, sizeof most, " and at most %g", flag->most);
+        snprintf(most, sizeof most, " and at most %.10g", flag->most);
     return error_set(err, ISOTILE_ERR_INVALID, "--%s takes a number %s %g%s, not \"%s\"",
                      flag->name, flag->excludes_least ? "above" : "of at least", flag->least, most,
                      text);

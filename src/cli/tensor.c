@@ -54,9 +54,9 @@ isotile_status cli_tensor_create(const char *text, struct cli_tensor *tensor, is
         return load(text, tensor, err);
     if (!parse_zeros(text, &tensor->header))
         return error_set(err, ISOTILE_ERR_INVALID,
-                         "a pointer takes a .npy file or zeros such as f32[4x256], not \"%s\"; the "
-                         "types are " SCALAR_TYPE_NAMES,
-                         text);
+                         "a pointer takes a .npy file or zeros such as f32[4x256], not \"%.100s\"; "
+                         "there are up to %d axes, and the types are " SCALAR_TYPE_NAMES,
+                         text, NPY_MOST_RANK);
     if (!npy_header_count_bytes(&tensor->header, &tensor->size_bytes))
         return error_set(err, ISOTILE_ERR_INVALID, "%s is too large", text);
     return reserve(tensor, err);

@@ -89,8 +89,9 @@ static isotile_status expect(const struct reader *reader, uint64_t n_items, size
         return ISOTILE_OK;
     if (n_items > (MAX_HEADER_BYTES - reader->at) / item_bytes)
         return error_damaged(reader->err, file,
-                             "it has the impossible count %" PRIu64 " before byte %" PRIu64,
-                             n_items, reader->at);
+                             "it has the impossible count %" PRIu64 " before byte %" PRIu64
+                             ", in a header of at most %d bytes",
+                             n_items, reader->at, MAX_HEADER_BYTES);
     return error_set(reader->err, ISOTILE_ERR_FORMAT,
                      "%s is cut short: its header alone should have at least %" PRIu64
                      " bytes but the file has %" PRIu64 "; download it again",
@@ -172,8 +173,9 @@ static isotile_status skip_items(struct reader *reader, const char *key, uint32_
                                  size_t n_items, int depth) {
     const struct value_type *item = &value_types[type];
     if (depth > MAX_NESTING)
-        return error_damaged(reader->err, &reader->gguf->file, "the entry %s nests too deeply",
-                             key);
+        return error_damaged(reader->err, &reader->gguf->file,
+                             "the entry %s nests too deeply: more than %d arrays", key,
+                             MAX_NESTING);
     if (item->kind != GGUF_STRING && item->kind != GGUF_NESTED) {
         reader->at += n_items * item->n_bytes;
         return ISOTILE_OK;
@@ -263,8 +265,9 @@ static isotile_status read_tensor(struct reader *reader, struct stored_tensor *t
     TRY(read_name(reader, &tensor->name));
     TRY(read_bytes(reader, &n_dims, sizeof n_dims));
     if (n_dims > STORED_MAX_DIMS)
-        return error_damaged(reader->err, tensor->file, "tensor %s has %" PRIu32 " dimensions",
-                             tensor->name, n_dims);
+        return error_damaged(reader->err, tensor->file,
+                             "tensor %s has %" PRIu32 " dimensions, and the most is %d",
+                             tensor->name, n_dims, STORED_MAX_DIMS);
     tensor->n_dims = n_dims;
     for (size_t i = n_dims; i-- > 0;) { /* the format lists the innermost first */
         uint64_t length = 0;

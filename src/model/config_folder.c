@@ -13,7 +13,8 @@ static void read_end_tokens(struct fields *fields, const json_t *json,
         const json_t *id = json_is_array(ids) ? json_array_get(ids, i) : ids;
         if (!json_is_integer(id) || config->n_end_tokens == MAX_END_TOKENS) {
             fields_fail(fields, ISOTILE_ERR_FORMAT,
-                        "\"eos_token_id\" must be a token id or a short list of them");
+                        "\"eos_token_id\" must be a token id or a list of at most %d",
+                        MAX_END_TOKENS);
             return;
         }
         json_int_t token = json_integer_value(id);

@@ -47,6 +47,11 @@ static isotile_status refuse(const struct parser *parser, const char *what) {
     return error_set(parser->err, ISOTILE_ERR_UNSUPPORTED, "%s is not supported", what);
 }
 
+static isotile_status refuse_depth(const struct parser *parser) {
+    return error_set(parser->err, ISOTILE_ERR_UNSUPPORTED,
+                     "nesting more than %d deep is not supported", MAX_DEPTH);
+}
+
 static isotile_status refuse_spelled(const struct parser *parser, const char *start) {
     return error_set(parser->err, ISOTILE_ERR_UNSUPPORTED, "%.*s is not supported",
                      (int)min_size((size_t)(parser->at - start), 40), start);
@@ -268,7 +273,7 @@ static isotile_status parse_union(struct parser *parser, struct set *set) {
 /* Parses what follows a '[' into an empty set. */
 static isotile_status parse_brackets(struct parser *parser, struct set *set, bool *negated) {
     if (++parser->depth > MAX_DEPTH)
-        return refuse(parser, "nesting this deep");
+        return refuse_depth(parser);
     *negated = take(parser, "^");
     TRY(parse_union(parser, set));
     while (take(parser, "&&")) {
@@ -300,7 +305,7 @@ static isotile_status parse_group(struct parser *parser, struct buf *out) {
         return refuse_spelled(parser, start);
     }
     if (++parser->depth > MAX_DEPTH)
-        return refuse(parser, "nesting this deep");
+        return refuse_depth(parser);
     bool ignored_case = parser->ignores_case;
     if (kind && strchr(kind, 'i'))
         parser->ignores_case = kind[1] == 'i';

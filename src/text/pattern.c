@@ -105,8 +105,9 @@ isotile_status pattern_compile(const char *source, size_t n_bytes, bool is_liter
                                struct pattern **pattern, isotile_error *err) {
     *pattern = NULL;
     if (n_bytes > MAX_SOURCE_BYTES)
-        return error_set(err, ISOTILE_ERR_UNSUPPORTED, "a pattern of %zu bytes is too long",
-                         n_bytes);
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "a pattern of %zu bytes is too long: the most is %d", n_bytes,
+                         MAX_SOURCE_BYTES);
     struct pattern *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(err);

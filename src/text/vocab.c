@@ -82,7 +82,10 @@ isotile_status vocab_set(struct vocab *vocab, size_t id, const char *text, size_
         return error_set(err, ISOTILE_ERR_FORMAT, "token id %zu is out of range: ids end at %d", id,
                          VOCAB_MAX_IDS - 1);
     if (n_bytes > UINT16_MAX || vocab->bytes.size > UINT32_MAX - n_bytes)
-        return error_set(err, ISOTILE_ERR_FORMAT, "token %zu is too long (%zu bytes)", id, n_bytes);
+        return error_set(
+            err, ISOTILE_ERR_FORMAT,
+            "token %zu is too long (%zu bytes): a token may have %d, and all together 4 GiB", id,
+            n_bytes, UINT16_MAX);
     uint32_t offset = (uint32_t)vocab->bytes.size;
     buf_append(&vocab->bytes, text, n_bytes);
     if (vocab->bytes.failed || !ARRAY_RESERVE(vocab->entries, vocab->capacity, id + 1))

@@ -77,8 +77,10 @@ static isotile_status count_programs(const isotile_kernel *kernel, const isotile
     bool fits = checked_mul((size_t)grid[0] * grid[1], grid[2], n_programs) &&
                 *n_programs < (size_t)1 << 62;
     if (!fits || (grid[0] | grid[1] | grid[2]) > INT32_MAX)
-        return error_set(err, ISOTILE_ERR_INVALID, "the grid (%u, %u, %u) is too large", grid[0],
-                         grid[1], grid[2]);
+        return error_set(err, ISOTILE_ERR_INVALID,
+                         "the grid (%u, %u, %u) is too large: a side may be %d, and all programs "
+                         "fewer than 2^62",
+                         grid[0], grid[1], grid[2], INT32_MAX);
     return ISOTILE_OK;
 }
 

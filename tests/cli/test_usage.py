@@ -59,7 +59,7 @@ def test_help_has_examples_and_its_flags_are_in_the_manual(isotile, command):
         ("run ./m --temperature 1e99", "at least 0"),
         ("run ./m --temperature 0,7", "at least 0"),
         ("run ./m --top-p 1.5", "above 0 and at most 1"),
-        ("run ./m --repetition-penalty 0", "above 0"),
+        ("run ./m --repetition-penalty 0", "at least 0.01"),
         ("run ./m --stop=", "not empty"),
         ("run ./m --kv-memory 2X", "512M"),
         ("run ./m --kv-memory -1G", "512M"),

@@ -250,7 +250,8 @@ static void read_op(struct reader *r, struct tile_builder *b) {
 
 static void read_block(struct reader *r, struct tile_builder b) {
     if (++r->depth > 2 * TILE_MAX_DEPTH) /* the passes add levels */
-        tile_malformed(r->program, "blocks are nested too deeply");
+        tile_malformed(r->program, "blocks are nested too deeply: the most is %d",
+                       2 * TILE_MAX_DEPTH);
     if (scanner_take(r->s, "(")) {
         read_definitions(r, NULL, b.block);
         scanner_expect(r->s, ")");

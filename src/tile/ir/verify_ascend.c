@@ -37,7 +37,7 @@ static void verify_buffer(struct tile_program *program, const struct tile_op *op
     DEMAND(is_between(space, TILE_GM, TILE_UB), "there is no such memory");
     DEMAND(is_between(op->attributes[BUFFER_ADDRESS], 0, (int64_t)1 << 40) &&
                is_between(op->attributes[BUFFER_SLOTS], 1, MOST_SLOTS),
-           "its address or its number of slots is out of range");
+           "its address is out of range, or it has not 1 to 1024 slots");
     DEMAND(type.shape->rank > 0, "it holds a tile");
     DEMAND(!space_is_fractal((enum tile_space)space) || type.shape->rank == 2,
            "in L1 and L0 it holds a matrix");

@@ -107,7 +107,8 @@ static struct tile_location read_location(struct scanner *s, struct ttir_module 
                                           size_t depth) {
     struct tile_location found = {0};
     if (depth > 10 * TILE_MAX_DEPTH)
-        tile_malformed(s->program, "a location is nested too deeply");
+        tile_malformed(s->program, "a location is nested too deeply: the most is %d",
+                       10 * TILE_MAX_DEPTH);
     if (scanner_take(s, "#")) {
         struct ttir_alias *alias = find_alias(s, module);
         if (alias && !alias->is_visited) {

@@ -69,7 +69,7 @@ static struct ttir_op operation(struct parser *p);
 static void region(struct parser *p, struct ttir_op *op, struct ttir_block block) {
     struct ttir_region made = {0};
     if (++p->depth > TILE_MAX_DEPTH)
-        tile_malformed(p->program, "regions are nested too deeply");
+        tile_malformed(p->program, "regions are nested too deeply: the most is %d", TILE_MAX_DEPTH);
     scanner_expect(p->s, "{");
     while (!scanner_take(p->s, "}")) {
         if (!scanner_take(p->s, "^")) {
