@@ -8,7 +8,7 @@
 #include "ops/attention.h"
 
 static isotile_status dump(json_t *description, char **json, isotile_error *err) {
-    *json = description ? json_dumps(description, JSON_REAL_PRECISION(7)) : NULL;
+    *json = description ? json_to_text(description, JSON_REAL_PRECISION(7)) : NULL;
     json_decref(description);
     return *json ? ISOTILE_OK : error_no_memory(err);
 }

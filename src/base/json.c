@@ -5,26 +5,64 @@
 #include <stdlib.h>
 #include <string.h>
 
-isotile_status json_parse(const char *text, size_t n_bytes, const char *name, json_t **value,
-                          isotile_error *err) {
-    json_error_t problem;
-    *value = json_loadb(text ? text : "", n_bytes, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+isotile_status json_parse_by(const char *text, size_t n_bytes, const char *name,
+                             struct json_rules rules, json_t **value, isotile_error *err) {
+    struct json_problem problem;
+    *value = json_tree_build(text, n_bytes, rules, &problem);
     if (*value)
         return ISOTILE_OK;
-    if (json_error_code(&problem) == json_error_out_of_memory)
+    if (problem.flaw == JSON_NO_MEMORY)
         return error_no_memory(err);
-    return error_set(err, ISOTILE_ERR_FORMAT, "%s is not valid JSON: %s (line %d, column %d)", name,
-                     problem.text, problem.line, problem.column);
+    size_t line = 1, column = 1;
+    for (size_t at = 0; at < problem.offset; at++) {
+        line += text[at] == '\n';
+        column = text[at] == '\n' ? 1 : column + (((uint8_t)text[at] & 0xc0) != 0x80);
+    }
+    return error_set(err, ISOTILE_ERR_FORMAT, "%s is not valid JSON: %s (line %zu, column %zu)",
+                     name, problem.cause, line, column);
 }
 
-/* The length of the string, word or single other character at the start of `text`. */
-static size_t lexeme_length(const char *text, size_t n_bytes) {
-    if (text[0] != '"')
-        return max_size(1, strcspn(text, "\"{}[],: \t\r\n"));
-    size_t at = 1;
-    while (at < n_bytes && text[at] != '"')
-        at += text[at] == '\\' ? 2 : 1;
-    return min_size(at + 1, n_bytes);
+isotile_status json_parse(const char *text, size_t n_bytes, const char *name, json_t **value,
+                          isotile_error *err) {
+    return json_parse_by(text, n_bytes, name, (struct json_rules){0}, value, err);
+}
+
+isotile_status json_parse_wide(const char *text, size_t n_bytes, const char *name,
+                               enum json_wide wide, json_t **value, isotile_error *err) {
+    return json_parse_by(text, n_bytes, name, (struct json_rules){wide}, value, err);
+}
+
+json_t *json_parse_or_null(const char *text, size_t n_bytes) {
+    return json_tree_build(text, n_bytes, (struct json_rules){0}, &(struct json_problem){0});
+}
+
+static int append_text(const char *text, size_t n_bytes, void *buf) {
+    buf_append(buf, text, n_bytes);
+    return 0;
+}
+
+char *json_to_text(const json_t *value, size_t flags) {
+    struct buf text = {0};
+    int outcome = json_dump_callback(value, append_text, &text, flags);
+    text.failed |= outcome != 0;
+    return buf_take(&text);
+}
+
+json_t *json_copy_members(const json_t *object) {
+    json_t *copy = json_object();
+    if (json_object_update(copy, (json_t *)object) == 0)
+        return copy;
+    json_decref(copy);
+    return NULL;
+}
+
+bool json_add_missing(json_t *object, const json_t *defaults) {
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)defaults, key, value)
+        if (!json_object_get(object, key) && json_object_set(object, key, value) != 0)
+            return false;
+    return object && defaults;
 }
 
 static bool is_word(const char *text, size_t n_bytes, const char *word) {
@@ -38,50 +76,10 @@ static bool is_huge_integer(const char *text, size_t n_bytes) {
            (n_bytes > n_largest || (n_bytes == n_largest && memcmp(text, largest, n_bytes) > 0));
 }
 
-#define WIDE_MARK "wide integer "
-
-static void rewrite_numbers(const struct buf *text, enum json_wide wide, bool is_python,
-                            struct buf *out) {
-    for (size_t at = 0, length; at < text->size; at += length) {
-        const char *word = text->data + at, *digits = word + (word[0] == '-');
-        length = lexeme_length(word, text->size - at);
-        size_t n_unsigned = length - (size_t)(digits - word);
-        if (is_python &&
-            (is_word(digits, n_unsigned, "Infinity") || is_word(digits, n_unsigned, "NaN")))
-            buf_puts(out, "null");
-        else if (is_huge_integer(digits, n_unsigned))
-            buf_printf(out, wide == JSON_WIDE_AS_REAL ? "%.*s.0" : "\"\\u0000" WIDE_MARK "%.*s\"",
-                       (int)length, word);
-        else
-            buf_append(out, word, length);
-    }
-}
-
-static isotile_status parse_rewritten(const char *text, size_t n_bytes, const char *name,
-                                      enum json_wide wide, bool is_python, json_t **value,
-                                      isotile_error *err) {
-    if (json_parse(text, n_bytes, name, value, NULL) == ISOTILE_OK)
-        return ISOTILE_OK;
-    struct buf terminated = {0}, rewritten = {0};
-    buf_append(&terminated, text, n_bytes);
-    rewrite_numbers(&terminated, wide, is_python, &rewritten);
-    isotile_status status = terminated.failed || rewritten.failed
-                                ? error_no_memory(err)
-                                : json_parse(rewritten.data, rewritten.size, name, value, err);
-    buf_free(&terminated);
-    buf_free(&rewritten);
-    return status;
-}
-
-isotile_status json_parse_wide(const char *text, size_t n_bytes, const char *name,
-                               enum json_wide wide, json_t **value, isotile_error *err) {
-    return parse_rewritten(text, n_bytes, name, wide, false, value, err);
-}
-
 const char *json_wide_digits(const json_t *value) {
     const char *text = json_string_value(value);
-    size_t n_bytes = json_string_length(value), n_mark = sizeof WIDE_MARK;
-    if (n_bytes <= n_mark || memcmp(text, "\0" WIDE_MARK, n_mark) != 0)
+    size_t n_bytes = json_string_length(value), n_mark = sizeof JSON_WIDE_MARK - 1;
+    if (n_bytes <= n_mark || memcmp(text, JSON_WIDE_MARK, n_mark) != 0)
         return NULL;
     size_t start = n_mark + (text[n_mark] == '-');
     return is_huge_integer(text + start, n_bytes - start) ? text + n_mark : NULL;
@@ -101,7 +99,9 @@ isotile_status json_read_object(const char *path, json_t **object, isotile_error
     *object = NULL;
     isotile_status status = file_read_text(path, &text, err);
     if (status == ISOTILE_OK)
-        status = parse_rewritten(text.data, text.size, path, JSON_WIDE_AS_REAL, true, object, err);
+        status =
+            json_parse_by(text.data, text.size, path,
+                          (struct json_rules){JSON_WIDE_AS_REAL, .is_python = true}, object, err);
     if (status == ISOTILE_OK && !json_is_object(*object)) {
         json_decref(*object);
         *object = NULL;

@@ -1,25 +1,34 @@
 /* json: Jansson, with our errors and with tolerance for what Python writes.
- * The caller owns each result and releases it with json_decref. */
+ * The caller owns each result and releases it with json_decref.
+ *
+ * When memory runs out, Jansson's json_load*, json_dumps, json_copy and json_object_update_missing
+ * lose text or members without a word. Use the functions here in their place. */
 #pragma once
 
 #include "base/error.h"
+#include "base/json_tree.h"
 
-#include <jansson.h>
-
-/* Parses strict JSON of any top-level type. Strings may hold NUL. `name` is for messages. */
+/* The first follows the strict rules of json_tree.h. `name` is for messages. */
 isotile_status json_parse(const char *text, size_t n_bytes, const char *name, json_t **value,
                           isotile_error *err);
-
-/* Jansson holds no integer past 64 bits. This makes a real number of one, or keeps its digits in a
- * marked string, which also survives being written out and parsed again. */
-enum json_wide {
-    JSON_WIDE_AS_REAL,
-    JSON_WIDE_AS_DIGITS
-};
 isotile_status json_parse_wide(const char *text, size_t n_bytes, const char *name,
                                enum json_wide wide, json_t **value, isotile_error *err);
+isotile_status json_parse_by(const char *text, size_t n_bytes, const char *name,
+                             struct json_rules rules, json_t **value, isotile_error *err);
 
-/* The sign and digits in such a string, or NULL for any other value. */
+/* For a caller that need not tell malformed text from a lack of memory. */
+json_t *json_parse_or_null(const char *text, size_t n_bytes);
+
+/* The text that Jansson's `flags` ask for, which the caller frees, or NULL. */
+char *json_to_text(const json_t *value, size_t flags);
+
+/* A new object that shares the members' values, or NULL. */
+json_t *json_copy_members(const json_t *object);
+
+/* Gives `object` the members that it lacks. False if memory runs out or either is NULL. */
+bool json_add_missing(json_t *object, const json_t *defaults);
+
+/* The sign and digits in a string of JSON_WIDE_AS_DIGITS, or NULL for any other value. */
 const char *json_wide_digits(const json_t *value);
 
 /* Whether the value is a string that holds no NUL, and whether it is this one. */

@@ -202,7 +202,8 @@ isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), voi
     int failure = pthread_create(thread, NULL, main, argument);
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     if (failure)
-        return error_set(err, ISOTILE_ERR_MEMORY, "cannot start a thread: %s; lower --threads",
+        return error_set(err, ISOTILE_ERR_MEMORY,
+                         "out of memory or threads, so another cannot start (%s); lower --threads",
                          strerror(failure));
     return ISOTILE_OK;
 }

@@ -64,33 +64,38 @@ static bool holds_in_order(const struct buf *whole, const json_t *texts) {
 /* Templates such as DeepSeek's join the arguments to a string, so an object makes them fail. The
  * second try counts only if it prints each text as it is, neither escaped again nor left out. */
 static isotile_status render_with_spelled_arguments(const struct jinja_job *job,
-                                                    struct chat_prompt *prompt) {
-    json_t *variables = json_copy((json_t *)job->variables), *texts = json_array();
+                                                    struct chat_prompt *prompt,
+                                                    isotile_error *err) {
+    json_t *variables = json_copy_members(job->variables), *texts = json_array();
     json_t *messages = json_array(), *message;
     size_t i;
     bool ok = json_object_set_new(variables, "messages", messages) == 0 && texts;
     json_array_foreach (messages_of(job), i, message) {
         /* Only the calls are copied in depth: a role must stay the very node that it is. */
-        json_t *copy = ok ? json_copy(message) : NULL;
+        json_t *copy = ok ? json_copy_members(message) : NULL;
         json_t *calls = json_object_get(message, "tool_calls");
         ok = ok && json_array_append_new(messages, copy) == 0 &&
              (!calls || json_object_set_new(copy, "tool_calls", json_deep_copy(calls)) == 0);
     }
     struct jinja_job second = *job;
     second.variables = variables;
-    ok = ok && spell_all_arguments(messages, texts, NULL) == ISOTILE_OK &&
-         json_array_size(texts) > 0 && render(&second, prompt, NULL) == ISOTILE_OK &&
-         holds_in_order(&prompt->text, texts);
+    isotile_status status = ok ? spell_all_arguments(messages, texts, NULL) : ISOTILE_ERR_MEMORY;
+    if (status == ISOTILE_OK)
+        status = json_array_size(texts) > 0 ? render(&second, prompt, NULL) : ISOTILE_ERR_TEMPLATE;
+    ok = status == ISOTILE_OK && holds_in_order(&prompt->text, texts);
     json_decref(variables);
     json_decref(texts);
-    return ok ? ISOTILE_OK : ISOTILE_ERR_TEMPLATE;
+    return ok                             ? ISOTILE_OK
+           : status == ISOTILE_ERR_MEMORY ? error_no_memory(err)
+                                          : ISOTILE_ERR_TEMPLATE;
 }
 
 /* If both forms fail, the error is that of the first. */
 static isotile_status render_either_form(const struct jinja_job *job, struct chat_prompt *prompt,
                                          isotile_error *err) {
     isotile_status status = render(job, prompt, err);
-    return status == ISOTILE_ERR_TEMPLATE ? render_with_spelled_arguments(job, prompt) : status;
+    return status == ISOTILE_ERR_TEMPLATE ? render_with_spelled_arguments(job, prompt, err)
+                                          : status;
 }
 
 /* ---- Roles that the template does not name ---- */
@@ -200,7 +205,8 @@ static json_t *gather_instructions(const json_t *messages) {
             continue;
         }
         if (!first)
-            text.failed |= json_array_insert_new(gathered, 0, first = json_copy(message)) != 0;
+            text.failed |=
+                json_array_insert_new(gathered, 0, first = json_copy_members(message)) != 0;
         buf_puts(&text, text.size && json_string_length(content) ? "\n\n" : "");
         buf_append(&text, json_string_value(content), json_string_length(content));
     }

@@ -10,7 +10,7 @@
 /* Replaces a member by its JSON text. */
 static bool spell_out(json_t *object, const char *key) {
     char *text =
-        json_dumps(json_object_get(object, key), JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+        json_to_text(json_object_get(object, key), JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     int status = json_object_set_new(object, key, json_string(text));
     free(text);
     return status == 0;
@@ -71,7 +71,7 @@ static bool append_calls(json_t *turns, json_t *messages, size_t index) {
     size_t i;
     json_array_foreach (json_object_get(message, "tool_calls"), i, call) {
         json_t *turn =
-            i == 0 ? json_copy(message)
+            i == 0 ? json_copy_members(message)
                    : json_pack("{sOss}", "role", json_object_get(message, "role"), "content", "");
         if (json_array_append_new(turns, turn) != 0 || !join_preamble(turn) ||
             json_object_set_new(turn, "tool_calls", json_pack("[O]", call)) != 0)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 static void append_json(struct buf *out, const json_t *value) {
-    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    char *text = json_to_text(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     buf_puts(out, text ? text : "");
     out->failed |= !text;
     free(text);

@@ -24,8 +24,11 @@ static isotile_status read_template(const struct options *options, struct cli_mo
         return ISOTILE_OK;
     const struct buf *source = &model->template_source;
     TRY(file_read_text(input_path(options->template_path), &model->template_source, err));
-    json_t *json = json_loadb(source->data, source->size, JSON_DECODE_INT_AS_REAL, NULL);
-    bool is_json = json != NULL;
+    json_t *json;
+    if (json_parse_wide(source->data, source->size, "", JSON_WIDE_AS_REAL, &json, err) ==
+        ISOTILE_ERR_MEMORY)
+        return ISOTILE_ERR_MEMORY;
+    bool is_json = json_is_object(json) || json_is_array(json);
     json_decref(json);
     if (is_json || strlen(source->data) != source->size || !strchr(source->data, '{'))
         return error_set(err, ISOTILE_ERR_TEMPLATE, "%s %s; give --template a file of Jinja text",
@@ -111,7 +114,7 @@ isotile_status cli_model_render_request(const struct cli_model *model, const cha
 
 isotile_status cli_model_render_messages(const struct cli_model *model, const json_t *messages,
                                          struct prompt *prompt, isotile_error *err) {
-    char *json = json_dumps(messages, JSON_COMPACT);
+    char *json = json_to_text(messages, JSON_COMPACT);
     isotile_status status = json ? cli_model_render_request(model, json, strlen(json), prompt, err)
                                  : error_no_memory(err);
     free(json);

@@ -90,7 +90,7 @@ static isotile_status measure(const struct options *options, struct need *need,
                               isotile_error *err) {
     char *text;
     TRY(isotile_describe_model(options->model, &options->engine, &text, err));
-    json_t *json = json_loads(text, 0, NULL);
+    json_t *json = json_parse_or_null(text, strlen(text));
     isotile_free(text);
     if (!json)
         return error_no_memory(err);

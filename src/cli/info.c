@@ -70,7 +70,7 @@ static isotile_status print_table(json_t *facts, isotile_error *err) {
 }
 
 static isotile_status print_json(const json_t *facts, isotile_error *err) {
-    char *text = json_dumps(facts, JSON_ENSURE_ASCII);
+    char *text = json_to_text(facts, JSON_ENSURE_ASCII);
     if (!text)
         return error_no_memory(err);
     struct buf out = {0};

@@ -79,7 +79,7 @@ static isotile_status describe_model(const char *model, isotile_engine_options o
     options.hub = &progress_hub_options;
     TRY(isotile_describe_model(model, &options, &json, err));
     progress_clear();
-    *description = json_loads(json, 0, NULL);
+    *description = json_parse_or_null(json, strlen(json));
     isotile_free(json);
     return *description ? ISOTILE_OK : error_no_memory(err);
 }
@@ -100,7 +100,7 @@ static isotile_status describe_drafter(struct verdict *verdict, isotile_error *e
 static isotile_status describe(struct verdict *verdict, isotile_error *err) {
     char *json;
     TRY(isotile_describe_system(&json, err));
-    verdict->system = json_loads(json, 0, NULL);
+    verdict->system = json_parse_or_null(json, strlen(json));
     isotile_free(json);
     if (!verdict->system)
         return error_no_memory(err);

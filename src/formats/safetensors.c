@@ -43,7 +43,9 @@ static isotile_status read_tensor(struct safetensors *safetensors, const char *n
     if (!type_name)
         return error_damaged(err, file, "tensor %s has no type", name);
     if (!read_shape(json_member(entry, "shape"), tensor))
-        return error_damaged(err, file, "tensor %s has an impossible shape", name);
+        return error_damaged(err, file,
+                             "tensor %s has an impossible shape: it must be at most %d sizes", name,
+                             STORED_MAX_DIMS);
     if (json_array_size(offsets) != 2 || !read_size(json_array_get(offsets, 0), &begin) ||
         !read_size(json_array_get(offsets, 1), &end) || end < begin)
         return error_damaged(err, file, "tensor %s has an impossible offset", name);
@@ -61,7 +63,9 @@ static isotile_status read_tensor(struct safetensors *safetensors, const char *n
     uint64_t n_bytes;
     size_t value_bytes = tensor->is_supported ? dtype_row_bytes(tensor->type, 1) : 1;
     if (!directory_tensor_bytes(tensor, 1, value_bytes, &n_bytes))
-        return error_damaged(err, file, "tensor %s has an impossible shape", name);
+        return error_damaged(err, file,
+                             "tensor %s has an impossible shape: it must be at most %d sizes", name,
+                             STORED_MAX_DIMS);
     if (tensor->is_supported && n_bytes != tensor->n_bytes)
         return error_damaged(err, file,
                              "tensor %s has %" PRIu64 " bytes but its shape needs %" PRIu64, name,
@@ -94,8 +98,9 @@ static isotile_status read_header_length(const struct file *file, uint64_t *n_by
     if (*n_bytes > MAX_HEADER_BYTES ||
         (file->size_bytes > LENGTH_BYTES && start[LENGTH_BYTES] != '{'))
         return error_set(err, ISOTILE_ERR_FORMAT,
-                         "%s is not a safetensors file, or its start is damaged; download it again",
-                         file->path);
+                         "%s is not a safetensors file, or its start is damaged: it must have a "
+                         "header of at most %d bytes of JSON; download it again",
+                         file->path, MAX_HEADER_BYTES);
     if (LENGTH_BYTES + *n_bytes > file->size_bytes)
         return error_set(err, ISOTILE_ERR_FORMAT,
                          "%s is cut short: its header alone should have %" PRIu64
@@ -113,15 +118,16 @@ static isotile_status read_header(struct safetensors *safetensors, isotile_error
         return error_no_memory(err);
     isotile_status status = file_read_at(file, LENGTH_BYTES, text, n_bytes, err);
     if (status == ISOTILE_OK) {
-        /* Unlike json_parse, this refuses a repeated key, which would hide a tensor. */
-        json_error_t problem;
-        json_t *header = json_loadb(text, n_bytes, JSON_REJECT_DUPLICATES, &problem);
+        /* A repeated key would hide a tensor. */
+        struct json_problem problem;
+        json_t *header = json_tree_build(
+            text, n_bytes, (struct json_rules){.refuses_repeated_keys = true}, &problem);
         if (header)
             status = read_tensors(safetensors, header, LENGTH_BYTES + n_bytes, err);
-        else if (json_error_code(&problem) == json_error_out_of_memory)
+        else if (problem.flaw == JSON_NO_MEMORY)
             status = error_no_memory(err);
         else
-            status = error_damaged(err, file, "its header is not valid JSON (%s)", problem.text);
+            status = error_damaged(err, file, "its header is not valid JSON (%s)", problem.cause);
         json_decref(header);
     }
     free(text);

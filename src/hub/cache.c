@@ -113,7 +113,7 @@ json_t *cache_read_listing(const struct cache *cache, const char *commit) {
 isotile_status cache_write_listing(const struct cache *cache, const char *commit, json_t *listing,
                                    isotile_error *err) {
     json_t *saved = json_pack("{sO}", "files", listing);
-    char *text = json_dumps(saved, JSON_INDENT(1) | JSON_SORT_KEYS);
+    char *text = json_to_text(saved, JSON_INDENT(1) | JSON_SORT_KEYS);
     isotile_status status =
         text ? write_text(cache_path(cache, ".isotile/%s.json", commit), text, err)
              : error_no_memory(err);

@@ -19,7 +19,7 @@ void fields_fail(struct fields *fields, isotile_status status, const char *forma
 
 static void refuse(struct fields *fields, const char *key, const json_t *value,
                    const char *wanted) {
-    char *found = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9)) : NULL;
+    char *found = value ? json_to_text(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9)) : NULL;
     fields_fail(fields, ISOTILE_ERR_FORMAT, "\"%s%s\" must be %s, but is %.60s",
                 fields->prefix ? fields->prefix : "", key, wanted, found ? found : "missing");
     free(found);
@@ -204,8 +204,8 @@ const json_t *fields_per_layer(struct fields *fields, const json_t *json, const 
 }
 
 void fields_add_defaults(struct fields *fields, json_t *object, const char *defaults) {
-    json_t *json = json_loads(defaults, 0, NULL);
-    if (json_object_update_missing(object, json) != 0)
+    json_t *json = json_parse_or_null(defaults, strlen(defaults));
+    if (!json_add_missing(object, json))
         fields_fail(fields, ISOTILE_ERR_MEMORY, "out of memory");
     json_decref(json);
 }

@@ -85,7 +85,7 @@ static bool is_turned_away(const struct call *call, long status) {
 }
 
 static void read_cause(struct call *call, const struct link *link) {
-    json_t *json = json_loadb(link->received.data, link->received.size, 0, NULL);
+    json_t *json = json_parse_or_null(link->received.data, link->received.size);
     const char *message = json_string_value(json_member(json_member(json, "error"), "message"));
     error_write(&call->cause, ISOTILE_ERR_NETWORK, "status %ld%s%s", link->status,
                 message ? ", " : "", message ? message : "");

@@ -28,7 +28,7 @@ static enum journal_state garbled(isotile_error *cause) {
 
 /* An error of the client's would come again on any replica. */
 static enum journal_state read_error(const char *event, size_t n_bytes, isotile_error *cause) {
-    json_t *json = json_loadb(event + strlen(DATA), n_bytes - strlen(DATA), 0, NULL);
+    json_t *json = json_parse_or_null(event + strlen(DATA), n_bytes - strlen(DATA));
     const json_t *error = json_member(json, "error"), *message = json_member(error, "message");
     enum journal_state state = JOURNAL_BROKEN;
     if (!json_is_string(message)) {

@@ -84,7 +84,7 @@ static size_t stored_tokens(const struct trip *trip, const struct buf *reply) {
     size_t n_needed = 0;
     for (size_t p = 0; p < trip->plan.n_prompts; p++)
         n_needed += (max_size(1, trip->plan.prompts[p].n_ids) - 1) / trip->block_tokens;
-    json_t *json = json_loadb(reply->data, reply->size, 0, NULL);
+    json_t *json = json_parse_or_null(reply->data, reply->size);
     bool has_all =
         json_is_word(json_member(json, "namespace"), trip->call.claim.handoff_namespace) &&
         json_integer_value(json_member(json, "blocks")) >= (json_int_t)n_needed;

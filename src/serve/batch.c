@@ -138,16 +138,18 @@ static void write_custom_id(const json_t *line, struct buf *record) {
         json_out_text(record, "custom_id", json_string_value(id), json_string_length(id));
         return;
     }
-    char *text = json_dumps(id, JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII);
+    char *text = json_to_text(id, JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII);
     json_out_raw(record, "custom_id", text ? text : "null");
     record->failed |= id && !text;
     free(text);
 }
 
 /* OpenAI's limit of 16 tokens would surprise the writer of a plain line. */
-static void lift_default_limit(const struct service *service, json_t *request) {
-    if (!json_member(request, "max_tokens") && service->options.defaults.max_tokens == 0)
-        json_object_set_new(request, "max_tokens", json_integer(INT32_MAX));
+static bool lift_default_limit(const struct service *service, json_t *request,
+                               struct fault *fault) {
+    return json_member(request, "max_tokens") || service->options.defaults.max_tokens > 0 ||
+           json_object_set_new(request, "max_tokens", json_integer(INT32_MAX)) == 0 ||
+           fault_no_memory(fault);
 }
 
 static bool is_running(const struct entry *entry) {
@@ -167,6 +169,7 @@ static bool open_entry(struct batch *batch, const struct target *target, const s
         entry->completion ? &completion_params(entry->completion)->unknown : &ignored;
     if (unknown->size > 0)
         json_out_text(&entry->record, "ignored_parameters", unknown->data, unknown->size);
+    entry->record.failed |= unknown->failed;
     buf_free(&ignored);
     return is_running(entry);
 }
@@ -192,7 +195,7 @@ static isotile_status begin_line(struct batch *batch, size_t index, isotile_erro
     if (request.json != whole.json)
         request.exact = json_member(whole.exact, "body");
     else if (is_sound)
-        lift_default_limit(batch->service, request.json);
+        is_sound = lift_default_limit(batch->service, request.json, &fault);
     if (is_sound && open_entry(batch, target, &request, entry, &fault)) {
         batch->n_running++;
         eventfd_write(batch->doorbell, 1); /* it may be done already */

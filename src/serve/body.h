@@ -5,7 +5,8 @@
 #include "serve/fault.h"
 
 enum {
-    MAX_NESTING = 128
+    MAX_NESTING = 128,
+    MAX_CONTAINERS = 1 << 20
 };
 
 /* A zeroed struct is empty. */

@@ -19,7 +19,7 @@ static bool must_be(struct constraint *c, const char *name, const char *wanted) 
 }
 
 static bool dump(struct constraint *c, const json_t *value, const char **text) {
-    char *dumped = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    char *dumped = json_to_text(value, JSON_COMPACT | JSON_ENCODE_ANY);
     *text = dumped ? arena_copy(c->arena, dumped, strlen(dumped)) : NULL;
     free(dumped);
     return *text || fault_no_memory(c->fault);

@@ -44,7 +44,7 @@ struct param {
 };
 
 static bool must_be(const struct reading *r, const char *wanted) {
-    char *found = json_dumps(r->value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
+    char *found = json_to_text(r->value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
     (void)fault_invalid(r->fault, r->param->name, "`%s` must be %s, but is %.60s", r->param->name,
                         wanted, found ? found : "not");
     free(found);

@@ -33,7 +33,7 @@ static bool render(const struct service *service, struct params *params,
         json_object_del(params->json, "tools"); /* templates would take it for a chat with tools */
     if (prompt->tokens)
         return true;
-    char *request = json_dumps(params->json, JSON_COMPACT), *text;
+    char *request = json_to_text(params->json, JSON_COMPACT), *text;
     if (!request)
         return fault_no_memory(fault);
     int32_t *tokens;

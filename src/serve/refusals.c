@@ -78,13 +78,10 @@ static const struct {
     {"think", NULL, "reasoning_effort"},
 };
 
-static bool is_harmless(const char *harmless, const json_t *value) {
-    json_t *expected = harmless ? json_loads(harmless, JSON_DECODE_ANY, NULL) : NULL;
-    bool is_equal = json_is_number(expected) && json_is_number(value)
-                        ? json_number_value(expected) == json_number_value(value)
-                        : json_equal(expected, value);
-    json_decref(expected);
-    return is_equal;
+static bool is_equal(const json_t *expected, const json_t *value) {
+    return json_is_number(expected) && json_is_number(value)
+               ? json_number_value(expected) == json_number_value(value)
+               : json_equal(expected, value);
 }
 
 enum refusal refusal_check(const char *name, const json_t *value, struct fault *fault) {
@@ -92,7 +89,14 @@ enum refusal refusal_check(const char *name, const json_t *value, struct fault *
         const char *harmless = refusals[i].harmless, *instead = refusals[i].instead;
         if (strcmp(name, refusals[i].name) != 0)
             continue;
-        if (is_harmless(harmless, value))
+        json_t *expected = harmless ? json_parse_or_null(harmless, strlen(harmless)) : NULL;
+        if (harmless && !expected) {
+            (void)fault_no_memory(fault);
+            return REFUSAL_REFUSED;
+        }
+        bool is_harmless = is_equal(expected, value);
+        json_decref(expected);
+        if (is_harmless)
             return REFUSAL_HARMLESS;
         const char *otherwise =
             refusals[i].is_media ? "leave out images, audio and video, as the model has only text"

@@ -29,7 +29,7 @@ static json_t *read_line(struct reader *reader) {
         return NULL;
     reader->n_left -= (size_t)(end + 1 - start);
     reader->at = end + 1;
-    return json_loadb(start, (size_t)(end - start), 0, NULL);
+    return json_parse_or_null(start, (size_t)(end - start));
 }
 
 static size_t as_count(const json_t *json) {

@@ -101,7 +101,7 @@ void status_write(struct shelf *shelf, struct buf *out) {
     { #field, status->field, sizeof status->field }
 
 bool status_parse(const char *text, size_t n_bytes, struct status *status) {
-    json_t *json = json_loadb(text, n_bytes, 0, NULL);
+    json_t *json = json_parse_or_null(text, n_bytes);
     const struct {
         const char *key;
         char *text;

@@ -6,6 +6,7 @@
 #include "serve/prompts.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool tokenize(const struct service *service, struct params *params, struct buf *out,
                      struct fault *fault) {
@@ -89,12 +90,13 @@ bool tokens_describe(const struct service *service, struct buf *out, struct faul
     if (!fault_check(fault, isotile_describe_tokenizer(service->tokenizer, &text, &fault->err),
                      NULL))
         return false;
-    json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
+    json_t *json = json_parse_or_null(text, strlen(text));
     isotile_free(text);
-    if (source)
-        json_object_set_new(json, "chat_template", json_string(source));
-    json_object_set_new(json, "model_max_length", json_integer((json_int_t)service->info.context));
-    text = json_dumps(json, JSON_COMPACT);
+    json_int_t context = (json_int_t)service->info.context;
+    bool is_whole =
+        (!source || json_object_set_new(json, "chat_template", json_string(source)) == 0) &&
+        json_object_set_new(json, "model_max_length", json_integer(context)) == 0;
+    text = is_whole ? json_to_text(json, JSON_COMPACT) : NULL;
     json_decref(json);
     if (!text)
         return fault_no_memory(fault);

@@ -30,10 +30,10 @@ static json_t *rewrite_list(const json_t *models) {
 }
 
 void messages_rewrite_models(struct buf *json) {
-    json_t *ours = json_loadb(json->data, json->size, 0, NULL);
+    json_t *ours = json_parse_or_null(json->data, json->size);
     const json_t *models = json_member(ours, "data");
     json_t *theirs = models ? rewrite_list(models) : rewrite_model(ours);
-    char *text = json_dumps(theirs, JSON_COMPACT);
+    char *text = json_to_text(theirs, JSON_COMPACT);
     buf_truncate(json, 0);
     buf_puts(json, text ? text : "");
     json->failed |= !text;

@@ -73,13 +73,12 @@ static bool add_call(struct translation *t, const struct node *item, json_t *arg
     return true;
 }
 
-static bool ends_early(const json_t *text) {
-    json_error_t problem;
-    json_t *parsed =
-        json_loadb(json_string_value(text), json_string_length(text), JSON_ALLOW_NUL, &problem);
-    json_decref(parsed);
-    return !parsed && json_string_value(text)[0] == '{' &&
-           json_error_code(&problem) == json_error_premature_end_of_input;
+static bool ends_early(struct translation *t, const json_t *text) {
+    struct json_problem problem;
+    json_decref(json_tree_build(json_string_value(text), json_string_length(text),
+                                (struct json_rules){0}, &problem));
+    t->has_failed |= problem.flaw == JSON_NO_MEMORY;
+    return problem.flaw == JSON_CUT_SHORT && json_string_value(text)[0] == '{';
 }
 
 /* An agent keeps a call that was cut short, and refusing that would end its session for good. */
@@ -89,7 +88,7 @@ static bool read_function_call(struct translation *t, const struct node *item) {
         return false;
     bool is_cut = json_is_string(arguments.json) &&
                   (json_is_word(json_member(item->json, "status"), "incomplete") ||
-                   ends_early(arguments.json));
+                   ends_early(t, arguments.json));
     return add_call(t, item,
                     is_cut ? json_pack("{sO}", "incomplete_arguments", arguments.json)
                            : json_incref(arguments.json),

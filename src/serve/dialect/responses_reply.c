@@ -42,7 +42,7 @@ static enum item_kind kind_of(const struct transcript *t) {
 }
 
 static void write_json(struct buf *out, const char *key, const json_t *value) {
-    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII);
+    char *text = json_to_text(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII);
     json_out_raw(out, key, text ? text : "null");
     out->failed |= !text;
     free(text);
@@ -71,7 +71,9 @@ static void write_text(const struct transcript *t, struct buf *out) {
     if (kind == ITEM_CUSTOM) {
         responses_write_input(out, items[kind].key, &block->text, 0);
     } else if (kind == ITEM_SEARCH) {
-        json_t *arguments = json_loadb(block->text.data, block->text.size, JSON_ALLOW_NUL, NULL);
+        json_t *arguments;
+        out->failed |= json_parse(block->text.data, block->text.size, "", &arguments, NULL) ==
+                       ISOTILE_ERR_MEMORY;
         arguments = arguments ? arguments : json_object();
         write_json(out, items[kind].key, arguments);
         json_decref(arguments);
@@ -145,10 +147,10 @@ static void write_tools(const struct transcript *t, struct buf *out) {
     const json_t *tools = json_member(t->translation->request, "tools");
     json_out_begin(out, "tools", '[');
     for (size_t i = 0; i < json_array_size(tools); i++) {
-        json_t *tool = json_copy(json_array_get(tools, i));
+        json_t *tool = json_copy_members(json_array_get(tools, i));
         json_t *defaults = json_pack("{snsb}", "parameters", "strict", false);
         if (json_is_word(json_member(tool, "type"), "function"))
-            out->failed |= json_object_update_missing(tool, defaults) != 0;
+            out->failed |= !json_add_missing(tool, defaults);
         write_json(out, NULL, tool);
         json_decref(defaults);
         json_decref(tool);

@@ -1,6 +1,6 @@
 /* The BPE model and the added tokens of tokenizer.json, and the two files that came before it.
  * A cursor reads the vocabulary and the merges. Jansson gets the rest, which is small. */
-#include "text/load/json_cursor.h"
+#include "base/json_cursor.h"
 #include "text/load/json_fields.h"
 #include "text/load/readers.h"
 

@@ -1,4 +1,4 @@
-#include "text/load/json_cursor.h"
+#include "base/json_cursor.h"
 
 #include "base/utf8.h"
 
