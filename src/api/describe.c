@@ -5,6 +5,7 @@
 #include "backends/cuda/loader.h"
 #include "backends/registry.h"
 #include "base/system.h"
+#include "base/utf8.h"
 #include "ops/attention.h"
 
 static isotile_status dump(json_t *description, char **json, isotile_error *err) {
@@ -13,10 +14,30 @@ static isotile_status dump(json_t *description, char **json, isotile_error *err)
     return *json ? ISOTILE_OK : error_no_memory(err);
 }
 
+/* These two take over `value`. If memory runs out, they release the whole and leave NULL. */
+static void append(json_t **array, json_t *value) {
+    if (json_array_append_new(*array, value) != 0) {
+        json_decref(*array);
+        *array = NULL;
+    }
+}
+
+static void set(json_t **object, const char *key, json_t *value) {
+    if (json_object_set_new(*object, key, value) != 0) {
+        json_decref(*object);
+        *object = NULL;
+    }
+}
+
+static json_t *text_or_null(const char *text, size_t n_bytes) {
+    return n_bytes && utf8_valid_length(text, n_bytes) == n_bytes ? json_stringn(text, n_bytes)
+                                                                  : json_null();
+}
+
 static json_t *list_names(const char *(*name)(size_t index)) {
     json_t *names = json_array();
     for (size_t i = 0; name(i); i++)
-        json_array_append_new(names, json_string(name(i)));
+        append(&names, json_string(name(i)));
     return names;
 }
 
@@ -24,8 +45,7 @@ static json_t *list_devices(void) {
     json_t *names = json_array();
     for (const struct backend *backend = backends; backend < backends + n_backends; backend++)
         for (size_t i = 0, n = backend->count(); i < n; i++)
-            json_array_append_new(
-                names, json_sprintf(backend->is_numbered ? "%s:%zu" : "%s", backend->name, i));
+            append(&names, json_sprintf(backend->is_numbered ? "%s:%zu" : "%s", backend->name, i));
     return names;
 }
 
@@ -41,7 +61,7 @@ static json_t *list_operators(uint64_t kinds) {
     json_t *names = json_array();
     for (size_t kind = 0; kind < OP_KIND_COUNT; kind++)
         if (kinds >> kind & 1)
-            json_array_append_new(names, json_string(op_table[kind].name));
+            append(&names, json_string(op_table[kind].name));
     return names;
 }
 
@@ -65,7 +85,7 @@ static json_t *describe_types(const struct model *model, size_t *n_parameters) {
     json_t *types = json_object();
     for (enum dtype type = 0; type < N_WEIGHT_TYPES; type++)
         if (n_bytes[type])
-            json_object_set_new(types, dtype_name(type), json_integer((json_int_t)n_bytes[type]));
+            set(&types, dtype_name(type), json_integer((json_int_t)n_bytes[type]));
     return types;
 }
 
@@ -116,18 +136,19 @@ static json_t *describe_model(const struct engine_parts *parts, const struct bud
                  {"state_bytes", budget->slot_bytes, true},
                  {"memory_bytes", budget_total_bytes(budget)}};
     /* A path need not be valid UTF-8, and is then null. */
-    json_t *json = json_pack("{s:s, s:o?, s:o, s:b, s:o}", "architecture", config->arch->name,
-                             "path", json_string(parts->model->path), "weight_types", types,
-                             "chat_template", isotile_has_chat_template(parts->tokenizer),
-                             "sampling", describe_sampling(&config->sampling));
+    json_t *json =
+        json_pack("{s:s, s:o, s:o, s:b, s:o}", "architecture", config->arch->name, "path",
+                  text_or_null(parts->model->path, strlen(parts->model->path)), "weight_types",
+                  types, "chat_template", isotile_has_chat_template(parts->tokenizer), "sampling",
+                  describe_sampling(&config->sampling));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (sizes[i].value || !sizes[i].is_optional)
-            json_object_set_new(json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
+            set(&json, sizes[i].key, json_integer((json_int_t)sizes[i].value));
     if (parts->model->pooling.mode)
-        json_object_set_new(json, "pooling", json_string(pooling_name(parts->model->pooling.mode)));
+        set(&json, "pooling", json_string(pooling_name(parts->model->pooling.mode)));
     if (parts->drafter)
-        json_object_set_new(json, "drafter", describe_drafter(parts->drafter, budget));
-    json_object_set_new(json, "cpu_fallbacks", list_operators(fallbacks));
+        set(&json, "drafter", describe_drafter(parts->drafter, budget));
+    set(&json, "cpu_fallbacks", list_operators(fallbacks));
     return json;
 }
 
@@ -158,12 +179,12 @@ isotile_status isotile_describe_tokenizer(const isotile_tokenizer *tokenizer, ch
     json_t *json = json_deep_copy(chat_template_tokens(tokenizer->chat));
     if (!json_member(json, "eos_token") && n_ends > 0) {
         const char *bytes = tokenizer_bytes(tokenizer->text, ends[0], &n_bytes);
-        json_object_set_new(json, "eos_token", json_stringn(bytes, n_bytes));
+        set(&json, "eos_token", text_or_null(bytes, n_bytes));
     }
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         if (!json_member(json, usual[i]))
-            json_object_set_new(json, usual[i], json_null());
-    json_object_set_new(json, "chat_template", source[0] ? json_string(source) : json_null());
+            set(&json, usual[i], json_null());
+    set(&json, "chat_template", text_or_null(source, strlen(source)));
     *text = NULL;
     return dump(json, text, err);
 }

@@ -21,8 +21,8 @@ static isotile_status check_range(const char *name, double value, double lowest,
                                   isotile_error *err) {
     if (value >= (float)lowest && value <= highest)
         return ISOTILE_OK;
-    return error_set(err, ISOTILE_ERR_INVALID, "%s must be from %g to %g, not %g", name, lowest,
-                     highest, value);
+    return error_set(err, ISOTILE_ERR_INVALID, "%s must be from %.7g to %.7g, not %.7g", name,
+                     lowest, highest, value);
 }
 
 isotile_status picker_check(const isotile_sampling *sampling, size_t n_vocab, isotile_error *err) {

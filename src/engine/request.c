@@ -276,7 +276,7 @@ static isotile_status check(const struct engine *engine, const int32_t *prompt, 
     if (n_prompt == 0)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "the prompt is empty; the model needs at least one token to go on from");
-    if (n_prompt + !sampling->prompt_only > n_room)
+    if (n_prompt > n_room || (n_prompt == n_room && !sampling->prompt_only))
         return error_set(err, ISOTILE_ERR_CONTEXT,
                          "the prompt has %zu tokens but the context holds %zu%s; shorten it or %s",
                          n_prompt, context, n_prompt > context ? "" : ", reply included",

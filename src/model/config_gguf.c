@@ -2,28 +2,31 @@
 #include "model/families.h"
 
 #include "base/buf.h"
+#include "base/utf8.h"
 
+#include <math.h>
 #include <stdio.h>
 
+/* These three give NULL only when memory runs out. */
 static json_t *item_to_json(const struct gguf_value *value, size_t index) {
-    switch (value->kind) {
-    case GGUF_INTEGER:
+    if (value->kind == GGUF_INTEGER)
         return json_integer(gguf_item_integer(value, index));
-    case GGUF_FLOAT:
-        return json_real(gguf_item_float(value, index)); /* NULL unless finite */
-    case GGUF_BOOL:
+    if (value->kind == GGUF_BOOL)
         return json_boolean(gguf_item_integer(value, index));
-    case GGUF_STRING:
-        return json_string(gguf_item_string(value, index).text);
-    default:
-        return NULL;
-    }
+    if (value->kind == GGUF_FLOAT && isfinite(gguf_item_float(value, index)))
+        return json_real(gguf_item_float(value, index));
+    const char *text = value->kind == GGUF_STRING ? gguf_item_string(value, index).text : NULL;
+    bool is_valid = text && utf8_valid_length(text, strlen(text)) == strlen(text);
+    return json_string(is_valid ? text : "(not a valid value)");
 }
 
 static json_t *list_to_json(const struct gguf_value *value) {
     json_t *list = json_array();
     for (size_t i = 0; i < value->n_items; i++)
-        json_array_append_new(list, item_to_json(value, i)); /* if it fails, the list is refused */
+        if (json_array_append_new(list, item_to_json(value, i)) != 0) {
+            json_decref(list);
+            return NULL;
+        }
     return list;
 }
 
@@ -34,8 +37,9 @@ static json_t *value_to_json(const struct gguf_value *value) {
         is_uniform = gguf_item_integer(value, i) == gguf_item_integer(value, 0);
     bool is_by_layer =
         (value->kind == GGUF_INTEGER || value->kind == GGUF_BOOL) && value->n_items <= MAX_LAYERS;
-    json_t *json = is_uniform ? item_to_json(value, 0) : is_by_layer ? list_to_json(value) : NULL;
-    return json ? json : json_string(value->is_array ? "(a list)" : "(not a valid value)");
+    return is_uniform    ? item_to_json(value, 0)
+           : is_by_layer ? list_to_json(value)
+                         : json_string("(a list)");
 }
 
 /* The entries under the reader's prefix, without it. */
@@ -203,6 +207,8 @@ static void read_suppressed(struct fields *fields, const struct gguf *gguf,
         return;
     json_t *json = json_pack("{s:o}", "suppress_tokens",
                              value->n_items <= MAX_SUPPRESSED ? list_to_json(value) : json_true());
+    if (!json)
+        fields_fail(fields, ISOTILE_ERR_MEMORY, "out of memory");
     config_read_suppressed(fields, json, config);
     json_decref(json);
 }

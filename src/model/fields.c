@@ -20,6 +20,8 @@ void fields_fail(struct fields *fields, isotile_status status, const char *forma
 static void refuse(struct fields *fields, const char *key, const json_t *value,
                    const char *wanted) {
     char *found = value ? json_to_text(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9)) : NULL;
+    if (value && !found)
+        fields_fail(fields, ISOTILE_ERR_MEMORY, "out of memory");
     fields_fail(fields, ISOTILE_ERR_FORMAT, "\"%s%s\" must be %s, but is %.60s",
                 fields->prefix ? fields->prefix : "", key, wanted, found ? found : "missing");
     free(found);

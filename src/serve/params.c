@@ -45,8 +45,10 @@ struct param {
 
 static bool must_be(const struct reading *r, const char *wanted) {
     char *found = json_to_text(r->value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
+    if (!found)
+        return fault_no_memory(r->fault);
     (void)fault_invalid(r->fault, r->param->name, "`%s` must be %s, but is %.60s", r->param->name,
-                        wanted, found ? found : "not");
+                        wanted, found);
     free(found);
     return false;
 }

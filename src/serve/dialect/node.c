@@ -29,8 +29,10 @@ bool node_must_be(const struct node *node, const char *wanted) {
         return fault_set(node->fault, HTTP_BAD_REQUEST, node->path, "missing_required_parameter",
                          "`%s` is missing; it must be %s", node->path, wanted);
     char *found = json_to_text(node->json, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
+    if (!found)
+        return fault_no_memory(node->fault);
     (void)fault_invalid(node->fault, node->path, "`%s` must be %s, but is %.60s", node->path,
-                        wanted, found ? found : "not");
+                        wanted, found);
     free(found);
     return false;
 }
