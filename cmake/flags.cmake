@@ -20,6 +20,15 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 # These come after the user's CFLAGS, so they win.
 add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno)
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(ISOTILE_X86 ON)
+else()
+  add_compile_options(-fsigned-char) # as on x86, so that text is read alike everywhere
+endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(ISOTILE_ARM ON)
+endif()
+
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wformat=2 -Wno-format-nonliteral -Wno-missing-field-initializers)
 if(ISOTILE_WERROR)

@@ -17,6 +17,27 @@ static inline fpenv fpenv_enter(void) {
 static inline void fpenv_leave(fpenv callers) {
     _mm_setcsr(callers);
 }
+#elif defined(__aarch64__)
+#include <stdint.h>
+
+/* fesetenv would leave the bits for default NaNs, the other F16 format and flushed inputs. */
+typedef struct {
+    uint64_t control, status;
+} fpenv;
+
+static inline fpenv fpenv_enter(void) {
+    fpenv callers;
+    __asm__ volatile("mrs %0, fpcr\nmrs %1, fpsr" : "=r"(callers.control), "=r"(callers.status));
+    if (callers.control) /* a write drains the pipeline */
+        __asm__ volatile("msr fpcr, xzr" ::: "memory");
+    return callers;
+}
+
+static inline void fpenv_leave(fpenv callers) {
+    if (callers.control)
+        __asm__ volatile("msr fpcr, %0" ::"r"(callers.control) : "memory");
+    __asm__ volatile("msr fpsr, %0" ::"r"(callers.status) : "memory");
+}
 #else
 #include <fenv.h>
 

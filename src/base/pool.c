@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fpenv.h"
+#include "base/processor.h"
 #include "base/system.h"
 
 #include <assert.h>
@@ -43,9 +44,7 @@ struct pool {
 
 /* One round of a busy wait. Returns true on the rounds that also offer the core to others. */
 static bool relax(unsigned *n_rounds) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#endif
+    processor_pause();
     if (++*n_rounds % 1024 != 0)
         return false;
     sched_yield();

@@ -4,6 +4,7 @@
 
 #define AT(field) offsetof(struct options, field)
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define ISAS "scalar", "avx2", "avx_vnni", "avx512", "neon", "neon_dotprod"
 #define CHIPS "ascend-a2", "ascend-a3", "ascend-950"
 
 enum {
@@ -33,7 +34,7 @@ const struct flag flags[] = {
     {"target", FLAGS_COMPILE, FLAG_CHOICE, AT(kernel.target), "TARGET", "what runs the kernel",
      CHOICES("cpu", CHIPS)},
     {"isa", FLAGS_COMPILE, FLAG_CHOICE, AT(kernel.isa), "NAME",
-     "instruction set (default: the best that the CPU has)", CHOICES("scalar", "avx2", "avx512")},
+     "instruction set (default: the best that the CPU has)", CHOICES(ISAS)},
     {"output", FLAGS_COMPILE, FLAG_TEXT, AT(output_path), "FILE",
      "write here, in place of standard output", 'o'},
     {"dump-after", FLAGS_COMPILE, FLAG_TEXT, AT(kernel.last_pass), "PASS",
@@ -220,7 +221,7 @@ const struct flag flags[] = {
     {"trace", FLAGS_ENGINE, FLAG_TEXT, AT(engine.trace_path), "FILE",
      "write a timeline to open at ui.perfetto.dev"},
     {"isa", FLAGS_ENGINE, FLAG_CHOICE, AT(engine.isa), "NAME",
-     "instruction set (default: the best that the CPU has)", CHOICES("scalar", "avx2", "avx512")},
+     "instruction set (default: the best that the CPU has)", CHOICES(ISAS)},
     {"device", FLAGS_ENGINE, FLAG_TEXT, AT(engine.device), "NAME",
      "cpu, the default, cuda[:N] or ascend[:N]"},
 

@@ -32,7 +32,7 @@ static isotile_status choose_target(const isotile_kernel_options *options, isoti
         return error_set(err, ISOTILE_ERR_UNSUPPORTED, "the kernel's options have an unknown flag");
     TRY(cpu_find_kernels(options->isa, &kernels, err));
     kernel->routines = kernels && !interprets(options) ? &kernels->blocks : &block_definitions;
-    kernel->source.n_lanes = !kernels ? 1 : strcmp(kernels->isa, "avx2") == 0 ? 8 : 16;
+    kernel->source.n_lanes = kernels ? kernels->register_lanes : 1;
     return ISOTILE_OK;
 }
 

@@ -9,28 +9,30 @@ struct kernel_set {
     const struct cpu_kernels *kernels;
 };
 
-static size_t list_sets(struct kernel_set sets[4]) {
+enum {
+    MAX_SETS = 8
+};
+
+static size_t list_sets(struct kernel_set sets[MAX_SETS]) {
     size_t n = 0;
+    for (const char *isa; (isa = cpu_isa_name(n + 1)); n++) {
+        sets[n].name = isa;
+        assert_int_equal(cpu_find_kernels(isa, &sets[n].kernels, NULL), ISOTILE_OK);
+    }
 #if defined(__x86_64__)
-    if (cpu_isa_name(1))
-        sets[n++] = (struct kernel_set){"avx2", &cpu_kernels_avx2};
+    if (n && sets[n - 1].kernels == &cpu_kernels_avx512_bf16)
+        sets[n++] = (struct kernel_set){"avx512 without BF16", &cpu_kernels_avx512_vnni};
 #if defined(HAS_SIMDE)
     extern const struct cpu_kernels cpu_kernels_simde;
-    if (cpu_isa_name(1))
+    if (n)
         sets[n++] = (struct kernel_set){"avx512 over SIMDe", &cpu_kernels_simde};
 #endif
-    if (cpu_isa_name(2) && !__builtin_cpu_supports("avx512vnni"))
-        sets[n++] = (struct kernel_set){"avx512", &cpu_kernels_avx512};
-    if (cpu_isa_name(2) && __builtin_cpu_supports("avx512vnni"))
-        sets[n++] = (struct kernel_set){"avx512 with VNNI", &cpu_kernels_avx512_vnni};
-    if (cpu_isa_name(2) && __builtin_cpu_supports("avx512bf16"))
-        sets[n++] = (struct kernel_set){"avx512 with BF16", &cpu_kernels_avx512_bf16};
 #endif
     return n;
 }
 
 void rig_compare_kernels(size_t n_trials, void (*trial)(struct rig *rig, size_t index)) {
-    struct kernel_set sets[4];
+    struct kernel_set sets[MAX_SETS];
     size_t n_sets = list_sets(sets);
     if (n_sets == 0) {
         printf("# skipped: this processor runs no vector kernels\n");

@@ -3,37 +3,78 @@
 
 #include "backends/cpu/kernels.h"
 #include "base/buf.h"
+#include "base/processor.h"
 
 #include <string.h>
-
-enum {
-    MAX_ISAS = 3
-};
 
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-static bool has_f16c(void) {
+enum {
+    AVX2 = 1,
+    AVX_VNNI = 2,
+    AVX512 = 4,
+    AVX512_VNNI = 8,
+    AVX512_BF16 = 16
+};
+
+/* The builtin's tests include the operating system's support for the registers. */
+static unsigned find_features(void) {
     unsigned a, b, c, d;
-    return __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+    bool has_f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+    if (!has_f16c || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return 0;
+    bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    bool has_avx_vnni = __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & 1 << 4);
+    return AVX2 | (has_avx_vnni ? AVX_VNNI : 0) | (has_avx512 ? AVX512 : 0) |
+           (__builtin_cpu_supports("avx512vnni") ? AVX512_VNNI : 0) |
+           (__builtin_cpu_supports("avx512bf16") ? AVX512_BF16 : 0);
+}
+#else
+enum {
+    DOTPROD = 1
+};
+
+static unsigned find_features(void) {
+    return processor_has_arm_dotprod() ? DOTPROD : 0;
 }
 #endif
 
-/* From the slowest. NULL stands for the scalar definitions. */
-static size_t usable_kernels(const struct cpu_kernels *usable[MAX_ISAS]) {
-    size_t n = 0;
-    usable[n++] = NULL;
+/* From the slowest. Of the usable sets that share a name, the last is the one that it names. */
+static const struct kernel_set {
+    const struct cpu_kernels *kernels;
+    unsigned needs;
+} sets[] = {
+    {NULL},
 #if defined(__x86_64__)
-    /* These tests include the operating system's support for the registers. */
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !has_f16c())
-        return n;
-    usable[n++] = &cpu_kernels_avx2;
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-        usable[n++] = !__builtin_cpu_supports("avx512vnni")  ? &cpu_kernels_avx512
-                      : __builtin_cpu_supports("avx512bf16") ? &cpu_kernels_avx512_bf16
-                                                             : &cpu_kernels_avx512_vnni;
+    {&cpu_kernels_avx2, AVX2},
+#if defined(HAS_AVX_VNNI_KERNELS)
+    {&cpu_kernels_avx_vnni, AVX_VNNI},
 #endif
+    {&cpu_kernels_avx512, AVX512},
+    {&cpu_kernels_avx512_vnni, AVX512 | AVX512_VNNI},
+    {&cpu_kernels_avx512_bf16, AVX512 | AVX512_VNNI | AVX512_BF16},
+#elif defined(__aarch64__)
+    {&cpu_kernels_neon},
+    {&cpu_kernels_neon_dotprod, DOTPROD},
+#endif
+};
+
+enum {
+    MAX_ISAS = COUNT_OF(sets)
+};
+
+/* NULL stands for the scalar definitions. */
+static size_t usable_kernels(const struct cpu_kernels *usable[MAX_ISAS]) {
+    unsigned features = find_features();
+    size_t n = 0;
+    for (const struct kernel_set *set = sets; set < sets + MAX_ISAS; set++) {
+        if (set->needs & ~features)
+            continue;
+        n -= n > 1 && strcmp(set->kernels->isa, usable[n - 1]->isa) == 0;
+        usable[n++] = set->kernels;
+    }
     return n;
 }
 

@@ -20,9 +20,10 @@ struct cpu_kernel {
 
 struct cpu_kernels {
     const char *isa;
+    size_t register_lanes; /* of f32 */
     struct cpu_kernel ops[OP_KIND_COUNT];
     struct block_routines blocks;
 };
 
-extern const struct cpu_kernels cpu_kernels_avx2, cpu_kernels_avx512, cpu_kernels_avx512_vnni,
-    cpu_kernels_avx512_bf16;
+extern const struct cpu_kernels cpu_kernels_avx2, cpu_kernels_avx_vnni, cpu_kernels_avx512,
+    cpu_kernels_avx512_vnni, cpu_kernels_avx512_bf16, cpu_kernels_neon, cpu_kernels_neon_dotprod;

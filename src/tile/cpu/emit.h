@@ -12,7 +12,7 @@ struct tile_site {
 };
 
 struct tile_source {
-    size_t n_lanes;        /* given: how many f32 a register holds; 1, 8 or 16 */
+    size_t n_lanes;        /* given: how many f32 a register holds; 1, 4, 8 or 16 */
     struct buf text, body; /* the caller frees both */
     size_t scratch_bytes;
     struct tile_site *sites;

@@ -90,7 +90,7 @@ void move_row_end(struct emitter *e, const struct tile_op *op) {
     put(e, "if (v%zu_end > 0) {", id);
     if (op->n_results) {
         size_t n_lanes = e->source->n_lanes * sizeof(float) / max_size(size, sizeof(float));
-        n_lanes = max_size(1, n_lanes);
+        n_lanes = n_lanes < 4 ? 1 : n_lanes;
         e->widths |= n_lanes;
         put(e, "for (int64_t i = v%zu_front; i < %zu; i += %zu) {", id, count, n_lanes);
         put(e, "store_%s_%zu(v%zu + i * %u, splat_%s_%zu(v%zu));", type_of(tile), n_lanes, id, size,

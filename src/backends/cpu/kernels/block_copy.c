@@ -1,57 +1,12 @@
-/* Copies between tiles and tensors, which may transpose. Squares of 8 by 8 suit every set. */
+/* Copies between tiles and tensors, which may transpose. */
 #include "backends/cpu/kernels/names.h"
-#include "backends/cpu/kernels/vec.h"
+#include "backends/cpu/kernels/square.h"
 
 #include <stdlib.h>
 
 enum {
-    SIDE = 8,
     ROWS_AHEAD = 8
 };
-
-ALWAYS_INLINE void transpose_words(char *to, ptrdiff_t to_stride, const char *from,
-                                   ptrdiff_t from_stride) {
-    UNROLL
-    for (ptrdiff_t half = 0; half < 2; half++) {
-        __m256 rows[4]; /* each has a half of row i, and that of row i + 4 */
-        UNROLL
-        for (ptrdiff_t i = 0; i < 4; i++) {
-            const char *at = from + i * from_stride + 16 * half;
-            rows[i] = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps((const float *)at)),
-                                           _mm_loadu_ps((const float *)(at + 4 * from_stride)), 1);
-        }
-        __m256 pairs[] = {
-            _mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpacklo_ps(rows[2], rows[3]),
-            _mm256_unpackhi_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[2], rows[3])};
-        UNROLL
-        for (ptrdiff_t i = 0; i < 4; i += 2) {
-            char *at = to + (4 * half + i) * to_stride;
-            _mm256_storeu_ps((float *)at, _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0x44));
-            _mm256_storeu_ps((float *)(at + to_stride),
-                             _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0xee));
-        }
-    }
-}
-
-/* Three perfect shuffles of the rows. */
-ALWAYS_INLINE void transpose_halves(char *to, ptrdiff_t to_stride, const char *from,
-                                    ptrdiff_t from_stride) {
-    __m128i rows[4][SIDE];
-    UNROLL
-    for (ptrdiff_t i = 0; i < SIDE; i++) {
-        rows[0][i] = _mm_loadu_si128((const void *)(from + i * from_stride));
-    }
-    UNROLL
-    for (size_t step = 0; step < 3 * SIDE / 2; step++) {
-        size_t round = step / 4, i = step % 4;
-        rows[round + 1][2 * i] = _mm_unpacklo_epi16(rows[round][i], rows[round][i + 4]);
-        rows[round + 1][2 * i + 1] = _mm_unpackhi_epi16(rows[round][i], rows[round][i + 4]);
-    }
-    UNROLL
-    for (ptrdiff_t i = 0; i < SIDE; i++) {
-        _mm_storeu_si128((void *)(to + i * to_stride), rows[3][i]);
-    }
-}
 
 /* `from` has n contiguous lines of m elements, and `to` gets m lines of n. */
 ALWAYS_INLINE void transpose(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,

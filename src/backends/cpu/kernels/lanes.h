@@ -3,18 +3,25 @@
  *
  *   vec_signs                  -1 in the negative lanes, and else 0
  *   vec_store_i16              the low half of each lane
- *   vec_quarter                four of the lanes
  *   vec_left_totals(v, half)   in each lane that has the bit `half` set, the last lane of the
- * `half` lanes before its own run of so many; else 0 vec_last                   the last lane, in
- * all vec_store_chosen           the stored bits of the lanes whose bit is set, side by side. It
- * may overwrite 16 elements. */
+ *                              `half` lanes before its own run of so many; else 0
+ *   vec_last                   the last lane, in all
+ *   vec_store_chosen           the stored bits of the lanes whose bit is set, side by side. It may
+ *                              overwrite 16 elements
+ *   vec_stream                 a store that passes the caches by
+ *   vec_end_streaming          orders streamed stores before later ones
+ *   vec_nonzero_bytes          a bit for each of 16 bytes
+ *   lane_from_f16              one value, with the processor's conversion
+ *   lane_and_bits              masks one value without leaving the vector registers */
 #pragma once
 
 #include "backends/cpu/kernels/names.h"
 #include "backends/cpu/kernels/vec.h"
 #include "ops/arrays/arrays.h"
 
-#if defined(VEC_HEADER) || defined(__AVX512F__)
+#if defined(__aarch64__)
+#include "backends/cpu/kernels/lanes_neon.h"
+#elif defined(VEC_HEADER) || defined(__AVX512F__)
 #include "backends/cpu/kernels/lanes_avx512.h"
 #else
 #include "backends/cpu/kernels/lanes_avx2.h"
@@ -44,38 +51,16 @@ enum {
     VEC_STREAM_ALIGNMENT = 16 /* all that malloc gives */
 };
 
-/* A store that passes the caches by. */
-ALWAYS_INLINE void vec_stream(void *to, vec_i32 v) {
-    UNROLL
-    for (size_t i = 0; i < 4; i++) {
-        _mm_stream_si128((__m128i *)to + i, vec_quarter(v, i));
-    }
-}
-
-/* Orders streamed stores before later ones. */
-ALWAYS_INLINE void vec_end_streaming(void) {
-    _mm_sfence();
-}
-
-/* A bit for each of 16 bytes. */
-ALWAYS_INLINE unsigned vec_nonzero_bytes(const void *from) {
-    __m128i zeros = _mm_cmpeq_epi8(_mm_loadu_si128(from), _mm_setzero_si128());
-    return (unsigned)_mm_movemask_epi8(zeros) ^ 0xffff;
-}
-
 /* wide_load, with the processor's conversion. */
 ALWAYS_INLINE struct wide lane_load(enum dtype type, const void *array, size_t i) {
     if (type != DTYPE_F16)
         return wide_load(type, array, i);
-    return (struct wide){
-        _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(((const uint16_t *)array)[i]))), 0};
+    return (struct wide){lane_from_f16(((const uint16_t *)array)[i]), 0};
 }
 
-/* Without a branch, and without leaving the vector registers. */
+/* Without a branch. */
 ALWAYS_INLINE struct wide lane_and(struct wide value, const uint32_t *mask) {
-    __m128 bits = _mm_castsi128_ps(_mm_cvtsi32_si128((int32_t)*mask));
-    return (struct wide){_mm_cvtss_f32(_mm_and_ps(_mm_set1_ps(value.real), bits)),
-                         value.whole & *mask};
+    return (struct wide){lane_and_bits(value.real, *mask), value.whole & *mask};
 }
 
 union lanes_array {

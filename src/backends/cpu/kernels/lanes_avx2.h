@@ -26,6 +26,8 @@ ALWAYS_INLINE __m128i vec_quarter(vec_i32 v, size_t i) {
     return i % 2 ? _mm256_extracti128_si256(half, 1) : _mm256_castsi256_si128(half);
 }
 
+#include "backends/cpu/kernels/lanes_x86.h"
+
 ALWAYS_INLINE __m256i half_left_totals(__m256i v, size_t half) {
     if (half == 1)
         return _mm256_slli_epi64(v, 32);

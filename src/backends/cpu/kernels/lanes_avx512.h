@@ -22,6 +22,8 @@ ALWAYS_INLINE __m128i vec_quarter(vec_i32 v, size_t i) {
     return _mm_castps_si128(i % 2 ? _mm256_extractf128_ps(half, 1) : _mm256_castps256_ps128(half));
 }
 
+#include "backends/cpu/kernels/lanes_x86.h"
+
 ALWAYS_INLINE vec_i32 vec_left_totals(vec_i32 v, size_t half) {
     vec_mask right_halves = half == 1 ? 0xaaaa : half == 2 ? 0xcccc : half == 4 ? 0xf0f0 : 0xff00;
     vec_i32 sources =

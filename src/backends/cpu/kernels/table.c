@@ -6,6 +6,7 @@ const struct cpu_kernels
     KERNEL_EXPAND(cpu_kernels, KERNEL_SET) =
         {
             .isa = VEC_ISA,
+            .register_lanes = VEC_REGISTER_BYTES / sizeof(float),
             .ops =
                 {
                     [OP_EMBED] = {packed_embed},

@@ -5,6 +5,7 @@
  *
  *   vec_f32, vec_i32, vec_mask
  *   vec_min(a, b), vec_max(a, b)   a < b ? a : b and a > b ? a : b, so b if either is NaN
+ *   vec_round                      to the nearest even; the lanes must fit, or sets would differ
  *   vec_*_first(..., n)            touch only the first n < 16 elements; other lanes load as zero
  *   vec_fold                       the sum of the lanes in the order of fmath_fold
  *   vec_look_up(table, v)          for each byte of v, which is below 16, that byte of the table
@@ -25,12 +26,18 @@ enum {
 };
 
 #if defined(VEC_HEADER)
+#define VEC_REGISTER_BYTES 64
 #include VEC_HEADER
+#elif defined(__aarch64__)
+#define VEC_REGISTER_BYTES 16
+#include "backends/cpu/kernels/vec_neon.h"
 #elif defined(__AVX512F__)
+#define VEC_REGISTER_BYTES 64
 #include <immintrin.h>
 
 #include "backends/cpu/kernels/vec_avx512.h"
 #else
+#define VEC_REGISTER_BYTES 32
 #include "backends/cpu/kernels/vec_avx2.h"
 #endif
 

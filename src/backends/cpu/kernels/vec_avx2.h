@@ -1,9 +1,14 @@
-/* The vector operations on AVX2 with FMA and F16C. A vector is a pair of registers. */
+/* The vector operations on AVX2 with FMA and F16C. A vector is a pair of registers. Integer dots
+ * use AVX-VNNI where the build has it. */
 #pragma once
 
 #include <immintrin.h>
 
+#if defined(__AVXVNNI__)
+#define VEC_ISA "avx_vnni"
+#else
 #define VEC_ISA "avx2"
+#endif
 
 enum {
     VEC_ACCUMULATORS = 6,
@@ -103,18 +108,7 @@ ALWAYS_INLINE void vec_store(float *to, vec_f32 v) {
     _mm256_storeu_ps(to + 8, v.high);
 }
 
-/* Masked moves are slow on some processors, and partial vectors are rare. */
-ALWAYS_INLINE vec_f32 vec_load_first(const float *from, size_t n) {
-    float lanes[VEC_LANES] = {0};
-    memcpy(lanes, from, n * sizeof *from);
-    return vec_load(lanes);
-}
-
-ALWAYS_INLINE void vec_store_first(float *to, vec_f32 v, size_t n) {
-    float lanes[VEC_LANES];
-    vec_store(lanes, v);
-    memcpy(to, lanes, n * sizeof *to);
-}
+#include "backends/cpu/kernels/vec_partial.h"
 
 ALWAYS_INLINE vec_i32 vec_i32_load(const void *from) {
     const __m256i *halves = from;
@@ -169,6 +163,24 @@ ALWAYS_INLINE vec_i32 vec_look_up(const void *table, vec_i32 v) {
     return (vec_i32){_mm256_shuffle_epi8(both, v.low), _mm256_shuffle_epi8(both, v.high)};
 }
 
+#if defined(__AVXVNNI__)
+typedef vec_i32 vec_dot;
+
+ALWAYS_INLINE vec_dot vec_dot_begin(const int32_t *offset, int bits UNUSED) {
+    return vec_i32_splat(*offset);
+}
+
+ALWAYS_INLINE vec_dot vec_dot_step(vec_dot dot, vec_i32 codes, int32_t bytes, int bits UNUSED,
+                                   size_t step UNUSED) {
+    __m256i x = _mm256_set1_epi32(bytes);
+    return (vec_dot){_mm256_dpbusd_avx_epi32(dot.low, codes.low, x),
+                     _mm256_dpbusd_avx_epi32(dot.high, codes.high, x)};
+}
+
+ALWAYS_INLINE vec_i32 vec_dot_end(vec_dot dot, const int32_t *offset UNUSED, int bits UNUSED) {
+    return dot;
+}
+#else
 /* vpmaddubsw gives saturating 16-bit sums of two products. Narrow codes leave room to add several
  * steps in 16 bits before widening. 8-bit codes leave none even for one, so they are made signed
  * (which takes the place of the offset) and their sign is moved to the other operand. */
@@ -214,3 +226,4 @@ ALWAYS_INLINE vec_dot vec_dot_step(vec_dot dot, vec_i32 codes, int32_t bytes, in
 ALWAYS_INLINE vec_i32 vec_dot_end(vec_dot dot, const int32_t *offset, int bits) {
     return bits == 8 ? dot.wide : vec_i32_add(dot.wide, vec_i32_splat(*offset));
 }
+#endif
