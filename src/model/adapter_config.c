@@ -45,7 +45,7 @@ isotile_status adapter_config_read(struct adapter_config *config, isotile_error 
                         "model; load the model that PEFT's merge_and_unload() gives",
                         start);
     config->rank = fields_size(&fields, json, "r", 8, 1, MAX_WIDTH);
-    config->alpha = fields_number(&fields, json, "lora_alpha", 8, -most_alpha, most_alpha);
+    config->alpha = fields_constant(&fields, json, "lora_alpha", 8, -most_alpha, most_alpha);
     config->is_rank_stabilised = fields_bool(&fields, json, "use_rslora", false);
     config->is_dora = fields_bool(&fields, json, "use_dora", false);
     config->ties_head = fields_bool(&fields, json, "ensure_weight_tying", false);

@@ -2,6 +2,7 @@
 file's result, or names the cause. All paths have a space and a letter beyond ASCII."""
 
 import json
+import re
 import shutil
 import socket
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from saved_files import LIKE, UNLIKE
+from serving import Server
 from tiny_adapter import write_adapter
 from tiny_embedders import write_embedder
 from tiny_folder import write_folder
@@ -185,3 +187,19 @@ def test_a_key_from_a_file_is_refused_with_what_it_has_too_much(isotile, models,
         ]:
             done = isotile(*words, env={variable: key}, status=1 if "run" in words else 2)
             assert variable in done.stderr and cause in done.stderr and "sesame" not in done.stderr
+
+
+def test_a_list_of_replicas_is_read_as_it_was_saved(isotile, build, tmp_path):
+    path = tmp_path / "my réplicas"
+    with socket.socket() as ours:  # which holds the port, and takes no connection
+        ours.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{ours.getsockname()[1]}"
+        text = f"replica {url}/a\n# Süd\nprefill {url}/b\n"
+        for form, save in LIKE.items():
+            path.write_bytes(save(text))
+            with Server(build, None, "--replicas", path) as router:
+                listed = re.findall(r'"url":"(.*?)"', router.fetch("GET", "/replicas").text)
+            assert listed == [f"{url}/a", f"{url}/b"], form
+        for save, cause in UNLIKE.values():
+            path.write_bytes(save(text))
+            assert cause in isotile("route", "--replicas", path, "--port=0", status=1).stderr

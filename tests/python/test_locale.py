@@ -3,6 +3,7 @@ both traps: a decimal comma, and an "I" that is not the capital of "i"."""
 
 import json
 import locale
+import re
 import subprocess
 from pathlib import Path
 
@@ -102,6 +103,15 @@ def test_the_command_does_not_follow_the_locale(isotile, locales, model):
         for x in ["C", TURKISH]
     ]
     assert replies[0]["logprobs"] == replies[1]["logprobs"]
+
+
+def test_the_library_leaves_no_case_to_the_locale(build):
+    """base/ascii.h has what to call in their place."""
+    command = ["nm", "--dynamic", "--undefined-only", build / "libisotile.so"]
+    symbols = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert "malloc" in symbols
+    pattern = r"\b(?:strn?casecmp|strcasestr|to(?:lower|upper)|__ctype_to\w+)\b"
+    assert re.findall(pattern, symbols) == []
 
 
 def test_a_template_may_be_given_as_open_reads_it(llm):

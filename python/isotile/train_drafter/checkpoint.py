@@ -53,7 +53,7 @@ def save(
 
 def load(folder: Path, embedding: Tensor | None = None, head: Tensor | None = None) -> Drafter:
     """`embedding` and `head` are the target's, and serve where the checkpoint has none."""
-    config = from_json(json.loads((folder / "config.json").read_text(encoding="utf-8")))
+    config = from_json(json.loads((folder / "config.json").read_bytes()))
     tensors = safetensors.torch.load_file(folder / "model.safetensors")
     tokens = torch.arange(config.draft_vocab_size)
     if config.draft_vocab_size != config.vocab_size:
