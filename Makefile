@@ -18,7 +18,7 @@ CACHED := -DCMAKE_C_COMPILER_LAUNCHER=ccache
 # nvcc's work does not depend on the C compiler, so only the first of the tests' builds runs it.
 LIKE_GCC := $(CHECKED) -DISOTILE_CUDA_KERNELS=$(abspath $(BUILD))/gcc/cuda/kernels.fatbin
 
-.PHONY: all run install test test-long gpu-check lint format bench soak clean
+.PHONY: all run install test test-long test-manual gpu-check lint format bench soak clean
 .PHONY: test-builds test-packages test-programs
 
 all:
@@ -55,6 +55,10 @@ test: test-builds
 
 test-long:
 	@$(MAKE) --no-print-directory test ISOTILE_TEST_LONG=1
+
+test-manual: test-builds
+	@ISOTILE_BUILD=$(BUILD)/gcc ISOTILE_TEST_LONG=1 PYTHONDONTWRITEBYTECODE= \
+		PYTHONPYCACHEPREFIX="$(abspath $(BUILD))/bytecode" "$(PYTHON)" -m pytest -q -pno:cacheprovider tests/manual
 
 # Installs nothing, and so takes CMake's default generator. ARGS go to gpu_check.
 gpu-check:

@@ -77,6 +77,9 @@ if [ "$job" = test ]; then
     need_program gcc gcc
     need_program clang clang
     need_program ccache ccache
+    need_program curl curl
+    need_program jq jq
+    need locales test -f /usr/share/i18n/locales/tr_TR
     need_program clang-format clang-format
     need_program clang-tidy clang-tidy
     need_library libedit-dev libedit

@@ -1,0 +1,1 @@
+"""The tests of the README and the pages of docs/."""
