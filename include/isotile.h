@@ -6,7 +6,8 @@
  * Option structs. Each begins with `size`; set it to the struct's sizeof. A field left zero takes
  * its default, and later versions only append fields, so a program keeps working with a newer
  * library. A NULL options pointer means all defaults. Structs that the library fills in carry
- * `size` in the same way.
+ * `size` in the same way. A field or a flag that the library does not know is refused with
+ * ISOTILE_ERR_UNSUPPORTED. An enum may gain values, so give each switch a default.
  *
  * Ownership. Arguments are borrowed for the call. Results marked "free" go to isotile_free.
  *
@@ -21,6 +22,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* Of this header. isotile_version gives that of the library, which may be later. */
+#define ISOTILE_VERSION_MAJOR 0
+#define ISOTILE_VERSION_MINOR 1
+#define ISOTILE_VERSION_PATCH 0
 
 #ifdef __cplusplus
 extern "C" {
@@ -282,8 +288,7 @@ typedef struct isotile_engine_options {
     uint64_t redundant_experts; /* further slots in each layer, for replicas of busy experts */
     uint64_t rebalance_steps;   /* between two plans for a layer; default 1000 */
     /* Keeps computed tokens where later engines find them: a folder, or
-     * redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]. Whatever goes wrong there is only a cache miss.
-     */
+     * redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]. A failure there is only a cache miss. */
     const char *kv_store;
     uint64_t kv_store_bytes;         /* a folder's quota; default 10 GiB */
     double kv_store_timeout_seconds; /* for one call to the store; default 2 */
@@ -622,9 +627,8 @@ typedef struct isotile_update {
 
     /* An adapter takes the place of an earlier one, and "none" removes that. Without either, the
      * weights that are not replaced stay as they are. */
-    const char *lora; /* a folder or a name */
-    const char
-        *lora_config; /* the text of adapter_config.json: the tensors are then an adapter's */
+    const char *lora;        /* a folder or a name */
+    const char *lora_config; /* adapter_config.json's text: the tensors are then an adapter's */
 } isotile_update;
 
 /* Replaces weights in place, each in the type that it has in the engine. All is read and checked
@@ -710,9 +714,8 @@ ISOTILE_API isotile_status isotile_bench(isotile_engine *engine, isotile_bench_r
  *
  * Arrays are contiguous, aligned to their elements and shorter than 2^31. A zeroed view or span is
  * an absent one. No other thread may write to an array during a call. Outputs overlap nothing,
- * except where a field says that they may. A "sum type" is
- * F32 for floats, and I32, which wraps, for integers. Indices are I32 or U32. Masks and flags are
- * I8, and any value but zero is true. */
+ * except where a field says that they may. A "sum type" is F32 for floats, and I32, which wraps,
+ * for integers. Indices are I32 or U32. Masks and flags are I8, and any value but zero is true. */
 
 typedef enum isotile_type {
     ISOTILE_F32 = 1,
@@ -1030,7 +1033,7 @@ typedef struct isotile_chip_info {
 } isotile_chip_info;
 
 /* False after the last chip. */
-ISOTILE_API bool isotile_chip_describe(size_t index, isotile_chip_info *info);
+ISOTILE_API bool isotile_chip_get_info(size_t index, isotile_chip_info *info);
 
 /* A target's passes in their order, and NULL after the last. The pointers may be NULL. */
 ISOTILE_API const char *isotile_pass_name(const char *target, size_t index, bool *is_optional);
@@ -1058,7 +1061,7 @@ typedef struct isotile_kernel_info {
     const char *const *parameter_names; /* one may be NULL */
 } isotile_kernel_info;
 
-ISOTILE_API void isotile_kernel_describe(const isotile_kernel *kernel, isotile_kernel_info *info);
+ISOTILE_API void isotile_kernel_get_info(const isotile_kernel *kernel, isotile_kernel_info *info);
 
 /* The bytes that a pointer may reach. Both ends zero: they are not known, and are not checked. */
 typedef struct isotile_extent {
@@ -1187,8 +1190,11 @@ typedef enum isotile_call_kind {
 enum {
     ISOTILE_CALL_NEEDS_950 = 1,
     ISOTILE_CALL_HAS_THREADS = 2,
-    ISOTILE_CALL_HOLDS_PIPE = 4, /* on S it reads, and on M its result is large */
-    ISOTILE_CALL_MOST_BYTES = 384
+    ISOTILE_CALL_HOLDS_PIPE = 4 /* on S it reads, and on M its result is large */
+};
+
+enum {
+    ISOTILE_CALL_MOST_BYTES = 384 /* of a call's data */
 };
 
 typedef struct isotile_call {

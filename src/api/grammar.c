@@ -27,6 +27,7 @@ isotile_status isotile_grammar_compile(const isotile_tokenizer *tokenizer,
     const struct trie *trie;
     TRY(api_read_struct(&options, sizeof options, given, err));
     TRY(api_read_struct(&chat, sizeof chat, options.chat, err));
+    TRY(api_check_flags(chat.flags, ISOTILE_DESCRIBE_TOOLS, err));
     TRY(get_trie(tokenizer, &trie, err));
     const char *source = chat.template_source
                              ? chat.template_source

@@ -41,6 +41,9 @@ isotile_status api_name_edition(const isotile_engine *engine, struct edition *ed
  * defaults. A struct from a newer header is accepted as long as its further fields are zero. */
 isotile_status api_read_struct(void *ours, size_t our_size, const void *theirs, isotile_error *err);
 
+/* Refuses the flags of a newer header. */
+isotile_status api_check_flags(uint64_t flags, uint64_t known, isotile_error *err);
+
 /* Copies as much as the caller's struct has room for, leaving its size as it is. */
 void api_write_struct(void *theirs, const void *ours, size_t our_size);
 

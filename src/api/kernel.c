@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-bool isotile_chip_describe(size_t index, isotile_chip_info *info) {
+bool isotile_chip_get_info(size_t index, isotile_chip_info *info) {
     if (index >= n_chips)
         return false;
     const struct chip *chip = &chips[index];
@@ -63,7 +63,7 @@ void isotile_kernel_close(isotile_kernel *kernel) {
     free(kernel);
 }
 
-void isotile_kernel_describe(const isotile_kernel *kernel, isotile_kernel_info *info) {
+void isotile_kernel_get_info(const isotile_kernel *kernel, isotile_kernel_info *info) {
     isotile_kernel_info ours = {sizeof ours,
                                 kernel->program->name,
                                 kernel->program->body->n_arguments,

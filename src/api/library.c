@@ -3,6 +3,7 @@
 
 #include "hub/hub.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 const char *isotile_version(void) {
@@ -32,6 +33,14 @@ isotile_status api_read_struct(void *ours, size_t our_size, const void *theirs,
                              "library",
                              ISOTILE_VERSION);
     memcpy(ours, theirs, min_size(size, our_size));
+    return ISOTILE_OK;
+}
+
+isotile_status api_check_flags(uint64_t flags, uint64_t known, isotile_error *err) {
+    if (flags & ~known)
+        return error_set(err, ISOTILE_ERR_UNSUPPORTED,
+                         "the flags 0x%" PRIx64 " mean nothing to this function in isotile %s",
+                         flags & ~known, ISOTILE_VERSION);
     return ISOTILE_OK;
 }
 

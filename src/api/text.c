@@ -72,6 +72,9 @@ static isotile_status encode(const isotile_tokenizer *tokenizer, const char *tex
 isotile_status isotile_tokenize(const isotile_tokenizer *tokenizer, const char *text,
                                 size_t n_bytes, uint32_t flags, int32_t **tokens, size_t *n_tokens,
                                 isotile_error *err) {
+    *tokens = NULL;
+    *n_tokens = 0;
+    TRY(api_check_flags(flags, ISOTILE_ADD_SPECIAL | ISOTILE_PARSE_SPECIAL, err));
     return encode(tokenizer, text, n_bytes, NULL, flags, tokens, n_tokens, err);
 }
 
@@ -118,6 +121,7 @@ isotile_status isotile_render_chat(const isotile_tokenizer *tokenizer, const cha
         *tokens = NULL;
     isotile_chat_options options = {0};
     TRY(api_read_struct(&options, sizeof options, given, err));
+    TRY(api_check_flags(options.flags, ISOTILE_DESCRIBE_TOOLS, err));
     json_t *request;
     size_t n_mark = saved_text_mark_bytes(request_json, request_bytes);
     TRY(json_parse(n_mark ? request_json + n_mark : request_json, request_bytes - n_mark,

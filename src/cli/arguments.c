@@ -113,7 +113,7 @@ static isotile_status set_all(struct arguments *arguments, const struct options 
 isotile_status arguments_create(const isotile_kernel *kernel, const struct options *options,
                                 struct arguments *arguments, isotile_error *err) {
     *arguments = (struct arguments){{sizeof arguments->kernel}};
-    isotile_kernel_describe(kernel, &arguments->kernel);
+    isotile_kernel_get_info(kernel, &arguments->kernel);
     size_t n_items = arguments->kernel.n_parameters + 1;
     const char **assignments = calloc(n_items, sizeof *assignments);
     arguments->bits = calloc(n_items, sizeof *arguments->bits);

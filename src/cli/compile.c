@@ -12,7 +12,7 @@ static isotile_status build_object(const struct cli_kernel *source, struct buf *
     isotile_kernel_info info = {sizeof info};
     TRY(isotile_kernel_compile(source->text.data, source->text.size, &source->settings, &kernel,
                                err));
-    isotile_kernel_describe(kernel, &info);
+    isotile_kernel_get_info(kernel, &info);
     isotile_status status =
         info.object_path
             ? file_read_all(info.object_path, object, err)

@@ -181,6 +181,24 @@ TEST(options_that_make_no_grammar_are_refused) {
     isotile_engine_close(engine);
 }
 
+TEST(flags_of_a_later_version_are_refused_with_text_and_grammars) {
+    isotile_error err;
+    isotile_engine *engine = toy_engine((isotile_engine_options){0});
+    const isotile_tokenizer *tokenizer = isotile_engine_tokenizer(engine);
+    const isotile_chat_options chat = {sizeof chat, "{{ 1 }}", .flags = UINT64_C(1) << 40};
+    const isotile_grammar_options options = {sizeof options, .regex = "a", .chat = &chat};
+    isotile_grammar *grammar;
+    int32_t *tokens;
+    size_t n;
+    require_error(isotile_tokenize(tokenizer, "a", 1, 4 | ISOTILE_ADD_SPECIAL, &tokens, &n, &err),
+                  ISOTILE_ERR_UNSUPPORTED, "the flags 0x4 mean nothing");
+    require_error(isotile_render_chat(tokenizer, "[]", 2, &chat, NULL, NULL, &tokens, &n, &err),
+                  ISOTILE_ERR_UNSUPPORTED, "the flags 0x10000000000 mean nothing");
+    require_error(isotile_grammar_compile(tokenizer, &options, &grammar, &err),
+                  ISOTILE_ERR_UNSUPPORTED, "the flags 0x10000000000 mean nothing");
+    isotile_engine_close(engine);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reply_ends_where_its_grammar_does),
@@ -189,6 +207,7 @@ int main(void) {
         cmocka_unit_test(other_requests_go_on_while_masks_are_late_and_closing_does_not_wait),
         cmocka_unit_test(a_matcher_follows_a_reply_and_takes_all_its_tokens_or_none),
         cmocka_unit_test(options_that_make_no_grammar_are_refused),
+        cmocka_unit_test(flags_of_a_later_version_are_refused_with_text_and_grammars),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

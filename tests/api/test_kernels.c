@@ -65,12 +65,12 @@ TEST(each_program_of_a_grid_runs_once) {
 
 TEST(a_kernel_describes_itself) {
     isotile_kernel_info info = {sizeof info};
-    isotile_kernel_describe(compiled, &info);
+    isotile_kernel_get_info(compiled, &info);
     assert_string_equal(info.name, "count");
     require(info.n_parameters == 2 && path_is_file(info.object_path));
     assert_string_equal(info.parameter_types[0], "ptr");
     assert_string_equal(info.parameter_types[1], "i32");
-    isotile_kernel_describe(interpreted, &info);
+    isotile_kernel_get_info(interpreted, &info);
     require(info.n_parameters == 2 && info.scratch_bytes > 0 && !info.object_path);
 }
 
@@ -128,7 +128,7 @@ TEST(a_struct_ends_where_its_size_says) {
                   "sizeof");
 
     isotile_kernel_info info = {offsetof(isotile_kernel_info, n_parameters), .n_parameters = 77};
-    isotile_kernel_describe(compiled, &info);
+    isotile_kernel_get_info(compiled, &info);
     require(info.name && info.n_parameters == 77 && !info.object_path);
 
     isotile_launch_args args = {
@@ -201,7 +201,7 @@ TEST(two_threads_replace_a_damaged_object_at_once) {
     pthread_t other;
     compile_into(&kernels[0]);
     require(kernels[0]);
-    isotile_kernel_describe(kernels[0], &info);
+    isotile_kernel_get_info(kernels[0], &info);
     require_ok(file_write_atomic(info.object_path, TEXT(count), &err));
     isotile_kernel_close(kernels[0]);
     require(pthread_create(&other, NULL, compile_into, &kernels[1]) == 0);

@@ -90,7 +90,7 @@ static void keep_report(const isotile_simulation *simulation) {
 
 static isotile_status launch(struct trial trial, const isotile_kernel *kernel) {
     isotile_kernel_info info = {sizeof info};
-    isotile_kernel_describe(kernel, &info);
+    isotile_kernel_get_info(kernel, &info);
     uint64_t arguments[MOST_PARAMETERS];
     size_t n_arguments = min_size(info.n_parameters, MOST_PARAMETERS);
     for (size_t i = 0, n_pointers = 0; i < n_arguments; i++)

@@ -90,12 +90,12 @@ _SOURCE = [c_char_p, c_size_t, POINTER(KernelOptions)]
 
 # Each function's result and arguments. All of them let other threads run.
 _FUNCTIONS: dict[str, list[Any]] = {
-    "chip_describe": [c_bool, c_size_t, POINTER(ChipInfo)],
+    "chip_get_info": [c_bool, c_size_t, POINTER(ChipInfo)],
     "pass_name": [c_char_p, c_char_p, c_size_t, POINTER(c_bool)],
     "kernel_translate": [c_int, *_SOURCE, POINTER(c_void_p), POINTER(Error)],
     "kernel_compile": [c_int, *_SOURCE, POINTER(c_void_p), POINTER(Error)],
     "kernel_close": [None, c_void_p],
-    "kernel_describe": [None, c_void_p, POINTER(KernelInfo)],
+    "kernel_get_info": [None, c_void_p, POINTER(KernelInfo)],
     "kernel_launch": [c_int, c_void_p, c_void_p, c_void_p, c_void_p],
     "kernel_simulate": [c_int, *[c_void_p] * 2, POINTER(SimulateOptions), *[c_void_p] * 2],
     "simulation_render": [c_int, c_void_p, c_char_p, POINTER(c_void_p), POINTER(Error)],
@@ -140,7 +140,7 @@ def functions() -> SimpleNamespace:
 def chips() -> dict[str, ChipInfo]:
     """The targets that run on the simulator."""
     found: dict[str, ChipInfo] = {}
-    while functions().chip_describe(len(found), chip := ChipInfo(ctypes.sizeof(ChipInfo))):
+    while functions().chip_get_info(len(found), chip := ChipInfo(ctypes.sizeof(ChipInfo))):
         found[chip.name.decode()] = chip
     return found
 

@@ -52,7 +52,7 @@ class Kernel:
         options = _options(file_name, settings)
         _abi.call(functions.kernel_compile, text, len(text), options, self.pointer)
         info = _abi.KernelInfo(size=sizeof(_abi.KernelInfo))
-        functions.kernel_describe(self.pointer, info)
+        functions.kernel_get_info(self.pointer, info)
         self.name: str = info.name.decode(errors="replace")
         self.target: str = info.target.decode()
         self.is_for_chip = self.target in _abi.chips()

@@ -76,9 +76,8 @@ void call_output(struct call *call, size_t slot, const char *name, isotile_span 
 }
 
 void call_check_flags(struct call *call, uint64_t flags, uint64_t known) {
-    call_require(call, !(flags & ~known), ISOTILE_ERR_UNSUPPORTED,
-                 "the flags 0x%" PRIx64 " mean nothing to this operator in isotile %s",
-                 flags & ~known, ISOTILE_VERSION);
+    if (call->status == ISOTILE_OK)
+        call->status = api_check_flags(flags, known, call->err);
 }
 
 void call_check_scalar(struct call *call, const char *name, double value) {
