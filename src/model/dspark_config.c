@@ -145,13 +145,17 @@ static void read_calibration(struct fields *fields, const json_t *json,
     }
 }
 
-static void read_additions(struct fields *fields, const json_t *json, const struct model *target,
-                           struct dspark *dspark) {
+/* It comes first, since a later format may change the meaning of anything else. */
+static void check_format(struct fields *fields, const json_t *json) {
     size_t format = fields_size(fields, json, "format", DSPARK_FORMAT, 1, INT32_MAX);
     if (format > DSPARK_FORMAT)
         fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
                     "the drafter has format %zu, and this isotile reads format %d; update isotile",
                     format, DSPARK_FORMAT);
+}
+
+static void read_additions(struct fields *fields, const json_t *json, const struct model *target,
+                           struct dspark *dspark) {
     check_norm(fields, json, target);
     const json_t *calibration = json_member(json, "calibration");
     read_calibration(fields, json_member(calibration, "greedy"), &dspark->greedy);
@@ -160,6 +164,7 @@ static void read_additions(struct fields *fields, const json_t *json, const stru
 
 static void read_all(struct fields *fields, json_t *json, const struct model *target,
                      struct dspark *dspark) {
+    check_format(fields, json_member(json, "isotile"));
     bool is_nested = is_from_speculators(json);
     json_t *layers = is_nested ? json_member(json, "transformer_layer_config") : json;
     const char *kind =

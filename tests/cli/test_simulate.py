@@ -3,6 +3,7 @@
 import io
 import json
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -207,3 +208,14 @@ def test_no_output_replaces_an_input(isotile, tmp_path):
 def test_a_file_that_would_be_misread_is_refused(simulate, tmp_path, content, words):
     (tmp_path / "x.npy").write_bytes(content)
     assert words in simulate(EXP, f"--arg=x={tmp_path}/x.npy", status=1).stderr
+
+
+def test_tile_ir_of_the_first_version_runs_and_a_later_one_is_refused(simulate, result, tmp_path):
+    sample = (Path(__file__).parents[1] / "tile/data/double.tile").read_text()
+    np.save(tmp_path / "x.npy", np.arange(8, dtype=np.float32))
+    doubled = result(
+        sample, "--arg", f"x={tmp_path}/x.npy", "--arg", "n=5", "--target", "ascend-950"
+    )
+    assert doubled.tolist() == [0, 2, 4, 6, 8, 5, 6, 7]
+    refused = simulate(sample.replace("tile 1", "tile 2"), "--target=ascend-950", status=1).stderr
+    assert "version 2 of the tile IR, and this isotile reads version 1" in refused

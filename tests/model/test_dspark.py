@@ -5,13 +5,16 @@ The engine's come from real steps: in a batch, after rejected drafts, and from c
 
 import json
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
 import hashed
-from tiny_drafter import VARIANTS, reference_block, write_drafter
+from isotile import UnsupportedError
+from isotile.train_drafter import checkpoint
+from tiny_drafter import VARIANTS, load_target, reference_block, tiny_drafter, write_drafter
 from tiny_models import tiny_model
 
 CALIBRATION = {
@@ -19,6 +22,12 @@ CALIBRATION = {
     "sampled": {"temperature": [0.5, 2, 4, 1], "bias": [-0.5, 1, 2, 0]},
 }
 N_DRAFTS = 4
+
+# Every release must read it, so it is never written again.
+SAMPLE = Path(__file__).parent / "drafter-format-1"
+SAMPLE_TARGET = {"num_hidden_layers": 3, "hidden_size": 32}
+SAMPLE_SETTINGS = {"mlp_width": 32, "n_heads": 1, "n_kv_heads": 1, "sliding": (False,)}
+SAMPLE_SETTINGS |= {"markov_rank": 8, "draft_vocab_size": 32}
 
 
 def mix64(x):
@@ -82,3 +91,22 @@ def test_drafts_and_confidences_match_pytorch(build, write, tmp_path, variant):
         assert len(found) > 80
         for proposal in found[::5]:
             check(proposal, drafter, target, temperature, calibration)
+
+
+def test_a_drafter_of_the_first_format_keeps_its_meaning(build, write):
+    target = write(tiny_model("qwen3", **SAMPLE_TARGET))
+    drafter = tiny_drafter(target, **SAMPLE_SETTINGS)
+    for kind, temperature in ("greedy", 0), ("sampled", 0.7):
+        found = proposals(build, target, SAMPLE, temperature, len(drafter.embedding))
+        assert len(found) > 80
+        for proposal in found[::20]:
+            check(proposal, drafter, target, temperature, CALIBRATION[kind])
+    loaded = checkpoint.load(SAMPLE, load_target(target).embedding)
+    assert loaded.config == drafter.config
+    torch.testing.assert_close(loaded.state_dict(), drafter.state_dict(), rtol=0, atol=0)
+
+
+def test_the_trainer_refuses_a_later_format(tmp_path):
+    (tmp_path / "config.json").write_text('{"isotile": {"format": 2}}')
+    with pytest.raises(UnsupportedError, match="has format 2, .* update isotile"):
+        checkpoint.load(tmp_path)

@@ -81,7 +81,9 @@ def test_thoughts_text_and_calls_are_items_that_can_be_sent_back(recite, respond
     result = {"type": "custom_tool_call_output", "call_id": custom["call_id"], "output": "Done"}
     summary = [{"type": "summary_text", "text": "Look it up."}]
     foreign = {"type": "reasoning", "summary": summary, "encrypted_content": "isotile1:/w=="}
-    for kept in [thought, thought | {"content": None}, foreign]:
+    of_first_version = {"type": "reasoning", "encrypted_content": "isotile1:TG9vayBpdCB1cC4="}
+    of_later_version = foreign | {"encrypted_content": "isotile2:T3RoZXI="}
+    for kept in [thought, thought | {"content": None}, foreign, of_first_version, of_later_version]:
         prompt = prompt_of(server, request | {"input": [QUESTION, kept, message, custom, result]})
         assert "assistant(Look it up.)One moment.\n<tool_call>" in prompt
         assert (

@@ -70,6 +70,7 @@ def test_a_target_with_other_weights(refusal, drafter, target, tmp_path, write):
         ("deepspec", {"markov_head_type": "gated"}, 'Markov head "gated" is not supported'),
         ("speculators", {"markov_head_type": "rnn"}, 'Markov head "rnn" is not supported'),
         ("speculators", {"isotile": {"format": 2}}, "format 2, and this isotile reads format 1"),
+        ("speculators", {"isotile": {"format": 2}, "block_size": []}, "update isotile"),
         ("speculators", {"speculators_model_type": "eagle3"}, 'kind "eagle3" are not supported'),
         ("deepspec", {"architectures": ["Gemma4DSparkModel"]}, 'kind "Gemma4DSparkModel"'),
         ("speculators", {"speculators_model_type": None}, 'lacks "speculators_model_type"'),

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from .. import ModelFormatError
+from .. import ModelFormatError, UnsupportedError
 from .config import from_json, to_json
 from .files import write_atomically
 from .model import Drafter
@@ -53,7 +53,12 @@ def save(
 
 def load(folder: Path, embedding: Tensor | None = None, head: Tensor | None = None) -> Drafter:
     """`embedding` and `head` are the target's, and serve where the checkpoint has none."""
-    config = from_json(json.loads((folder / "config.json").read_bytes()))
+    content = json.loads((folder / "config.json").read_bytes())
+    if (found := (content.get("isotile") or {}).get("format", FORMAT)) != FORMAT:
+        raise UnsupportedError(
+            f"{folder} has format {found}, and this isotile reads format {FORMAT}; update isotile"
+        )
+    config = from_json(content)
     tensors = safetensors.torch.load_file(folder / "model.safetensors")
     tokens = torch.arange(config.draft_vocab_size)
     if config.draft_vocab_size != config.vocab_size:
