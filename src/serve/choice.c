@@ -144,3 +144,19 @@ void choice_move(struct choice *choice, struct buf *out) {
     buf_putc(out, '}');
     choice->has_been_written = true;
 }
+
+void choice_observe(const struct choice *choice, struct metrics *metrics, double queue_seconds) {
+    double decode_seconds = choice->last_seconds - choice->first_seconds;
+    metrics_count_finish(metrics, choice->finish);
+    if (choice->finish == ISOTILE_FINISH_NONE || choice->n_tokens == 0 || choice->is_resumed)
+        return;
+    metrics_observe(metrics, MEASURE_WHOLE_TIME, choice->last_seconds);
+    metrics_observe(metrics, MEASURE_QUEUE_TIME, queue_seconds);
+    metrics_observe(metrics, MEASURE_PREFILL_TIME, choice->first_seconds - queue_seconds);
+    metrics_observe(metrics, MEASURE_DECODE_TIME, decode_seconds);
+    metrics_observe(metrics, MEASURE_PROMPT_TOKENS, (double)choice->prompt->n_tokens);
+    metrics_observe(metrics, MEASURE_REPLY_TOKENS, (double)choice->n_tokens);
+    if (choice->n_tokens > 1)
+        metrics_observe(metrics, MEASURE_TIME_PER_TOKEN,
+                        decode_seconds / (double)(choice->n_tokens - 1));
+}

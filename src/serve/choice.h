@@ -44,3 +44,6 @@ bool choice_has_news(const struct choice *choice);
 
 /* Appends what has been gathered, as a whole message or as a chunk's delta, and forgets it. */
 void choice_move(struct choice *choice, struct buf *out);
+
+/* Counts it, once it has ended or been cancelled. */
+void choice_observe(const struct choice *choice, struct metrics *metrics, double queue_seconds);

@@ -1,10 +1,8 @@
 #include "serve/completion.h"
 
 #include "base/hash.h"
-#include "base/json_out.h"
-#include "serve/choice.h"
+#include "serve/completion_reply.h"
 #include "serve/constraint.h"
-#include "serve/dialect/transcript.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,157 +11,8 @@
 #include <time.h>
 
 enum {
-    ID_BYTES = 12,
-    MAX_ECHOED =
-        1 << 22 /* prompt tokens and their logprobs in one reply; each takes tens of bytes */
+    MAX_ECHOED = 1 << 22 /* prompt tokens and logprobs in one reply; each takes tens of bytes */
 };
-
-/* The work on one prompt. */
-struct part {
-    isotile_request *request;
-    struct choice *choices; /* NULL until its turn has come */
-    bool has_output;
-    size_t n_cached;
-};
-
-struct completion {
-    struct service *service;
-    const struct dialect *dialect;
-    struct translation translation; /* this and the next only with a dialect */
-    struct transcript transcript;
-    struct body body; /* as a chat or a prompt */
-    const struct relay *relay;
-    struct params params;
-    isotile_grammar *grammar;
-    int doorbell;
-    char id[2 * ID_BYTES + 1];
-    int64_t created;
-    struct token_prompt *prompts;
-    struct part *parts;
-    size_t n_parts, n_opened, n_closed, first_open;
-    struct service_edition edition; /* of the weights that all its tokens must come from */
-    bool has_greeted, is_aborted;
-    struct usage usage;
-};
-
-static size_t n_choices(const struct completion *completion) {
-    return max_size(1, completion->params.sampling.n_choices);
-}
-
-static bool is_chat(const struct completion *completion) {
-    return completion->params.endpoint == ENDPOINT_CHAT;
-}
-
-/* ---- Writing ---- */
-
-/* Leaves the array of choices open. */
-static void begin_reply(const struct completion *completion, struct buf *out) {
-    const struct params *params = &completion->params;
-    const char *chat_object = params->stream ? "chat.completion.chunk" : "chat.completion";
-    buf_printf(out, "%s{\"id\":\"%scmpl-%s\"", params->stream ? "data: " : "",
-               is_chat(completion) ? "chat" : "", completion->id);
-    json_out_string(out, "object", is_chat(completion) ? chat_object : "text_completion");
-    json_out_integer(out, "created", completion->created);
-    json_out_string(out, "model", completion->service->options.model_name);
-    json_out_string(out, "system_fingerprint", completion->edition.fingerprint);
-    params_write_seed(params, out);
-    if (params->return_token_ids && is_chat(completion) &&
-        !completion->parts[0].choices->has_been_written)
-        json_out_tokens(out, "prompt_token_ids", completion->prompts->tokens,
-                        completion->prompts->n_tokens);
-    json_out_begin(out, "choices", '[');
-}
-
-static void end_reply(const struct completion *completion, bool has_usage, struct buf *out) {
-    struct usage usage = completion->usage;
-    buf_putc(out, ']');
-    if (has_usage) {
-        json_out_begin(out, "usage", '{');
-        json_out_count(out, "prompt_tokens", usage.n_prompt);
-        json_out_count(out, "completion_tokens", usage.n_generated);
-        json_out_count(out, "total_tokens", usage.n_prompt + usage.n_generated);
-        json_out_begin(out, "prompt_tokens_details", '{');
-        json_out_count(out, "cached_tokens", usage.n_cached);
-        buf_putc(out, '}');
-        if (is_chat(completion)) {
-            json_out_begin(out, "completion_tokens_details", '{');
-            json_out_count(out, "reasoning_tokens", usage.n_reasoning);
-            buf_putc(out, '}');
-        }
-        buf_putc(out, '}');
-    }
-    buf_puts(out, completion->params.stream ? "}\n\n" : "}");
-}
-
-/* What a router has had of a choice. */
-static struct progress progress_of(const struct completion *completion, size_t index) {
-    const struct relay *relay = completion->relay;
-    return relay && index < relay->n_choices ? relay->progress[index] : (struct progress){0};
-}
-
-/* Returns where the chunk begins. */
-static size_t begin_chunk(const struct completion *completion, struct choice *choice,
-                          struct buf *out) {
-    size_t start = out->size;
-    if (completion->relay) {
-        const struct part *part = &completion->parts[choice->index / n_choices(completion)];
-        relay_write_mark(out, (struct mark){choice->index, choice->n_chunks, part->n_cached},
-                         &choice->unmarked);
-    }
-    return start;
-}
-
-/* A choice's chunks follow from its tokens, so those of a resumed one are written and taken back.
- */
-static void end_chunk(const struct completion *completion, struct choice *choice, size_t start,
-                      struct buf *out) {
-    if (choice->n_chunks++ < progress_of(completion, choice->index).n_chunks)
-        buf_truncate(out, start);
-}
-
-static void write_chunk(const struct completion *completion, struct choice *choice,
-                        struct buf *out) {
-    if (!completion->params.stream)
-        return;
-    size_t start = begin_chunk(completion, choice, out);
-    begin_reply(completion, out);
-    choice_move(choice, out);
-    end_reply(completion, completion->params.continuous_usage, out);
-    end_chunk(completion, choice, start, out);
-}
-
-/* To a router, each event of a dialect is a chunk. */
-static void write_events(struct completion *completion, struct buf *out) {
-    struct buf *events = &completion->transcript.events;
-    struct choice *choice = completion->parts->choices;
-    out->failed |= events->failed;
-    for (const char *at = events->data, *end; at && (end = strstr(at, "\n\n")); at = end + 2) {
-        size_t start = out->size;
-        if (completion->relay && choice->finish != ISOTILE_FINISH_NONE && !end[2])
-            buf_puts(out, RELAY_USAGE_MARK "\n");
-        else
-            begin_chunk(completion, choice, out);
-        buf_append(out, at, (size_t)(end + 2 - at));
-        end_chunk(completion, choice, start, out);
-    }
-    buf_truncate(events, 0);
-}
-
-static void write_end(const struct completion *completion, struct buf *out) {
-    const struct params *params = &completion->params;
-    if (completion->dialect || (params->stream && !params->include_usage))
-        return;
-    if (params->stream && completion->relay)
-        buf_puts(out, RELAY_USAGE_MARK "\n");
-    begin_reply(completion, out);
-    for (size_t p = 0; !params->stream && p < completion->n_parts; p++) {
-        for (size_t c = 0; c < n_choices(completion); c++) {
-            choice_move(&completion->parts[p].choices[c], out);
-            choice_free(&completion->parts[p].choices[c]);
-        }
-    }
-    end_reply(completion, true, out);
-}
 
 /* ---- Parts ---- */
 
@@ -219,28 +68,11 @@ static bool open_parts(struct completion *completion, struct fault *fault) {
     return true;
 }
 
-static void observe_choice(struct metrics *metrics, const struct choice *choice,
-                           double queue_seconds) {
-    double decode_seconds = choice->last_seconds - choice->first_seconds;
-    metrics_count_finish(metrics, choice->finish);
-    if (choice->finish == ISOTILE_FINISH_NONE || choice->n_tokens == 0 || choice->is_resumed)
-        return;
-    metrics_observe(metrics, MEASURE_WHOLE_TIME, choice->last_seconds);
-    metrics_observe(metrics, MEASURE_QUEUE_TIME, queue_seconds);
-    metrics_observe(metrics, MEASURE_PREFILL_TIME, choice->first_seconds - queue_seconds);
-    metrics_observe(metrics, MEASURE_DECODE_TIME, decode_seconds);
-    metrics_observe(metrics, MEASURE_PROMPT_TOKENS, (double)choice->prompt->n_tokens);
-    metrics_observe(metrics, MEASURE_REPLY_TOKENS, (double)choice->n_tokens);
-    if (choice->n_tokens > 1)
-        metrics_observe(metrics, MEASURE_TIME_PER_TOKEN,
-                        decode_seconds / (double)(choice->n_tokens - 1));
-}
-
 static void close_part(struct completion *completion, struct part *part) {
     struct metrics *metrics = &completion->service->metrics;
     size_t longest = 0;
     for (size_t c = 0; c < n_choices(completion); c++) {
-        observe_choice(metrics, &part->choices[c], isotile_request_queue_seconds(part->request));
+        choice_observe(&part->choices[c], metrics, isotile_request_queue_seconds(part->request));
         longest = max_size(longest, part->choices[c].n_tokens);
     }
     metrics_observe(metrics, MEASURE_LONGEST_REPLY, (double)longest);
@@ -272,9 +104,9 @@ static void take_output(struct completion *completion, struct part *part,
     completion->usage.n_reasoning += choice->message.n_thought_tokens - n_reasoning;
     if (completion->dialect) {
         transcript_add(&completion->transcript, output, part->n_cached, out);
-        write_events(completion, out);
+        completion_write_events(completion, out);
     } else if (choice_has_news(choice)) {
-        write_chunk(completion, choice, out);
+        completion_write_chunk(completion, choice, out);
     }
 }
 
@@ -299,7 +131,7 @@ static bool poll_part(struct completion *completion, struct part *part, struct b
         return true;
     for (size_t c = 0; completion->params.sampling.prompt_only && c < n_choices(completion); c++) {
         part->choices[c].finish = ISOTILE_FINISH_LENGTH;
-        write_chunk(completion, &part->choices[c], out);
+        completion_write_chunk(completion, &part->choices[c], out);
     }
     close_part(completion, part);
     return open_parts(completion, fault);
@@ -314,7 +146,7 @@ static bool abort_parts(struct completion *completion, struct buf *out, struct f
         for (struct choice *c = part->choices; c < part->choices + n_choices(completion); c++) {
             c->is_aborted = c->finish == ISOTILE_FINISH_NONE;
             if (c->is_aborted)
-                write_chunk(completion, c, out);
+                completion_write_chunk(completion, c, out);
         }
         if (part->request)
             close_part(completion, part);
@@ -345,9 +177,7 @@ static void free_request(struct completion *completion) {
     translation_free(&completion->translation);
 }
 
-/* Gives the request its prompts, its id and its seed: one for all prompts, since the reply tells
- * one.
- */
+/* Gives the request its prompts, its id and its seed, which all prompts share. */
 static bool read_request(struct completion *completion, enum endpoint endpoint,
                          struct fault *fault) {
     struct params *params = &completion->params;
@@ -365,7 +195,7 @@ static bool read_request(struct completion *completion, enum endpoint endpoint,
         params->planned = plan->prompts;
         params->n_planned = plan->n_prompts;
     } else {
-        hex_random(ID_BYTES, completion->id);
+        hex_random(COMPLETION_ID_BYTES, completion->id);
         completion->created = time(NULL);
         params->sampling.seed =
             params->sampling.has_seed ? params->sampling.seed : isotile_random_seed();
@@ -496,18 +326,10 @@ size_t completion_count_events(const struct completion *completion) {
     return completion->transcript.n_events;
 }
 
-static void greet(struct completion *completion, struct buf *out) {
-    if (completion->dialect)
-        write_events(completion, out);
-    else if (is_chat(completion))
-        for (size_t c = 0; c < n_choices(completion); c++)
-            write_chunk(completion, &completion->parts[0].choices[c], out); /* with the role */
-}
-
 enum completion_state completion_poll(struct completion *completion, struct buf *out,
                                       struct fault *fault) {
     if (!completion->has_greeted)
-        greet(completion, out);
+        completion_write_start(completion, out);
     completion->has_greeted = true;
     for (size_t p = completion->first_open; p < completion->n_opened; p++) {
         struct part *part = &completion->parts[p];
@@ -519,7 +341,7 @@ enum completion_state completion_poll(struct completion *completion, struct buf 
         return COMPLETION_FAILED;
     bool is_done = completion->n_closed == completion->n_parts;
     if (is_done)
-        write_end(completion, out);
+        completion_write_end(completion, out);
     if (out->failed && !fault_no_memory(fault))
         return COMPLETION_FAILED;
     return is_done ? COMPLETION_DONE : COMPLETION_BUSY;
