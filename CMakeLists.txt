@@ -14,14 +14,14 @@ include(cmake/flags.cmake)
 include(cmake/layers.cmake)
 find_package(Threads REQUIRED)
 
-# Builds files into a target, as the array <type>s that `header` declares.
-function(isotile_embed target header type)
+# Builds files into a target, as the list `name` of base/embedded.h.
+function(isotile_embed target name)
   string(REPLACE ";" "|" files "${ARGN}")
-  add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/${type}s.c DEPENDS ${ARGN} cmake/embed.cmake
-                     COMMAND ${CMAKE_COMMAND} -DFILES=${files} -DHEADER=${header} -DTYPE=${type}
-                             -DOUTPUT=${PROJECT_BINARY_DIR}/${type}s.c -P cmake/embed.cmake
+  add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/${name}.c DEPENDS ${ARGN} cmake/embed.cmake
+                     COMMAND ${CMAKE_COMMAND} -DFILES=${files} -DNAME=${name}
+                             -DOUTPUT=${PROJECT_BINARY_DIR}/${name}.c -P cmake/embed.cmake
                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
-  target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/${type}s.c)
+  target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/${name}.c)
 endfunction()
 
 if(ISOTILE_GPU_CHECK)
@@ -56,13 +56,13 @@ isotile_layer(message)
 isotile_layer(chat)
 # The tile compiler pastes these headers, in this order, into the C that it generates.
 isotile_layer(tile)
-isotile_embed(isotile_tile tile/cpu/emit.h prelude_file src/tile/cpu/host.h src/tile/math/lanes.h
+isotile_embed(isotile_tile prelude_files src/tile/cpu/host.h src/tile/math/lanes.h
               src/tile/math/lanes_math.h src/tile/cpu/lanes_access.h)
 # And these, as far as a kernel needs them, into Ascend C.
 file(GLOB helper_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile/ascend_c/helpers/*)
-isotile_embed(isotile_tile tile/ascend_c/emitter.h helper_file ${helper_files})
+isotile_embed(isotile_tile helper_files ${helper_files})
 file(GLOB report_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/tile/report/page/*)
-isotile_embed(isotile_tile tile/report/page.h report_file ${report_files})
+isotile_embed(isotile_tile report_files ${report_files})
 isotile_layer(model PkgConfig::PCRE2)
 isotile_layer(store PkgConfig::CURL)
 if(HIREDIS_FOUND)
@@ -85,7 +85,7 @@ set_target_properties(isotile PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 # The OpenAI API, over the public header. Its chat page is built into it.
 isotile_layer(serve PkgConfig::MICROHTTPD)
 file(GLOB page_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/serve/page/*)
-isotile_embed(isotile_serve serve/page.h page_file ${page_files})
+isotile_embed(isotile_serve page_files ${page_files})
 
 isotile_layer(route PkgConfig::CURL)
 

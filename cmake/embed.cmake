@@ -1,8 +1,8 @@
-# A script: turns FILES, which have | between them, into the C source OUTPUT. That defines the array
-# <TYPE>s of HEADER, with a name, data and size for each file, and then a zeroed row.
+# A script: turns FILES, which have | between them, into the C source OUTPUT. That defines NAME, a
+# list of base/embedded.h.
 
 string(REPLACE "|" ";" paths "${FILES}")
-set(arrays "#include \"${HEADER}\"\n")
+set(arrays "#include \"base/embedded.h\"\n")
 set(rows "")
 foreach(path ${paths})
   get_filename_component(name ${path} NAME)
@@ -12,4 +12,4 @@ foreach(path ${paths})
   string(APPEND arrays "static const unsigned char ${array}[] = {${bytes}};\n")
   string(APPEND rows "{\"${name}\", ${array}, sizeof ${array}},\n")
 endforeach()
-file(WRITE ${OUTPUT} "${arrays}const struct ${TYPE} ${TYPE}s[] = {\n${rows}{0}};\n")
+file(WRITE ${OUTPUT} "${arrays}const struct embedded_file ${NAME}[] = {\n${rows}{0}};\n")

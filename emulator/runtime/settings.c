@@ -1,4 +1,5 @@
 #include "settings.h"
+#include "base/environment.h"
 
 #include "base/ascii.h"
 #include "base/c_locale.h"
@@ -12,19 +13,14 @@
 static struct settings settings;
 static struct pool *pool;
 
-static const char *variable(const char *name) {
-    const char *text = getenv(name);
-    return text && *text ? text : NULL;
-}
-
 static void refuse(const char *name, const char *wanted) {
     snprintf(settings.problem, sizeof settings.problem, "%s is '%.40s', but must be %s", name,
-             variable(name), wanted);
+             environment_text(name), wanted);
 }
 
 /* The index of the variable's word among `words`, which end with NULL. */
 static int read_word(const char *name, const char *const *words, int usual, const char *wanted) {
-    const char *text = variable(name);
+    const char *text = environment_text(name);
     if (!text)
         return usual;
     for (int i = 0; words[i]; i++)
@@ -38,7 +34,7 @@ static int read_word(const char *name, const char *const *words, int usual, cons
 static double read_number(const char *name, double least, double most, double usual,
                           const char *wanted) {
     static const char units[] = "kmgt";
-    const char *text = variable(name);
+    const char *text = environment_text(name);
     if (!text)
         return usual;
     char *end;
@@ -74,7 +70,7 @@ static void read_settings(void) {
     size_t n_cores = min_size(system_core_count(), POOL_MAX_THREADS);
     settings.n_threads = (size_t)read_number("ISOTILE_NPU_THREADS", 1, POOL_MAX_THREADS,
                                              (double)n_cores, "from 1 to 1024");
-    const char *trace_path = variable("ISOTILE_NPU_TRACE");
+    const char *trace_path = environment_text("ISOTILE_NPU_TRACE");
     settings.trace_path = trace_path ? strdup(trace_path) : NULL;
     settings.process = getpid();
 }

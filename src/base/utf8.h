@@ -10,6 +10,10 @@ enum {
 
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 
+static inline bool utf8_is_continuation(char byte) {
+    return (byte & 0xc0) == 0x80;
+}
+
 /* Decodes the first character of non-empty text and returns its length. For broken text, `*code`
  * is one of the values above and the length is that of the bytes that one U+FFFD replaces. */
 size_t utf8_decode(const char *text, size_t n_bytes, int32_t *code);

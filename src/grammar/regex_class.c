@@ -1,5 +1,7 @@
 #include "grammar/regex_class.h"
 
+#include "base/ascii.h"
+
 #include <string.h>
 
 static const struct char_range spaces[] = {
@@ -20,19 +22,15 @@ struct member {
     struct charset set;
 };
 
-static bool is_letter(int32_t c) {
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
-
 static struct charset read_property(struct source *source, const char *start) {
     const char *name = source->at;
     bool has_braces = source_take(source, "{");
     int32_t c;
     do
         c = source_next(source);
-    while (has_braces && (is_letter(c) || c == '_' || c == '=' || c == '-' || c == ' '));
+    while (has_braces && (ascii_is_letter(c) || c == '_' || c == '=' || c == '-' || c == ' '));
     struct charset set;
-    if ((has_braces ? c != '}' : !is_letter(c)) ||
+    if ((has_braces ? c != '}' : !ascii_is_letter(c)) ||
         !charset_property(source->draft,
                           draft_copy(source->draft, name + has_braces,
                                      (size_t)(source->at - name) - (has_braces ? 2 : 0)),
@@ -68,14 +66,14 @@ static uint32_t read_utf16(struct source *source) {
 
 static uint32_t read_escaped_char(struct source *source, int32_t c, const char *start) {
     static const char letters[] = "tnvfrbae", controls[] = "\t\n\v\f\r\b\a\033";
-    const char *found = is_letter(c) ? strchr(letters, c) : NULL;
+    const char *found = ascii_is_letter(c) ? strchr(letters, c) : NULL;
     if (found)
         return (uint8_t)controls[found - letters];
     if (c == 'u')
         return read_utf16(source);
     if (c == 'x' || c == 'U')
         return read_code(source, c == 'x' ? 2 : 8);
-    if (c == 'c' && is_letter(source_peek(source)))
+    if (c == 'c' && ascii_is_letter(source_peek(source)))
         return (uint32_t)source_next(source) % 32;
     if (c == '0') {
         uint32_t code = 0;
@@ -85,7 +83,7 @@ static uint32_t read_escaped_char(struct source *source, int32_t c, const char *
     }
     if (c == 'k' || (c >= '1' && c <= '9'))
         source_fail(source, start, "a backreference cannot be enforced");
-    if (c == SOURCE_END || is_letter(c))
+    if (c == SOURCE_END || ascii_is_letter(c))
         source_fail(source, start, "there is no such escape");
     return (uint32_t)c;
 }
@@ -93,7 +91,7 @@ static uint32_t read_escaped_char(struct source *source, int32_t c, const char *
 static struct member read_escaped(struct source *source) {
     struct draft *draft = source->draft;
     const char *start = source->at - 1;
-    int32_t c = source_next(source), lower = is_letter(c) ? c | 0x20 : 0;
+    int32_t c = source_next(source), lower = ascii_is_letter(c) ? c | 0x20 : 0;
     if (!lower || !strchr("dwsp", lower))
         return (struct member){.character = read_escaped_char(source, c, start)};
     struct charset set = lower == 'p'   ? read_property(source, start)

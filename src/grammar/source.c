@@ -1,8 +1,8 @@
 #include "grammar/source.h"
 
+#include "base/ascii.h"
 #include "base/utf8.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -43,7 +43,7 @@ bool source_take(struct source *source, const char *word) {
 bool source_count(struct source *source, uint32_t *count) {
     const char *start = source->at;
     uint64_t value = 0;
-    for (; source->at < source->end && isdigit((uint8_t)*source->at); source->at++)
+    for (; source->at < source->end && ascii_is_digit(*source->at); source->at++)
         if ((value = 10 * value + (uint64_t)(*source->at - '0')) >= UNBOUNDED)
             source_fail(source, start, "the count is too large; it must be below %u", UNBOUNDED);
     if (source->at > start)
@@ -54,10 +54,9 @@ bool source_count(struct source *source, uint32_t *count) {
 uint32_t source_hex(struct source *source, size_t n_digits) {
     uint32_t value = 0;
     for (size_t i = 0; i < n_digits; i++) {
-        if (source->at == source->end || !isxdigit((uint8_t)*source->at))
+        if (source->at == source->end || ascii_digit_value(*source->at) >= 16)
             source_fail(source, source->at, "the escape needs %zu hexadecimal digits", n_digits);
-        uint32_t digit = (uint8_t)*source->at++;
-        value = value << 4 | (digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
+        value = value << 4 | (uint32_t)ascii_digit_value(*source->at++);
     }
     return value;
 }
@@ -71,7 +70,7 @@ _Noreturn void source_throw(const struct source *source, const char *place) {
     size_t line = 1, column = 1, n_quoted = 0;
     for (const char *at = source->text; at < place; at++) {
         line += *at == '\n';
-        column = *at == '\n' ? 1 : column + ((*at & 0xc0) != 0x80);
+        column = *at == '\n' ? 1 : column + !utf8_is_continuation(*at);
     }
     while (n_quoted < min_size(QUOTED_BYTES, (size_t)(source->end - place)) &&
            !strchr("\r\n", place[n_quoted]))

@@ -1,6 +1,7 @@
 #include "hub/settings.h"
 
 #include "base/ascii.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/saved_text.h"
 
@@ -14,18 +15,13 @@ enum {
     MAX_TIMEOUT_SECONDS = 24 * 60 * 60 /* people write huge values for "never"; libcurl has a cap */
 };
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static const char *either(const char *first, const char *second) {
     return first ? first : second;
 }
 
 static bool is_set(const char *name) {
     static const char *const spellings[] = {"1", "on", "yes", "true"};
-    const char *value = either(variable(name), "");
+    const char *value = either(environment_text(name), "");
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         if (ascii_compare(value, spellings[i]) == 0)
             return true;
@@ -34,7 +30,7 @@ static bool is_set(const char *name) {
 }
 
 static double timeout_seconds(const char *name) {
-    long seconds = strtol(either(variable(name), "0"), NULL, 10);
+    long seconds = strtol(either(environment_text(name), "0"), NULL, 10);
     if (seconds <= 0)
         return DEFAULT_TIMEOUT_SECONDS;
     return (double)(seconds < MAX_TIMEOUT_SECONDS ? seconds : MAX_TIMEOUT_SECONDS);
@@ -47,7 +43,7 @@ static isotile_status expand(const char *path, const char *suffix, char **out, i
     struct passwd entry, *user = NULL;
     if (path[0] == '~' && (path[1] == '/' || !path[1])) {
         path++;
-        home = variable("HOME");
+        home = environment_text("HOME");
         if (!home && getpwuid_r(getuid(), &entry, strings, sizeof strings, &user) == 0 && user)
             home = user->pw_dir;
         if (!home)
@@ -63,9 +59,9 @@ static isotile_status locate(const char *override, const char *name, char **path
                              isotile_error *err) {
     if (override)
         return expand(override, "", path, err);
-    const char *home = variable("HF_HOME");
+    const char *home = environment_text("HF_HOME");
     char *suffix = str_format("%s/%s", home ? "" : "/huggingface", name);
-    const char *base = either(home, either(variable("XDG_CACHE_HOME"), "~/.cache"));
+    const char *base = either(home, either(environment_text("XDG_CACHE_HOME"), "~/.cache"));
     isotile_status status = suffix ? expand(base, suffix, path, err) : error_no_memory(err);
     free(suffix);
     return status;
@@ -73,12 +69,13 @@ static isotile_status locate(const char *override, const char *name, char **path
 
 static isotile_status read_token(struct hub_settings *settings, isotile_error *err) {
     static const char space[] = " \t\r\n";
-    const char *text = either(variable("HF_TOKEN"), variable("HUGGING_FACE_HUB_TOKEN"));
+    const char *text =
+        either(environment_text("HF_TOKEN"), environment_text("HUGGING_FACE_HUB_TOKEN"));
     struct buf saved = {0};
     char *path = NULL;
     char **token = &settings->token;
     /* Public models need no token, so a file that cannot be read is no error. */
-    if (!text && locate(variable("HF_TOKEN_PATH"), "token", &path, NULL) == ISOTILE_OK &&
+    if (!text && locate(environment_text("HF_TOKEN_PATH"), "token", &path, NULL) == ISOTILE_OK &&
         file_read_text(path, &saved, &settings->token_problem) == ISOTILE_OK)
         text = saved.data;
     text = saved_text_skip_mark(text);
@@ -92,13 +89,14 @@ static isotile_status read_token(struct hub_settings *settings, isotile_error *e
 
 isotile_status settings_read(struct hub_settings *settings, isotile_error *err) {
     *settings = (struct hub_settings){
-        .ca_bundle = either(variable("CURL_CA_BUNDLE"),
-                            either(variable("SSL_CERT_FILE"), variable("REQUESTS_CA_BUNDLE"))),
+        .ca_bundle = either(
+            environment_text("CURL_CA_BUNDLE"),
+            either(environment_text("SSL_CERT_FILE"), environment_text("REQUESTS_CA_BUNDLE"))),
         .is_offline = is_set("HF_HUB_OFFLINE") || is_set("TRANSFORMERS_OFFLINE"),
         .query_seconds = timeout_seconds("HF_HUB_ETAG_TIMEOUT"),
         .download_seconds = timeout_seconds("HF_HUB_DOWNLOAD_TIMEOUT"),
     };
-    const char *endpoint = either(variable("HF_ENDPOINT"), "https://huggingface.co");
+    const char *endpoint = either(environment_text("HF_ENDPOINT"), "https://huggingface.co");
     size_t length = strlen(endpoint);
     while (length && endpoint[length - 1] == '/')
         length--;
@@ -109,7 +107,8 @@ isotile_status settings_read(struct hub_settings *settings, isotile_error *err) 
         !str_starts_with(settings->endpoint, "http://"))
         return error_set(err, ISOTILE_ERR_INVALID,
                          "HF_ENDPOINT must be a URL that begins with https:// or http://");
-    const char *cache = either(variable("HF_HUB_CACHE"), variable("HUGGINGFACE_HUB_CACHE"));
+    const char *cache =
+        either(environment_text("HF_HUB_CACHE"), environment_text("HUGGINGFACE_HUB_CACHE"));
     TRY(locate(cache, "hub", &settings->cache_root, err));
     return is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN") ? ISOTILE_OK : read_token(settings, err);
 }

@@ -1,12 +1,12 @@
 #include "jinja/access.h"
 
+#include "base/ascii.h"
 #include "jinja/builtin.h"
 #include "jinja/collection.h"
 #include "jinja/loop.h"
 #include "jinja/macro.h"
 #include "jinja/number.h"
 #include "jinja/str.h"
-#include "jinja/unicode.h"
 
 #include <string.h>
 
@@ -175,8 +175,8 @@ struct value jinja_follow(struct run *run, struct value subject, struct value pa
             to++;
         jinja_spend(run, 1 + (to - from) / 8);
         struct value key = jv_part(path, from, to), index = jv_int(0);
-        bool is_index = jchar_digit_value(jstr_code(key, 0)) < 10 &&
-                        jnum_parse_int(run, key, 10, &index.integer);
+        bool is_index =
+            ascii_is_digit(jstr_code(key, 0)) && jnum_parse_int(run, key, 10, &index.integer);
         subject = follow_key(run, subject, is_index ? index : key, fallback);
     }
     return subject;

@@ -1,4 +1,5 @@
 /* Filters that fit a text to a width. */
+#include "base/ascii.h"
 #include "jinja/builtin.h"
 #include "jinja/collection.h"
 #include "jinja/operators.h"
@@ -67,7 +68,7 @@ static int32_t code_near(struct value text, size_t at, int distance) {
 
 static bool is_letter_near(struct value text, size_t at, int distance) {
     int32_t code = code_near(text, at, distance);
-    return jchar_is_word(code) && jchar_digit_value(code) >= 10;
+    return jchar_is_word(code) && !ascii_is_digit(code);
 }
 
 /* Whether two letters, perhaps with a hyphen between them, lead away from the hyphen at `at`. */

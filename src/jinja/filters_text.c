@@ -1,4 +1,5 @@
 /* Filters that change the characters of a text. They make a string of any other value first. */
+#include "base/ascii.h"
 #include "jinja/builtin.h"
 #include "jinja/collection.h"
 #include "jinja/format.h"
@@ -81,7 +82,7 @@ static void add_quoted(struct run *run, struct value *url, struct value value, b
     for (size_t at = 0; at < text.size; at++) {
         uint8_t byte = (uint8_t)jstr_text(text)[at];
         bool is_data = jstr_is_data(text, at);
-        if (jchar_digit_value(byte) < 36 || (byte && strchr(is_in_query ? "_.-~" : "_.-~/", byte)))
+        if (ascii_is_alnum(byte) || (byte && strchr(is_in_query ? "_.-~" : "_.-~/", byte)))
             jstr_add_char(run, url, byte, is_data);
         else if (byte == ' ' && is_in_query)
             jstr_puts(run, url, "+", is_data);

@@ -1,5 +1,6 @@
 #include "jinja/format_field.h"
 
+#include "base/ascii.h"
 #include "jinja/number.h"
 #include "jinja/str.h"
 #include "jinja/unicode.h"
@@ -12,10 +13,6 @@
 enum {
     MAX_FLOAT_PRECISION = 1100 /* beyond it, a double has only zeros */
 };
-
-static bool is_one_of(int32_t code, const char *choices) {
-    return code > 0 && code < 0x80 && strchr(choices, code);
-}
 
 static _Noreturn void fail_type(struct run *run, const struct field_spec *spec,
                                 struct value value) {
@@ -50,7 +47,7 @@ struct value jformat_string(struct run *run, struct value string, const struct f
 /* ---- Numbers ---- */
 
 static int base_of(int32_t type) {
-    return type == 'b' ? 2 : type == 'o' ? 8 : is_one_of(type, "xX") ? 16 : 10;
+    return type == 'b' ? 2 : type == 'o' ? 8 : ascii_is_one_of(type, "xX") ? 16 : 10;
 }
 
 static struct value integer_digits(struct run *run, struct value number,
@@ -112,7 +109,7 @@ static struct value group_digits(struct run *run, struct value digits,
                                  const struct field_spec *spec, int64_t min_length) {
     int base = base_of(spec->type);
     int64_t group = base == 10 ? 3 : 4, n_whole = 0;
-    while (jchar_digit_value(jstr_code(digits, (size_t)n_whole)) < base)
+    while (ascii_digit_value(jstr_code(digits, (size_t)n_whole)) < base)
         n_whole++;
     if (n_whole == 0) /* inf or nan */
         return digits;
@@ -144,16 +141,17 @@ static struct value format_character(struct run *run, struct value number,
 struct value jformat_number(struct run *run, struct value number, const struct field_spec *spec) {
     if (spec->type == 'c')
         return format_character(run, number, spec);
-    bool as_integer = jv_is_integer(number) && (!spec->type || is_one_of(spec->type, "bdnoxX"));
-    if (!as_integer && spec->type && !is_one_of(spec->type, "eEfFgGn%"))
+    bool as_integer =
+        jv_is_integer(number) && (!spec->type || ascii_is_one_of(spec->type, "bdnoxX"));
+    if (!as_integer && spec->type && !ascii_is_one_of(spec->type, "eEfFgGn%"))
         fail_type(run, spec, number);
     double real = jv_real(run, number);
     struct value text = jv_empty(KIND_STRING);
     if (signbit(real) && !isnan(real))
         jstr_puts(run, &text, "-", number.is_data);
-    else if (is_one_of(spec->sign, "+ "))
+    else if (ascii_is_one_of(spec->sign, "+ "))
         jstr_add_char(run, &text, spec->sign, false);
-    if (spec->is_alternate && is_one_of(spec->type, "boxX"))
+    if (spec->is_alternate && ascii_is_one_of(spec->type, "boxX"))
         jstr_printf(run, &text, false, "0%c", (char)spec->type);
 
     struct value digits =

@@ -1,5 +1,6 @@
 #include "jinja/lexer.h"
 
+#include "base/ascii.h"
 #include "base/utf8.h"
 #include "jinja/number.h"
 #include "jinja/str.h"
@@ -54,13 +55,13 @@ static size_t skip_spaces(const struct lexer *lexer, size_t at) {
 /* ---- Literals ---- */
 
 static size_t skip_digits(const struct lexer *lexer, size_t at, int base) {
-    while (jchar_digit_value(code_at(lexer, at + has_at(lexer, at, "_"))) < base)
+    while (ascii_digit_value(code_at(lexer, at + has_at(lexer, at, "_"))) < base)
         at++;
     return at;
 }
 
 static bool is_digit_at(const struct lexer *lexer, size_t at) {
-    return jchar_digit_value(code_at(lexer, at)) < 10;
+    return ascii_is_digit(code_at(lexer, at));
 }
 
 /* The end of the fraction and exponent that begin at `at`, if any do. */
@@ -95,8 +96,8 @@ static size_t read_code(struct lexer *lexer, size_t at, int base, size_t min_dig
                         size_t max_digits, struct value *string) {
     size_t end = at;
     int64_t code = 0;
-    for (; end < at + max_digits && jchar_digit_value(code_at(lexer, end)) < base; end++)
-        code = code * base + jchar_digit_value(code_at(lexer, end));
+    for (; end < at + max_digits && ascii_digit_value(code_at(lexer, end)) < base; end++)
+        code = code * base + ascii_digit_value(code_at(lexer, end));
     if (end < at + min_digits || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
         jinja_fail(lexer->run, "an escape in a string names no character");
     jstr_add_char(lexer->run, string, (int32_t)code, false);
@@ -112,7 +113,7 @@ static size_t read_escape(struct lexer *lexer, size_t at, struct value *string) 
     size_t n_hex = code == 'x' ? 2 : code == 'u' ? 4 : code == 'U' ? 8 : 0;
     if (n_hex)
         return read_code(lexer, at + 1, 16, n_hex, n_hex, string);
-    if (jchar_digit_value(code) < 8)
+    if (ascii_digit_value(code) < 8)
         return read_code(lexer, at, 8, 1, 3, string);
     if (code == 'N')
         jinja_fail(lexer->run, "\\N{...} is not supported; write the character itself");

@@ -1,7 +1,7 @@
 #include "jinja/number.h"
 
+#include "base/ascii.h"
 #include "jinja/str.h"
-#include "jinja/unicode.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -92,7 +92,7 @@ bool jnum_parse_int(struct run *run, struct value text, int64_t base, int64_t *i
         return false;
     *integer = 0;
     for (size_t at = 0; at < text.size; at++) {
-        int digit = jchar_digit_value(jstr_code(text, at));
+        int digit = ascii_digit_value(jstr_code(text, at));
         if (digit >= base && !(follows_digit && jstr_has_at(text, at, "_")))
             return false;
         follows_digit = digit < base;
@@ -113,8 +113,8 @@ bool jnum_parse_float(struct run *run, struct value text, double *real) {
         const char *byte = jstr_text(text) + at;
         if (strchr("xX(", *byte)) /* strtod alone would take "0x1p3" and "nan(1)" */
             return false;
-        bool is_spacer = *byte == '_' && at > 0 && jchar_digit_value(byte[-1]) < 10 &&
-                         jchar_digit_value(jstr_code(text, at + 1)) < 10;
+        bool is_spacer = *byte == '_' && at > 0 && ascii_is_digit(byte[-1]) &&
+                         ascii_is_digit(jstr_code(text, at + 1));
         jstr_add(run, &cleaned, byte, !is_spacer, false);
     }
     jstr_add(run, &cleaned, "", 1, false);

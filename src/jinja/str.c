@@ -116,10 +116,6 @@ bool jstr_has_data(struct run *run, struct value string) {
     return memchr(jstr_marks(string), true, string.size) != NULL;
 }
 
-static bool is_continuation(char byte) {
-    return (byte & 0xc0) == 0x80;
-}
-
 int32_t jstr_code(struct value string, size_t at) {
     int32_t code = -1;
     if (at < string.size)
@@ -130,14 +126,14 @@ int32_t jstr_code(struct value string, size_t at) {
 size_t jstr_next(struct value string, size_t at) {
     do
         at++;
-    while (at < string.size && is_continuation(jstr_text(string)[at]));
+    while (at < string.size && utf8_is_continuation(jstr_text(string)[at]));
     return at;
 }
 
 size_t jstr_previous(struct value string, size_t at) {
     do
         at--;
-    while (at > 0 && is_continuation(jstr_text(string)[at]));
+    while (at > 0 && utf8_is_continuation(jstr_text(string)[at]));
     return at;
 }
 
@@ -146,7 +142,7 @@ size_t jstr_length(struct run *run, struct value string) {
     size_t length = 0;
     jinja_spend(run, string.size / BYTES_PER_STEP);
     for (size_t at = 0; at < string.size; at++)
-        length += !is_continuation(text[at]);
+        length += !utf8_is_continuation(text[at]);
     return length;
 }
 

@@ -61,13 +61,6 @@ bool jchar_is_printable(int32_t code) {
     return code == ' ' || in_categories(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_SO);
 }
 
-int jchar_digit_value(int32_t code) {
-    if (code >= '0' && code <= '9')
-        return code - '0';
-    code |= 'a' - 'A';
-    return code >= 'a' && code <= 'z' ? code - 'a' + 10 : 36;
-}
-
 static bool is_titlecase(int32_t code) {
     return in_categories(code, UTF8PROC_CATEGORY_LT, UTF8PROC_CATEGORY_LT);
 }

@@ -10,9 +10,6 @@ bool jchar_is_letter(int32_t code);
 bool jchar_is_word(int32_t code); /* \w */
 bool jchar_is_printable(int32_t code);
 
-/* The value of an ASCII digit or letter in bases up to 36, else 36. */
-int jchar_digit_value(int32_t code);
-
 enum text_class {
     CLASS_ALNUM,
     CLASS_ALPHA,

@@ -1,5 +1,6 @@
 #include "message/reasoning.h"
 
+#include "base/ascii.h"
 #include "message/scan.h"
 
 #include <string.h>
@@ -13,12 +14,8 @@ const struct thought_markers thought_markers[N_THOUGHT_MARKERS] = {
 
 const struct thought_rules any_thought = {(1u << N_THOUGHT_MARKERS) - 1, SIZE_MAX, SIZE_MAX};
 
-static bool is_space(char byte) {
-    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
-}
-
 static size_t without_last_spaces(const char *text, size_t n_bytes) {
-    while (n_bytes > 0 && is_space(text[n_bytes - 1]))
+    while (n_bytes > 0 && ascii_is_space(text[n_bytes - 1]))
         n_bytes--;
     return n_bytes;
 }
@@ -109,7 +106,7 @@ void reasoning_reconsider(struct reasoning *reasoning, struct span control) {
 
 static size_t first_spaces(const char *text, size_t n_bytes) {
     size_t n = 0;
-    while (n < n_bytes && is_space(text[n]))
+    while (n < n_bytes && ascii_is_space(text[n]))
         n++;
     return n;
 }

@@ -1,25 +1,27 @@
 #include "serve/admit.h"
 
+#include "base/embedded.h"
 #include "base/hash.h"
-#include "serve/page.h"
 
 #include <string.h>
 #include <strings.h>
+
+extern const struct embedded_file page_files[];
 
 static enum MHD_Result answer_version(struct exchange *exchange) {
     buf_printf(&exchange->out, "{\"version\":\"%s\"}", isotile_version());
     return exchange_send_out(exchange, JSON_TYPE);
 }
 
-static const struct page_file *find_file(const char *path) {
-    for (const struct page_file *file = page_files; file->name; file++)
-        if (path[0] == '/' && strcmp(path[1] ? path + 1 : "index.html", file->name) == 0)
-            return file;
-    return NULL;
+static const struct embedded_file *find_file(const char *path) {
+    if (path[0] != '/')
+        return NULL;
+    const char *name = path[1] ? path + 1 : "index.html";
+    return embedded_find(page_files, name, strlen(name));
 }
 
 static enum MHD_Result answer_file(struct exchange *exchange) {
-    const struct page_file *file = find_file(exchange->path);
+    const struct embedded_file *file = find_file(exchange->path);
     const char *type = str_ends_with(file->name, ".js")    ? "text/javascript; charset=utf-8"
                        : str_ends_with(file->name, ".css") ? "text/css; charset=utf-8"
                        : str_ends_with(file->name, ".svg") ? "image/svg+xml"
@@ -114,10 +116,9 @@ static bool is_foreign(const struct exchange *exchange) {
            !exchange_allowed_origin(exchange);
 }
 
-bool admit(struct exchange *exchange) {
+static bool take_route(struct exchange *exchange) {
     struct fault *fault = &exchange->fault;
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
-    const char *encoding = exchange_header(exchange, "Content-Encoding");
     take_url_model(exchange);
     bool is_preflight = strcmp(method, "OPTIONS") == 0 && exchange_allowed_origin(exchange);
     const struct route *route = is_preflight
@@ -141,6 +142,12 @@ bool admit(struct exchange *exchange) {
     if (strcmp(method, route->method) != 0)
         return fault_set(fault, HTTP_METHOD_NOT_ALLOWED, NULL, "method_not_allowed",
                          "%.200s takes %s, not %.20s", exchange->path, route->method, method);
+    return true;
+}
+
+static bool check_caller(struct exchange *exchange) {
+    const struct route *route = exchange->route;
+    struct fault *fault = &exchange->fault;
     if (is_foreign(exchange))
         return fault_set(fault, HTTP_FORBIDDEN, NULL, "origin_not_allowed",
                          "pages of other origins may call this server only with --cors-origin");
@@ -154,6 +161,14 @@ bool admit(struct exchange *exchange) {
             fault, HTTP_UNAUTHORIZED, NULL, "invalid_api_key",
             "the API key is wrong or missing; send it as \"Authorization: Bearer KEY\" or as "
             "\"x-api-key: KEY\"");
+    return true;
+}
+
+bool admit(struct exchange *exchange) {
+    struct fault *fault = &exchange->fault;
+    const char *encoding = exchange_header(exchange, "Content-Encoding");
+    if (!take_route(exchange) || !check_caller(exchange))
+        return false;
     if (encoding && strcasecmp(encoding, "identity") != 0)
         return fault_set(fault, HTTP_UNSUPPORTED_ENCODING, NULL, "unsupported_encoding",
                          "the body is encoded as %.20s; send it uncompressed", encoding);

@@ -1,5 +1,6 @@
 #include "text/onig.h"
 
+#include "base/ascii.h"
 #include "base/utf8.h"
 #include "text/unicode.h"
 
@@ -72,22 +73,15 @@ static bool take(struct parser *parser, const char *text) {
     return found;
 }
 
-static bool is_one_of(int32_t code, const char *ascii) {
-    return code > 0 && code < 0x80 && strchr(ascii, code);
-}
-
-static bool is_letter(int32_t code) {
-    return (code | 0x20) >= 'a' && (code | 0x20) <= 'z';
-}
-
 /* Takes up to `max_digits` digits. Returns -1 if there are fewer than `min_digits`. */
 static long take_number(struct parser *parser, int base, size_t min_digits, size_t max_digits) {
-    char digits[8] = {0};
+    long number = 0;
     size_t n_digits = 0;
-    const char *alphabet = base == 16 ? "0123456789abcdefABCDEF" : "0123456789";
-    while (n_digits < max_digits && parser->at < parser->end && is_one_of(*parser->at, alphabet))
-        digits[n_digits++] = *parser->at++;
-    return n_digits < min_digits ? -1 : strtol(digits, NULL, base);
+    for (;
+         n_digits < max_digits && parser->at < parser->end && ascii_digit_value(*parser->at) < base;
+         n_digits++)
+        number = number * base + ascii_digit_value(*parser->at++);
+    return n_digits < min_digits ? -1 : number;
 }
 
 static void append_buf(struct buf *out, const struct buf *part) {
@@ -133,7 +127,7 @@ static void set_finish(struct set *set, struct buf *out) {
 
 static void add_property(const struct parser *parser, const char *name, struct set *set) {
     /* A bare script name would take in the punctuation that the script shares with others. */
-    bool is_script = strlen(name) > 2 || !is_one_of(name[0], "CLMNPSZ");
+    bool is_script = strlen(name) > 2 || !ascii_is_one_of(name[0], "CLMNPSZ");
     buf_printf(&set->members, is_script ? "\\p{sc=%s}" : "\\p{%s}", name);
     if (parser->list_recent)
         unicode_list_recent(name, &set->members);
@@ -168,7 +162,7 @@ static isotile_status parse_property(struct parser *parser, struct item *item) {
     char name[40] = {0};
     item->negated ^= take(parser, "^");
     for (size_t i = 0; i + 1 < sizeof name && parser->at < parser->end; i++) {
-        if (!is_letter(*parser->at) && *parser->at != '_')
+        if (!ascii_is_letter(*parser->at) && *parser->at != '_')
             break;
         name[i] = *parser->at++;
     }
@@ -187,12 +181,12 @@ static isotile_status parse_escape(struct parser *parser, bool in_brackets, stru
         return damaged(parser, "it ends in a backslash");
     int32_t letter;
     parser->at += utf8_decode(parser->at, (size_t)(parser->end - parser->at), &letter);
-    if (!is_letter(letter) && !is_one_of(letter, "0123456789")) {
+    if (!ascii_is_letter(letter) && !ascii_is_one_of(letter, "0123456789")) {
         item->code = letter;
         return ISOTILE_OK;
     }
     item->negated = letter < 'a';
-    if (is_one_of(letter, "pP") && take(parser, "{"))
+    if (ascii_is_one_of(letter, "pP") && take(parser, "{"))
         return parse_property(parser, item);
     const struct shorthand *shorthand = find_shorthand(letter);
     if (shorthand) {
@@ -201,7 +195,7 @@ static isotile_status parse_escape(struct parser *parser, bool in_brackets, stru
     }
 
     long code = -1;
-    if (is_one_of(letter, letters)) {
+    if (ascii_is_one_of(letter, letters)) {
         code = (uint8_t)controls[strchr(letters, letter) - letters];
     } else if (letter == 'u') {
         code = take_number(parser, 16, 4, 4);
@@ -336,7 +330,8 @@ static bool sees_ligature(const struct parser *parser) {
     if (parser->end - parser->at < 2)
         return false;
     int first = parser->at[0] | 0x20, second = parser->at[1] | 0x20;
-    return (first == 's' && is_one_of(second, "st")) || (first == 'f' && is_one_of(second, "fil"));
+    return (first == 's' && ascii_is_one_of(second, "st")) ||
+           (first == 'f' && ascii_is_one_of(second, "fil"));
 }
 
 static isotile_status parse_atom(struct parser *parser, struct buf *out) {
@@ -353,7 +348,7 @@ static isotile_status parse_atom(struct parser *parser, struct buf *out) {
         write_word_boundary(parser, parser->at[-1] == 'B', out);
         return ISOTILE_OK;
     }
-    if (is_one_of(*parser->at, "*+?"))
+    if (ascii_is_one_of(*parser->at, "*+?"))
         return damaged(parser, "a repetition has nothing to repeat");
     if (parser->ignores_case && sees_ligature(parser))
         return refuse(parser, "ss, st, ff, fi or fl under (?i)");
@@ -388,10 +383,10 @@ static bool take_interval(struct parser *parser, struct buf *out) {
 }
 
 static bool take_quantifier(struct parser *parser, struct buf *out) {
-    if (parser->at == parser->end || !is_one_of(*parser->at, "*+?"))
+    if (parser->at == parser->end || !ascii_is_one_of(*parser->at, "*+?"))
         return take_interval(parser, out);
     buf_putc(out, *parser->at++);
-    if (parser->at < parser->end && is_one_of(*parser->at, "+?"))
+    if (parser->at < parser->end && ascii_is_one_of(*parser->at, "+?"))
         buf_putc(out, *parser->at++);
     return true;
 }

@@ -145,7 +145,7 @@ int32_t unicode_to_lower(int32_t code) {
 static size_t start_before(const char *text, size_t at) {
     do
         at--;
-    while ((text[at] & 0xc0) == 0x80);
+    while (utf8_is_continuation(text[at]));
     return at;
 }
 

@@ -1,8 +1,8 @@
 #include "grammar/schema/uri.h"
 
+#include "base/ascii.h"
 #include "base/buf.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,9 +57,9 @@ const char *uri_fragment(struct draft *draft, const char *reference) {
     const char *at = reference + strcspn(reference, "#");
     char *fragment = draft_array(draft, strlen(at) + 1, 1), *out = fragment;
     for (at += *at == '#'; *at; out++) {
-        bool is_escape = at[0] == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2]);
-        *out = (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
-        at += is_escape ? 3 : 1;
+        int escaped = *at == '%' ? ascii_hex_byte(at + 1) : -1;
+        *out = (char)(escaped >= 0 ? escaped : *at);
+        at += escaped >= 0 ? 3 : 1;
     }
     return fragment;
 }

@@ -1,5 +1,7 @@
 #include "grammar/schema/validate.h"
 
+#include "base/utf8.h"
+
 #include <string.h>
 
 enum {
@@ -97,7 +99,7 @@ static bool check_string(const struct check *check, const json_t *value) {
     struct span text = {json_string_value(value), json_string_length(value)};
     size_t length = 0;
     for (size_t i = 0; i < text.n_bytes; i++)
-        length += (text.bytes[i] & 0xc0) != 0x80;
+        length += !utf8_is_continuation(text.bytes[i]);
     draft_spend(check->schema->draft, text.n_bytes);
     return is_counted(strings->length, length) && dfa_accepts(strings->dfa, text);
 }

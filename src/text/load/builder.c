@@ -1,5 +1,6 @@
 #include "text/load/builder.h"
 
+#include "base/ascii.h"
 #include "base/system.h"
 #include "base/utf8.h"
 #include "text/byte_level.h"
@@ -123,11 +124,10 @@ struct workspace {
 static bool decode_byte_piece(const char *text, size_t n_bytes, struct buf *out) {
     if (n_bytes != 6 || memcmp(text, "<0x", 3) != 0 || text[5] != '>')
         return false;
-    char digits[] = {text[3], text[4], '\0'};
-    if (strspn(digits, "0123456789ABCDEFabcdef") != 2)
-        return false;
-    buf_putc(out, (char)strtol(digits, NULL, 16));
-    return true;
+    int byte = ascii_hex_byte(text + 3);
+    if (byte >= 0)
+        buf_putc(out, (char)byte);
+    return byte >= 0;
 }
 
 static void decode_spelling(const struct decoding *decoding, bool is_literal, const char *text,

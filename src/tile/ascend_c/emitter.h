@@ -16,13 +16,6 @@ enum {
     CELL_BYTES = 4 * UB_BLOCK /* through which single numbers pass between pipes */
 };
 
-struct helper_file {
-    const char *name;
-    const unsigned char *data;
-    size_t size;
-};
-extern const struct helper_file helper_files[];
-
 /* A window, or memory of the emitter's own. */
 struct place {
     const char *first; /* its first element: a pointer, or on A2 and A3 in UB a LocalTensor */

@@ -1,7 +1,10 @@
 /* The files in helpers/ are cut into sections, each of which begins with a line of "//:" and the
  * names that it defines. A section may use only earlier ones. */
 #include "base/ascii.h"
+#include "base/embedded.h"
 #include "tile/ascend_c/emitter.h"
+
+extern const struct embedded_file helper_files[];
 
 struct section {
     const char *names, *text;
@@ -29,10 +32,9 @@ static bool is_used_by(struct emitter *e, const struct section *section, const c
 }
 
 static void cut(struct emitter *e, const char *file, struct section **sections, size_t *n) {
-    const struct helper_file *found = helper_files;
-    while (strcmp(found->name, file) != 0)
-        found++;
-    char *at = strstr(tile_copy_text(e->program, (const char *)found->data, found->size), "\n//:");
+    const struct embedded_file *found = embedded_find(helper_files, file, strlen(file));
+    char *at =
+        strstr(tile_copy_text(e->program, (const char *)found->bytes, found->n_bytes), "\n//:");
     while (at) {
         const char *names = at + strlen("\n//:");
         *TILE_APPEND(e->program, *sections, *n) = (struct section){names, strchr(names, '\n') + 1};

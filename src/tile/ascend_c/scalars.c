@@ -49,10 +49,6 @@ static const char *widened(struct emitter *e, enum tile_element element, const c
     return asc_text(e, "%s(%s)", element == TILE_BF16 ? "from_bfloat16" : "float", number);
 }
 
-static uint64_t without_sign(enum tile_element element, int64_t bits) {
-    return (uint64_t)bits & UINT64_MAX >> (64 - tile_elements[element].n_bits);
-}
-
 static const char *float_literal(struct emitter *e, double number) {
     if (isinf(number))
         return number < 0 ? "(-__builtin_inff())" : "__builtin_inff()";
@@ -78,7 +74,7 @@ const char *asc_literal(struct emitter *e, enum tile_element element, int64_t bi
     double number = tile_to_double(element, bits);
     if (isnan(number) || tile_elements[element].n_bits == 8)
         return asc_text(e, "as<%s>(uint%u_t(%#" PRIx64 "))", type, tile_elements[element].n_bits,
-                        without_sign(element, bits));
+                        tile_without_sign(element, bits));
     return narrowed(e, element, float_literal(e, number));
 }
 

@@ -10,20 +10,11 @@ enum {
     WIDTH = 100
 };
 
-static char *format_list(struct emitter *e, const char *format, va_list arguments) {
-    va_list again;
-    va_copy(again, arguments);
-    size_t n_bytes = (size_t)vsnprintf(NULL, 0, format, again) + 1;
-    va_end(again);
-    char *text = TILE_NEW(e->program, char, n_bytes);
-    vsnprintf(text, n_bytes, format, arguments);
-    return text;
-}
-
 #define FORMAT(text)                                                                               \
     va_list arguments;                                                                             \
     va_start(arguments, format);                                                                   \
-    const char *text = format_list(e, format, arguments); /* NOLINT(bugprone-macro-parentheses) */ \
+    /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                                               \
+    const char *text = tile_format(e->program, format, arguments);                                 \
     va_end(arguments)
 
 const char *asc_text(struct emitter *e, const char *format, ...) {

@@ -1,24 +1,16 @@
 /* The frame of the source, and its scalars and control flow. */
 #include "tile/cpu/emit.h"
 
+#include "base/embedded.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-static const char *format_text(struct emitter *e, const char *format, va_list arguments) {
-    va_list again;
-    va_copy(again, arguments);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
-    va_end(again);
-    char *made = TILE_NEW(e->program, char, size);
-    vsnprintf(made, size, format, arguments);
-    return made;
-}
-
 const char *text(struct emitter *e, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *made = format_text(e, format, arguments);
+    const char *made = tile_format(e->program, format, arguments);
     va_end(arguments);
     return made;
 }
@@ -26,7 +18,7 @@ const char *text(struct emitter *e, const char *format, ...) {
 void put(struct emitter *e, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *line = format_text(e, format, arguments);
+    const char *line = tile_format(e->program, format, arguments);
     va_end(arguments);
     e->depth -= line[0] == '}';
     buf_printf(&e->source->body, "%*s%s\n", 2 * e->depth, "", line);
@@ -275,14 +267,16 @@ void emit_block(struct emitter *e, const struct tile_block *block) {
     }
 }
 
+extern const struct embedded_file prelude_files[];
+
 static void put_prelude(struct buf *out, size_t widths) {
-    buf_append(out, prelude_files[0].data, prelude_files[0].size);
+    buf_append(out, prelude_files[0].bytes, prelude_files[0].n_bytes);
     for (size_t width = 1; width <= widths; width *= 2) {
         if (!(widths & width))
             continue;
         buf_printf(out, "\n#undef LANES\n#define LANES %zu\n", width);
-        for (const struct prelude_file *file = prelude_files + 1; file->name; file++)
-            buf_append(out, file->data, file->size);
+        for (const struct embedded_file *file = prelude_files + 1; file->name; file++)
+            buf_append(out, file->bytes, file->n_bytes);
     }
 }
 

@@ -24,13 +24,6 @@ void tile_emit(struct tile_program *program, void *source);
 
 /* The rest is private to this folder. */
 
-struct prelude_file {
-    const char *name;
-    const unsigned char *data;
-    size_t size;
-};
-extern const struct prelude_file prelude_files[];
-
 /* A tile outside a group has one as its note. A yield has as its note, for each operand, a slot
  * through which it must go, or NULL. Returns the bytes of all. */
 struct slot {

@@ -190,6 +190,16 @@ char *tile_copy_text(struct tile_program *program, const char *text, size_t n_by
     return memcpy(TILE_NEW(program, char, n_bytes + 1), text, n_bytes);
 }
 
+char *tile_format(struct tile_program *program, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    size_t n_bytes = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *text = TILE_NEW(program, char, n_bytes);
+    vsnprintf(text, n_bytes, format, arguments);
+    return text;
+}
+
 void *tile_append(struct tile_program *program, void *array_pointer, size_t *n_items,
                   size_t item_bytes) {
     char *items;

@@ -11,6 +11,7 @@
 #include "base/error.h"
 
 #include <setjmp.h>
+#include <stdarg.h>
 
 enum {
     TILE_MAX_RANK = 24,
@@ -326,6 +327,7 @@ _Noreturn void tile_fail(struct tile_program *program, struct tile_location loca
 void *tile_allocate(struct tile_program *program, size_t n_items, size_t item_bytes);
 #define TILE_NEW(program, type, n) ((type *)tile_allocate(program, n, sizeof(type)))
 char *tile_copy_text(struct tile_program *program, const char *text, size_t n_bytes);
+char *tile_format(struct tile_program *program, const char *format, va_list arguments);
 
 /* Adds a zeroed item to an array that began as NULL, and yields its address. */
 void *tile_append(struct tile_program *program, void *array_pointer, size_t *n_items,
@@ -389,6 +391,10 @@ static inline struct tile_block *tile_home(const struct tile_value *value) {
 static inline int64_t tile_wrap(enum tile_element element, uint64_t bits) {
     unsigned spare = 64 - tile_elements[element].n_bits;
     return (int64_t)(bits << spare) >> spare;
+}
+
+static inline uint64_t tile_without_sign(enum tile_element element, int64_t bits) {
+    return (uint64_t)bits & UINT64_MAX >> (64 - tile_elements[element].n_bits);
 }
 
 /* The tile that a block access moves, and its operands for one axis. */

@@ -53,8 +53,7 @@ static void put_literal(struct buf *out, enum tile_element element, int64_t bits
     if (!tile_is_float(element)) {
         buf_printf(out, "%" PRId64, bits);
     } else if (isnan(number) || (number == 0 && bits)) {
-        buf_printf(out, "0x%" PRIx64,
-                   (uint64_t)bits & UINT64_MAX >> (64 - tile_elements[element].n_bits));
+        buf_printf(out, "0x%" PRIx64, tile_without_sign(element, bits));
     } else if (isinf(number)) {
         buf_puts(out, number < 0 ? "-inf" : "inf");
     } else {

@@ -1,5 +1,7 @@
 #include "tile/ir/scanner.h"
 
+#include "base/ascii.h"
+
 struct scanner scanner_of_file(struct tile_program *program, const char *file, struct slice text) {
     struct scanner s = {program, text.data, text.data + text.size, file, 1, text.data};
     scanner_take(&s, "\xef\xbb\xbf");
@@ -11,16 +13,8 @@ struct scanner scanner_of_slice(struct tile_program *program, struct slice slice
     return (struct scanner){program, data, data + slice.size, .line_start = data};
 }
 
-static bool is_among(char c, const char *set) {
-    return c && strchr(set, c);
-}
-
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool is_word_part(char c) {
-    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || is_among(c, "_$.-");
+    return ascii_is_alnum(c) || ascii_is_one_of(c, "_$.-");
 }
 
 static bool is_at(const struct scanner *s, const char *text) {
@@ -39,7 +33,7 @@ static void advance(struct scanner *s) {
 static void skip_space(struct scanner *s) {
     for (bool in_comment = false; s->at < s->end; advance(s)) {
         in_comment = *s->at != '\n' && *s->at != '\r' && (in_comment || is_at(s, "//"));
-        if (!in_comment && !is_among(*s->at, " \t\r\n"))
+        if (!in_comment && !ascii_is_space(*s->at))
             break;
     }
     if (s->file)
@@ -50,7 +44,8 @@ static void skip_space(struct scanner *s) {
 void scanner_fail(struct scanner *s, const char *what) {
     skip_space(s);
     struct slice found = {s->at, 0};
-    while (found.size < 24 && s->at + found.size < s->end && !is_among(s->at[found.size], " \r\n"))
+    while (found.size < 24 && s->at + found.size < s->end &&
+           !ascii_is_one_of(s->at[found.size], " \r\n"))
         found.size++;
     if (found.size == 0)
         tile_malformed(s->program, "expected %s, but %s", what,
@@ -115,22 +110,22 @@ static struct slice balanced(struct scanner *s, bool is_atom) {
     while (s->at < s->end) {
         char c = *s->at;
         bool is_arrow = is_at(s, "->");
-        bool ends_atom = is_arrow || !(is_word_part(c) || is_among(c, "!#+<"));
-        if (depth == 0 && (is_atom ? ends_atom : is_among(c, ",)]}>")))
+        bool ends_atom = is_arrow || !(is_word_part(c) || ascii_is_one_of(c, "!#+<"));
+        if (depth == 0 && (is_atom ? ends_atom : ascii_is_one_of(c, ",)]}>")))
             break;
         if (c == '"') {
             skip_string(s);
             continue;
         }
         s->at += is_arrow;
-        depth += is_among(c, "([{<");
-        depth -= is_among(c, ")]}>");
+        depth += ascii_is_one_of(c, "([{<");
+        depth -= ascii_is_one_of(c, ")]}>");
         advance(s);
     }
     if (depth > 0)
         scanner_fail(s, "a closing bracket");
     size_t size = (size_t)(s->at - first);
-    while (size > 0 && is_among(first[size - 1], " \t\r\n"))
+    while (size > 0 && ascii_is_space(first[size - 1]))
         size--;
     return (struct slice){first, size};
 }
@@ -146,21 +141,15 @@ struct slice scanner_item(struct scanner *s) {
     return balanced(s, false);
 }
 
-static int digit_value(char c) {
-    return is_digit(c)                              ? c - '0'
-           : (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10
-                                                    : 16;
-}
-
 int64_t scanner_integer(struct scanner *s) {
     bool is_negative = scanner_take(s, "-");
     int base = scanner_take(s, "0x") ? 16 : 10;
     uint64_t size = 0;
-    if (digit_value(scanner_peek(s)) >= base)
+    if (ascii_digit_value(scanner_peek(s)) >= base)
         scanner_fail(s, "an integer");
-    for (; s->at < s->end && digit_value(*s->at) < base; s->at++)
+    for (; s->at < s->end && ascii_digit_value(*s->at) < base; s->at++)
         if (__builtin_mul_overflow(size, base, &size) ||
-            __builtin_add_overflow(size, digit_value(*s->at), &size))
+            __builtin_add_overflow(size, ascii_digit_value(*s->at), &size))
             tile_malformed(s->program, "an integer has more than 64 bits");
     return (int64_t)(is_negative ? 0 - size : size);
 }
@@ -176,8 +165,8 @@ char *scanner_string(struct scanner *s) {
         if (*from != '\\')
             continue;
         from++;
-        if (digit_value(from[0]) < 16 && digit_value(from[1]) < 16) {
-            *to = (char)(digit_value(from[0]) * 16 + digit_value(from[1]));
+        if (ascii_hex_byte(from) >= 0) {
+            *to = (char)ascii_hex_byte(from);
             from++;
         } else {
             *to = (char)(*from == 'n' ? '\n' : *from == 't' ? '\t' : *from);

@@ -283,6 +283,49 @@ static void verify_unique(struct subject s) {
                TYPES_DIFFER);
 }
 
+static void verify_if_or_group(struct subject s) {
+    const struct tile_op *op = s.op;
+    bool is_if = op->opcode == TILE_IF;
+    demand_counts(s, op->n_results, is_if ? 0 : op->n_attributes, is_if ? 2 : 1);
+    if (op->n_attributes)
+        tile_verify_group_mode(s.program, op);
+    DEMAND(!is_if || fits(op->operands[0], TILE_I1, NULL), "its condition must be an i1");
+    for (size_t i = 0; i < op->n_blocks; i++)
+        demand_results_from(s, op->blocks[i], 0);
+}
+
+static void verify_bare(struct subject s) {
+    demand_counts(s, 0, 0, 0);
+}
+
+/* For all but the elementwise operations and Ascend's. */
+static void (*const verifiers[TILE_OPCODE_COUNT])(struct subject s) = {
+    [TILE_CONSTANT] = verify_unique,
+    [TILE_LAUNCH] = verify_unique,
+    [TILE_TAKE] = verify_unique,
+    [TILE_PREFIX_SUM] = verify_unique,
+    [TILE_HISTOGRAM] = verify_unique,
+    [TILE_IOTA] = verify_layout,
+    [TILE_VIEW] = verify_layout,
+    [TILE_DOT] = verify_dot,
+    [TILE_REDUCE] = verify_fold,
+    [TILE_SCAN] = verify_fold,
+    [TILE_LOAD] = verify_access,
+    [TILE_STORE] = verify_access,
+    [TILE_ATOMIC] = verify_access,
+    [TILE_LOAD_BLOCK] = verify_block_access,
+    [TILE_STORE_BLOCK] = verify_block_access,
+    [TILE_PRINT] = verify_speaker,
+    [TILE_ASSERT] = verify_speaker,
+    [TILE_CHECK] = verify_speaker,
+    [TILE_IF] = verify_if_or_group,
+    [TILE_GROUP] = verify_if_or_group,
+    [TILE_FOR] = verify_loop,
+    [TILE_WHILE] = verify_loop,
+    [TILE_FENCE] = verify_bare,
+    [TILE_YIELD] = verify_bare,
+};
+
 void tile_verify_op(struct tile_program *program, const struct tile_op *op) {
     struct subject s = {program, op};
     int n_operands = tile_opcodes[op->opcode].n_operands;
@@ -294,64 +337,12 @@ void tile_verify_op(struct tile_program *program, const struct tile_op *op) {
                    op->opcode == TILE_SCAN || op->opcode == TILE_FOR || op->opcode == TILE_WHILE,
                "its blocks take no arguments");
     }
-    switch (op->opcode) {
-    case TILE_CONSTANT:
-    case TILE_LAUNCH:
-    case TILE_TAKE:
-    case TILE_PREFIX_SUM:
-    case TILE_HISTOGRAM:
-        verify_unique(s);
-        break;
-    case TILE_IOTA:
-    case TILE_VIEW:
-        verify_layout(s);
-        break;
-    case TILE_DOT:
-        verify_dot(s);
-        break;
-    case TILE_REDUCE:
-    case TILE_SCAN:
-        verify_fold(s);
-        break;
-    case TILE_LOAD:
-    case TILE_STORE:
-    case TILE_ATOMIC:
-        verify_access(s);
-        break;
-    case TILE_LOAD_BLOCK:
-    case TILE_STORE_BLOCK:
-        verify_block_access(s);
-        break;
-    case TILE_PRINT:
-    case TILE_ASSERT:
-    case TILE_CHECK:
-        verify_speaker(s);
-        break;
-    case TILE_IF:
-    case TILE_GROUP:
-        demand_counts(s, op->n_results, op->opcode == TILE_IF ? 0 : op->n_attributes,
-                      op->opcode == TILE_IF ? 2 : 1);
-        if (op->n_attributes)
-            tile_verify_group_mode(program, op);
-        DEMAND(op->opcode == TILE_GROUP || fits(op->operands[0], TILE_I1, NULL),
-               "its condition must be an i1");
-        for (size_t i = 0; i < op->n_blocks; i++)
-            demand_results_from(s, op->blocks[i], 0);
-        break;
-    case TILE_FOR:
-    case TILE_WHILE:
-        verify_loop(s);
-        break;
-    case TILE_FENCE:
-    case TILE_YIELD:
-        demand_counts(s, 0, 0, 0);
-        break;
-    default:
-        if (tile_is_elementwise(op))
-            verify_elementwise(s);
-        else
-            tile_verify_ascend_op(program, op);
-    }
+    if (tile_is_elementwise(op))
+        verify_elementwise(s);
+    else if (verifiers[op->opcode])
+        verifiers[op->opcode](s);
+    else
+        tile_verify_ascend_op(program, op);
 }
 
 static void mark(struct tile_value **values, size_t n, void *note) {

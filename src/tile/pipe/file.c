@@ -1,5 +1,6 @@
 #include "tile/pipe/file.h"
 
+#include "base/ascii.h"
 #include "base/hash.h"
 #include "tile/pipe/program.h"
 
@@ -14,13 +15,9 @@ struct checksum {
     char digits[CHECKSUM_DIGITS + 1];
 };
 
-static bool is_space(char c) {
-    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
-}
-
 static void add_words(struct hasher *hasher, const char *text, const char *end) {
     for (const char *word = text; text <= end; text++) {
-        if (text < end && !is_space(*text))
+        if (text < end && !ascii_is_space(*text))
             continue;
         if (text > word)
             hasher_add_field(hasher, word, (size_t)(text - word));
@@ -65,7 +62,7 @@ static void take_leading_checksum(struct scanner *s, const char *start) {
 /* Tests the last line if it is a checksum, and then hides it from the scanner. */
 static void take_trailing_checksum(struct scanner *s, const char *start) {
     const char *end = s->end, *first;
-    while (end > s->at && is_space(end[-1]))
+    while (end > s->at && ascii_is_space(end[-1]))
         end--;
     for (first = end; first > s->at && first[-1] != '\n' && first[-1] != '\r';)
         first--;

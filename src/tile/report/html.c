@@ -1,12 +1,14 @@
 /* The report as one page. page/report.html names its parts as {{file}}, {{report}} and
  * {{timeline}}. The last two are JSON, from which the page's scripts build all that is shown. */
+#include "base/embedded.h"
 #include "base/json_out.h"
-#include "tile/report/page.h"
 #include "tile/report/report.h"
 
 #include <assert.h>
 #include <math.h>
 #include <string.h>
+
+extern const struct embedded_file report_files[];
 
 enum {
     TICKS_PER_CYCLE = 8
@@ -75,14 +77,6 @@ static bool is_called(const char *name, const char *text, size_t n_bytes) {
     return strncmp(name, text, n_bytes) == 0 && !name[n_bytes];
 }
 
-static const struct report_file *find_file(const char *name, size_t n_bytes) {
-    const struct report_file *file = report_files;
-    while (file->name && !is_called(file->name, name, n_bytes))
-        file++;
-    assert(file->name);
-    return file;
-}
-
 static void add_part(const struct report_summary *summary, const char *name, size_t n_bytes,
                      struct buf *out) {
     if (is_called("report", name, n_bytes)) {
@@ -90,14 +84,15 @@ static void add_part(const struct report_summary *summary, const char *name, siz
     } else if (is_called("timeline", name, n_bytes)) {
         add_data(summary, add_timeline, out);
     } else {
-        const struct report_file *file = find_file(name, n_bytes);
+        const struct embedded_file *file = embedded_find(report_files, name, n_bytes);
+        assert(file);
         buf_append(out, file->bytes, file->n_bytes);
     }
 }
 
 void report_html(const struct report_summary *summary, struct buf *out) {
     static const char frame_name[] = "report.html";
-    const struct report_file *frame = find_file(frame_name, strlen(frame_name));
+    const struct embedded_file *frame = embedded_find(report_files, frame_name, strlen(frame_name));
     const char *at = (const char *)frame->bytes, *end = at + frame->n_bytes;
     for (const char *open; (open = memmem(at, (size_t)(end - at), "{{", 2));) {
         const char *name = open + 2, *close = memmem(name, (size_t)(end - name), "}}", 2);

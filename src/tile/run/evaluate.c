@@ -38,10 +38,6 @@ void tile_set(enum tile_element element, void *tile, size_t i, int64_t bits) {
     }
 }
 
-static uint64_t without_sign(enum tile_element element, int64_t bits) {
-    return (uint64_t)bits & UINT64_MAX >> (64 - tile_elements[element].n_bits);
-}
-
 double tile_to_double(enum tile_element element, int64_t bits) {
     switch (element) {
     case TILE_F8E4:
@@ -94,7 +90,7 @@ int64_t tile_from_double(enum tile_element element, double number) {
 
 static int64_t convert(const struct tile_evaluation *e, int64_t bits) {
     bool is_unsigned = e->opcode == TILE_UCONVERT;
-    uint64_t size = without_sign(e->from, bits);
+    uint64_t size = tile_without_sign(e->from, bits);
     if (e->from == e->to)
         return bits;
     if (tile_is_float(e->from))
@@ -108,7 +104,7 @@ static int64_t convert(const struct tile_evaluation *e, int64_t bits) {
 }
 
 static uint64_t on_integers(const struct tile_evaluation *e, int64_t a, int64_t b) {
-    uint64_t ua = without_sign(e->from, a), ub = without_sign(e->from, b);
+    uint64_t ua = tile_without_sign(e->from, a), ub = tile_without_sign(e->from, b);
     unsigned width = tile_elements[e->from].n_bits;
     switch (e->opcode) {
     case TILE_ADD:

@@ -30,7 +30,7 @@ static void put_index(struct buf *text, const struct tile_shape *shape, size_t i
 /* An attribute of a print is 'd', 'u' or 'x'. */
 static void put_element(struct buf *text, enum tile_element element, int64_t bits, int64_t style) {
     unsigned width = tile_elements[element].n_bits;
-    uint64_t size = (uint64_t)bits & UINT64_MAX >> (64 - width);
+    uint64_t size = tile_without_sign(element, bits);
     if (style == 'x' || element == TILE_PTR)
         buf_printf(text, "0x%0*" PRIx64, (int)width / 4, size);
     else if (tile_is_float(element))
