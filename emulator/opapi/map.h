@@ -10,8 +10,8 @@ enum {
     MAP_MAX_INPUTS = 4
 };
 
-/* Gets contiguous arrays. `out` may be exactly one of `in`, whose unused entries repeat the first.
- */
+/* Gets contiguous arrays. `out` may be exactly one of `in`, whose unused entries repeat
+ * the first. */
 typedef void map_loop(void *out, const void *const *in, size_t n);
 
 struct map_input {

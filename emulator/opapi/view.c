@@ -121,8 +121,8 @@ void *view_row_in_place(const struct view *view, int first, int64_t row, aclData
     return view_address(view, view_position(view, first, row));
 }
 
-/* A row as runs of equal length: one if it is contiguous, else one for each line of the last axis.
- */
+/* A row as runs of equal length: one if it is contiguous, else one for each line of the
+ * last axis. */
 struct runs {
     int n_outer_axes;
     int64_t count, length, stride;

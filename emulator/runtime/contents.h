@@ -4,8 +4,8 @@
 
 #include "space.h"
 
-/* Readies a range for an access. One that overwrites all of it needs only its surroundings filled.
- */
+/* Readies a range for an access. One that overwrites all of it needs only its
+ * surroundings filled. */
 void contents_prepare(struct block *block, struct range range, bool is_overwritten);
 
 /* Moves bytes and their NZ tags to another block, leaving unfilled what is unfilled. */

@@ -45,8 +45,8 @@ static bool spin_until(const _Atomic uint64_t *counter, uint64_t tick, double se
     return true;
 }
 
-/* Waits until the task with this tick may start. If `batch` is empty, it takes all that is queued.
- */
+/* Waits until the task with this tick may start. If `batch` is empty, it takes all that
+ * is queued. */
 static struct task *await_turn(struct queue *queue, uint64_t tick, struct task *batch) {
     if (spin_until(&queue->n_allowed, tick, idle_spin_seconds) && batch)
         return batch;

@@ -38,8 +38,8 @@ NPU_SERVICE aclError npu_check_process(const char *call);
 NPU_SERVICE aclError npu_error(aclError code, const char *rule, const char *call,
                                const char *format, ...) PRINTF_LIKE(4, 5);
 
-/* Reports once for each rule and call, and returns ACL_SUCCESS; but in strict mode it is an error.
- */
+/* Reports once for each rule and call, and returns ACL_SUCCESS;
+ * but in strict mode it is an error. */
 NPU_SERVICE aclError npu_warning(aclError code, const char *rule, const char *call,
                                  const char *format, ...) PRINTF_LIKE(4, 5);
 
@@ -82,7 +82,7 @@ NPU_SERVICE aclError npu_check_readable(const void *address, size_t n_bytes, con
                                         const char *call);
 
 /* Reports a device address, or one in the first page, where a host pointer is due, and returns
- * `code`. NULL passes. It takes no lock and makes no system call, so it misses other wild pointers.
- */
+ * `code`. NULL passes. It takes no lock and makes no system call, so it misses other
+ * wild pointers. */
 NPU_SERVICE aclError npu_check_host(aclError code, const void *address, const char *name,
                                     const char *call);

@@ -1,6 +1,6 @@
 /* update: task groups, and the replacement of their tasks in a finished graph. An update takes
- * effect at its end, as a whole or not at all, and for the replays that are asked for afterwards.
- */
+ * effect at its end, as a whole or not at all, and for the replays that are asked for
+ * afterwards. */
 #pragma once
 
 #include "task.h"

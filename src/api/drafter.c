@@ -11,8 +11,8 @@ static bool are_spelled_alike(const struct tokenizer *a, const struct tokenizer 
     return n_a == n_b && (n_a == 0 || memcmp(in_a, in_b, n_a) == 0);
 }
 
-/* Models of one family may pad their vocabularies differently, and name control tokens otherwise.
- */
+/* Models of one family may pad their vocabularies differently, and name control tokens
+ * otherwise. */
 static isotile_status compare_vocabularies(const struct engine_parts *parts,
                                            const struct model *small, const struct tokenizer *own,
                                            isotile_error *err) {

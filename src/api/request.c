@@ -1,5 +1,5 @@
-/* The public functions on requests. An isotile_request is the engine's request under another name.
- */
+/* The public functions on requests. An isotile_request is the engine's request under
+ * another name. */
 #include "api/handles.h"
 
 #include "base/fpenv.h"

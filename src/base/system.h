@@ -12,8 +12,8 @@ enum {
 /* The physical cores in the affinity mask, or the cgroup's CPU quota if that is less. */
 size_t system_core_count(void);
 
-/* Those of them that fall to one of so many processes, which may be bound to parts of the machine.
- */
+/* Those of them that fall to one of so many processes, which may be bound to parts of
+ * the machine. */
 size_t system_core_share(size_t n_processes);
 
 /* What can still be allocated and used without swapping or passing a cgroup or process limit. */

@@ -14,8 +14,8 @@ struct arguments {
     struct cli_tensor *tensors;
 };
 
-/* Borrows the kernel, and notes the defaults that it takes. Close `arguments` whatever the result.
- */
+/* Borrows the kernel, and notes the defaults that it takes. Close `arguments` whatever
+ * the result. */
 isotile_status arguments_create(const isotile_kernel *kernel, const struct options *options,
                                 struct arguments *arguments, isotile_error *err);
 

@@ -10,8 +10,8 @@ struct cli_service {
     struct service service;
 };
 
-/* The sampling flags become the defaults of requests. Call cli_service_close whatever the result.
- */
+/* The sampling flags become the defaults of requests. Call cli_service_close whatever
+ * the result. */
 isotile_status cli_service_open(const struct options *options, struct cli_service *service,
                                 isotile_error *err);
 void cli_service_close(struct cli_service *service);

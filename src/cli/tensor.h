@@ -11,8 +11,8 @@ struct cli_tensor {
     bool grows; /* it has no shape, and is a row of the bytes that were reached so far */
 };
 
-/* Close `tensor` whatever the result of either. `text` is a .npy file, or zeros as in f32[4x256].
- */
+/* Close `tensor` whatever the result of either. `text` is a .npy file, or zeros as in
+ * f32[4x256]. */
 isotile_status cli_tensor_create(const char *text, struct cli_tensor *tensor, isotile_error *err);
 isotile_status cli_tensor_create_growing(size_t most_bytes, struct cli_tensor *tensor,
                                          isotile_error *err);

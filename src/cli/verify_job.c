@@ -27,8 +27,8 @@ static const struct job {
     {9, 10, 1, 1, 0.875f, 1, 20, .regex = "[A-Z][a-z]{2,5} [0-9]{2}"},
 };
 
-/* The biases leave two tokens, and at this temperature the model hardly shifts their odds of 7:1.
- */
+/* The biases leave two tokens, and at this temperature the model hardly shifts their
+ * odds of 7:1. */
 static const int32_t favourite_tokens[] = {0, 1};
 static const float favourite_biases[] = {100, 80};
 static const struct job echo_job = {12, 48, 2, 10, 1, 1, 2, .has_favourites = true};

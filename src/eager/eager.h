@@ -117,8 +117,8 @@ struct eager_copy {
     void *device_data, *host_data;
     size_t n_bytes;
     bool is_upload;
-    bool
-        is_blocking; /* otherwise the call waits only for a download to memory that is not pinned */
+    /* Otherwise the call waits only for a download to memory that is not pinned. */
+    bool is_blocking;
     struct eager_memory *pinned; /* that holds `host_data`, or NULL */
 };
 

@@ -9,8 +9,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* What ACLNN asks for. Only tasks touch it. It doubles, and keeps what queued work may still use.
- */
+/* What ACLNN asks for. Only tasks touch it. It doubles, and keeps what queued work may
+ * still use. */
 struct workspace {
     void *blocks[64];
     size_t n_blocks, n_bytes;

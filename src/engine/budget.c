@@ -208,8 +208,8 @@ static isotile_status plan_kv(const struct model_config *config, const struct mo
     budget->kv.n_pages[KV_LASTING] = min_size(MAX_PAGES, budget->max_streams * n_pages);
     budget->kv.n_pages[KV_WINDOW] =
         min_size(MAX_PAGES, window_pages(budget, 2 * budget->max_streams + 2, n_pages));
-    /* The default budget is for the worst case, and a cache that filled it would look like a leak.
-     */
+    /* The default budget is for the worst case, and a cache that filled it would look
+     * like a leak. */
     budget->kept_bytes =
         options->kv_bytes ? options->kv_bytes : max_size(LEAST_KEPT_BYTES, budget->weight_bytes);
     budget->kv.n_tentative = 1 + budget->n_drafts;

@@ -30,8 +30,8 @@ size_t page_pool_available(const struct page_pool *pool);
 int32_t page_pool_take(struct page_pool *pool);
 void page_pool_release(struct page_pool *pool, int32_t page);
 
-/* Whether a draft model, too, has its keys and values for the whole page. A page is taken without.
- */
+/* Whether a draft model, too, has its keys and values for the whole page.
+ * A page is taken without. */
 bool *page_pool_draft_mark(struct page_pool *pool, int32_t page);
 
 /* Of a window page: the earliest position whose snapshot it may be part of. It is taken with 0. */

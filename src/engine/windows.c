@@ -91,8 +91,8 @@ void windows_resume(struct windows *windows, struct sequence *sequence) {
 
 /* ---- Moving on ---- */
 
-/* Of a replay's pages, only the snapshot at its end is right, and only as that or part of a later.
- */
+/* Of a replay's pages, only the snapshot at its end is right, and only as that or part
+ * of a later. */
 void windows_extend(struct windows *windows, struct sequence *sequence, size_t end) {
     struct window_pages *own = &sequence->window;
     for (; windows->pool && own->end * KV_PAGE_TOKENS < end; own->end++) {

@@ -10,8 +10,8 @@
  * a replay are wrong, since their windows are cut short, but no later row sees them.
  *
  * Each running sequence claims the most pages that it can hold between two steps, and the pool has
- * room for one step's rows beyond all claims, so taking a page never fails. One thread at a time.
- */
+ * room for one step's rows beyond all claims, so taking a page never fails.
+ * One thread at a time. */
 #pragma once
 
 #include "engine/page_pool.h"

@@ -146,8 +146,8 @@ static isotile_status begin_back(void *context, const struct op *op, struct stre
     return begin(d, op, stream, d->routes.pairs_out, d->routes.pairs_in, err);
 }
 
-/* Where indices share memory with other values, which is on the CPU, ending leaves the stream idle.
- */
+/* Where indices share memory with other values, which is on the CPU, ending leaves the
+ * stream idle. */
 static isotile_status end_out(void *context, const struct op *op, struct stream *stream,
                               size_t *n_rows UNUSED, isotile_error *err) {
     struct dispatcher *d = context;

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* Each step returns how much it has used. One that neither uses text nor moves on waits for more.
- */
+/* Each step returns how much it has used. One that neither uses text nor moves on
+ * waits for more. */
 
 static bool is_space(char byte) {
     return byte == ' ' || byte == '\t' || byte == '\n';

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* Each step returns how much it has used. One that neither uses text nor moves on waits for more.
- */
+/* Each step returns how much it has used. One that neither uses text nor moves on
+ * waits for more. */
 
 static enum scan_match match_trigger(const struct call_rules *rules, struct span text,
                                      bool is_last) {

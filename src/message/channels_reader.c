@@ -20,8 +20,8 @@ enum channel_place channels_after(struct span prompt) {
     return CHANNELS_UNUSED;
 }
 
-/* Each step returns how much it has used. One that neither uses text nor moves on waits for more.
- */
+/* Each step returns how much it has used. One that neither uses text nor moves on
+ * waits for more. */
 
 static size_t find_header(struct channel_reader *reader, struct span text, bool is_last) {
     enum scan_match marks = scan_pattern(text, " <|"), names = scan_pattern(text, " to=");

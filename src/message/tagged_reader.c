@@ -43,8 +43,8 @@ static enum scan_match looks_like_json(struct span value, bool is_whole, unsigne
     return is_json ? SCAN_YES : SCAN_NO;
 }
 
-/* Each step returns how much it has used. One that neither uses text nor moves on waits for more.
- */
+/* Each step returns how much it has used. One that neither uses text nor moves on
+ * waits for more. */
 
 static size_t read_between(struct tag_reader *reader, struct span text, struct buf *json) {
     size_t at = count_of(text, 0, " \n");

@@ -1,5 +1,5 @@
-/* blocks: the parts that a model's graph is built of. They take the weights of the builder's layer.
- */
+/* blocks: the parts that a model's graph is built of. They take the weights of the
+ * builder's layer. */
 #pragma once
 
 #include "graph/dispatch.h"
@@ -57,8 +57,8 @@ void block_prepare_rope(struct builder *b);
 /* Sets `layer_inputs`, from the residual before the first layer. */
 void block_prepare_layer_inputs(struct builder *b, value_id x);
 
-/* After a layer that went on with the kept rows, makes them the only ones for the layers to come.
- */
+/* After a layer that went on with the kept rows, makes them the only ones for the
+ * layers to come. */
 void block_drop_other_rows(struct builder *b);
 
 /* Puts the keys and values of x into the layer's cache. */

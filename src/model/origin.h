@@ -1,6 +1,6 @@
 /* origin: a stored tensor seen as rows of one of our types. A checkpoint keeps the scales of FP8
- * and FP4 in a tensor of their own, and reading puts them beside their codes. Any thread may read.
- */
+ * and FP4 in a tensor of their own, and reading puts them beside their codes.
+ * Any thread may read. */
 #pragma once
 
 #include "base/buf.h"
@@ -22,8 +22,8 @@ struct origin {
 /* Whether the values mean nothing without scales. */
 bool origin_needs_scales(const struct stored_tensor *values);
 
-/* Checks the types, and that the values have this shape. `fp8_block` may hold zeros, for the usual.
- */
+/* Checks the types, and that the values have this shape. `fp8_block` may hold zeros, for
+ * the usual. */
 isotile_status origin_open(struct origin *origin, const struct stored_tensor *values,
                            const struct stored_tensor *scales, const size_t *shape, size_t n_dims,
                            const size_t fp8_block[2], isotile_error *err);

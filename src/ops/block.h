@@ -5,13 +5,13 @@
 #include "ops/arrays/arrays.h"
 
 /* out[m][n] = from[m][n] + a[m][k] times b[k][n], as one ascending chain of FMAs for each output.
- * All but `a` are dense. `from` may be `out`, and if it is NULL, every chain begins with `start`.
- */
+ * All but `a` are dense. `from` may be `out`, and if it is NULL, every chain begins
+ * with `start`. */
 typedef void block_dot_fn(size_t m, size_t n, size_t k, const char *a, ptrdiff_t a_stride,
                           const char *b, const char *from, float start, char *out);
 
-/* Copies a matrix to another place. If elements of `to` coincide, the last in row-major order wins.
- */
+/* Copies a matrix to another place. If elements of `to` coincide, the last in row-major
+ * order wins. */
 typedef void block_copy_fn(char *to, ptrdiff_t to_row, ptrdiff_t to_column, const char *from,
                            ptrdiff_t from_row, ptrdiff_t from_column, size_t n_rows,
                            size_t n_columns, size_t element_bytes);

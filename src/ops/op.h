@@ -122,12 +122,12 @@ struct op_params {
     bool is_centred;            /* norm: layer norm and not RMS norm */
     float epsilon;              /* norm, rope, hyper weights */
     float scale;                /* rope table: of both functions; attention: of the scores; route */
-    uint32_t
-        head_size;     /* rope; norm without a weight; latent attention, pool, slice: of a result */
-    uint32_t n_parts;  /* of a row: join, route, combine, hyper weights, index */
-    uint32_t part;     /* slice */
-    uint32_t n_rounds; /* hyper weights */
-    uint32_t rate;     /* the tokens for each pooled entry; 0 counts as 1 */
+    /* Rope; norm without a weight; latent attention, pool, slice: of a result. */
+    uint32_t head_size;
+    uint32_t n_parts;     /* of a row: join, route, combine, hyper weights, index */
+    uint32_t part;        /* slice */
+    uint32_t n_rounds;    /* hyper weights */
+    uint32_t rate;        /* the tokens for each pooled entry; 0 counts as 1 */
     uint32_t n_positions; /* index: no position is as high */
     uint32_t window;      /* attention: how many positions a row sees; 0 for all */
     /* Attention, for a drafter: rows come in blocks of so many. The window then counts back from a

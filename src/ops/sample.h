@@ -3,8 +3,7 @@
  * The token is the argmax of (logit - max) / T plus Gumbel noise, which samples the softmax
  * exactly. The noise is a hash of (seed, position, token), so there is no generator state to carry
  * around. The order is bias, penalties, mask, temperature, top-k, top-p, min-p. Ties go to the
- * lower id.
- */
+ * lower id. */
 #pragma once
 
 #include "ops/arrays/arrays.h"
@@ -145,8 +144,8 @@ HOST_DEVICE static inline uint32_t sample_hash(struct sample_key key, size_t tok
     return sample_mix32(sample_mix32((uint32_t)token ^ key.words[0]) + key.words[1]);
 }
 
-/* -log(-log(1 - v)). Small hashes give the large noise that rare tokens need, at full resolution.
- */
+/* -log(-log(1 - v)). Small hashes give the large noise that rare tokens need, at full
+ * resolution. */
 HOST_DEVICE static inline float sample_noise(struct sample_key key, size_t token) {
     double v = (sample_hash(key, token) + 0.5) * 0x1p-32, limit = 1 - 0x1p-24;
     return (float)-fmath_log(-fmath_log(1 - (v < limit ? v : limit)));

@@ -2,8 +2,7 @@
  *
  * A member is down once it refuses a connection, leaves three checks in a row unanswered, or has
  * had sequences but no step for the stall time. Two good checks bring it back, or one if it has
- * restarted.
- */
+ * restarted. */
 #pragma once
 
 /* Takes a struct member. */

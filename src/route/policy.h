@@ -27,8 +27,7 @@ enum {
 /* With a weight of 1 and no recent load, the cache-aware cost is that of NVIDIA's Dynamo. A larger
  * weight says that computing a block again is worse than waiting behind one. The recent load
  * spreads requests that come one by one, which would else all go to the first server with their
- * system prompt.
- */
+ * system prompt. */
 static inline double policy_cost(enum policy policy, const struct load *load, size_t n_blocks,
                                  double overlap, double cache_weight) {
     if (policy != POLICY_CACHE_AWARE)

@@ -1,6 +1,5 @@
 /* report: the state of a cluster, for people and for Prometheus. Any thread may call these
- * functions.
- */
+ * functions. */
 #pragma once
 
 #include "route/cluster.h"

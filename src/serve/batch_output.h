@@ -2,8 +2,8 @@
  *
  * Each record begins with a stamp: a hash of its line of the input, that line's number, the
  * format's version, and the origin of the reply. Records are only appended, in order, so a killed
- * run leaves whole records and at most one torn one. A record counts once its line break is there.
- */
+ * run leaves whole records and at most one torn one. A record counts once its line
+ * break is there. */
 #pragma once
 
 #include "base/buf.h"

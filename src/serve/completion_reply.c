@@ -55,8 +55,8 @@ static size_t begin_chunk(const struct completion *completion, struct choice *ch
     return start;
 }
 
-/* A choice's chunks follow from its tokens, so those of a resumed one are written and taken back.
- */
+/* A choice's chunks follow from its tokens, so those of a resumed one are written and
+ * taken back. */
 static void end_chunk(const struct completion *completion, struct choice *choice, size_t start,
                       struct buf *out) {
     if (choice->n_chunks++ < progress_of(completion, choice->index).n_chunks)

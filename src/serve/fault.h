@@ -49,8 +49,8 @@ void fault_blame(struct fault *fault, enum http_status status, const char *param
 
 void fault_blame_status(struct fault *fault, isotile_status status, const char *param);
 
-/* For a call that wrote to `fault->err`: tells whether it succeeded, and else completes the fault.
- */
+/* For a call that wrote to `fault->err`: tells whether it succeeded, and else completes
+ * the fault. */
 static inline bool fault_check(struct fault *fault, isotile_status status, const char *param) {
     if (status != ISOTILE_OK)
         fault_blame_status(fault, status, param);

@@ -27,7 +27,7 @@ void logprobs_free(struct logprobs *logprobs);
 void logprobs_write_token(struct buf *out, const char *key, const isotile_tokenizer *tokenizer,
                           int32_t token);
 
-/* Appends an element of vLLM's `prompt_logprobs`: the token and the likeliest ones, by their ids.
- */
+/* Appends an element of vLLM's `prompt_logprobs`: the token and the likeliest ones, by
+ * their ids. */
 void logprobs_write_ranked(struct buf *out, const isotile_tokenizer *tokenizer,
                            const isotile_output *output, size_t n_top);

@@ -1,5 +1,5 @@
-/* prefill: computes a plan's prompts for another server, and leaves their blocks in the KV store.
- */
+/* prefill: computes a plan's prompts for another server, and leaves their blocks in
+ * the KV store. */
 #pragma once
 
 #include "serve/exchange.h"

@@ -1,6 +1,5 @@
 /* prometheus: writes a page in Prometheus's text format. Every series has the model's name as a
- * label.
- */
+ * label. */
 #pragma once
 
 #include "serve/fault.h"

@@ -1,5 +1,5 @@
-/* refusals: members of a request that OpenAI, vLLM, llama.cpp, Ollama or TGI act on and we do not.
- */
+/* refusals: members of a request that OpenAI, vLLM, llama.cpp, Ollama or TGI act on and
+ * we do not. */
 #pragma once
 
 #include "base/json.h"

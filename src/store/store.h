@@ -38,8 +38,8 @@ typedef isotile_status store_call(struct store *store, size_t lane, struct store
 struct store_calls {
     void (*destroy)(struct store *store);
     isotile_status (*probe)(struct store *store, size_t lane, isotile_error *err);
-    store_call
-        *touch; /* finds which are there, and marks them as used, from the last to the first */
+    /* Finds which are there, and marks them as used, from the last to the first. */
+    store_call *touch;
     store_call *read;
     store_call *write; /* leaves those that it has written as present, also if it fails */
     store_call *remove;

@@ -12,8 +12,8 @@ struct added_token {
     bool single_word;    /* only where no word character touches it */
     bool lstrip, rstrip; /* it swallows the white space before it, after it */
     bool normalized;     /* found in the normalized text */
-    bool
-        keep_spelling; /* though `normalized`, its own spelling is not put through the normalizer */
+    /* Though `normalized`, its own spelling is not put through the normalizer. */
+    bool keep_spelling;
 };
 
 struct added_entry {

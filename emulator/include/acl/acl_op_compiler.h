@@ -23,8 +23,8 @@ typedef enum aclopCompileType {
 /* Puts the operator on the stream. `attr` may be NULL, and the engine and path are ignored.
  *
  * Tensors belong on the device, and inputs that are parameters (axes, shapes, limits) on the host.
- * Either works in the other place, but the call then waits for the stream, and cannot be captured.
- */
+ * Either works in the other place, but the call then waits for the stream, and cannot
+ * be captured. */
 ACL_FUNC_VISIBILITY aclError aclopCompileAndExecute(
     const char *type, int n_inputs, const aclTensorDesc *const input_descs[],
     const aclDataBuffer *const inputs[], int n_outputs, const aclTensorDesc *const output_descs[],

@@ -5,8 +5,9 @@
 
 #include "aclnn/aclnn_base.h"
 
-/* ---- Elementwise. Inputs broadcast and promote as in PyTorch; the result is cast to `out`. ----
- */
+/* ---- Elementwise ----
+ *
+ * Inputs broadcast and promote as in PyTorch, and the result is cast to `out`. */
 
 ISOTILE_ACLNN_OPERATOR(Abs, const aclTensor *self, aclTensor *out);
 ISOTILE_ACLNN_OPERATOR(Neg, const aclTensor *self, aclTensor *out);

@@ -8,8 +8,8 @@
 
 struct rows;
 
-/* `x` has n elements. `out` may be exactly `x`. `second` is for the second output, if it is given.
- */
+/* `x` has n elements. `out` may be exactly `x`. `second` is for the second output, if
+ * it is given. */
 typedef void row_fn(const struct rows *job, const void *x, size_t n, void *out, void *second,
                     void *scratch);
 

@@ -1,6 +1,6 @@
 /* The operators that add along axes: sums, means, norms, running sums and softmaxes.
- * Floats are added in the order of sum.h. Doubles are added in ascending order, and integers wrap.
- */
+ * Floats are added in the order of sum.h. Doubles are added in ascending order, and
+ * integers wrap. */
 #include "opapi/general/elementary.h"
 #include "opapi/general/keys.h"
 #include "opapi/general/rows.h"

@@ -25,8 +25,8 @@ enum window_setting {
     WINDOW_PADDING   /* none for 0; two for an axis are before and after */
 };
 
-/* Starts from a window of one element. The image's rank has been checked, or the plan has failed.
- */
+/* Starts from a window of one element. The image's rank has been checked, or the plan
+ * has failed. */
 struct window window_over(struct plan *plan, const char *name, const struct view *image,
                           int n_axes);
 
@@ -34,8 +34,8 @@ struct window window_over(struct plan *plan, const char *name, const struct view
 void window_set(struct plan *plan, struct window *window, enum window_setting setting,
                 const char *name, struct int_array values);
 
-/* Sets n_out. With `rounds_up`, the last window may hang over the padding's end. Returns plan_ok.
- */
+/* Sets n_out. With `rounds_up`, the last window may hang over the padding's end.
+ * Returns plan_ok. */
 bool window_count(struct plan *plan, struct window *window, bool rounds_up);
 
 /* Where element `tap` of the window at `place` lies in the image. It may be outside. */

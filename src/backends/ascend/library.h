@@ -98,8 +98,8 @@ struct cann {
     void *first_phases[N_ACLNN_OPERATORS], *second_phases[N_ACLNN_OPERATORS];
 };
 
-/* Also initialises ACL. The libraries stay loaded, since other parts of the process may use them.
- */
+/* Also initialises ACL. The libraries stay loaded, since other parts of the process
+ * may use them. */
 isotile_status cann_load(struct cann *cann, isotile_error *err);
 
 /* Any function of those libraries, or NULL. */

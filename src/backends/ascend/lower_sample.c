@@ -1,6 +1,6 @@
 /* The sampler, row by row. It hashes the same noise as the definition, so equal logits give the
- * same token but for rounding. Seeds and temperatures are staged, so that its calls stay the same.
- */
+ * same token but for rounding. Seeds and temperatures are staged, so that its calls
+ * stay the same. */
 #include "backends/ascend/lower.h"
 #include "ops/sample.h"
 

@@ -138,8 +138,8 @@ view script_stage_values(struct script *script, aclDataType type, const void *va
 
 /* ---- The graph's tensors ---- */
 
-/* A matrix with its rows padded to whole tiles. A control value is staged, with zeros as padding.
- */
+/* A matrix with its rows padded to whole tiles. A control value is staged, with zeros
+ * as padding. */
 view script_rows(struct script *script, const struct tensor *matrix);
 
 /* The first row of F32 as a vector. */

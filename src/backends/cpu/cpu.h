@@ -5,8 +5,8 @@
 
 struct cpu_kernels;
 
-/* The `index`th instruction set that this processor can run, from the slowest. NULL past the last.
- */
+/* The `index`th instruction set that this processor can run, from the slowest.
+ * NULL past the last. */
 const char *cpu_isa_name(size_t index);
 
 /* A NULL `isa` picks the fastest. The scalar definitions are no kernels: NULL. */

@@ -1,5 +1,5 @@
-/* module: what libisotile-mpi.so exports. Its sources, in module/, are the only ones that see MPI.
- */
+/* module: what libisotile-mpi.so exports. Its sources, in module/, are the only ones
+ * that see MPI. */
 #pragma once
 
 #include "backends/module.h"

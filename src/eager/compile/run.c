@@ -33,8 +33,8 @@ static isotile_status launch_calls(const struct task_context *context, const str
     return status;
 }
 
-/* The replay that has seen this run. If none has, the oldest is made over to it, and this is NULL.
- */
+/* The replay that has seen this run. If none has, the oldest is made over to it, and
+ * this is NULL. */
 static struct replay *recall(struct eager_stream *stream, const struct run *run) {
     struct eager_program *program = run->program;
     size_t n_bytes = program->n_addresses * sizeof *run->addresses;

@@ -4,8 +4,8 @@
 
 #include "engine/sequence.h"
 
-/* A drafter's tokens: `ids` has the target's for each, ascending, or is NULL if they are the same.
- */
+/* A drafter's tokens: `ids` has the target's for each, ascending, or is NULL if they
+ * are the same. */
 struct draft_vocabulary {
     const int32_t *ids;
     size_t size;

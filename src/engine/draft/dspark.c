@@ -1,6 +1,5 @@
 /* The DSpark drafter. Under load its deeper drafts are seldom verified and yet cost their share of
- * its time, so it has a short pass beside the full one, and takes that while it clearly pays.
- */
+ * its time, so it has a short pass beside the full one, and takes that while it clearly pays. */
 #include "base/clock.h"
 #include "engine/draft/dspark_pass.h"
 #include "engine/kv_memory.h"

@@ -1,5 +1,5 @@
-/* proposal: a guess at a sequence's next tokens, and the running counts of how such guesses fare.
- */
+/* proposal: a guess at a sequence's next tokens, and the running counts of how such
+ * guesses fare. */
 #pragma once
 
 #include "base/util.h"

@@ -3,8 +3,7 @@
  *
  * One with recurrent layers keeps its state under the number of the target's slot, and takes no
  * snapshots. The newest token and the drafts stay tentative, and are computed with each further
- * draft.
- */
+ * draft. */
 #include "engine/draft/coupling.h"
 #include "engine/draft/drafter.h"
 

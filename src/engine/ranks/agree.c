@@ -61,8 +61,8 @@ isotile_status agree_on_model(struct collectives *job, const isotile_engine_opti
         {"--redundant-experts", options->redundant_experts},
         {"--rebalance-steps", options->rebalance_steps},
         {"model", of_digest(numerics)},
-        /* The vector kernels share one layout of weights, and the scalar definitions have another.
-         */
+        /* The vector kernels share one layout of weights, and the scalar definitions
+         * have another. */
         {"--isa, and only one of the two is scalar",
          moves_experts && strcmp(device->isa, "scalar") == 0},
     };

@@ -7,8 +7,8 @@ static bool is_idler(const struct scheduler *a, const struct scheduler *b) {
     return a->n_queued != b->n_queued ? a->n_queued < b->n_queued : a->n_steps < b->n_steps;
 }
 
-/* Of those with at most `most_queued` that have the page, if one is given. NULL if there is none.
- */
+/* Of those with at most `most_queued` that have the page, if one is given.
+ * NULL if there is none. */
 static struct pipeline *idlest(struct pipeline *pipelines, size_t n_ranks, size_t most_queued,
                                const struct digest *key) {
     struct pipeline *best = NULL;

@@ -2,8 +2,8 @@
  *
  * Each rank has all weights but the experts, a KV cache of its own, and its share of the sequences.
  * Rank 0 has the requests and a scheduler for every rank. The others know no sequence: they get a
- * step, run it, and send back its picks. A failure on any rank fails the job. One thread at a time.
- */
+ * step, run it, and send back its picks. A failure on any rank fails the job.
+ * One thread at a time. */
 #pragma once
 
 #include "engine/pipeline.h"

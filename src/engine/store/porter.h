@@ -81,8 +81,8 @@ void porter_add_stats(struct porter *porter, isotile_engine_stats *stats);
 
 /* ---- For the jobs ---- */
 
-/* The first gives up the lock. The second takes it again, and returns whether the work succeeded.
- */
+/* The first gives up the lock. The second takes it again, and returns whether the work
+ * succeeded. */
 void porter_begin_work(struct porter *porter, size_t lane);
 bool porter_end_work(struct porter *porter, size_t lane, isotile_status status,
                      const isotile_error *err);

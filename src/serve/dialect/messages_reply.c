@@ -110,8 +110,8 @@ static void end_delta(struct transcript *t) {
     transcript_end_event(t);
 }
 
-/* A hidden thought still has its deltas, by which a client sees progress and a router its tokens.
- */
+/* A hidden thought still has its deltas, by which a client sees progress and a router
+ * its tokens. */
 static void tell_delta(struct transcript *t, const char *text, size_t n_bytes) {
     json_out_text(begin_delta(t, kinds[t->block.kind].delta_type), kinds[t->block.kind].delta_key,
                   text, is_hidden(t) ? 0 : n_bytes);

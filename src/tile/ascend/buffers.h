@@ -48,8 +48,8 @@ struct touches {
     size_t count;
 };
 
-/* Of an instruction or an `undefined`: its reads, and then its writes. Other operations have none.
- */
+/* Of an instruction or an `undefined`: its reads, and then its writes.
+ * Other operations have none. */
 struct touches touches_of(struct tile_program *program, struct tile_op *op);
 
 /* For each buffer, the innermost block that has all of its touches, or NULL. No value lives in it

@@ -1,6 +1,6 @@
 /* dots: cuts a product that is too large for L0C, L1 or one row of fractals in L0A and L0B into
- * loops over smaller ones, with k ascending. Operands that were just loaded are loaded in pieces.
- */
+ * loops over smaller ones, with k ascending. Operands that were just loaded are loaded
+ * in pieces. */
 #include "tile/ascend/piece.h"
 
 struct sizes {

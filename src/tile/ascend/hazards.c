@@ -119,8 +119,8 @@ static void add_need(struct block_order *o, size_t first, struct need need) {
     *TILE_APPEND(o->program, o->needs, o->n_needs) = need;
 }
 
-/* How many runs of the block later the sink first meets the source, or SIZE_MAX if it never does.
- */
+/* How many runs of the block later the sink first meets the source, or SIZE_MAX if it
+ * never does. */
 static size_t distance_of(const struct block_order *o, const struct access *source,
                           const struct access *sink) {
     if (source->after.item < sink->before.item)

@@ -7,8 +7,8 @@
 struct liveness {
     size_t n_buffers, n_words;
     uint64_t *clashes;
-    uint64_t
-        *follows; /* one is computed from the other in place: the same address, or no overlap */
+    /* One is computed from the other in place: the same address, or no overlap. */
+    uint64_t *follows;
     uint64_t *peaks[TILE_SPACE_COUNT]; /* those that are live where one slot each takes the most */
 };
 

@@ -19,8 +19,8 @@ static struct tile_value *step_of(struct tile_builder *b, const struct tile_op *
     return tile_binary(b, TILE_MAX, stride, tile_immediate(b, TILE_MUL, stride, -1));
 }
 
-/* Whether `extent` elements along `inner`, or those that are stored, end within a step of `outer`.
- */
+/* Whether `extent` elements along `inner`, or those that are stored, end within a step
+ * of `outer`. */
 static struct tile_value *nests(struct tile_builder *b, const struct tile_op *store, size_t inner,
                                 int64_t extent, size_t outer) {
     struct tile_value *step = step_of(b, store, inner), *room = step_of(b, store, outer);

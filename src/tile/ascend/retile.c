@@ -22,8 +22,8 @@ struct retiler {
     struct tile_program *program;
     size_t limit;
     const struct tile_uses *uses;
-    size_t
-        *last_uses; /* by a tile's id, that of the last operation that computes it if it is lazy */
+    /* By a tile's id, that of the last operation that computes it if it is lazy. */
+    size_t *last_uses;
 };
 
 static bool is_large(const struct retiler *r, const struct tile_value *value) {

@@ -63,8 +63,8 @@ struct access {
     size_t n_bytes; /* of that */
     uint64_t tensors;
     struct flag *flag;
-    /* Backward flags within its item: whose last sets are behind it, and whose waits it is behind.
-     */
+    /* Backward flags within its item: whose last sets are behind it, and whose waits it
+     * is behind. */
     struct flag_list later, earlier;
     bool is_write;
     bool is_wait;     /* for ids between cores: only a sink, which knows nothing as it arrives */

@@ -233,8 +233,8 @@ void asc_fold_row(struct scope *s, const struct tile_op *op, const struct place 
 
 void asc_by_elements(struct emitter *e, const struct tile_op *op);
 
-/* The block of an access whose guard fails, on the scalar unit. `place` has the tile, or gets it.
- */
+/* The block of an access whose guard fails, on the scalar unit.
+ * `place` has the tile, or gets it. */
 void asc_fallback(struct emitter *e, const struct tile_op *access, const struct place *place);
 
 /* The faster ways for an instruction of V. They return false, having written nothing, if it is not

@@ -15,8 +15,8 @@ static double erf_near_zero(double x) {
 }
 
 /* For x >= 1/2. erfcx(x) is x/pi times the integral of exp(-t^2) / (t^2 + x^2) over all t. The
- * trapezoid rule with steps of 1/2 gives that to exp(-4 pi^2), once the poles at +-ix are counted.
- */
+ * trapezoid rule with steps of 1/2 gives that to exp(-4 pi^2), once the poles at +-ix
+ * are counted. */
 static double erfcx_of_tail(double x) {
     static const double weights[] = {0.5,
                                      0.7788007830714049,

@@ -10,8 +10,8 @@ struct affine {
     struct tile_value *guard, *offset, *strides[TILE_MAX_RANK];
 };
 
-/* True if `all` is, and begins[axis] <= i[axis] < ends[axis]. Those are i64, or NULL for no limit.
- */
+/* True if `all` is, and begins[axis] <= i[axis] < ends[axis].
+ * Those are i64, or NULL for no limit. */
 struct box {
     struct tile_value *guard, *all, *begins[TILE_MAX_RANK], *ends[TILE_MAX_RANK];
 };

@@ -1,7 +1,6 @@
 /* check: puts a test before each access, against the tensors that its pointers may come from. A
  * pointer that was loaded from memory or made from an integer may point anywhere, and is not
- * tested.
- */
+ * tested. */
 #include "tile/passes/passes.h"
 
 /* A pointer's note is a bool for each parameter, and a last one for anywhere. */

@@ -1,6 +1,6 @@
 /* hoist: moves what does not change out of loops. No pure operation can trap, so it does not matter
- * whether the loop runs at all. For Ascend only scalars move, since a tile would hold its buffer.
- */
+ * whether the loop runs at all. For Ascend only scalars move, since a tile would hold
+ * its buffer. */
 #include "tile/passes/passes.h"
 
 static bool is_invariant(const struct tile_program *program, const struct tile_op *op) {

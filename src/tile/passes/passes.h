@@ -66,8 +66,8 @@ struct tile_fusion {
 
 void tile_form_groups(struct tile_program *program, const struct tile_fusion *fusion);
 
-/* Moves operations, given last first, into a new group before `anchor`, which may be one of them.
- */
+/* Moves operations, given last first, into a new group before `anchor`, which may be
+ * one of them. */
 void tile_make_group(struct tile_program *program, const struct tile_uses *uses,
                      struct tile_op *const *members, size_t n_members, struct tile_op *anchor);
 

@@ -25,8 +25,8 @@ static void add_words(struct hasher *hasher, const char *text, const char *end) 
     }
 }
 
-/* Of the words around its own line, so that an editor or a checkout may change the ends of lines.
- */
+/* Of the words around its own line, so that an editor or a checkout may change the
+ * ends of lines. */
 static struct checksum checksum_of(const char *start, struct slice line, const char *end) {
     struct hasher hasher;
     struct checksum checksum;

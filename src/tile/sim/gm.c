@@ -1,5 +1,5 @@
-/* Accesses to the tensors in GM: where they are, what they cost, and the order that atomics give.
- */
+/* Accesses to the tensors in GM: where they are, what they cost, and the order that
+ * atomics give. */
 #include "tile/sim/machine.h"
 
 #include <inttypes.h>

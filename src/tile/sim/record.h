@@ -46,8 +46,8 @@ struct sim_point {
     double time;
 };
 
-/* An instruction at work, or a wait that held its pipe. A pipe's spans ascend, and never overlap.
- */
+/* An instruction at work, or a wait that held its pipe. A pipe's spans ascend, and
+ * never overlap. */
 struct sim_span {
     struct sim_point start;
     double end;

@@ -11,8 +11,8 @@ struct sim_request {
     const isotile_launch_args *args;
     isotile_simulate_options options;
     /* For the compiler's trials: one group runs all programs in timing-only mode, with its share of
-     * a busy chip's bandwidth. Every copy hits L2, no memory is touched, and scalar loads give 0.
-     */
+     * a busy chip's bandwidth. Every copy hits L2, no memory is touched, and scalar
+     * loads give 0. */
     bool is_rehearsal;
     const isotile_source_kernel *source; /* may be NULL; else the program is its outline */
 };

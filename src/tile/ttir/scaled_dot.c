@@ -1,5 +1,5 @@
-/* The product of microscaled operands, which are decoded to f32 and scaled before an ordinary dot.
- */
+/* The product of microscaled operands, which are decoded to f32 and scaled before an
+ * ordinary dot. */
 #include "tile/ttir/import.h"
 
 enum format {

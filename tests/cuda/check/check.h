@@ -3,8 +3,8 @@
 
 #include "backends/rig.h"
 
-/* The harness is a thousand times slower than a GPU, so there a part may do only every nth trial.
- */
+/* The harness is a thousand times slower than a GPU, so there a part may do only every
+ * nth trial. */
 struct share {
     size_t index, count;
 };

@@ -49,8 +49,8 @@ CUresult stream_push(CUstream stream, work_fn *run, const void *argument, size_t
     return harness_fault;
 }
 
-/* Runs up to a mark, or without one to the end. Returns false if the work waits for another rank.
- */
+/* Runs up to a mark, or without one to the end. Returns false if the work waits for
+ * another rank. */
 static bool advance(CUstream stream, const struct mark *until) {
     for (struct work *work; (work = stream->first) && (!until || until->stream);) {
         if (!work->run(work->argument))

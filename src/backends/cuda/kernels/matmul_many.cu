@@ -1,5 +1,5 @@
-/* Products of many rows on tensor cores. A block has 128 outputs of 64 rows, and a warp 32 of 32.
- */
+/* Products of many rows on tensor cores. A block has 128 outputs of 64 rows, and a
+ * warp 32 of 32. */
 #include "backends/cuda/kernels/fragments.h"
 #include "backends/cuda/kernels/ring.h"
 

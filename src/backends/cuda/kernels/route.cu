@@ -1,5 +1,5 @@
-/* The weights with which a row's parts are mixed: the router's, and those of a residual's streams.
- */
+/* The weights with which a row's parts are mixed: the router's, and those of a
+ * residual's streams. */
 #include "backends/cuda/kernels/block.h"
 #include "ops/experts.h"
 

@@ -53,8 +53,8 @@ DEVICE void adjust(const struct sampler *s) {
             s->scores[t] = -INFINITY;
 }
 
-/* As sample_cut. A scan never depends on later input, so top-p may stop at the token that crosses.
- */
+/* As sample_cut. A scan never depends on later input, so top-p may stop at the token
+ * that crosses. */
 DEVICE size_t cut(const struct sampler *s) {
     bool has_top_k = sample_has_top_k(s->settings, s->n_vocab);
     float row_total =

@@ -1,6 +1,6 @@
 /* player: launches runs of operators on one stream. A run that comes a second time becomes a CUDA
- * graph, so a decoding step is one copy and one launch. Call it with the device's context current.
- */
+ * graph, so a decoding step is one copy and one launch. Call it with the device's
+ * context current. */
 #pragma once
 
 #include "backends/cuda/module/gpu.h"

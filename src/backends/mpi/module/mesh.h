@@ -31,8 +31,8 @@ struct mesh {
     char (*hosts)[MPI_MAX_PROCESSOR_NAME];
     MPI_Comm data, control;
 
-    /* First the flows from each rank, then those to each. The requests have one more, for `note`.
-     */
+    /* First the flows from each rank, then those to each. The requests have one more,
+     * for `note`. */
     struct flow *flows;
     MPI_Request *requests;
     MPI_Status *statuses;

@@ -1,5 +1,5 @@
-/* Selection: each part counts what passes, the counts are scanned, and each part writes its share.
- */
+/* Selection: each part counts what passes, the counts are scanned, and each part writes
+ * its share. */
 #include "backends/cpu/kernels/arrays/parts.h"
 
 enum {

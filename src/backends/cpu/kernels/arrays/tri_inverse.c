@@ -1,5 +1,5 @@
-/* The triangular inverse. The lanes are 16 rows of the inverse, which share the matrix's entries.
- */
+/* The triangular inverse. The lanes are 16 rows of the inverse, which share the
+ * matrix's entries. */
 #include "backends/cpu/kernels/arrays/parts.h"
 
 struct inverse_job {
