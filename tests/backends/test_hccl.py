@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from environments import use_emulator
 from mpi_jobs import Job, run
 
 TIMEOUT = 2
@@ -13,9 +14,7 @@ TIMEOUT = 2
 
 @pytest.fixture(autouse=True)
 def emulator(build, monkeypatch):
-    monkeypatch.setenv("ASCEND_TOOLKIT_HOME", str(build / "emulator"))
-    monkeypatch.setenv("ISOTILE_NPU_CHECK", "strict")
-    monkeypatch.setenv("ISOTILE_NPU_COUNT", "3")
+    use_emulator(monkeypatch, build, count=3)
 
 
 @pytest.fixture

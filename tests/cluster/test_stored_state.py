@@ -12,6 +12,7 @@ import pytest
 import hashed
 import mpi_jobs
 from cuda_harness import GPU, use_harness
+from environments import use_emulator
 from tiny_drafter import VARIANTS, write_drafter
 from tiny_folder import write_folder
 from tiny_gemma4 import tiny_gemma4
@@ -30,8 +31,7 @@ def objects(store):
 @pytest.fixture
 def run(build, isotile, monkeypatch):
     """The reply, and the tokens that it did not compute."""
-    monkeypatch.setenv("ASCEND_TOOLKIT_HOME", str(build / "emulator"))
-    monkeypatch.setenv("ISOTILE_NPU_CHECK", "strict")
+    use_emulator(monkeypatch, build)
 
     def run(folder, prompt, *flags):
         done = isotile("run", folder, *RUN, *flags, "--", prompt)

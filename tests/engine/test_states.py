@@ -6,6 +6,7 @@ import random
 import pytest
 
 import hashed
+from environments import use_library
 from isotile import LLM, SamplingParams, StructuredOutputsParams
 from tiny_folder import write_folder
 from tiny_models import tiny_model
@@ -22,8 +23,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def open_llm(build, folder, monkeypatch, tmp_path):
-    monkeypatch.setenv("ISOTILE_LIBRARY", str(build / "libisotile.so"))
-    monkeypatch.setenv("ISOTILE_CACHE", str(tmp_path))
+    use_library(monkeypatch, build, tmp_path)
     return lambda **options: LLM(folder, threads=1, **options)
 
 

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import hashed
+from environments import use_emulator, use_library
 from isotile import LLM, SamplingParams
 from tiny_folder import write_folder
 from tiny_gemma4 import tiny_gemma4
@@ -25,10 +26,8 @@ def gemma(layers, window):
 
 @pytest.fixture
 def open_llm(build, monkeypatch, tmp_path):
-    monkeypatch.setenv("ISOTILE_LIBRARY", str(build / "libisotile.so"))
-    monkeypatch.setenv("ISOTILE_CACHE", str(tmp_path))
-    monkeypatch.setenv("ASCEND_TOOLKIT_HOME", str(build / "emulator"))
-    monkeypatch.setenv("ISOTILE_NPU_CHECK", "strict")
+    use_library(monkeypatch, build, tmp_path)
+    use_emulator(monkeypatch, build)
     return lambda model, **options: LLM(write_folder(model, tmp_path / "m"), threads=1, **options)
 
 

@@ -9,6 +9,7 @@ import json
 import numpy as np
 import pytest
 
+from environments import use_emulator
 from tiny_gemma4 import tiny_gemma4
 from tiny_gguf import WEIGHT_TYPES, convert
 from tiny_models import CLASSES, K_QUANT_SIZES, ODD_SIZES, tiny_model
@@ -22,9 +23,7 @@ TOLERANCE = 5e-3
 
 @pytest.fixture(autouse=True)
 def emulator(build, monkeypatch):
-    monkeypatch.setenv("ASCEND_TOOLKIT_HOME", str(build / "emulator"))
-    monkeypatch.setenv("ISOTILE_NPU_CHECK", "strict")
-    monkeypatch.setenv("ISOTILE_NPU_SUM_ORDER", "shape")
+    use_emulator(monkeypatch, build, sum_order="shape")
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hashed
+from environments import use_library
 from isotile import LLM, SamplingParams
 from tiny_models import SPARSE_CLASSES, odd_model, tiny_model
 from tiny_quantised import block_fp8, mxfp4
@@ -48,8 +49,7 @@ def test_a_long_text_has_the_bits_of_the_scalar_definitions(info, score, write, 
 
 @pytest.fixture
 def open_llm(build, monkeypatch, tmp_path):
-    monkeypatch.setenv("ISOTILE_LIBRARY", str(build / "libisotile.so"))
-    monkeypatch.setenv("ISOTILE_CACHE", str(tmp_path))
+    use_library(monkeypatch, build, tmp_path)
     return lambda folder, **options: LLM(folder, threads=1, **options)
 
 

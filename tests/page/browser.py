@@ -5,7 +5,8 @@ import json
 import re
 import shutil
 import subprocess
-import time
+
+from serving import wait_until
 
 RELEASE, ENTER, SHIFT, CONTROL, ESCAPE = "\ue000\ue007\ue008\ue009\ue00c"
 
@@ -24,14 +25,6 @@ FLAGS = [
 
 class BrowserError(Exception):
     pass
-
-
-def wait_for(check, what):
-    deadline = time.monotonic() + 30
-    while not (found := check()):
-        assert time.monotonic() < deadline, f"waited in vain for {what()}"
-        time.sleep(0.02)
-    return found
 
 
 class Browser:
@@ -57,7 +50,7 @@ class Browser:
                 raise BrowserError(f"chromedriver ended: {log.read_text()[-300:]}")
             return re.search(r"successfully on port (\d+)", log.read_text())
 
-        self.port, self.root = int(wait_for(find_port, log.read_text)[1]), "/session"
+        self.port, self.root = int(wait_until(find_port, log.read_text)[1]), "/session"
         wanted = {"goog:chromeOptions": {"args": FLAGS}, "goog:loggingPrefs": {"browser": "ALL"}}
         self.root += "/" + self.call("", capabilities={"alwaysMatch": wanted})["sessionId"]
 
@@ -123,7 +116,7 @@ class Browser:
 
     def wait(self, selector, text=""):
         """Waits until a match that can be seen contains the text, and returns all that it says."""
-        return wait_for(
+        return wait_until(
             lambda: [found for found in self.texts(selector) if text in found],
             lambda: f"{text!r} in {selector}; the page says {self.texts('body')}",
         )[-1]

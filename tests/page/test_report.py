@@ -6,8 +6,7 @@ import re
 import pytest
 
 from reported_programs import EXP, HOSTILE, RACY, SQUARE, line_of, with_hostile_names
-
-from .browser import wait_for
+from serving import wait_until
 
 # The middle of the first run of at least four pixels in the colour that a CSS variable names.
 FIND_COLOUR = """
@@ -99,7 +98,7 @@ def test_the_timeline_zooms_and_pans(page, show):
     start, stop = shown_cycles(page)
     assert start < 0.48 * end and stop - start == pytest.approx(end / 2, abs=2)
     mouse(page, "Wheel", place, deltaX=0, deltaY=-100, modifiers=2)
-    wait_for(lambda: shown_cycles(page)[1] < stop, lambda: "the wheel to zoom")
+    wait_until(lambda: shown_cycles(page)[1] < stop, lambda: "the wheel to zoom")
     page.click("#zoom-all")
     assert shown_cycles(page) == [0, end]
 

@@ -4,10 +4,10 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
 
 import pytest
 
+from environments import use_library
 from isotile import LLM
 from tiny_folder import write_folder
 from tiny_models import tiny_model
@@ -16,8 +16,7 @@ from tiny_models import tiny_model
 @pytest.fixture(scope="session", autouse=True)
 def library(build, pytestconfig, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ISOTILE_LIBRARY", str(build / "libisotile.so"))
-        patch.setenv("ISOTILE_CACHE", str(tmp_path_factory.mktemp("isotile-cache")))
+        use_library(patch, build, tmp_path_factory.mktemp("isotile-cache"))
         patch.setenv("PYTHONPATH", str(pytestconfig.rootpath / "python"), prepend=os.pathsep)
         yield
 
@@ -38,17 +37,6 @@ def endless_model(tmp_path_factory):
 def llm(model):
     with LLM(model, threads=1) as llm:
         yield llm
-
-
-@pytest.fixture
-def wait_until():
-    def wait_until(condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline, "it never happened"
-            time.sleep(0.002)
-
-    return wait_until
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from environments import use_emulator
 from tiny_embedders import bare, write_embedder
 from tiny_folder import write_folder
 from tiny_models import tiny_model
@@ -11,9 +12,7 @@ from tiny_models import tiny_model
 
 @pytest.fixture(autouse=True)
 def emulator(build, monkeypatch):
-    monkeypatch.setenv("ASCEND_TOOLKIT_HOME", str(build / "emulator"))
-    monkeypatch.setenv("ISOTILE_NPU_CHECK", "strict")
-    monkeypatch.setenv("ISOTILE_NPU_SUM_ORDER", "shape")
+    use_emulator(monkeypatch, build, sum_order="shape")
 
 
 def test_more_streams_than_a_tile_give_what_each_gives_alone(script):

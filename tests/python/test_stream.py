@@ -3,6 +3,7 @@
 import pytest
 
 from isotile import LLM, SamplingParams
+from serving import wait_until
 
 PARAMS = SamplingParams(seed=5, n=2, max_tokens=30, logprobs=1)
 
@@ -21,7 +22,7 @@ def test_deltas_join_to_the_whole_reply(llm, prompt):
 
 
 @pytest.mark.parametrize("is_dropped", [False, True])
-def test_closing_or_dropping_cancels(endless_model, wait_until, is_dropped):
+def test_closing_or_dropping_cancels(endless_model, is_dropped):
     with LLM(endless_model, threads=1) as llm:
         stream = llm.stream("Hi", SamplingParams(ignore_eos=True))
         next(stream)

@@ -11,6 +11,7 @@ import pytest
 
 import isotile
 from isotile import LLM, SamplingParams
+from serving import wait_until
 from tiny_embedders import bare, write_embedder
 from tiny_folder import write_folder, write_safetensors
 from tiny_gemma4 import SHAPES, tiny_gemma4
@@ -265,7 +266,7 @@ def test_no_reply_mixes_weights_while_they_change(model, fresh):
 
 
 @pytest.fixture
-def busy(endless_model, wait_until):
+def busy(endless_model):
     """An engine, a pool, and the future of a reply that has begun and does not end."""
     with ThreadPoolExecutor() as pool, LLM(endless_model, threads=1) as llm:
         running = pool.submit(llm.generate, PROMPT, ENDLESS)
@@ -273,7 +274,7 @@ def busy(endless_model, wait_until):
         yield llm, pool, running
 
 
-def test_a_pause_aborts_with_the_tokens_so_far_and_holds_new_requests(busy, fresh, wait_until):
+def test_a_pause_aborts_with_the_tokens_so_far_and_holds_new_requests(busy, fresh):
     llm, pool, running = busy
     old, new = state(llm), trained(tiny_model())
     stream = llm.stream(PROMPT, ENDLESS)
@@ -294,7 +295,7 @@ def test_a_pause_aborts_with_the_tokens_so_far_and_holds_new_requests(busy, fres
     assert aborted.fingerprint == old[0]
 
 
-def test_kept_requests_go_on_unless_the_weights_change(busy, wait_until):
+def test_kept_requests_go_on_unless_the_weights_change(busy):
     llm, _, running = busy
     llm.pause_generation(mode="keep")
     n_tokens = llm.stats()["n_generated_tokens"]
@@ -312,7 +313,7 @@ def test_kept_requests_go_on_unless_the_weights_change(busy, wait_until):
     assert choice.token_logprobs == whole.token_logprobs
 
 
-def test_a_pause_that_waits_lets_replies_end_and_can_be_cut_short(busy, wait_until):
+def test_a_pause_that_waits_lets_replies_end_and_can_be_cut_short(busy):
     llm, pool, running = busy
     stream = llm.stream(PROMPT, replace(ENDLESS, max_tokens=200))
     next(stream)

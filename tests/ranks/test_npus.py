@@ -6,16 +6,14 @@ import numpy as np
 import pytest
 
 import hashed
+from environments import use_emulator
 
 NPU = "--device=ascend"
 
 
 @pytest.fixture(autouse=True)
 def emulator(build, monkeypatch):
-    monkeypatch.setenv("ASCEND_TOOLKIT_HOME", str(build / "emulator"))
-    monkeypatch.setenv("ISOTILE_NPU_COUNT", "2")
-    monkeypatch.setenv("ISOTILE_NPU_CHECK", "strict")
-    monkeypatch.setenv("ISOTILE_NPU_SUM_ORDER", "shape")
+    use_emulator(monkeypatch, build, count=2, sum_order="shape")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import functools
 
 import pytest
 
+from environments import use_library
 from tiny_drafter import VARIANTS, write_drafter
 from tiny_folder import write_folder
 from tiny_models import tiny_model
@@ -12,8 +13,7 @@ from tiny_models import tiny_model
 @pytest.fixture(scope="module", autouse=True)
 def library(build, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ISOTILE_LIBRARY", str(build / "libisotile.so"))
-        patch.setenv("ISOTILE_CACHE", str(tmp_path_factory.mktemp("isotile-cache")))
+        use_library(patch, build, tmp_path_factory.mktemp("isotile-cache"))
         yield
 
 

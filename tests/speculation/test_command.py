@@ -6,6 +6,7 @@ import re
 import pytest
 
 from cuda_harness import GPU, use_harness
+from environments import use_emulator
 from tiny_folder import write_folder
 from tiny_gguf import write_gguf
 from tiny_models import reciting_model, tiny_model
@@ -59,9 +60,7 @@ def test_a_model_accepts_all_of_its_own_drafts(run, target):
 
 @pytest.mark.parametrize("kind", [*KINDS, "sliding", "draft_vocabulary"])
 def test_the_ascend_device_takes_each_drafter(run, target, drafter, kind, build, monkeypatch):
-    monkeypatch.setenv("ASCEND_TOOLKIT_HOME", str(build / "emulator"))
-    monkeypatch.setenv("ISOTILE_NPU_CHECK", "strict")
-    monkeypatch.setenv("ISOTILE_NPU_SUM_ORDER", "shape")
+    use_emulator(monkeypatch, build, sum_order="shape")
     flags = ["--weights=f32", "--kv-type=f16", "--context=192", "--max-streams=2", "-n40"]
     flags += [FEW_TOKENS] * (kind == "ngram")
     drafts = ["--draft", drafter(kind), "--draft-tokens=3"]

@@ -8,41 +8,19 @@ with Vocabulary(build, folder, n_tokens) as vocabulary:
 import ctypes
 import json
 import random
-from ctypes import POINTER, byref, c_bool, c_char_p, c_int32, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int32, c_size_t, c_void_p
 from decimal import Decimal
 from itertools import islice, permutations, product
 
 import numpy as np
+
+from isotile._abi import Error, GrammarOptions
 
 PARTIAL, COMPLETE, FINAL = range(3)
 
 
 class Refused(Exception):
     pass
-
-
-class Error(ctypes.Structure):
-    _fields_ = [("status", ctypes.c_int), ("message", ctypes.c_char * 1020)]
-
-
-class Options(ctypes.Structure):
-    _fields_ = [
-        ("size", c_size_t),
-        ("json_schema", c_char_p),
-        ("regex", c_char_p),
-        ("gbnf", c_char_p),
-        ("choices", POINTER(c_char_p)),
-        ("n_choices", c_size_t),
-        ("tools", c_char_p),
-        ("tool_names", POINTER(c_char_p)),
-        ("n_tool_names", c_size_t),
-        ("tool_format", c_char_p),
-        ("must_call", c_bool),
-        ("single_call", c_bool),
-        ("several_calls", c_bool),
-        ("may_think", c_bool),
-        ("chat", c_void_p),
-    ]
 
 
 def call(function, *arguments):
@@ -92,7 +70,7 @@ class Vocabulary:
 
     def compile(self, **fields):
         """Takes the fields of the options. `json_schema` and `tools` are values or JSON text."""
-        options = Options(ctypes.sizeof(Options))
+        options = GrammarOptions()
         for name, value in fields.items():
             if name in ("choices", "tool_names"):
                 setattr(options, f"n_{name}", len(value))
@@ -152,9 +130,6 @@ class Matcher:
 
     def accept(self, tokens):
         return self.library.isotile_matcher_accept(self.handle, *token_array(tokens), None) == 0
-
-    def rollback(self, n_tokens):
-        self.library.isotile_matcher_rollback(self.handle, c_size_t(n_tokens))
 
     def allowed(self):
         words = np.empty((self.n_tokens + 31) // 32, np.uint32)

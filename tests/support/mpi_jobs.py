@@ -16,10 +16,11 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
+
+from serving import wait_until
 
 CLONE_NEWNET = 0x40000000
 PATIENCE_SECONDS = 120
@@ -44,14 +45,6 @@ def mpirun(build, n_ranks):
     options = "--allow-run-as-root --oversubscribe --bind-to none -x ASAN_OPTIONS=detect_leaks=0"
     # Probing for network cards that no test has would take most of the start's time.
     return ["mpirun", *options.split(), "--mca", "pml", "ob1", "-n", str(n_ranks)]
-
-
-def wait_until(condition, what, seconds=PATIENCE_SECONDS):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what()}"
-        time.sleep(0.01)
-    return result
 
 
 class TwoMachines:

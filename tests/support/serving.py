@@ -14,10 +14,10 @@ from pathlib import Path
 CHAT, TEXT = "/v1/chat/completions", "/v1/completions"
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
+def wait_until(condition, what=lambda: "a condition", seconds=120):
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, f"gave up waiting for {what()}"
         time.sleep(0.01)
     return result
 

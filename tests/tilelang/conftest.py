@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+from environments import use_library
+
 TARGETS = "interpreter", "cpu", "ascend-a2", "ascend-950"
 
 
@@ -11,8 +13,7 @@ def tilelang_environment(build, tmp_path_factory):
     import isotile.tilelang
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ISOTILE_LIBRARY", str(build / "libisotile.so"))
-        patch.setenv("ISOTILE_CACHE", str(tmp_path_factory.getbasetemp() / "tilelang-kernels"))
+        use_library(patch, build, tmp_path_factory.getbasetemp() / "tilelang-kernels")
         for name in "TARGET", "DISABLE", "CHECK_BOUNDS", "SLOTS":
             patch.delenv(f"ISOTILE_{name}", raising=False)
         isotile.tilelang.activate()

@@ -12,6 +12,7 @@ import textwrap
 import pytest
 import triton
 
+from environments import use_library
 from expression_tables import check_table
 from isotile.triton import enable_ascend_extensions
 
@@ -24,8 +25,7 @@ def caches(tmp_path_factory):
 @pytest.fixture(scope="module", autouse=True)
 def triton_environment(build, caches):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ISOTILE_LIBRARY", str(build / "libisotile.so"))
-        patch.setenv("ISOTILE_CACHE", str(caches / "isotile"))
+        use_library(patch, build, caches / "isotile")
         patch.setenv("TRITON_CACHE_DIR", str(caches / "triton"))
         patch.setenv("TRITON_DEFAULT_BACKEND", "isotile")  # the machine may have a GPU
         for name in "TARGET", "DISABLE", "CHECK_BOUNDS":
