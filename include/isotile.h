@@ -700,6 +700,10 @@ typedef struct isotile_bench_round {
     uint64_t n_decode;
     double prefill_seconds; /* result */
     double decode_seconds;  /* result */
+    /* Results too: the energy of the whole processors or card, whatever else ran there. */
+    double prefill_joules, decode_joules; /* NaN if they cannot be measured */
+    const char *energy_counters; /* "gpu", "package" and "dram", joined by "+"; NULL if none */
+    isotile_error energy_error;  /* why there are none */
 } isotile_bench_round;
 
 /* Times one round through the scheduler and sampler, without cache hits. It first waits for

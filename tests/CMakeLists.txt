@@ -34,6 +34,13 @@ foreach(module ${ISOTILE_MODULES})
   file(CREATE_LINK ../${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
 endforeach()
 
+# A stand-in for NVIDIA's NVML, beside the harness of tests/cuda.
+add_library(harness_nvml SHARED cuda/harness/nvml.c)
+set_target_properties(harness_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                      C_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/harness)
+target_link_libraries(base_test_nvml PRIVATE harness_nvml)
+
 if(TARGET isotile_cuda)
   add_subdirectory(cuda)
 endif()

@@ -1,7 +1,8 @@
-/* isotile bench: the speed of prefill and decode. */
+/* isotile bench: the speed of prefill and decode, and their energy. */
 #include "base/json_out.h"
 #include "cli/cli_ranks.h"
 #include "cli/draft_figures.h"
+#include "cli/energy_figures.h"
 #include "cli/print.h"
 
 #include <inttypes.h>
@@ -21,23 +22,35 @@ static double speed(uint64_t n_tokens, double seconds) {
     return n_tokens ? (double)n_tokens / seconds : 0;
 }
 
+static void write_phase(const char *name, double tokens_per_second,
+                        const struct energy_figures *energy, enum phase phase, struct buf *out) {
+    buf_printf(out, "%-9s%.1f tokens/s", name, tokens_per_second);
+    energy_figures_write_phase(energy, phase, out);
+    buf_putc(out, '\n');
+}
+
 static isotile_status print_result(const struct options *options, const isotile_engine_info *info,
                                    double prefill_speed, double decode_speed,
-                                   struct draft_figures drafts, isotile_error *err) {
+                                   const struct energy_figures *energy, struct draft_figures drafts,
+                                   isotile_error *err) {
     struct buf out = {0};
     if (options->json) {
         buf_putc(&out, '{');
         json_out_real(&out, "prefill_tokens_per_second", prefill_speed);
         json_out_real(&out, "decode_tokens_per_second", decode_speed);
+        energy_figures_write_json(energy, &out);
         json_out_string(&out, "isa", info->isa);
         json_out_count(&out, "threads", info->n_threads);
         draft_figures_write_json(&drafts, &out);
         return print_object(&out, err);
     }
     if (options->round.n_prefill)
-        buf_printf(&out, "prefill  %.1f tokens/s\n", prefill_speed);
+        write_phase("prefill", prefill_speed, energy, PHASE_PREFILL, &out);
     if (options->round.n_decode)
-        buf_printf(&out, "decode   %.1f tokens/s\n", decode_speed);
+        write_phase("decode", decode_speed, energy, PHASE_DECODE, &out);
+    buf_puts(&out, "energy   ");
+    energy_figures_write_summary(energy, &out);
+    buf_putc(&out, '\n');
     if (drafts.has_drafter)
         buf_printf(&out, "drafts   %s\n", draft_figures_summary(&drafts, "").text);
     buf_printf(&out, "isa      %s\nthreads  %" PRIu64 "\n", info->isa, info->n_threads);
@@ -52,16 +65,19 @@ static isotile_status measure(const struct options *options, const struct cli_mo
     isotile_bench_round round = options->round;
     TRY(isotile_bench(model->engine, &round, err)); /* to warm up */
     struct draft_figures warm_up = draft_figures_of_engine(model, NULL);
+    struct energy_figures energy = {0};
     for (size_t i = 0; i < n_repeats; i++) {
         round = options->round;
         TRY(isotile_bench(model->engine, &round, err));
         prefill[i] = speed(round.n_streams * round.n_prefill, round.prefill_seconds);
         decode[i] = speed(round.n_streams * round.n_decode, round.decode_seconds);
+        energy_figures_add(&energy, &round);
         print_note("round %zu of %zu: prefill %.1f tokens/s, decode %.1f tokens/s", i + 1,
                    n_repeats, prefill[i], decode[i]);
     }
     return print_result(options, &model->info, median(prefill, n_repeats),
-                        median(decode, n_repeats), draft_figures_of_engine(model, &warm_up), err);
+                        median(decode, n_repeats), &energy,
+                        draft_figures_of_engine(model, &warm_up), err);
 }
 
 static isotile_status run(const struct options *given, isotile_error *err) {
@@ -92,7 +108,8 @@ const struct command bench_command = {
     .summary = "measure the speed of prefill and decode",
     .details = "Each stream has --depth tokens cached, then prefills, then decodes, through the\n"
                "real engine and without cache hits. Prints the median speeds of all streams\n"
-               "together. It makes no drafts unless --draft is given.\n",
+               "together, and the joules for each token where RAPL or NVML can be read. It makes\n"
+               "no drafts unless --draft is given.\n",
     .examples = "  isotile bench " EXAMPLE_MODEL " --weights q8_0\n"
                 "  isotile bench ./model.gguf --prefill 0 --depth 2048 --streams 8 --json\n",
     .groups = FLAGS_BENCH | FLAGS_JSON | FLAGS_HELP | FLAGS_ENGINE | FLAGS_RANKS,

@@ -82,7 +82,7 @@ isotile_status driver_start(struct driver *driver, struct pipeline *pipelines, s
     driver->last_errand = &driver->errands;
     pthread_mutex_init(&driver->lock, NULL);
     system_init_condition(&driver->has_news);
-    pthread_cond_init(&driver->is_resting, NULL);
+    system_init_condition(&driver->is_resting);
     note_state(driver);
     TRY(system_start_thread(&driver->thread, driver_main, driver, err));
     driver->has_started = true;
@@ -131,11 +131,20 @@ void driver_call(struct driver *driver, void (*run)(void *context), void *contex
     sem_destroy(&has_run);
 }
 
-void driver_wait_idle(struct driver *driver) {
+bool driver_wait_idle_for(struct driver *driver, double seconds) {
+    struct timespec deadline = clock_timespec(clock_seconds() + seconds);
     pthread_mutex_lock(&driver->lock);
-    while (!driver->is_idle)
-        pthread_cond_wait(&driver->is_resting, &driver->lock);
+    while (!driver->is_idle &&
+           pthread_cond_timedwait(&driver->is_resting, &driver->lock, &deadline) == 0)
+        continue;
+    bool is_idle = driver->is_idle;
     pthread_mutex_unlock(&driver->lock);
+    return is_idle;
+}
+
+void driver_wait_idle(struct driver *driver) {
+    while (!driver_wait_idle_for(driver, 60))
+        continue;
 }
 
 isotile_engine_stats driver_stats(struct driver *driver) {

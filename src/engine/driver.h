@@ -45,5 +45,8 @@ void driver_call(struct driver *driver, void (*run)(void *context), void *contex
 /* Returns when there is no errand and nothing to compute. */
 void driver_wait_idle(struct driver *driver);
 
+/* The same, but returns false if that has not come in so many seconds. */
+bool driver_wait_idle_for(struct driver *driver, double seconds);
+
 /* As of the last step. */
 isotile_engine_stats driver_stats(struct driver *driver);

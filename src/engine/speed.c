@@ -1,27 +1,52 @@
 #include "engine/measure.h"
 
 #include "base/clock.h"
+#include "engine/meter.h"
 #include "engine/request.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
-/* Lets every stream compute its positions below `end`, and times that. */
-static double run_until(struct engine *engine, struct request **streams, size_t n_streams,
-                        size_t end) {
+struct cost {
+    double seconds, joules;
+};
+
+/* Lets every stream compute its positions below `end`, and measures that. */
+static struct cost run_until(struct engine *engine, struct meter *meter, struct request **streams,
+                             size_t n_streams, size_t end) {
     driver_wait_idle(&engine->driver);
     for (size_t i = 0; i < n_streams; i++)
         request_hold_at(streams[i], end);
-    double start = clock_seconds();
+    double joules_before = meter_read(meter), start = clock_seconds();
     driver_post(&engine->driver, NULL);
-    driver_wait_idle(&engine->driver);
-    return clock_seconds() - start;
+    while (!driver_wait_idle_for(&engine->driver, RAPL_READ_SECONDS))
+        meter_read(meter);
+    double seconds = clock_seconds() - start;
+    return (struct cost){seconds, meter_read(meter) - joules_before};
+}
+
+static void run_phases(struct engine *engine, isotile_bench_round *round,
+                       struct request **streams) {
+    size_t n_streams = round->n_streams, n_prompt = round->n_depth + round->n_prefill;
+    struct meter meter;
+    meter_open(engine, &meter);
+    run_until(engine, &meter, streams, n_streams, round->n_depth);
+    struct cost prefill = run_until(engine, &meter, streams, n_streams, n_prompt);
+    struct cost decode = run_until(engine, &meter, streams, n_streams, n_prompt + round->n_decode);
+    round->prefill_seconds = prefill.seconds;
+    round->decode_seconds = decode.seconds;
+    round->energy_counters = meter_counters(&meter);
+    round->prefill_joules = round->energy_counters ? prefill.joules : NAN;
+    round->decode_joules = decode.joules;
+    round->energy_error = meter.failure;
+    meter_close(&meter);
 }
 
 static isotile_status run(struct engine *engine, isotile_bench_round *round,
                           struct request **streams, int32_t *prompt, isotile_error *err) {
     const struct model_config *config = &engine->model->config;
-    size_t n_prompt = round->n_depth + round->n_prefill, n_all = n_prompt + round->n_decode;
+    size_t n_prompt = round->n_depth + round->n_prefill;
     isotile_sampling sampling = request_default_sampling(config);
     sampling.max_tokens = round->n_decode + 1;
     sampling.has_seed = sampling.ignore_eos = true;
@@ -34,9 +59,7 @@ static isotile_status run(struct engine *engine, isotile_bench_round *round,
         TRY(request_open(engine, prompt, max_size(1, n_prompt), &sampling, extras, &streams[s],
                          err));
     }
-    run_until(engine, streams, round->n_streams, round->n_depth);
-    round->prefill_seconds = run_until(engine, streams, round->n_streams, n_prompt);
-    round->decode_seconds = run_until(engine, streams, round->n_streams, n_all);
+    run_phases(engine, round, streams);
     isotile_output output;
     for (size_t s = 0; s < round->n_streams; s++)
         while (request_wait(streams[s], 0) == ISOTILE_REQUEST_READY)

@@ -21,10 +21,11 @@ struct device {
     size_t n_threads;
 
     /* The rest is zero for the CPU. */
-    struct device *host; /* the CPU, for the operators that this one lacks */
-    const char *kind;    /* names the devices that give the same bits as this one */
-    const char *missing; /* the functions that its library lacks, for messages; may be empty */
-    size_t row_tile;     /* it computes on whole tiles of rows, so results have room for those */
+    struct device *host;      /* the CPU, for the operators that this one lacks */
+    const char *kind;         /* names the devices that give the same bits as this one */
+    const char *missing;      /* the functions that its library lacks, for messages; may be empty */
+    const char *nvml_address; /* on the PCI bus, if it is NVIDIA's */
+    size_t row_tile; /* it computes on whole tiles of rows, so results have room for those */
     size_t collective_bytes; /* what its library for collectives takes of its memory */
     uint32_t portable_types; /* a bit for each type of weights with which it has the CPU's bits */
     bool has_vendor_cache;   /* its attention wants the layout of engine/kv_layout.h for vendors */

@@ -105,6 +105,11 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev UNUSED) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev) {
+    snprintf(pciBusId, (size_t)len, "0000:%02X:00.0", 0x3B + dev);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev UNUSED) {
     int capability = (int)harness_setting("HARNESS_SM", 90);
     bool is_major = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;

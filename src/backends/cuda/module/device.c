@@ -114,6 +114,9 @@ static isotile_status identify(struct gpu *gpu, size_t index, isotile_error *err
                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu->handle));
     TRY(CUDA_CALL(driver, err, cuDeviceGetAttribute, &minor,
                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu->handle));
+    if (driver->cuDeviceGetPCIBusId(gpu->pci_address, sizeof gpu->pci_address, gpu->handle) ==
+        CUDA_SUCCESS)
+        gpu->base.nvml_address = gpu->pci_address;
     snprintf(gpu->kind, sizeof gpu->kind, "CUDA sm_%d%d", major, minor);
     if (major >= 8)
         return ISOTILE_OK;

@@ -16,7 +16,7 @@ struct gpu {
     CUfunction kernels[KERNEL_COUNT];
     CUstream errands;            /* for zeroing memory and writing weights */
     struct allocator *allocator; /* for the staged values */
-    char name[96], kind[32];
+    char name[96], kind[32], pci_address[32];
 };
 
 struct gpu_stream {
