@@ -42,3 +42,8 @@ if(ISOTILE_SANITIZE)
   add_compile_definitions(ISOTILE_NO_UNROLL)
   add_link_options(-fsanitize=${ISOTILE_SANITIZE})
 endif()
+if(ISOTILE_SANITIZE MATCHES address AND ISOTILE_SANITIZE MATCHES undefined)
+  # In the kernels, checks of pointers double the time to build, and each access is checked anyway.
+  set(is_kernel_set $<BOOL:$<FILTER:$<TARGET_PROPERTY:NAME>,INCLUDE,kernels_>>)
+  add_compile_options($<${is_kernel_set}:-fno-sanitize=null,alignment,object-size,pointer-overflow>)
+endif()

@@ -399,17 +399,31 @@ DEFINE_FP8(4)
 DEFINE_FP8(5)
 DEFINE_FP8(6)
 
+/* Loops that stay rolled gain nothing from a known number of rows, so one copy serves for all. */
+#ifdef ISOTILE_NO_UNROLL
+#define DEFINE_ROLLED(type)                                                                        \
+    __attribute__((noinline)) static void multiply_##type(                                         \
+        size_t n_rows, const struct tile_job *job, float sums[][TILE_MAX_COLUMNS]) {               \
+        multiply(type, type, n_rows, job, sums);                                                   \
+    }
+#define MULTIPLY(type, ...) multiply_##type(__VA_ARGS__)
+#else
+#define DEFINE_ROLLED(type)
+#define MULTIPLY(type, ...) multiply(type, type, __VA_ARGS__)
+#endif
+
 #define DEFINE_MULTIPLY(type, n_rows)                                                              \
     static void multiply_##type##_##n_rows(const struct tile_job *job,                             \
                                            float sums[][TILE_MAX_COLUMNS]) {                       \
         if (dtype_is_fp8(type))                                                                    \
             multiply_fp8_##n_rows(type, job, sums);                                                \
         else if ((n_rows) <= TILE_ROWS(type))                                                      \
-            multiply(type, type, n_rows, job, sums);                                               \
+            MULTIPLY(type, n_rows, job, sums);                                                     \
     }
 
 /* clang-format off */
 #define DEFINE_TYPE(type)                                                                          \
+    DEFINE_ROLLED(type)                                                                            \
     static void prepare_##type(const float *x, size_t n, char *blocks, size_t stride) {            \
         prepare(type, x, n, blocks, stride);                                                       \
     }                                                                                              \
