@@ -47,10 +47,10 @@ PLAN = [
     ("sanitized", [], [x for x in SANITIZED if x.startswith("serve")]),
     ("gcc", [], ["backends", "ranks", "cluster"]),
     ("gcc", [], ["triton"]),
-    ("sanitized", ["*/test_*.c"], []),
     ("gcc", [], ["."]),
-    ("gcc", [], ["model"]),
+    ("sanitized", ["*/test_*.c"], []),
     ("gcc", [], ["torch_device"]),
+    ("gcc", [], ["model"]),
     ("sanitized", [], [*(x for x in SANITIZED if not x.startswith("serve")), *SANITIZED_TOO]),
     ("gcc", ["*/test_*.c"], []),
     (

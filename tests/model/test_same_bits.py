@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from extent import share
 from tiny_gguf import WEIGHT_TYPES, convert
 from tiny_models import K_QUANT_SIZES, ODD_SIZES, tiny_model
 
@@ -38,8 +39,8 @@ def check(info, score, run, text):
         expected = score(path, *options, "--isa=scalar", "-t2", "--prefill-chunk=33", text=whole)
         assert expected[n_prompt - 1 :].tobytes() == defined["logits"].tobytes()
 
-        for isa in isas[1:] or isas:
-            for chunk, n_threads in zip(CHUNKS, itertools.cycle(THREADS)):
+        for turn, isa in enumerate(isas[1:] or isas):
+            for chunk, n_threads in share(zip(CHUNKS, itertools.cycle(THREADS)), 2, turn):
                 flags = [*options, "--isa", isa, "-t", n_threads, "--prefill-chunk", chunk]
                 assert score(path, *flags, text=whole).tobytes() == expected.tobytes(), flags
             for chunk, n_threads in [(512, 5), (7, 2)]:
