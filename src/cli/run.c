@@ -26,7 +26,8 @@ static bool has_prompt_argument(const struct options *options) {
 
 /* Editors and `echo` end a text with a line break, which its writer does not mean as a token. */
 static void drop_final_blank_lines(struct buf *text) {
-    for (size_t at = text->size; at > 0 && memchr(" \t\n", text->data[at - 1], 3); at--)
+    for (size_t at = text->size;
+         at > 0 && text->data[at - 1] && strchr(" \t\n", text->data[at - 1]); at--)
         if (text->data[at - 1] == '\n')
             buf_truncate(text, at - 1);
 }
