@@ -13,12 +13,13 @@ CLANG := -DCMAKE_C_COMPILER=clang
 CHECKED := -DISOTILE_TESTS=ON -DISOTILE_WERROR=ON
 THREADED := isotile_cli $(patsubst tests/api/%.c,api_%,$(wildcard tests/api/test_*.c)) base_test_pool runtime_test_streams
 SANITIZE := -DISOTILE_SANITIZE=address,undefined
+FUZZED := -DISOTILE_TESTS=ON -DISOTILE_CUDA=OFF $(SANITIZE),fuzzer-no-link
 # The tests that build isotile again, such as through pip, then find its objects in the cache.
 CACHED := -DCMAKE_C_COMPILER_LAUNCHER=ccache
 # nvcc's work does not depend on the C compiler, so only the first of the tests' builds runs it.
 LIKE_GCC := $(CHECKED) -DISOTILE_CUDA_KERNELS=$(abspath $(BUILD))/gcc/cuda/kernels.fatbin
 
-.PHONY: all run install test test-long test-manual gpu-check lint format bench soak clean
+.PHONY: all run install test test-long test-manual fuzz gpu-check lint format bench soak clean
 .PHONY: test-builds test-packages test-programs
 
 all:
@@ -59,6 +60,13 @@ test-long:
 test-manual: test-builds
 	@ISOTILE_BUILD=$(BUILD)/gcc ISOTILE_TEST_LONG=1 PYTHONDONTWRITEBYTECODE= \
 		PYTHONPYCACHEPREFIX="$(abspath $(BUILD))/bytecode" "$(PYTHON)" -m pytest -q -pno:cacheprovider tests/manual
+
+# ARGS name targets and --seconds for each.
+fuzz:
+	@scripts/setup.sh test "$(VENV)"
+	@$(call cmake_build,$(BUILD)/fuzz,$(CLANG) $(FUZZED),fuzzer)
+	@PYTHONPATH=tests/support "$(PYTHON)" -m tests.fuzz.search --fuzzer $(BUILD)/fuzz/tests/fuzz/fuzzer \
+		--work $(BUILD)/fuzz/work $(ARGS)
 
 # Installs nothing, and so takes CMake's default generator. ARGS go to gpu_check.
 gpu-check:

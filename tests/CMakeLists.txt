@@ -81,3 +81,5 @@ foreach(client ${clients})
     target_link_libraries(emulator_${stem} PRIVATE $<TARGET_NAME_IF_EXISTS:${library}>)
   endforeach()
 endforeach()
+
+add_subdirectory(fuzz)

@@ -16,7 +16,7 @@ TESTS = Path(__file__).resolve().parent
 
 # These read untrusted text or mostly wait for processes, so they run only once, and sanitized.
 SANITIZED = [
-    *["formats", "jinja", "chat"],
+    *["formats", "jinja", "chat", "fuzz"],
     *(f"serve/{x.name}" for x in sorted(TESTS.glob("serve/test_*.py")) if "lm_eval" not in x.name),
     *(f"cluster/test_{x}.py" for x in ["store", "router", "failover", "dialect_failover"]),
 ]
