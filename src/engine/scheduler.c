@@ -27,12 +27,14 @@ size_t scheduler_busy_chunk(const struct scheduler *scheduler) {
 
 void scheduler_add(struct scheduler *scheduler, struct sequence *sequence, size_t n_before) {
     sequence->turn = scheduler->turn + 1 + n_before;
-    struct sequence **link = &scheduler->first;
-    while (*link && (*link)->turn <= sequence->turn)
-        link = &(*link)->next;
-    sequence->next = *link;
+    struct sequence *previous = scheduler->last, *next = NULL;
+    for (; previous && previous->turn > sequence->turn; previous = previous->previous)
+        next = previous;
+    sequence->previous = previous;
+    sequence->next = next;
+    *(previous ? &previous->next : &scheduler->first) = sequence;
+    *(next ? &next->previous : &scheduler->last) = sequence;
     sequence->is_queued = true;
-    *link = sequence;
     scheduler->n_queued++;
 }
 
@@ -59,10 +61,9 @@ void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence) {
     if (!sequence->is_queued)
         return;
     stop_running(scheduler, sequence);
-    struct sequence **link = &scheduler->first;
-    while (*link != sequence)
-        link = &(*link)->next;
-    *link = sequence->next;
+    struct sequence *previous = sequence->previous, *next = sequence->next;
+    *(previous ? &previous->next : &scheduler->first) = next;
+    *(next ? &next->previous : &scheduler->last) = previous;
     sequence->is_queued = false;
     scheduler->n_queued--;
 }
@@ -114,14 +115,16 @@ static bool can_yield(const struct scheduler *scheduler, const struct sequence *
 }
 
 /* Takes the pages of the last sequence in line that has nothing to compute now, or else of the last
- * one behind `needy`, if that is given. Returns false if there is none. */
-static bool preempt(struct scheduler *scheduler, const struct sequence *needy) {
+ * one behind `needy`, if that is running. Returns false if there is none. */
+static bool preempt(struct scheduler *scheduler, const struct sequence *needy, bool is_running) {
     struct sequence *idle = NULL, *behind = NULL;
     bool is_behind = false;
-    for (struct sequence *other = scheduler->first; other; other = other->next) {
+    size_t n_unseen = scheduler->n_running;
+    for (struct sequence *other = scheduler->first; n_unseen > 0; other = other->next) {
+        n_unseen -= other == needy ? is_running : other->n_pages > 0;
         idle = can_yield(scheduler, other) && other->end == 0 ? other : idle;
         behind = can_yield(scheduler, other) && is_behind ? other : behind;
-        is_behind = is_behind || other == needy;
+        is_behind = is_behind || (is_running && other == needy);
     }
     struct sequence *victim = idle ? idle : behind;
     if (!victim)
@@ -151,7 +154,7 @@ static bool take_pages(struct scheduler *scheduler, struct sequence *sequence, b
     size_t n_needed = div_up(sequence_length(sequence), KV_PAGE_TOKENS);
     n_needed -= min_size(n_needed, sequence->n_pages);
     while (!has_room(scheduler, sequence, n_needed))
-        if (!preempt(scheduler, is_running ? sequence : NULL))
+        if (!preempt(scheduler, sequence, is_running))
             return false;
     if (!has_room(scheduler, sequence, n_needed + n_spare))
         return false;
@@ -211,20 +214,38 @@ static bool start(struct scheduler *scheduler, struct sequence *sequence) {
     return true;
 }
 
-void scheduler_choose(struct scheduler *scheduler) {
-    for (struct sequence *sequence = scheduler->first; sequence; sequence = sequence->next) {
+static void set_end(const struct scheduler *scheduler, struct sequence *sequence) {
+    size_t length = sequence_length(sequence);
+    size_t end = scheduler->is_frozen ? 0 : min_size(length, *sequence->hold_at);
+    end = sequence->is_parked || (sequence->guide && guide_is_busy(sequence->guide)) ? 0 : end;
+    sequence->end = sequence->next_output < length && sequence->n_computed < end ? end : 0;
+}
+
+/* Readies the line up to the last running sequence, and returns the one after that. */
+static struct sequence *review_running(struct scheduler *scheduler) {
+    struct sequence *sequence = scheduler->first;
+    for (size_t n_unseen = scheduler->n_running; n_unseen > 0; sequence = sequence->next) {
+        n_unseen -= sequence->n_pages > 0;
         windows_trim(&scheduler->windows, sequence);
         states_trim(&scheduler->states, sequence);
-        size_t length = sequence_length(sequence);
-        size_t end = scheduler->is_frozen ? 0 : min_size(length, *sequence->hold_at);
-        end = sequence->is_parked || (sequence->guide && guide_is_busy(sequence->guide)) ? 0 : end;
-        sequence->end = sequence->next_output < length && sequence->n_computed < end ? end : 0;
+        set_end(scheduler, sequence);
     }
+    return sequence;
+}
+
+void scheduler_choose(struct scheduler *scheduler) {
+    const struct sequence *unreviewed = review_running(scheduler);
     size_t n_places = scheduler->max_streams, n_adjustments = scheduler->most[STEP_ADJUSTMENTS];
     bool may_start = true;
     scheduler->n_chosen = scheduler->n_loading = 0;
     for (struct sequence *sequence = scheduler->first; sequence && n_places > 0;
          sequence = sequence->next) {
+        if (sequence == unreviewed) {
+            if (!may_start)
+                break;
+            set_end(scheduler, sequence);
+            unreviewed = sequence->next;
+        }
         bool is_running = sequence->n_pages > 0;
         if (sequence->end == 0 || (!is_running && !may_start))
             continue;

@@ -13,6 +13,9 @@
  * A sequence's drafts follow its row. They take only pages that are to spare, and count as computed
  * only once they are accepted, so no rejected row reaches the prefix cache.
  *
+ * A step looks down the line only as far as the last sequence that runs or could start, so the
+ * length of the queue behind that costs it nothing.
+ *
  * The scheduler borrows its sequences and its pool. One thread at a time. */
 #pragma once
 
@@ -41,7 +44,7 @@ struct scheduler {
     bool is_frozen;        /* no sequence gets a row */
     size_t max_streams, prefill_chunk, max_draft_rows;
     size_t most[STEP_PART_COUNT];
-    struct sequence *first;
+    struct sequence *first, *last;
     struct sequence *
         *chosen; /* room for max_streams; those that are loading fill it from the end */
     size_t n_chosen, n_loading, n_spare_adjustments;

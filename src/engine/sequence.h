@@ -47,7 +47,7 @@ struct sequence {
     bool awaits_store;
 
     /* The scheduler's. A position counts as computed once its step is queued. */
-    struct sequence *next;
+    struct sequence *previous, *next;
     bool is_queued, has_begun;
     uint64_t turn;
     size_t end;         /* the step being planned may go up to here; 0 if it has nothing to do */

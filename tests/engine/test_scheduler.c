@@ -128,6 +128,40 @@ TEST(one_that_waits_for_a_slot_leaves_its_place_to_the_slots_holder) {
     assert_int_equal(run_step(), 5);
 }
 
+/* The scheduler sets the `end` of each sequence that it looks at. */
+static void check_that_steps_ignore(struct sequence *waiting) {
+    waiting->end = MOST;
+    for (size_t i = 0; i < 100; i++)
+        assert_true(run_step() > 0);
+    assert_int_equal(waiting->end, MOST);
+}
+
+TEST(a_step_does_not_look_at_those_that_wait_for_a_place) {
+    for (int32_t i = 0; i < 5; i++)
+        add(5, i, 0);
+    check_that_steps_ignore(&world.sequences[4]);
+}
+
+TEST(nor_at_those_behind_one_that_waits_for_memory) {
+    page_pool_destroy(world.scheduler.pool);
+    assert_int_equal(page_pool_create(6, 6, &world.scheduler.pool, NULL), ISOTILE_OK);
+    for (int32_t i = 0; i < 4; i++)
+        add(40, i, 0);
+    check_that_steps_ignore(&world.sequences[3]);
+    assert_true(world.scheduler.n_preemptions > 0);
+}
+
+TEST(the_line_keeps_its_order_whichever_leave) {
+    struct sequence *late = add(5, 1, 2), *first = add(5, 1, 0), *middle = add(5, 1, 1);
+    scheduler_remove(&world.scheduler, late);
+    struct sequence *second = add(5, 1, 0), *last = add(5, 1, 1);
+    scheduler_remove(&world.scheduler, middle);
+    run_step();
+    struct sequence *expected[] = {first, second, last};
+    assert_int_equal(world.scheduler.n_chosen, COUNT_OF(expected));
+    assert_memory_equal(world.chosen, expected, sizeof expected);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_long_prompt_goes_in_small_chunks_while_another_generates,
@@ -140,6 +174,12 @@ int main(void) {
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             one_that_waits_for_a_slot_leaves_its_place_to_the_slots_holder, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_step_does_not_look_at_those_that_wait_for_a_place, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(nor_at_those_behind_one_that_waits_for_memory, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(the_line_keeps_its_order_whichever_leave, set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

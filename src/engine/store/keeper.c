@@ -251,10 +251,13 @@ static void release_waiters(struct keeper *keeper) {
 /* ---- Steps ---- */
 
 static bool is_generating(const struct scheduler *scheduler) {
-    for (const struct sequence *other = scheduler->first; other; other = other->next)
+    size_t n_unseen = scheduler->n_running;
+    for (const struct sequence *other = scheduler->first; n_unseen > 0; other = other->next) {
         if (other->n_pages > 0 && other->n_tokens > other->n_prompt && !other->is_parked &&
             !other->load)
             return true;
+        n_unseen -= other->n_pages > 0;
+    }
     return false;
 }
 
