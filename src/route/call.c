@@ -2,8 +2,11 @@
 
 #include "base/clock.h"
 
+/* Between two looks at the server's health lies a millisecond for each call to it, so that a long
+ * queue does not keep the router busy, but within these bounds. */
 enum {
-    CHECK_MILLISECONDS = 50 /* between two looks at the client and at the server's health */
+    LEAST_CHECK_MILLISECONDS = 50,
+    MOST_CHECK_MILLISECONDS = 500
 };
 
 static bool refuse(struct call *call) {
@@ -47,13 +50,20 @@ void call_fail(struct call *call, bool counts) {
     claim_release(&call->claim);
 }
 
+static void wait_for_news(struct call *call, int milliseconds) {
+    size_t n_calls = min_size(claim_count_peers(&call->claim), MOST_CHECK_MILLISECONDS);
+    milliseconds = min_i32(milliseconds, (int)max_size(n_calls, LEAST_CHECK_MILLISECONDS));
+    int client = call->has_next_request ? -1 : exchange_socket(call->exchange);
+    call->has_next_request |= link_wait_beside(call->claim.link, client, milliseconds);
+}
+
 /* Only a stream is told that the server is still there, so only there does silence mean anything.
  */
 static bool await(struct call *call, int milliseconds, bool minds_silence) {
     struct link *link = call->claim.link;
     size_t n_heard = link->n_heard_bytes;
     double start = clock_seconds();
-    link_wait(link, min_i32(milliseconds, CHECK_MILLISECONDS));
+    wait_for_news(call, milliseconds);
     bool is_excused =
         link->n_heard_bytes > n_heard || (!link->status && claim_is_shut_out(&call->claim));
     call->silent_seconds = is_excused ? 0 : call->silent_seconds + clock_seconds() - start;
@@ -107,7 +117,7 @@ bool call_ask(struct call *call, struct link_request request, bool is_streamed) 
     bool minds_silence =
         (is_streamed || !call->wish.demand) && !call->is_long && !call->claim.may_be_loading;
     while (!(is_streamed && link->status == HTTP_OK) &&
-           await(call, CHECK_MILLISECONDS, minds_silence))
+           await(call, MOST_CHECK_MILLISECONDS, minds_silence))
         continue;
     bool is_whole = link->is_done && link->result == CURLE_OK;
     bool is_answered = is_whole || (is_streamed && link->status == HTTP_OK);

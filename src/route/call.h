@@ -15,10 +15,11 @@ struct call {
     bool is_long;         /* it has no demand, but may compute for any time */
 
     struct claim claim;
-    struct buf shunned; /* the numbers of those that have turned it away */
-    size_t n_attempts;  /* that broke */
-    bool was_full;      /* some server had no room */
-    bool is_outdated;   /* some server had other weights than it was planned for */
+    struct buf shunned;    /* the numbers of those that have turned it away */
+    size_t n_attempts;     /* that broke */
+    bool was_full;         /* some server had no room */
+    bool is_outdated;      /* some server had other weights than it was planned for */
+    bool has_next_request; /* the client has sent more, so input no longer means that it left */
     double silent_seconds;
     isotile_error cause; /* of the last failure */
 };

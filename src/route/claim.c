@@ -153,6 +153,13 @@ bool claim_is_shut_out(const struct claim *claim) {
     return is_shut;
 }
 
+size_t claim_count_peers(const struct claim *claim) {
+    pthread_mutex_lock(&claim->member->cluster->lock);
+    size_t n_claims = claim->member->n_claims;
+    pthread_mutex_unlock(&claim->member->cluster->lock);
+    return n_claims;
+}
+
 void claim_settle(struct claim *claim) {
     if (claim->load.pending == 0)
         return;

@@ -38,6 +38,9 @@ static inline bool claim_is_void(const struct claim *claim) {
 /* Whether its member keeps new requests waiting, for a pause or an update. */
 bool claim_is_shut_out(const struct claim *claim);
 
+/* How many claims its member has now. */
+size_t claim_count_peers(const struct claim *claim);
+
 /* Its prompts have been computed. */
 void claim_settle(struct claim *claim);
 

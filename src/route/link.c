@@ -109,12 +109,18 @@ static void perform(struct link *link) {
         link->result = message ? message->data.result : CURLE_OUT_OF_MEMORY;
 }
 
-void link_wait(struct link *link, int milliseconds) {
+bool link_wait_beside(struct link *link, int fd, int milliseconds) {
     if (link->is_done)
-        return;
+        return false;
     /* It does not wait if libcurl has something to do now. */
-    curl_multi_poll(link->multi, NULL, 0, milliseconds, NULL);
+    struct curl_waitfd other = {fd, CURL_WAIT_POLLIN};
+    curl_multi_poll(link->multi, &other, fd >= 0, milliseconds, NULL);
     perform(link);
+    return other.revents != 0;
+}
+
+void link_wait(struct link *link, int milliseconds) {
+    link_wait_beside(link, -1, milliseconds);
 }
 
 void link_stop(struct link *link) {

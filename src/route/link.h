@@ -43,6 +43,9 @@ void link_start(struct link *link, const struct link_request *request);
 /* Returns when something has come, or after this time at the latest. */
 void link_wait(struct link *link, int milliseconds);
 
+/* The same, but also returns when `fd` can be read, and says whether it can. */
+bool link_wait_beside(struct link *link, int fd, int milliseconds);
+
 /* Hangs up if the call is not done. */
 void link_stop(struct link *link);
 

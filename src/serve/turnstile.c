@@ -1,23 +1,26 @@
 #include "serve/turnstile.h"
 
 enum {
-    LOOK_MILLISECONDS = 10
+    LOOK_MILLISECONDS = 10,
+    LOOKS_PER_MILLISECOND = 2 /* of all that wait, or else a long queue would take the cores */
 };
 
 bool turnstile_is_shut(const struct service *service) {
     return service->is_paused || service->n_updates > 0;
 }
 
-static bool rest(struct exchange *exchange) {
-    exchange_await(exchange, -1, LOOK_MILLISECONDS);
+static bool rest(struct exchange *exchange, size_t n_waiting) {
+    exchange_await(exchange, -1,
+                   (int)max_size(LOOK_MILLISECONDS, n_waiting / LOOKS_PER_MILLISECOND));
     return !exchange->fault.status;
 }
 
 /* Others may parse their large bodies meanwhile. */
 static bool await_opening(struct exchange *exchange) {
+    const struct service *service = exchange->hold.service;
     if (exchange->is_in_single_file)
         sem_post(&exchange->server->large_bodies);
-    while (turnstile_is_shut(exchange->hold.service) && rest(exchange))
+    while (turnstile_is_shut(service) && rest(exchange, service->n_places))
         continue;
     if (exchange->is_in_single_file)
         sem_wait(&exchange->server->large_bodies);
@@ -46,7 +49,7 @@ bool turnstile_drain(struct exchange *exchange) {
     const struct service *service = exchange->hold.service;
     while (service->n_inside > 0 && turnstile_is_shut(service) &&
            !isotile_engine_is_paused(service->engine))
-        if (!rest(exchange))
+        if (!rest(exchange, 1))
             return false;
     return true;
 }
