@@ -89,7 +89,8 @@ enum MHD_Result exchange_send(struct exchange *exchange, enum http_status status
                               struct MHD_Response *response, const char *content_type) {
     const char *origin = exchange_allowed_origin(exchange);
     bool asks_patience = status == HTTP_TOO_MANY_REQUESTS || status == HTTP_UNAVAILABLE;
-    bool is_last = exchange->has_unread_body || exchange->server->is_draining;
+    bool is_last = exchange->has_unread_body || exchange->server->is_draining ||
+                   doorman_is_crowded(&exchange->server->doorman);
     const char *const headers[][2] = {
         {"Content-Type", content_type},
         {"X-Content-Type-Options", "nosniff"},

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "serve/dialect/dialect.h"
+#include "serve/doorman.h"
 #include "serve/params.h"
 #include "serve/server.h"
 #include "serve/shelf.h"
@@ -43,6 +44,7 @@ struct site {
 struct server {
     struct server_options options;
     struct MHD_Daemon *daemon;
+    struct doorman doorman;
     char url[ADDRESS_BYTES + 32];
     int alarm; /* an eventfd that becomes readable, for good, when replies must end */
     struct MHD_Response *starved; /* made beforehand, for when a reply finds no memory */

@@ -200,20 +200,27 @@ isotile_status server_start(const struct server_options *options, struct server 
     server->options = *options;
     server->alarm = eventfd(0, EFD_CLOEXEC);
     sem_init(&server->large_bodies, 0, 1);
-    int listener;
+    int listener = -1;
     isotile_status status = listener_open(options->host, options->port, &listener, server->url,
                                           sizeof server->url, err);
+    unsigned n_places = connection_limit(options->site);
+    doorman_init(&server->doorman, listener, server->alarm, n_places);
+    /* The daemon's own limit is higher, since it counts a connection for a little longer. */
     if (status == ISOTILE_OK && server->alarm >= 0)
         server->daemon = MHD_start_daemon(
-            MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
-            NULL, handle, server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
-            end_exchange, server, MHD_OPTION_CONNECTION_LIMIT, connection_limit(options->site),
-            MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds,
-            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES, MHD_OPTION_END);
+            MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+                MHD_USE_NO_LISTEN_SOCKET,
+            0, NULL, NULL, handle, server, MHD_OPTION_NOTIFY_CONNECTION, doorman_see,
+            &server->doorman, MHD_OPTION_NOTIFY_COMPLETED, end_exchange, server,
+            MHD_OPTION_CONNECTION_LIMIT, 2 * n_places, MHD_OPTION_CONNECTION_TIMEOUT,
+            options->idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES,
+            MHD_OPTION_END);
     if (status == ISOTILE_OK && !server->daemon)
         status =
             error_set(err, ISOTILE_ERR_IO,
                       "cannot start the HTTP server; check the limits on threads and open files");
+    if (status == ISOTILE_OK)
+        status = doorman_start(&server->doorman, server->daemon, err);
     if (status == ISOTILE_OK)
         *out = server;
     else
@@ -243,9 +250,11 @@ void server_stop(struct server *server) {
         for (double end = clock_seconds() + farewell_seconds;
              server->n_exchanges && clock_seconds() < end;)
             usleep(10000);
+        doorman_stop(&server->doorman);
         MHD_stop_daemon(server->daemon);
     }
     MHD_destroy_response(server->starved);
+    doorman_free(&server->doorman);
     close(server->alarm);
     sem_destroy(&server->large_bodies);
     free(server);
