@@ -117,6 +117,8 @@ target_link_libraries(example_ascend_add PRIVATE opapi nnopbase ascendcl)
 
 add_executable(bench_placement EXCLUDE_FROM_ALL bench/placement.c)
 target_link_libraries(bench_placement PRIVATE isotile_engine)
+add_executable(bench_pieces EXCLUDE_FROM_ALL bench/pieces.c)
+target_link_libraries(bench_pieces PRIVATE isotile_api -Wl,--wrap=cpu_run,--wrap=pool_run)
 if(ISOTILE_X86)
   add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)
   target_link_libraries(bench_limits PRIVATE isotile_backends)

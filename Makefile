@@ -89,7 +89,7 @@ format:
 BENCH ?= compare
 bench: all
 	@scripts/setup.sh bench "$(VENV)"
-	@cmake --build $(BUILD) --target bench_limits bench_placement bench_weight_types
+	@cmake --build $(BUILD) --target bench_limits bench_pieces bench_placement bench_weight_types
 	"$(PYTHON)" bench/$(BENCH).py --build $(BUILD) $(ARGS)
 
 soak: all
