@@ -71,15 +71,12 @@ static size_t share_start(const struct pool *pool, size_t n_items, size_t thread
     return div_up(n_items * thread, pool->n_threads);
 }
 
-/* Runs items until none is unclaimed, and returns how many. */
-static size_t work(struct pool *pool, size_t thread) {
+/* Runs a share's items until none is unclaimed, and returns how many. */
+static size_t work(struct pool *pool, size_t thread, size_t owner) {
     size_t n_done = 0, item;
-    for (size_t i = 0; i < pool->n_threads; i++) {
-        struct worker *owner = &pool->workers[(thread + i) % pool->n_threads];
-        for (size_t n; (n = claim(owner, i == 0, &item)) > 0; n_done += n)
-            for (size_t k = 0; k < n; k++)
-                pool->fn(pool->context, item + k, thread);
-    }
+    for (size_t n; (n = claim(&pool->workers[owner], owner == thread, &item)) > 0; n_done += n)
+        for (size_t k = 0; k < n; k++)
+            pool->fn(pool->context, item + k, thread);
     const struct reads *coming = n_done ? pool->coming : NULL;
     if (coming)
         fetcher_start(&pool->workers[thread].fetcher, coming,
@@ -117,6 +114,16 @@ static void announce_job(struct pool *pool) {
     }
 }
 
+/* A look at every share takes microseconds with many threads. So a worker reports after each one,
+ * and gives up looking when the next job has come. */
+static void help(struct pool *pool, size_t thread, uint64_t job) {
+    for (size_t i = 0; i < pool->n_threads && atomic_load(&pool->n_jobs) == job; i++) {
+        size_t n_done = work(pool, thread, (thread + i) % pool->n_threads);
+        if (n_done)
+            atomic_fetch_add_explicit(&pool->n_done, n_done, memory_order_release);
+    }
+}
+
 static void *worker_main(void *argument) {
     struct worker *self = argument;
     struct pool *pool = self->pool;
@@ -126,9 +133,7 @@ static void *worker_main(void *argument) {
         uint64_t n_seen = atomic_load(&pool->n_jobs);
         if (atomic_load(&pool->is_closing))
             return NULL;
-        size_t n_done = work(pool, (size_t)(self - pool->workers));
-        if (n_done)
-            atomic_fetch_add_explicit(&pool->n_done, n_done, memory_order_release);
+        help(pool, (size_t)(self - pool->workers), n_seen);
         wait_for_job(self, n_seen);
     }
 }
@@ -196,7 +201,9 @@ static void run(struct pool *pool, size_t n_items, pool_fn *fn, void *context,
         atomic_store_explicit(&pool->workers[i].share, first << 32 | end, memory_order_release);
     }
     announce_job(pool);
-    size_t n_others = n_items - work(pool, 0);
+    size_t n_others = n_items;
+    for (size_t owner = 0; owner < n_threads; owner++)
+        n_others -= work(pool, 0, owner);
     unsigned n_rounds = 0;
     while (atomic_load_explicit(&pool->n_done, memory_order_acquire) < n_others)
         if (!fetcher_step(&pool->workers[0].fetcher))

@@ -8,17 +8,18 @@
 
 enum {
     MAX_ITEMS = 100,
-    MAX_THREADS = 7
+    MAX_THREADS = 64
 };
 
 struct tally {
+    size_t n_threads;
     int n_runs[MAX_ITEMS];
     atomic_bool is_busy[MAX_THREADS], has_clash;
 };
 
 static void count(void *context, size_t item, size_t thread) {
     struct tally *tally = context;
-    if (thread >= MAX_THREADS || atomic_exchange(&tally->is_busy[thread], true)) {
+    if (thread >= tally->n_threads || atomic_exchange(&tally->is_busy[thread], true)) {
         tally->has_clash = true;
         return;
     }
@@ -30,7 +31,7 @@ static void count(void *context, size_t item, size_t thread) {
 static void *run_jobs(void *pool) {
     for (size_t job = 0; job < 1000; job++) {
         size_t n_items = job % (MAX_ITEMS + 1);
-        struct tally tally = {0};
+        struct tally tally = {pool_size(pool)};
         pool_run(pool, n_items, count, &tally);
         for (size_t i = 0; i < MAX_ITEMS; i++)
             if (tally.n_runs[i] != (i < n_items) || tally.has_clash)
@@ -43,7 +44,9 @@ static void *run_jobs(void *pool) {
 
 TEST(each_item_runs_once_on_any_number_of_threads) {
     isotile_error err;
-    for (size_t n_threads = 1; n_threads <= MAX_THREADS; n_threads += 2) {
+    static const size_t counts[] = {1, 3, 7, MAX_THREADS};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        size_t n_threads = counts[i];
         struct pool *pool;
         require_ok(pool_create(n_threads, &pool, &err));
         assert_int_equal(pool_size(pool), n_threads);
