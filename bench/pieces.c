@@ -1,8 +1,8 @@
 /* Times each piece of each job of a step as it would be cut for many threads, for pieces.py.
  *
- * The linker sends the engine's calls of cpu_run and pool_run here. The kernels see a pool of the
- * given size, but one thread runs all pieces. Each line of the output is an operator's name, "job"
- * or "serial", and nanoseconds. */
+ * The linker sends the engine's calls of cpu_run and of the pool here. The kernels see a pool of
+ * the given size, but one thread runs all pieces. Each line of the output is an operator's name,
+ * "job" or "serial", and nanoseconds. */
 #include "backends/cpu/dispatch.h"
 #include "base/buf.h"
 #include "base/clock.h"
@@ -15,6 +15,8 @@
 __typeof__(cpu_run) real_cpu_run __asm__("__real_cpu_run"), timed_cpu_run __asm__("__wrap_cpu_run");
 __typeof__(pool_run) real_pool_run __asm__("__real_pool_run"), timed_pool_run
     __asm__("__wrap_pool_run");
+
+__typeof__(pool_run_reading) timed_pool_run_reading __asm__("__wrap_pool_run_reading");
 
 static struct {
     size_t n_rows; /* of the step to time */
@@ -46,6 +48,11 @@ void timed_pool_run(struct pool *pool, size_t n_items, pool_fn *fn, void *contex
         fn(context, item, item * pool_size(pool) / n_items);
         note_time();
     }
+}
+
+void timed_pool_run_reading(struct pool *pool, const struct reads *reads, pool_fn *fn,
+                            void *context) {
+    timed_pool_run(pool, reads->n_items, fn, context);
 }
 
 static void clear(const struct tensor *rows) {
