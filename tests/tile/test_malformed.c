@@ -153,6 +153,20 @@ TEST(a_fault_in_our_own_text_is_blamed_on_that_and_not_on_its_python) {
     }
 }
 
+TEST(calls_that_double_at_each_level_meet_a_limit) {
+    isotile_error err;
+    struct buf text = {0};
+    for (int i = 0; i <= 40; i++) {
+        buf_printf(&text, "tt.func %s @f%d() {\n", i ? "private" : "public", i);
+        for (int k = 0; k < 2 && i < 40; k++)
+            buf_printf(&text, "tt.call @f%d() : () -> ()\n", i + 1);
+        buf_puts(&text, "tt.return\n}\n");
+    }
+    require(!is_accepted(whole(text.data), 0, &err));
+    require_error(err.status, ISOTILE_ERR_UNSUPPORTED, "more than 262144 operations");
+    buf_free(&text);
+}
+
 /* A mutant that is accepted is the parent of the next few. */
 static void try_mutants(const char *original, size_t n_mutants, uint64_t *seed) {
     isotile_error err;
@@ -208,6 +222,7 @@ int main(int argc UNUSED, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_truncation_is_refused_with_a_place),
         cmocka_unit_test(a_fault_in_our_own_text_is_blamed_on_that_and_not_on_its_python),
+        cmocka_unit_test(calls_that_double_at_each_level_meet_a_limit),
         cmocka_unit_test(a_mutant_is_compiled_or_refused_with_a_place),
     };
     more_paths = argv + 1;

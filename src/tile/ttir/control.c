@@ -4,6 +4,11 @@
 
 #define EXIT SIZE_MAX
 
+enum {
+    MOST_JUMPS = 4096, /* in a row */
+    MOST_IMPORTED = 1 << 18
+};
+
 struct flow {
     const struct ttir_region *region;
     size_t *joins;   /* for each block, the first other that all ways from it reach */
@@ -40,7 +45,10 @@ static void find_joins(struct tile_program *program, struct flow *flow, size_t b
                        size_t depth) {
     const struct ttir_op *jump = terminator(&flow->region->blocks[block]);
     size_t join = EXIT, highest = 0;
-    if (jump && depth > min_size(flow->region->n_blocks, 4096))
+    if (jump && depth > MOST_JUMPS)
+        tile_fail(program, jump->place, ISOTILE_ERR_UNSUPPORTED,
+                  "jumps form a loop, or more than %d follow one another", MOST_JUMPS);
+    if (jump && depth > flow->region->n_blocks)
         tile_fail(program, jump->place, ISOTILE_ERR_UNSUPPORTED,
                   "jumps that form a loop are not supported");
     for (size_t i = 0; jump && i < jump->n_successors; i++) {
@@ -112,6 +120,10 @@ static struct values follow(struct scope scope, const struct flow *flow, size_t 
     for (; block != stop && block != EXIT; block = flow->joins[block]) {
         const struct ttir_block *text = &flow->region->blocks[block];
         const struct ttir_op *jump = terminator(text);
+        if ((scope.module->n_imported += text->n_ops) > MOST_IMPORTED)
+            tile_fail(program, scope.b.location, ISOTILE_ERR_UNSUPPORTED,
+                      "with its calls written out, the kernel has more than %d operations",
+                      MOST_IMPORTED);
         import_bind(&scope, text, arguments);
         for (size_t n = 0; n + (jump != NULL) < text->n_ops; n++)
             import_op(&scope, &text->ops[n]);

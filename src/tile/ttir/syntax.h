@@ -45,6 +45,7 @@ struct ttir_op {
 struct ttir_module {
     struct ttir_block top;
     struct tile_map aliases; /* struct ttir_alias */
+    size_t n_imported;       /* operations, once for each call or way that reaches them */
 };
 
 struct ttir_alias {
