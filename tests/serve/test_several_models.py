@@ -14,6 +14,7 @@ import pytest
 from serving import TEXT, Server, request_bytes, wait_until
 from tiny_folder import write_folder
 from tiny_models import tiny_model
+from tiny_phi3 import tiny_phi3
 
 ASK = {"prompt": "Once", "max_tokens": 8, "seed": 1, "logprobs": 1}
 KINDS = {"a": "llama", "org/b": "qwen3", "c": "qwen2"}
@@ -153,6 +154,15 @@ def test_the_charges_stay_within_the_memory(several, folders, isotile, alone):
     assert loaded(server) == {"c", "a"} and contexts[0] == contexts[3]
     assert 512 < contexts[0] * facts["kv_bytes_per_token"] <= memory / 6
     assert "unloaded a to make room" in server.log()
+
+
+def test_a_small_share_of_memory_does_not_change_long_rope(several, isotile, tmp_path):
+    model = tiny_phi3(max_position_embeddings=1 << 18, original_max_position_embeddings=1 << 17)
+    folder = write_folder(model, tmp_path / "phi")
+    facts = json.loads(isotile("info", folder, "--json", "--threads=1").stdout)
+    server = several(f"--model-memory={facts['memory_bytes']}", phi=folder)
+    answer(server, "phi")
+    assert listing(server)["phi"]["max_model_len"] == facts["short_context"] + 1
 
 
 def test_an_idle_model_is_unloaded(several, occupy, alone):
