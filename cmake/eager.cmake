@@ -10,7 +10,7 @@ file(GLOB_RECURSE eager_sources CONFIGURE_DEPENDS src/eager/*.c)
 add_library(isotile_eager SHARED ${eager_sources})
 target_include_directories(isotile_eager PRIVATE emulator/include) # for the types of ACL
 isotile_link_layers(isotile_eager PRIVATE src/eager)
-target_link_options(isotile_eager PRIVATE LINKER:--as-needed)
+target_link_options(isotile_eager PRIVATE ${ISOTILE_DROP_UNUSED_LIBRARIES})
 set_target_properties(isotile_eager PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${eager_folder})
 set_property(SOURCE src/eager/devices.c PROPERTY COMPILE_DEFINITIONS
              EAGER_BUILD_ID="${eager_build_id}")

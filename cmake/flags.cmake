@@ -35,6 +35,21 @@ if(ISOTILE_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(APPLE)
+  add_compile_definitions(_DARWIN_C_SOURCE)
+  set(ISOTILE_DROP_UNUSED_LIBRARIES LINKER:-dead_strip_dylibs)
+else()
+  set(ISOTILE_DROP_UNUSED_LIBRARIES LINKER:--as-needed)
+endif()
+if(ISOTILE_PORTABLE)
+  add_compile_definitions(ISOTILE_PORTABLE)
+endif()
+
+if(ISOTILE_QUICK_BUILD)
+  add_compile_options($<IF:$<BOOL:$<TARGET_PROPERTY:IS_ARITHMETIC>>,-O1,-O0>)
+  add_compile_definitions(ISOTILE_NO_UNROLL)
+endif()
+
 if(ISOTILE_SANITIZE)
   # Line tables are all that a report needs, and tracking variables doubles the time to build.
   add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${ISOTILE_SANITIZE}

@@ -28,5 +28,7 @@ install(FILES ${PROJECT_BINARY_DIR}/isotile.pc DESTINATION ${CMAKE_INSTALL_LIBDI
 install(TARGETS ${ISOTILE_MODULES} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/isotile)
 
 # In a folder of its own, because its files have the names of the vendor's.
-install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator DESTINATION ${CMAKE_INSTALL_LIBDIR}/isotile
-        USE_SOURCE_PERMISSIONS)
+if(TARGET ascendcl)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/emulator DESTINATION ${CMAKE_INSTALL_LIBDIR}/isotile
+          USE_SOURCE_PERMISSIONS)
+endif()

@@ -13,6 +13,7 @@ function(isotile_kernel_set set sources)
   add_library(kernels_${set} OBJECT ${${sources}})
   target_compile_definitions(kernels_${set} PRIVATE KERNEL_SET=${set})
   target_compile_options(kernels_${set} PRIVATE ${ARGN})
+  set_property(TARGET kernels_${set} PROPERTY IS_ARITHMETIC ON)
 endfunction()
 
 if(ISOTILE_X86)

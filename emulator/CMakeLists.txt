@@ -43,6 +43,8 @@ target_compile_definitions(heavy_kernels_scalar PRIVATE VEC_HEADER="opapi/kernel
 if(ISOTILE_X86)
   heavy_kernel_set(avx2 ${ISOTILE_AVX2_FLAGS})
   heavy_kernel_set(avx512 ${avx512_flags})
+elseif(ISOTILE_ARM)
+  heavy_kernel_set(neon ${ISOTILE_NEON_FLAGS})
 endif()
 
 emulator_library(acl_op_compiler op_compiler opapi nnopbase ascendcl)

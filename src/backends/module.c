@@ -1,9 +1,9 @@
 #include "backends/module.h"
 
 #include "base/buf.h"
+#include "base/loaded.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,11 +14,7 @@ static const char *const module_folders[] = {".", "isotile", MODULES_FROM_COMMAN
 
 /* That of libisotile.so, or of the program if this code is linked into it. The caller frees it. */
 static char *own_folder(void) {
-    Dl_info info;
-    struct link_map *object;
-    bool is_library =
-        dladdr1(module_folders, &info, (void **)&object, RTLD_DL_LINKMAP) && object->l_name[0];
-    char *path = realpath(is_library ? object->l_name : "/proc/self/exe", NULL);
+    char *path = loaded_file_of(module_folders);
     char *slash = path ? strrchr(path, '/') : NULL;
     if (slash)
         *slash = '\0';

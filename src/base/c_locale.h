@@ -3,7 +3,7 @@
  * Jansson follows the locale by itself, so call it outside. */
 #pragma once
 
-#include <locale.h>
+#include "base/platform.h"
 #ifdef __APPLE__
 #include <xlocale.h>
 #endif

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/platform.h"
 #include "base/saved_text.h"
 
 #include <errno.h>
@@ -32,7 +33,8 @@ static isotile_status refuse_lfs_pointer(const char *path, const char *data, siz
 }
 
 static uint64_t modified_nanoseconds(const struct stat *info) {
-    return (uint64_t)info->st_mtim.tv_sec * 1000000000 + (uint64_t)info->st_mtim.tv_nsec;
+    return (uint64_t)STAT_MODIFIED(*info).tv_sec * 1000000000 +
+           (uint64_t)STAT_MODIFIED(*info).tv_nsec;
 }
 
 static isotile_status inspect(struct file *file, isotile_error *err) {

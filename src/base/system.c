@@ -1,9 +1,9 @@
 #include "base/system.h"
 
 #include "base/buf.h"
+#include "base/platform.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +12,10 @@
 #include <unistd.h>
 #ifdef __GLIBC__
 #include <malloc.h>
+#endif
+#ifdef PLATFORM_DARWIN
+#include <mach/mach.h>
+#include <sys/sysctl.h>
 #endif
 
 enum {
@@ -103,9 +107,9 @@ static struct cgroup_limits own_cgroup_limits(void) {
     return system_cgroup_limits("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
-static size_t count_cores(bool is_machines) {
+static size_t count_cores(bool is_machines UNUSED) {
     size_t n_cores = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef __linux__
+#if defined(PLATFORM_LINUX)
     /* Hardware threads of one core share its arithmetic units and gain us nothing. */
     cpu_set_t allowed, cores;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
@@ -120,6 +124,13 @@ static size_t count_cores(bool is_machines) {
         }
         n_cores = (size_t)CPU_COUNT(&cores);
     }
+#elif defined(PLATFORM_DARWIN)
+    /* The fast cores. Every step would wait for the slow ones. */
+    int n_fast;
+    size_t n_bytes = sizeof n_fast;
+    if (sysctlbyname("hw.perflevel0.physicalcpu", &n_fast, &n_bytes, NULL, 0) == 0 ||
+        sysctlbyname("hw.physicalcpu", &n_fast, &n_bytes, NULL, 0) == 0)
+        n_cores = (size_t)n_fast;
 #endif
     return max_size(1, min_size(n_cores, own_cgroup_limits().n_cores));
 }
@@ -142,6 +153,15 @@ static uint64_t room_under_rlimit(int resource, const char *status_key) {
 uint64_t system_available_memory(void) {
     uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t room = read_number("/proc", "meminfo", "MemAvailable:", 0, installed >> 10) << 10;
+#if defined(PLATFORM_DARWIN)
+    vm_statistics64_data_t pages;
+    mach_msg_type_number_t n_words = HOST_VM_INFO64_COUNT;
+    mach_port_t host = mach_host_self();
+    if (host_statistics64(host, HOST_VM_INFO64, (host_info64_t)&pages, &n_words) == KERN_SUCCESS)
+        room = ((uint64_t)pages.free_count + pages.inactive_count + pages.purgeable_count) *
+               vm_kernel_page_size;
+    mach_port_deallocate(mach_task_self(), host);
+#endif
     room = min_size(room, own_cgroup_limits().free_bytes);
     room = min_size(room, room_under_rlimit(RLIMIT_AS, "VmSize:"));
     return min_size(room, room_under_rlimit(RLIMIT_DATA, "VmData:"));
@@ -177,33 +197,13 @@ void system_trim_heap(void) {
 #endif
 }
 
-void system_name_thread(const char *name) {
-    pthread_setname_np(pthread_self(), name);
-}
-
-/* On Linux, niceness is the thread's own. */
-void system_lower_thread_priority(void) {
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 15);
-}
-
-void system_init_condition(pthread_cond_t *condition) {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &attributes);
-    pthread_condattr_destroy(&attributes);
-}
-
-isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,
-                                   isotile_error *err) {
-    sigset_t all, callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
-    int failure = pthread_create(thread, NULL, main, argument);
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    if (failure)
-        return error_set(err, ISOTILE_ERR_MEMORY,
-                         "out of memory or threads, so another cannot start (%s); lower --threads",
-                         strerror(failure));
-    return ISOTILE_OK;
+void system_raise_file_limit(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return;
+    /* macOS reports no hard limit, but refuses more than its kernel allows. */
+    rlim_t most = files.rlim_max == RLIM_INFINITY ? 1 << 20 : files.rlim_max;
+    for (; most > files.rlim_cur; most /= 2)
+        if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, files.rlim_max}) == 0)
+            return;
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 enum {
     HUGE_PAGE_BYTES = 2 << 20
@@ -34,14 +35,28 @@ void system_unmap_pages(void *pages, size_t n_bytes);
 /* Hands freed heap memory back to the system. */
 void system_trim_heap(void);
 
+/* Lets the process open as many files as it may. */
+void system_raise_file_limit(void);
+
+/* A positive number that no other running thread has. */
+int system_thread_id(void);
+
 /* Names the calling thread, in at most 15 bytes, for profilers and traces. */
 void system_name_thread(const char *name);
 
 /* Has the calling thread give way to the others where they compete for a core. */
 void system_lower_thread_priority(void);
 
-/* Its timed waits go by the monotonic clock. */
+/* Waits on a condition made here, until a time of clock_seconds. Returns false once that is past.
+ */
 void system_init_condition(pthread_cond_t *condition);
+bool system_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double time);
+
+/* Waits for one of these signals, which are blocked, and takes it. Returns whether one came. */
+bool system_take_signal(const sigset_t *signals, double seconds);
+
+/* The stack to ask for, where a new thread would get less than on Linux. Otherwise zero. */
+size_t system_stack_bytes(void);
 
 /* Starts a thread with signals blocked, which leaves them to the host program's threads. */
 isotile_status system_start_thread(pthread_t *thread, void *(*main)(void *), void *argument,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json_out.h"
+#include "base/system.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -74,7 +75,7 @@ void trace_add(struct trace *trace, enum trace_track track, const char *name, do
     if (!trace)
         return;
     struct buf out = {0};
-    int id = track == TRACK_DEVICE ? DEVICE_TRACK_ID : DEVICE_TRACK_ID + (int)gettid();
+    int id = track == TRACK_DEVICE ? DEVICE_TRACK_ID : DEVICE_TRACK_ID + system_thread_id();
     if (atomic_exchange(&trace->named[id % N_REMEMBERED_TRACKS], id) != id) {
         char track_name[16] = "device";
         if (track == TRACK_THREAD)

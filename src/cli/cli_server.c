@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/saved_text.h"
+#include "base/system.h"
 #include "cli/print.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -58,11 +58,7 @@ void cli_server_log(const char *line) {
 }
 
 static void prepare_for_many_clients(void) {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    system_raise_file_limit();
 #ifdef __GLIBC__
     /* Or else glibc, having seen a large body, keeps that much in the heap of every thread. */
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
@@ -109,8 +105,7 @@ void cli_server_open(struct server *server, void *subject) {
 
 bool cli_server_rest(double seconds) {
     sigset_t signals = ending_signals();
-    struct timespec time = clock_timespec(seconds);
-    return sigtimedwait(&signals, NULL, &time) < 0;
+    return !system_take_signal(&signals, seconds);
 }
 
 void cli_server_drain(struct server *server, double seconds) {

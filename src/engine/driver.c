@@ -2,9 +2,8 @@
 
 #include "base/clock.h"
 #include "base/fpenv.h"
+#include "base/permits.h"
 #include "base/system.h"
-
-#include <semaphore.h>
 
 static const double watch_seconds = 0.05; /* between two looks at a store that has jobs */
 
@@ -41,10 +40,10 @@ static bool take_errands(struct driver *driver, bool has_worked, struct errand *
     while (!has_worked && !driver->is_woken && !driver->is_stopping) {
         driver->is_idle = true;
         pthread_cond_broadcast(&driver->is_resting);
-        struct timespec soon = clock_timespec(clock_seconds() + watch_seconds);
+        double soon = clock_seconds() + watch_seconds;
         if (!driver->porter || driver->porter->n_jobs == 0)
             pthread_cond_wait(&driver->has_news, &driver->lock);
-        else if (pthread_cond_timedwait(&driver->has_news, &driver->lock, &soon) != 0)
+        else if (!system_wait_until(&driver->has_news, &driver->lock, soon))
             break;
     }
     bool goes_on = driver->is_woken || !driver->is_stopping;
@@ -116,19 +115,18 @@ void driver_post(struct driver *driver, struct errand *errand) {
     pthread_mutex_unlock(&driver->lock);
 }
 
-static void post_semaphore(void *semaphore) {
-    sem_post(semaphore);
+static void give_permit(void *permits) {
+    permits_give(permits);
 }
 
 void driver_call(struct driver *driver, void (*run)(void *context), void *context) {
-    sem_t has_run;
-    sem_init(&has_run, 0, 0);
-    struct errand work = {run, context}, report = {post_semaphore, &has_run};
+    struct permits has_run;
+    permits_init(&has_run, 0);
+    struct errand work = {run, context}, report = {give_permit, &has_run};
     driver_post(driver, &work);
     driver_post(driver, &report);
-    while (sem_wait(&has_run) != 0)
-        continue;
-    sem_destroy(&has_run);
+    permits_take(&has_run);
+    permits_destroy(&has_run);
 }
 
 bool driver_wait_idle_for(struct driver *driver, double seconds) {

@@ -72,11 +72,11 @@ void mailbox_end(struct mailbox *mailbox, const isotile_error *failure) {
 
 isotile_request_state mailbox_wait(struct mailbox *mailbox, double seconds) {
     bool has_limit = seconds >= 0 && seconds < 1e9;
-    struct timespec deadline = clock_timespec(clock_seconds() + (has_limit ? seconds : 0));
+    double deadline = clock_seconds() + (has_limit ? seconds : 0);
     pthread_mutex_lock(&mailbox->lock);
     for (bool has_time = seconds != 0; has_time && !mailbox->first && !mailbox->is_complete;) {
         if (has_limit)
-            has_time = pthread_cond_timedwait(&mailbox->has_news, &mailbox->lock, &deadline) == 0;
+            has_time = system_wait_until(&mailbox->has_news, &mailbox->lock, deadline);
         else
             pthread_cond_wait(&mailbox->has_news, &mailbox->lock);
     }

@@ -68,9 +68,14 @@ bool jv_truth(struct value value) {
 static enum order compare_numbers(struct value a, struct value b) {
     if (jv_is_integer(a) && jv_is_integer(b))
         return ORDER_OF(a.integer, b.integer);
-    long double x = jv_is_integer(a) ? (long double)a.integer : a.real;
-    long double y = jv_is_integer(b) ? (long double)b.integer : b.real;
-    return ORDER_OF(x, y);
+    double x = jv_is_integer(a) ? (double)a.integer : a.real;
+    double y = jv_is_integer(b) ? (double)b.integer : b.real;
+    if (x != y || jv_is_integer(a) == jv_is_integer(b))
+        return ORDER_OF(x, y);
+    /* The integer may have been rounded, even to a number that no integer reaches. */
+    if (x == 0x1p63)
+        return jv_is_integer(a) ? ORDER_LESS : ORDER_GREATER;
+    return jv_is_integer(a) ? ORDER_OF(a.integer, (int64_t)y) : ORDER_OF((int64_t)x, b.integer);
 }
 
 /* UTF-8 sorts by bytes as its code points do. */

@@ -1,6 +1,7 @@
 /* The model's part of the fingerprint. */
 #include "model/digest.h"
 
+#include "base/platform.h"
 #include "model/merge.h"
 #include "model/revision.h"
 
@@ -217,10 +218,10 @@ static isotile_status add_identity(const struct stored_tensor *stored, struct ha
     const uint64_t facts[] = {info.st_dev,
                               info.st_ino,
                               (uint64_t)info.st_size,
-                              (uint64_t)info.st_mtim.tv_sec,
-                              (uint64_t)info.st_mtim.tv_nsec,
-                              (uint64_t)info.st_ctim.tv_sec,
-                              (uint64_t)info.st_ctim.tv_nsec,
+                              (uint64_t)STAT_MODIFIED(info).tv_sec,
+                              (uint64_t)STAT_MODIFIED(info).tv_nsec,
+                              (uint64_t)STAT_CHANGED(info).tv_sec,
+                              (uint64_t)STAT_CHANGED(info).tv_nsec,
                               stored->offset,
                               stored->n_bytes};
     hasher_add(hasher, facts, sizeof facts);

@@ -83,7 +83,7 @@ void *health_main(void *argument) {
     system_name_thread("health");
     pthread_mutex_lock(&cluster->lock);
     while (!cluster->is_stopping && !(member->is_leaving && member->n_claims == 0)) {
-        struct timespec next = clock_timespec(clock_seconds() + cluster->options.health_seconds);
+        double next = clock_seconds() + cluster->options.health_seconds;
         bool is_first = member->health == HEALTH_UNKNOWN;
         if (link || (link = link_create()))
             check(member, link);
@@ -92,7 +92,7 @@ void *health_main(void *argument) {
         if (is_first)
             pthread_cond_broadcast(&cluster->has_changed);
         while (!cluster->is_stopping &&
-               pthread_cond_timedwait(&cluster->has_changed, &cluster->lock, &next) == 0)
+               system_wait_until(&cluster->has_changed, &cluster->lock, next))
             continue;
     }
     member->has_thread_ended = true;

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum {
@@ -28,7 +27,7 @@ struct batch {
     struct batch_counts *counts;
     struct batch_line *lines;
     size_t lines_capacity, n_begun, n_running;
-    int doorbell;
+    struct doorbell doorbell;
     struct entry entries[WINDOW];
 };
 
@@ -198,7 +197,7 @@ static isotile_status begin_line(struct batch *batch, size_t index, isotile_erro
         is_sound = lift_default_limit(batch->service, request.json, &fault);
     if (is_sound && open_entry(batch, target, &request, entry, &fault)) {
         batch->n_running++;
-        eventfd_write(batch->doorbell, 1); /* it may be done already */
+        doorbell_ring(batch->doorbell); /* it may be done already */
     }
     body_free(&whole);
     return is_running(entry) ? ISOTILE_OK : end_record(batch, index, &fault, err);
@@ -258,7 +257,7 @@ static isotile_status run(struct batch *batch, const struct buf *input,
         while (batch->n_begun < end && batch->n_running < most_running)
             TRY(begin_line(batch, batch->n_begun++, err));
         if (batch->n_running > 0)
-            eventfd_read(batch->doorbell, &(eventfd_t){0});
+            doorbell_await(batch->doorbell);
         for (size_t index = counts->n_done; index < batch->n_begun; index++)
             TRY(poll_line(batch, index, err));
         TRY(write_records(batch, err));
@@ -276,15 +275,15 @@ isotile_status batch_run(struct service *service, const struct buf *input,
     batch->service = service;
     batch->output = output;
     batch->counts = counts;
-    batch->doorbell = eventfd(0, EFD_CLOEXEC);
-    isotile_status status = batch->doorbell < 0 ? file_error(err, "create", "an eventfd", errno)
-                                                : run(batch, input, options, err);
+    isotile_status status = !doorbell_open(&batch->doorbell)
+                                ? file_error(err, "create", "a file descriptor", errno)
+                                : run(batch, input, options, err);
     for (struct entry *entry = batch->entries; entry < batch->entries + WINDOW; entry++) {
         close_entry(entry);
         buf_free(&entry->record);
         buf_free(&entry->reply);
     }
-    close(batch->doorbell);
+    doorbell_close(batch->doorbell);
     free(batch->lines);
     free(batch);
     return status;

@@ -1,6 +1,7 @@
 #include "serve/batch_output.h"
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/file.h"
 #include "base/json_out.h"
 
@@ -214,7 +215,7 @@ isotile_status batch_output_write(struct batch_output *output, const struct buf 
     int fd = fileno(output->stream), failure = write_all(fd, record->data, record->size);
     if (!failure && output->is_file &&
         (is_last || clock_seconds() > output->last_synced + sync_seconds)) {
-        failure = fdatasync(fd) == 0 ? 0 : errno;
+        failure = descriptor_sync(fd) ? 0 : errno;
         output->last_synced = clock_seconds();
     }
     if (failure == EPIPE)

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <time.h>
 
 enum {
@@ -17,7 +16,7 @@ enum {
 /* ---- Parts ---- */
 
 void completion_ring(void *doorbell) {
-    eventfd_write(*(const int *)doorbell, 1);
+    doorbell_ring(*(const struct doorbell *)doorbell);
 }
 
 /* Logprobs come only with a fresh run, so a request that needs those of its prompt, or all of its
@@ -277,7 +276,7 @@ static void open_transcript(struct completion *completion) {
 }
 
 bool completion_open(struct service *service, enum endpoint endpoint, const struct dialect *dialect,
-                     const struct body *body, const struct relay *relay, int doorbell,
+                     const struct body *body, const struct relay *relay, struct doorbell doorbell,
                      struct completion **out, struct fault *fault) {
     struct completion *completion = calloc(1, sizeof *completion);
     if (!completion)

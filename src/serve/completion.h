@@ -3,6 +3,7 @@
  * at a time. */
 #pragma once
 
+#include "base/doorbell.h"
 #include "serve/dialect/dialect.h"
 #include "serve/params.h"
 #include "serve/relay.h"
@@ -20,14 +21,14 @@ enum completion_state {
     COMPLETION_FAILED
 };
 
-/* Checks everything that could make the request fail, and queues it. `doorbell` is an eventfd that
- * becomes readable when there is news. It keeps its own reference to the body, and borrows the
+/* Checks everything that could make the request fail, and queues it. `doorbell` rings
+ * when there is news. It keeps its own reference to the body, and borrows the
  * relay, which is NULL unless a router has sent the request. */
 bool completion_open(struct service *service, enum endpoint endpoint, const struct dialect *dialect,
-                     const struct body *body, const struct relay *relay, int doorbell,
+                     const struct body *body, const struct relay *relay, struct doorbell doorbell,
                      struct completion **completion, struct fault *fault);
 
-/* An isotile_notify_fn for a pointer to such an eventfd. */
+/* An isotile_notify_fn for a pointer to such a doorbell. */
 void completion_ring(void *doorbell);
 
 /* For a router: appends the plan of a request, and runs nothing. */

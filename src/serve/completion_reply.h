@@ -26,7 +26,7 @@ struct completion {
     const struct relay *relay;
     struct params params;
     isotile_grammar *grammar;
-    int doorbell;
+    struct doorbell doorbell;
     char id[2 * COMPLETION_ID_BYTES + 1];
     int64_t created;
     struct token_prompt *prompts;

@@ -222,10 +222,9 @@ bool constraint_compile(struct service *service, struct params *params, const st
     options->tool_format = service->options.tool_format;
     options->may_think = params->endpoint == ENDPOINT_CHAT;
     options->chat = &service->options.chat;
-    while (sem_wait(&service->compilers) != 0)
-        continue;
+    permits_take(&service->compilers);
     isotile_status status =
         isotile_grammar_compile(service->tokenizer, options, grammar, &fault->err);
-    sem_post(&service->compilers);
+    permits_give(&service->compilers);
     return fault_check(fault, status, member_at_fault(&c));
 }

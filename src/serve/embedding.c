@@ -21,7 +21,7 @@ struct embedding {
     struct params params;
     isotile_embedding_options options;
     bool is_base64;
-    int doorbell;
+    struct doorbell doorbell;
     struct input *inputs;
     size_t n_inputs, n_opened, n_written;
     struct usage usage;
@@ -148,7 +148,7 @@ static bool open_inputs(struct embedding *embedding, struct fault *fault) {
     return true;
 }
 
-bool embedding_open(struct service *service, const struct body *body, int doorbell,
+bool embedding_open(struct service *service, const struct body *body, struct doorbell doorbell,
                     struct embedding **out, struct buf *ignored, struct fault *fault) {
     struct embedding *embedding = calloc(1, sizeof *embedding);
     if (!embedding)

@@ -2,13 +2,14 @@
  * HTTP and never waits. One thread at a time. */
 #pragma once
 
+#include "base/doorbell.h"
 #include "serve/completion.h"
 
 struct embedding;
 
-/* Checks everything that could make the request fail, and queues it. `doorbell` is an eventfd that
- * becomes readable when there is news. The names of unknown members are appended to `ignored`. */
-bool embedding_open(struct service *service, const struct body *body, int doorbell,
+/* Checks everything that could make the request fail, and queues it. `doorbell` rings
+ * when there is news. The names of unknown members are appended to `ignored`. */
+bool embedding_open(struct service *service, const struct body *body, struct doorbell doorbell,
                     struct embedding **embedding, struct buf *ignored, struct fault *fault);
 
 /* Cancels what still runs. Accepts NULL. */

@@ -1,5 +1,7 @@
 #include "serve/exchange.h"
 
+#include "base/descriptor.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -24,8 +26,8 @@ const struct dialect *exchange_dialect(const struct exchange *exchange) {
 
 bool exchange_await(struct exchange *exchange, int fd, int milliseconds) {
     struct pollfd events[] = {
-        {exchange_socket(exchange), POLLRDHUP}, {exchange->server->alarm, POLLIN}, {fd, POLLIN}};
-    if (poll(events, COUNT_OF(events), milliseconds) == 0)
+        {exchange_socket(exchange)}, {exchange->server->alarm.fd, POLLIN}, {fd, POLLIN}};
+    if (descriptor_poll_hangup(events, COUNT_OF(events), milliseconds) == 0)
         return false;
     if (events[0].revents)
         return fault_set(&exchange->fault, HTTP_CLIENT_LEFT, NULL, NULL, "the client hung up");
@@ -48,7 +50,7 @@ void exchange_drop_body(struct exchange *exchange) {
 
 void exchange_leave_single_file(struct exchange *exchange) {
     if (exchange->is_in_single_file)
-        sem_post(&exchange->server->large_bodies);
+        permits_give(&exchange->server->large_bodies);
     exchange->is_in_single_file = false;
 }
 

@@ -2,6 +2,8 @@
  * It is for the server and its sites. */
 #pragma once
 
+#include "base/doorbell.h"
+#include "base/permits.h"
 #include "serve/dialect/dialect.h"
 #include "serve/doorman.h"
 #include "serve/params.h"
@@ -9,7 +11,6 @@
 #include "serve/shelf.h"
 
 #include <microhttpd.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 
 enum {
@@ -46,9 +47,9 @@ struct server {
     struct MHD_Daemon *daemon;
     struct doorman doorman;
     char url[ADDRESS_BYTES + 32];
-    int alarm; /* an eventfd that becomes readable, for good, when replies must end */
+    struct doorbell alarm;        /* rings, and is never answered, when replies must end */
     struct MHD_Response *starved; /* made beforehand, for when a reply finds no memory */
-    sem_t large_bodies;           /* how many more may be parsed now */
+    struct permits large_bodies;  /* how many more may be parsed now */
     _Atomic(void *) subject;
     atomic_bool is_draining;
     _Atomic size_t n_exchanges, n_body_bytes;

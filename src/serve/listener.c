@@ -1,5 +1,7 @@
 #include "serve/listener.h"
 
+#include "base/descriptor.h"
+
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -16,7 +18,7 @@ void listener_name_address(const struct sockaddr *address, char *text, size_t te
 
 /* Returns the socket, or -1 with errno set. */
 static int listen_at(const struct addrinfo *address) {
-    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = descriptor_open_socket(address->ai_family);
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));

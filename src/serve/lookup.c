@@ -1,8 +1,5 @@
 #include "serve/lookup.h"
 
-#include <sys/eventfd.h>
-#include <unistd.h>
-
 enum {
     SPARE_PLACES = 64 /* beyond --max-queue, for the requests that will run at once */
 };
@@ -13,26 +10,24 @@ static bool await_load(struct exchange *exchange, size_t model) {
     struct shelf *shelf = exchange->subject;
     struct model_report report;
     shelf_report(shelf, model, &report);
-    int doorbell = report.n_waiting < server->options.max_queue + SPARE_PLACES
-                       ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)
-                       : -1;
-    if (doorbell < 0)
+    struct doorbell doorbell;
+    if (report.n_waiting >= server->options.max_queue + SPARE_PLACES || !doorbell_open(&doorbell))
         return fault_set(&exchange->fault, HTTP_TOO_MANY_REQUESTS, NULL, "queue_full",
                          "too many requests wait for this model to be loaded; try again later");
     if (exchange->is_in_single_file)
-        sem_post(&server->large_bodies);
+        permits_give(&server->large_bodies);
     struct fault failure = {0};
     shelf_await(shelf, model, &exchange->hold, doorbell, &failure);
     bool has_rung = false;
-    while (!has_rung && exchange_await(exchange, doorbell, -1))
-        has_rung = eventfd_read(doorbell, &(eventfd_t){0}) == 0;
+    while (!has_rung && exchange_await(exchange, doorbell.fd, -1))
+        has_rung = doorbell_answer(doorbell);
     if (!has_rung)
         shelf_release(shelf, &exchange->hold);
     else if (failure.status)
         exchange->fault = failure;
-    close(doorbell);
+    doorbell_close(doorbell);
     if (exchange->is_in_single_file)
-        sem_wait(&server->large_bodies);
+        permits_take(&server->large_bodies);
     return exchange->hold.service;
 }
 

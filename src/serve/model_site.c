@@ -111,7 +111,7 @@ static bool read_post(struct exchange *exchange) {
 static enum MHD_Result answer_post(struct exchange *exchange) {
     exchange->is_in_single_file = exchange->body.size > LARGE_BODY_BYTES;
     if (exchange->is_in_single_file)
-        sem_wait(&exchange->server->large_bodies);
+        permits_take(&exchange->server->large_bodies);
     bool is_sound = read_post(exchange);
     exchange_leave_single_file(exchange);
     if (!is_sound)
@@ -152,6 +152,10 @@ static const struct route routes[] = {
     {"POST", "/update_weights", training_update, .needs_key = true, .takes_weights = true},
 };
 
-/* A connection has a socket, and an eventfd while it generates. */
-const struct site model_site = {routes, COUNT_OF(routes),    finish, "loading its model",
-                                2,      .takes_relays = true};
+/* A connection has a socket, and a doorbell while it generates. */
+const struct site model_site = {routes,
+                                COUNT_OF(routes),
+                                finish,
+                                "loading its model",
+                                1 + DOORBELL_FILES,
+                                .takes_relays = true};

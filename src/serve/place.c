@@ -1,16 +1,11 @@
 #include "serve/place.h"
 
-#include <sys/eventfd.h>
-#include <unistd.h>
-
 bool place_take(struct place *place, struct exchange *exchange) {
     struct server *server = exchange->server;
     struct service *service = exchange->hold.service;
     place->is_taken = true;
-    if (service->n_places++ < service->info.max_streams + server->options.max_queue) {
-        place->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-        place->has_doorbell = place->doorbell >= 0;
-    }
+    if (service->n_places++ < service->info.max_streams + server->options.max_queue)
+        place->has_doorbell = doorbell_open(&place->doorbell);
     return place->has_doorbell ||
            fault_set(&exchange->fault, HTTP_TOO_MANY_REQUESTS, NULL, "queue_full",
                      "the server's queue is full; try again later, or raise its --max-queue");
@@ -25,13 +20,13 @@ void place_leave(struct place *place, struct exchange *exchange) {
 void place_free(struct place *place, struct exchange *exchange) {
     place_leave(place, exchange);
     if (place->has_doorbell)
-        close(place->doorbell);
+        doorbell_close(place->doorbell);
     place->has_doorbell = false;
 }
 
 bool place_await(struct place *place, struct exchange *exchange, int milliseconds) {
-    bool has_rung = exchange_await(exchange, place->doorbell, milliseconds);
+    bool has_rung = exchange_await(exchange, place->doorbell.fd, milliseconds);
     if (has_rung)
-        eventfd_read(place->doorbell, &(eventfd_t){0});
+        doorbell_answer(place->doorbell);
     return has_rung;
 }

@@ -2,12 +2,13 @@
  * engine wakes it. */
 #pragma once
 
+#include "base/doorbell.h"
 #include "serve/exchange.h"
 
 /* A zeroed struct is no place. */
 struct place {
     bool is_taken, has_doorbell;
-    int doorbell; /* an eventfd */
+    struct doorbell doorbell;
 };
 
 /* Sets the exchange's fault if the queue is full. Free the place whether or not this succeeds. */

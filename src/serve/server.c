@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -129,7 +128,7 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
  * see our reply. */
 static void linger(const struct exchange *exchange) {
     struct pollfd events[] = {{exchange_socket(exchange), POLLIN},
-                              {exchange->server->alarm, POLLIN}};
+                              {exchange->server->alarm.fd, POLLIN}};
     char bytes[1 << 16];
     for (double end = clock_seconds() + linger_seconds; clock_seconds() < end;)
         if (poll(events, COUNT_OF(events), 1000) <= 0 || events[1].revents ||
@@ -198,15 +197,15 @@ isotile_status server_start(const struct server_options *options, struct server 
         return error_no_memory(err);
     }
     server->options = *options;
-    server->alarm = eventfd(0, EFD_CLOEXEC);
-    sem_init(&server->large_bodies, 0, 1);
+    bool has_alarm = doorbell_open(&server->alarm);
+    permits_init(&server->large_bodies, 1);
     int listener = -1;
     isotile_status status = listener_open(options->host, options->port, &listener, server->url,
                                           sizeof server->url, err);
     unsigned n_places = connection_limit(options->site);
-    doorman_init(&server->doorman, listener, server->alarm, n_places);
+    doorman_init(&server->doorman, listener, server->alarm.fd, n_places);
     /* The daemon's own limit is higher, since it counts a connection for a little longer. */
-    if (status == ISOTILE_OK && server->alarm >= 0)
+    if (status == ISOTILE_OK && has_alarm)
         server->daemon = MHD_start_daemon(
             MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
                 MHD_USE_NO_LISTEN_SOCKET,
@@ -214,7 +213,7 @@ isotile_status server_start(const struct server_options *options, struct server 
             &server->doorman, MHD_OPTION_NOTIFY_COMPLETED, end_exchange, server,
             MHD_OPTION_CONNECTION_LIMIT, 2 * n_places, MHD_OPTION_CONNECTION_TIMEOUT,
             options->idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES,
-            MHD_OPTION_END);
+            MHD_OPTION_THREAD_STACK_SIZE, system_stack_bytes(), MHD_OPTION_END);
     if (status == ISOTILE_OK && !server->daemon)
         status =
             error_set(err, ISOTILE_ERR_IO,
@@ -246,7 +245,7 @@ void server_stop(struct server *server) {
         return;
     if (server->daemon) {
         server_drain(server);
-        eventfd_write(server->alarm, 1);
+        doorbell_ring(server->alarm);
         for (double end = clock_seconds() + farewell_seconds;
              server->n_exchanges && clock_seconds() < end;)
             usleep(10000);
@@ -255,7 +254,7 @@ void server_stop(struct server *server) {
     }
     MHD_destroy_response(server->starved);
     doorman_free(&server->doorman);
-    close(server->alarm);
-    sem_destroy(&server->large_bodies);
+    doorbell_close(server->alarm);
+    permits_destroy(&server->large_bodies);
     free(server);
 }

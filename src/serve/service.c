@@ -89,7 +89,7 @@ isotile_status service_init(struct service *service, isotile_engine *engine,
     service_hash_defaults(&options->defaults, service->defaults);
     pthread_mutex_init(&service->pinning, NULL);
     metrics_init(&service->metrics);
-    sem_init(&service->compilers, 0, SERVICE_COMPILERS);
+    permits_init(&service->compilers, SERVICE_COMPILERS);
     return ISOTILE_OK;
 }
 
@@ -98,7 +98,7 @@ void service_free(struct service *service) {
         return;
     metrics_free(&service->metrics);
     pthread_mutex_destroy(&service->pinning);
-    sem_destroy(&service->compilers);
+    permits_destroy(&service->compilers);
 }
 
 void service_write_facts(const struct service *service, struct buf *out) {

@@ -2,11 +2,11 @@
  * thread may use it. */
 #pragma once
 
+#include "base/permits.h"
 #include "serve/fault.h"
 #include "serve/metrics.h"
 
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 
 struct service_options {
@@ -38,7 +38,7 @@ struct service {
     isotile_engine_info info; /* as it was loaded */
     char defaults[2 * SERVICE_FINGERPRINT_BYTES + 1];
     struct metrics metrics;
-    sem_t compilers;
+    struct permits compilers;
     _Atomic size_t n_places; /* taken in its queue */
     /* Set it, while holding the model, if unloading would lose something. */
     atomic_bool is_pinned;

@@ -7,7 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 static const double memory_check_seconds = 1;
 
@@ -67,7 +66,7 @@ static void answer_queue(struct shelf *shelf, const struct slot *failed) {
             continue;
         }
         unqueue(shelf, link);
-        eventfd_write(hold->doorbell, 1);
+        doorbell_ring(hold->doorbell);
     }
 }
 
@@ -87,7 +86,7 @@ bool shelf_look(struct shelf *shelf, size_t model, struct hold *hold) {
     return take(shelf, model, false, hold);
 }
 
-void shelf_await(struct shelf *shelf, size_t model, struct hold *hold, int doorbell,
+void shelf_await(struct shelf *shelf, size_t model, struct hold *hold, struct doorbell doorbell,
                  struct fault *fault) {
     *hold = (struct hold){
         .model = model, .is_waiting = true, .is_use = true, .doorbell = doorbell, .fault = fault};
@@ -228,8 +227,7 @@ static void rest(struct shelf *shelf) {
         if (options->loader.is_memory_short(options->loader.context))
             unload(shelf, oldest, "as the machine is short of memory");
     } else {
-        struct timespec time = clock_timespec(fmin(due, shelf->next_check));
-        pthread_cond_timedwait(&shelf->has_changed, &shelf->lock, &time);
+        system_wait_until(&shelf->has_changed, &shelf->lock, fmin(due, shelf->next_check));
     }
 }
 
@@ -270,7 +268,7 @@ isotile_status shelf_create(const struct shelf_options *options, struct shelf **
 isotile_status shelf_start(struct shelf *shelf, isotile_error *err) {
     if (shelf->options.resident)
         return ISOTILE_OK;
-    shelf->has_thread = pthread_create(&shelf->thread, NULL, keep, shelf) == 0;
+    shelf->has_thread = system_start_thread(&shelf->thread, keep, shelf, NULL) == ISOTILE_OK;
     return shelf->has_thread
                ? ISOTILE_OK
                : error_set(err, ISOTILE_ERR_IO, "cannot start a thread; check the limit on them");

@@ -8,6 +8,7 @@
  * Any thread may call these functions. */
 #pragma once
 
+#include "base/doorbell.h"
 #include "serve/service.h"
 
 /* The shelf calls these on its thread, one at a time, and `close` also when it is destroyed. */
@@ -41,7 +42,7 @@ struct hold {
     struct service *service; /* NULL until the hold is granted */
     size_t model;
     bool is_waiting, is_use;
-    int doorbell;
+    struct doorbell doorbell;
     struct fault *fault;
     struct hold *next;
 };
@@ -64,9 +65,9 @@ bool shelf_find(const struct shelf *shelf, const char *name, size_t *model, stru
 bool shelf_try(struct shelf *shelf, size_t model, struct hold *hold);
 bool shelf_look(struct shelf *shelf, size_t model, struct hold *hold);
 
-/* Queues the hold. The eventfd becomes readable once it is granted or the fault is set. Read
+/* Queues the hold. The doorbell rings once it is granted or the fault is set. Read
  * neither before that, or else before the hold is released. */
-void shelf_await(struct shelf *shelf, size_t model, struct hold *hold, int doorbell,
+void shelf_await(struct shelf *shelf, size_t model, struct hold *hold, struct doorbell doorbell,
                  struct fault *fault);
 
 /* Also ends a wait. */

@@ -19,11 +19,11 @@ static bool rest(struct exchange *exchange, size_t n_waiting) {
 static bool await_opening(struct exchange *exchange) {
     const struct service *service = exchange->hold.service;
     if (exchange->is_in_single_file)
-        sem_post(&exchange->server->large_bodies);
+        permits_give(&exchange->server->large_bodies);
     while (turnstile_is_shut(service) && rest(exchange, service->n_places))
         continue;
     if (exchange->is_in_single_file)
-        sem_wait(&exchange->server->large_bodies);
+        permits_take(&exchange->server->large_bodies);
     return !exchange->fault.status;
 }
 

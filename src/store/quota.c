@@ -1,6 +1,7 @@
 #include "store/quota.h"
 
 #include "base/buf.h"
+#include "base/platform.h"
 #include "store/store.h"
 
 #include <dirent.h>
@@ -52,7 +53,7 @@ static void list_file(int fan, const char *name, struct listing *listing) {
     if (rest[0] || !ARRAY_RESERVE(listing->entries, listing->capacity, listing->n_entries + 1))
         return;
     struct entry *entry = &listing->entries[listing->n_entries++];
-    *entry = (struct entry){info.st_mtim, (uint64_t)info.st_size};
+    *entry = (struct entry){STAT_MODIFIED(info), (uint64_t)info.st_size};
     memcpy(entry->name, name, (size_t)(rest - name));
 }
 

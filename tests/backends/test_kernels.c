@@ -1,13 +1,23 @@
-/* Every vector kernel against its definition, bit for bit. */
+/* Every vector kernel against its definition, bit for bit. An argument N takes every Nth trial. */
 #include "backends/compare.h"
 #include "backends/trials/trials.h"
 
-static void compare(void **state) {
-    const struct trials *trials = *state;
-    rig_compare_kernels(trials->count, trials->run);
+#include <stdlib.h>
+
+static size_t stride = 1;
+static const struct trials *current;
+
+static void run_trial(struct rig *rig, size_t index) {
+    current->run(rig, index * stride);
 }
 
-int main(void) {
+static void compare(void **state) {
+    current = *state;
+    rig_compare_kernels(div_up(current->count, stride), run_trial);
+}
+
+int main(int argc, char **argv) {
+    stride = argc > 1 ? max_size(1, strtoul(argv[1], NULL, 10)) : 1;
     static const struct trials *const tables[] = {ALL_TRIALS};
     struct CMUnitTest tests[64];
     size_t n_tests = 0;

@@ -11,6 +11,8 @@ static const struct heavy_kernels *const kernel_sets[] = {
 #if defined(__x86_64__)
     &heavy_kernels_avx2,
     &heavy_kernels_avx512,
+#elif defined(__aarch64__)
+    &heavy_kernels_neon,
 #endif
 };
 

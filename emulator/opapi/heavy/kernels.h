@@ -90,4 +90,5 @@ struct heavy_kernels {
                    void *scratch, int32_t *bad_block);
 };
 
-extern const struct heavy_kernels heavy_kernels_scalar, heavy_kernels_avx2, heavy_kernels_avx512;
+extern const struct heavy_kernels heavy_kernels_scalar, heavy_kernels_avx2, heavy_kernels_avx512,
+    heavy_kernels_neon;

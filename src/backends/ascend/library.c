@@ -1,10 +1,10 @@
 #include "backends/ascend/library.h"
 
 #include "base/buf.h"
+#include "base/loaded.h"
 #include "base/path.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,10 +128,10 @@ static const char *find_all(struct cann *cann, bool for_graphs) {
 
 /* No call gives the operators' version in every release, so their file's size stands for it. */
 static uint64_t release_of(void *operators) {
-    struct link_map *library;
+    char *path = loaded_library_file(operators);
     struct stat file;
-    bool is_known = dlinfo(operators, RTLD_DI_LINKMAP, (void *)&library) == 0 &&
-                    stat(library->l_name, &file) == 0;
+    bool is_known = path && stat(path, &file) == 0;
+    free(path);
     return is_known ? (uint64_t)file.st_size : 0;
 }
 

@@ -155,8 +155,7 @@ void porter_add_stats(struct porter *porter, isotile_engine_stats *stats) {
 /* ---- Threads ---- */
 
 static bool wait_until(struct porter *porter, pthread_cond_t *condition, double time) {
-    struct timespec deadline = clock_timespec(time);
-    return pthread_cond_timedwait(condition, &porter->lock, &deadline) == 0;
+    return system_wait_until(condition, &porter->lock, time);
 }
 
 static void take_writing_turn(struct porter *porter) {

@@ -1,7 +1,9 @@
 #include "tile/cpu/toolchain.h"
 
+#include "base/descriptor.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/platform.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -131,8 +133,8 @@ static int spawn(const struct build *build, int output, pid_t *child) {
     sigaddset(&signals, SIGCHLD); /* which the host program may ignore, and a compiler must not */
     posix_spawnattr_setsigdefault(&attributes, &signals);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int failure =
-        posix_spawn(child, build->program, &actions, &attributes, (char **)build->words, environ);
+    int failure = posix_spawn(child, build->program, &actions, &attributes, (char **)build->words,
+                              PROCESS_ENVIRONMENT);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
@@ -141,7 +143,7 @@ static int spawn(const struct build *build, int output, pid_t *child) {
 static isotile_status run_compiler(struct build *build, isotile_error *err) {
     int ends[2], status = 0;
     pid_t child;
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    if (!descriptor_open_pipe(ends, true))
         return file_error(err, "run", build->program, errno);
     int failure = spawn(build, ends[1], &child);
     close(ends[1]);

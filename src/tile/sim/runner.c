@@ -1,11 +1,10 @@
 /* Compiled Ascend C takes the place of a core's scalar unit. It runs on a thread of its own, in
  * turns with the simulation: it collects calls until it needs a value or has no more room, and the
  * simulation then issues those. */
+#include "base/permits.h"
 #include "tile/sim/machine.h"
 
 #include "base/fpenv.h"
-
-#include <semaphore.h>
 
 enum {
     CALLS_IN_A_TURN = 256
@@ -15,7 +14,7 @@ struct isotile_core {
     struct machine *m;
     struct core *core;
     pthread_t thread;
-    sem_t may_run, has_paused;
+    struct permits may_run, has_paused;
     jmp_buf escape;
     bool has_ended, must_end;
     size_t n_calls, n_issued, n_at_once;
@@ -25,13 +24,8 @@ struct isotile_core {
     } calls[CALLS_IN_A_TURN];
 };
 
-static void await(sem_t *semaphore) {
-    while (sem_wait(semaphore) != 0) /* a signal came */
-        continue;
-}
-
 static void await_turn(isotile_core *runner) {
-    await(&runner->may_run);
+    permits_take(&runner->may_run);
     if (runner->must_end)
         longjmp(runner->escape, 1);
     runner->m->escape = &runner->escape;
@@ -39,7 +33,7 @@ static void await_turn(isotile_core *runner) {
 }
 
 static void end_turn(isotile_core *runner) {
-    sem_post(&runner->has_paused);
+    permits_give(&runner->has_paused);
     await_turn(runner);
 }
 
@@ -58,7 +52,7 @@ static void *run_thread(void *context) {
     if (!setjmp(runner->escape))
         run_kernel(runner);
     runner->has_ended = true;
-    sem_post(&runner->has_paused);
+    permits_give(&runner->has_paused);
     return NULL;
 }
 
@@ -108,16 +102,16 @@ static void start_runner(struct machine *m, struct core *core) {
     m->workspace = m->workspace ? m->workspace : SIM_NEW(m, char, n_bytes);
     runner->m = m;
     runner->core = core;
-    sem_init(&runner->may_run, 0, 0);
-    sem_init(&runner->has_paused, 0, 0);
+    permits_init(&runner->may_run, 0);
+    permits_init(&runner->has_paused, 0);
     if (pthread_create(&runner->thread, NULL, run_thread, runner) != 0)
         sim_stop(m, ISOTILE_ERR_MEMORY);
     core->runner = runner;
 }
 
 static void give_turn(struct machine *m, isotile_core *runner) {
-    sem_post(&runner->may_run);
-    await(&runner->has_paused);
+    permits_give(&runner->may_run);
+    permits_take(&runner->has_paused);
     m->escape = &m->own_escape;
     if (m->status != ISOTILE_OK)
         sim_stop(m, m->status);
@@ -165,9 +159,9 @@ void sim_end_runners(struct machine *m) {
         if (!runner)
             continue;
         runner->must_end = true;
-        sem_post(&runner->may_run);
+        permits_give(&runner->may_run);
         pthread_join(runner->thread, NULL);
-        sem_destroy(&runner->may_run);
-        sem_destroy(&runner->has_paused);
+        permits_destroy(&runner->may_run);
+        permits_destroy(&runner->has_paused);
     }
 }

@@ -1,6 +1,6 @@
 #include "backends/mpi/module/mesh.h"
 
-#include "backends/mpi/module/neighbour.h"
+#include "base/neighbour.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,14 +5,13 @@
 #include "backends/mpi/module.h"
 #include "backends/mpi/module/mesh.h"
 #include "base/system.h"
+#include "base/timer.h"
 #include "runtime/backoff.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 static const double LEAST_JOIN_SECONDS = 120;
 
@@ -27,7 +26,7 @@ struct session {
     struct collectives base;
     double timeout_seconds;
     pthread_t thread;
-    int timer; /* wakes the thread; unlike a signal to it, this can be taken back for free */
+    struct timer timer; /* wakes the thread; unlike a signal, it can be taken back for free */
     _Atomic enum stage stage;
     bool owns_mpi;
     isotile_error join_error;
@@ -43,11 +42,6 @@ static struct session *as_session(struct collectives *collectives) {
 }
 
 /* ---- Waiting ---- */
-
-static void wake_thread_in(const struct session *session, double seconds) {
-    struct itimerspec when = {.it_value = clock_timespec(fmax(seconds, 1e-6))};
-    timerfd_settime(session->timer, 0, &when, NULL);
-}
 
 /* Returns the time for which no parcel has moved. */
 static double poll_mesh(struct session *session) {
@@ -70,7 +64,7 @@ static void settle(struct session *session) {
         return;
     session->is_attended = true;
     session->moved_at = clock_seconds();
-    wake_thread_in(session, watch_period(&session->mesh));
+    timer_set(&session->timer, watch_period(&session->mesh));
     for (double idle_seconds; idle_seconds = poll_mesh(session), !is_settled(&session->mesh);) {
         pthread_mutex_unlock(&session->lock);
         backoff(idle_seconds);
@@ -108,7 +102,7 @@ static void leave(struct session *session, const sigset_t *callers) {
     if (sigismember(callers, SIGPIPE))
         return;
     sigset_t blocked = only_broken_pipes();
-    sigtimedwait(&blocked, NULL, &(struct timespec){0});
+    system_take_signal(&blocked, 0);
     pthread_sigmask(SIG_UNBLOCK, &blocked, NULL);
 }
 
@@ -146,7 +140,7 @@ static isotile_status begin(struct collectives *collectives, struct stream *stre
     flows_start(&session->mesh, transfer);
     session->moved_at = clock_seconds();
     if (session->mesh.n_flowing)
-        wake_thread_in(session, backoff_nap_seconds(0));
+        timer_set(&session->timer, backoff_nap_seconds(0));
     isotile_status status = mesh_check(&session->mesh, err);
     leave(session, &callers);
     if (status == ISOTILE_OK && sent.n_bytes)
@@ -171,14 +165,14 @@ static void stop_thread(struct session *session, double limit_seconds) {
     pthread_mutex_lock(&session->lock);
     if (session->stage < STAGE_STOPPING)
         session->stage = STAGE_STOPPING;
-    wake_thread_in(session, 0);
+    timer_set(&session->timer, 0);
     pthread_mutex_unlock(&session->lock);
     if (!wait_for_stage(session, STAGE_ENDED, limit_seconds)) {
         pthread_detach(session->thread);
         return;
     }
     pthread_join(session->thread, NULL);
-    close(session->timer);
+    timer_close(&session->timer);
     mesh_free(&session->mesh);
 }
 
@@ -258,10 +252,10 @@ static void keep_polling(struct session *session) {
     while (session->stage == STAGE_RUNNING && !mesh->has_failed) {
         double idle_seconds = session->is_attended ? 0 : poll_mesh(session);
         bool is_needed = mesh->n_flowing && !session->is_attended;
-        wake_thread_in(session, is_needed ? backoff_nap_seconds(idle_seconds) : watch_period(mesh));
+        timer_set(&session->timer,
+                  is_needed ? backoff_nap_seconds(idle_seconds) : watch_period(mesh));
         pthread_mutex_unlock(&session->lock);
-        uint64_t n_expiries;
-        ssize_t n_read UNUSED = read(session->timer, &n_expiries, sizeof n_expiries);
+        timer_await(&session->timer);
         pthread_mutex_lock(&session->lock);
     }
     pthread_mutex_unlock(&session->lock);
@@ -293,11 +287,11 @@ static isotile_status join(double timeout_seconds, struct collectives **job, iso
         return error_set(err, ISOTILE_ERR_INVALID,
                          "this process has joined its MPI job before, and can do so only once");
     session.timeout_seconds = timeout_seconds;
-    if ((session.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
+    if (!timer_open(&session.timer))
         return error_set(err, ISOTILE_ERR_IO, "cannot create a timer: %s", strerror(errno));
     isotile_status status = system_start_thread(&session.thread, run, &session, err);
     if (status != ISOTILE_OK) {
-        close(session.timer);
+        timer_close(&session.timer);
         return status;
     }
     double limit_seconds = fmax(timeout_seconds, LEAST_JOIN_SECONDS);

@@ -1,7 +1,7 @@
 /* How the ranks learn that the job has failed: heartbeats, and alarms that carry the reason. */
 #include "backends/mpi/module/mesh.h"
-#include "backends/mpi/module/neighbour.h"
 #include "base/clock.h"
+#include "base/neighbour.h"
 
 #include <math.h>
 

@@ -10,7 +10,7 @@ struct process_id {
 };
 struct process_id neighbour_own_id(void);
 
-/* A file to close, or -1 if the process cannot be seen from here. */
+/* A file to close, or -1 if the process cannot be seen from here, or this is not Linux. */
 int neighbour_open(struct process_id process);
 
 /* Accepts -1. */

@@ -1,9 +1,12 @@
-#include "backends/mpi/module/neighbour.h"
+#include "base/neighbour.h"
+
+#include "base/platform.h"
 
 #include <poll.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#if defined(PLATFORM_LINUX)
+#include <sys/syscall.h>
 
 struct process_id neighbour_own_id(void) {
     struct stat space;
@@ -16,6 +19,15 @@ int neighbour_open(struct process_id process) {
         return -1;
     return (int)syscall(SYS_pidfd_open, (pid_t)process.number, 0);
 }
+#else
+struct process_id neighbour_own_id(void) {
+    return (struct process_id){0, (uint64_t)getpid()};
+}
+
+int neighbour_open(struct process_id process UNUSED) {
+    return -1;
+}
+#endif
 
 bool neighbour_has_ended(int file) {
     struct pollfd ending = {file, POLLIN};
