@@ -3,6 +3,7 @@
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/isotile/venv
+ARM_SYSROOT ?= $(dir $(VENV))arm64
 PYTHON := $(VENV)/bin/python
 
 # $(call cmake_build,folder,options,target)
@@ -18,6 +19,10 @@ FUZZED := -DISOTILE_TESTS=ON -DISOTILE_CUDA=OFF $(SANITIZE),fuzzer-no-link
 CACHED := -DCMAKE_C_COMPILER_LAUNCHER=ccache
 # nvcc's work does not depend on the C compiler, so only the first of the tests' builds runs it.
 LIKE_GCC := $(CHECKED) -DISOTILE_CUDA_KERNELS=$(abspath $(BUILD))/gcc/cuda/kernels.fatbin
+# The quick run's Arm build is hardly optimised, and also tests what stands in for Linux's own calls.
+ARM := -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_SYSROOT="$(ARM_SYSROOT)" $(CHECKED) \
+	$(foreach option,QUICK_BUILD PORTABLE,-DISOTILE_$(option)=$(if $(ISOTILE_TEST_LONG),OFF,ON))
+EMULATED := isotile_cli api_test_kernels $(addprefix backends_test_,kernels blocks) $(addprefix base_test_,fpenv waits)
 
 .PHONY: all run install test test-long test-manual fuzz gpu-check lint format bench soak clean
 .PHONY: test-builds test-packages test-programs
@@ -50,6 +55,8 @@ test-programs:
 	@$(call cmake_build,$(BUILD)/sanitized,$(GCC) $(LIKE_GCC) $(SANITIZE))
 	@$(call cmake_build,$(BUILD)/threads,$(CLANG) $(LIKE_GCC) -DISOTILE_SANITIZE=thread,$(THREADED))
 	@$(if $(ISOTILE_TEST_LONG),$(call cmake_build,$(BUILD)/clang,$(CLANG) $(LIKE_GCC)))
+	@if scripts/setup.sh arm "$(ARM_SYSROOT)"; then $(call cmake_build,$(BUILD)/arm,$(ARM),$(EMULATED)); \
+		else rm -rf $(BUILD)/arm; fi
 
 test: test-builds
 	@"$(PYTHON)" tests/run.py $(BUILD)

@@ -7,6 +7,7 @@ build=$1
 jobs=$2
 
 python scripts/check_layers.py
+python scripts/check_portable.py
 find include src emulator tests bench examples -regex '.*\.\(c\|cpp\|h\|cu\|cuh\)' \
     -exec clang-format --dry-run --Werror {} +
 clang-format --dry-run --Werror python/isotile/torch/shim/*

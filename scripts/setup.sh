@@ -3,11 +3,12 @@
 #
 #   setup.sh build         the compiler and libraries
 #   setup.sh test [VENV]   also clang, the linters, Open MPI, Redis, and the Python references in VENV
+#   setup.sh arm SYSROOT   a compiler, an emulator and libraries for Arm; it fails where there are none
 #   setup.sh bench VENV    also Open MPI, Redis, and llama.cpp, which pip compiles for this processor
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-job=${1:?usage: setup.sh build|test|bench [VENV]}
+job=${1:?usage: setup.sh build|test|arm|bench [FOLDER]}
 missing=()
 
 # need PACKAGE COMMAND...: notes a Debian package if the command fails.
@@ -17,8 +18,28 @@ need_library() { need "$1" pkg-config --exists "$2"; }
 has_header() { echo "#include <$1>" | cc -E -x c -; }
 clang_links() { echo 'int main(void) {}' | clang "$@" -x c - -o /dev/null; }
 
+# Homebrew installs for the user, and its packages are named but left to them.
+name_homebrew_packages() {
+    local names=() package
+    for package in "${missing[@]}"; do
+        case $package in
+        build-essential) echo "Install Apple's compiler with: xcode-select --install" >&2 ;;
+        libcurl4-openssl-dev) names+=(curl) ;;
+        libmicrohttpd-dev | libsodium-dev) names+=("${package%-dev}") ;;
+        lib*-dev) package=${package#lib} && names+=("${package%-dev}") ;;
+        *) names+=("${package%-build}") ;;
+        esac
+    done
+    ((${#names[@]} == 0)) || echo "Install these and try again: brew install ${names[*]}" >&2
+}
+
+# Arguments go to apt-get.
 install_packages() {
     ((${#missing[@]})) || return 0
+    if [ "$(uname)" = Darwin ]; then
+        name_homebrew_packages
+        exit 1
+    fi
     local as_root=()
     ((EUID == 0)) || as_root=(sudo)
     if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-true}" >/dev/null; then
@@ -28,7 +49,7 @@ install_packages() {
     echo "Installing with apt-get: ${missing[*]}" >&2
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+        apt-get install -y -qq --no-install-recommends "$@" "${missing[@]}" >/dev/null
 }
 
 # A copy of the list inside the environment records that it was installed whole.
@@ -45,6 +66,20 @@ install_python() {
     "$venv/bin/python" -m pip install --quiet --no-compile --requirement "$list"
     cp "$list" "$record"
 }
+
+if [ "$job" = arm ]; then
+    command -v apt-get >/dev/null && [ "$(uname -m)" = x86_64 ] || exit 1
+    scripts/arm-sysroot.sh "${2:?name the folder for the libraries}"
+    need_program gcc-aarch64-linux-gnu aarch64-linux-gnu-gcc
+    need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
+    need_program qemu-user qemu-aarch64
+    install_packages --no-remove # gcc-multilib would have to go
+    exit
+fi
+if [ "$job" != build ] && [ "$(uname)" != Linux ]; then
+    echo "The tests and benchmarks need Linux" >&2
+    exit 1
+fi
 
 need build-essential has_header stdio.h
 need_program cmake cmake
