@@ -130,10 +130,9 @@ void driver_call(struct driver *driver, void (*run)(void *context), void *contex
 }
 
 bool driver_wait_idle_for(struct driver *driver, double seconds) {
-    struct timespec deadline = clock_timespec(clock_seconds() + seconds);
+    double deadline = clock_seconds() + seconds;
     pthread_mutex_lock(&driver->lock);
-    while (!driver->is_idle &&
-           pthread_cond_timedwait(&driver->is_resting, &driver->lock, &deadline) == 0)
+    while (!driver->is_idle && system_wait_until(&driver->is_resting, &driver->lock, deadline))
         continue;
     bool is_idle = driver->is_idle;
     pthread_mutex_unlock(&driver->lock);
