@@ -5,7 +5,6 @@ import os
 import platform
 import re
 import subprocess
-import sys
 
 import pytest
 
@@ -15,6 +14,17 @@ from tiny_folder import write_folder
 from tiny_models import tiny_model
 
 WITH_DOTPROD, WITHOUT_DOTPROD = "neoverse-n1", "cortex-a72"
+
+# Each operator of a model is in one of these. The C tests have each type of weights.
+QUICK_CASES = [
+    "folder/gpt2/f16",
+    "folder/qwen3/q8_0",
+    "sparse/deepseek_v4/fp8",
+    "q8-cache/deepseek_v32/bf16",
+    "published/gpt_oss/mxfp4",
+    "gemma4/odd/F32",
+    "delta/qwen3_5_moe_text/Q4_0",
+]
 
 
 @pytest.fixture(scope="module")
@@ -66,21 +76,18 @@ def test_c_tests_pass(emulate, command):
     assert b"SKIP" not in done.stdout + done.stderr
 
 
-# Interned, since thinning tells values by their identity.
-@pytest.mark.thinned
-@pytest.mark.parametrize(
-    ("layout", "name", "kind"), [[*map(sys.intern, case.split("/"))] for case in CASES]
-)
-def test_logits_and_tokens_are_the_pinned_ones(emulate, tmp_path, layout, name, kind):
+@pytest.mark.parametrize("case", extent(QUICK_CASES, CASES))
+def test_logits_and_tokens_are_the_pinned_ones(emulate, tmp_path, case):
     def isotile(*args, stdin):
         return emulate("isotile", *args, "--threads=1", stdin=stdin)
 
-    case = f"{layout}/{name}/{kind}"
     assert digests(isotile, case, tmp_path) == read_golden()[case]
 
 
 def test_verify_prints_the_digest_of_this_machine(isotile, emulate, tmp_path):
-    model = write_folder(tiny_model(), tmp_path / "tiny")
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
+    heads = {"num_attention_heads": 1, "num_key_value_heads": 1, "head_dim": 16}
+    model = write_folder(tiny_model(**extent(sizes | heads, {})), tmp_path / "tiny")
     command = ["verify", model, "--weights=q4_0", "--threads=1", "--json"]
     here, there = (json.loads(x.stdout) for x in (isotile(*command), emulate("isotile", *command)))
     assert {"neon", "neon_dotprod"} < {row["setting"] for row in there["axes"]}
