@@ -26,8 +26,8 @@ static void free_place(struct doorman *doorman) {
 static bool await_room(struct doorman *doorman) {
     pthread_mutex_lock(&doorman->lock);
     while (!doorman->is_stopping && doorman->n_taken >= doorman->n_places) {
-        struct timespec soon = clock_timespec(clock_seconds() + recount_seconds);
-        if (pthread_cond_timedwait(&doorman->has_room, &doorman->lock, &soon) != 0)
+        if (!system_wait_until(&doorman->has_room, &doorman->lock,
+                               clock_seconds() + recount_seconds))
             doorman->n_taken =
                 MHD_get_daemon_info(doorman->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
                     ->num_connections;
