@@ -5,7 +5,6 @@
 #include "tile/pipe/program.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The checker's records outlive a binary, so their names are kept, each once. */

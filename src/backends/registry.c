@@ -3,8 +3,8 @@
 #include "backends/ascend/ascend.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cuda/loader.h"
+#include "base/digits.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static size_t cpu_count(void) {
@@ -32,11 +32,10 @@ isotile_status device_open(const struct device_options *options, struct device *
     for (const struct backend *backend = backends; backend < backends + n_backends; backend++) {
         if (n_bytes != strlen(backend->name) || memcmp(name, backend->name, n_bytes) != 0)
             continue;
-        size_t n_digits = number ? strspn(number, "0123456789") : 0;
-        if (number && (!backend->is_numbered || n_digits == 0 || n_digits > 9 || number[n_digits]))
+        uint64_t index = options->index;
+        if (number && !(backend->is_numbered && digits_parse(number, 999999999, &index)))
             break;
-        return backend->open(number ? strtoull(number, NULL, 10) : options->index, options, device,
-                             err);
+        return backend->open(index, options, device, err);
     }
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                      "this build has no device \"%s\"; there are cpu, cuda[:N] and ascend[:N], and "

@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include "base/file.h"
+#include "base/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,7 @@ isotile_status json_parse_by(const char *text, size_t n_bytes, const char *name,
     size_t line = 1, column = 1;
     for (size_t at = 0; at < problem.offset; at++) {
         line += text[at] == '\n';
-        column = text[at] == '\n' ? 1 : column + (((uint8_t)text[at] & 0xc0) != 0x80);
+        column = text[at] == '\n' ? 1 : column + !utf8_is_continuation(text[at]);
     }
     return error_set(err, ISOTILE_ERR_FORMAT, "%s is not valid JSON: %s (line %zu, column %zu)",
                      name, problem.cause, line, column);

@@ -1,16 +1,12 @@
 #include "base/json_cursor.h"
 
+#include "base/ascii.h"
 #include "base/utf8.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-static bool is_space(char c) {
-    return c == ' ' || c == '\n' || c == '\r' || c == '\t';
-}
-
 char cursor_peek(struct json_cursor *cursor) {
-    while (cursor->at < cursor->end && is_space(*cursor->at))
+    while (cursor->at < cursor->end && ascii_is_space(*cursor->at))
         cursor->at++;
     return (char)(cursor->at < cursor->end ? *cursor->at : '\0');
 }
@@ -27,11 +23,11 @@ static int32_t read_code_unit(struct json_cursor *cursor) {
     const char *at = cursor->at;
     if (cursor->end - at < 6 || at[0] != '\\' || at[1] != 'u')
         return -1;
-    char digits[] = {at[2], at[3], at[4], at[5], '\0'};
-    if (strspn(digits, "0123456789ABCDEFabcdef") != 4)
+    int high = ascii_hex_byte(at + 2), low = ascii_hex_byte(at + 4);
+    if (high < 0 || low < 0)
         return -1;
     cursor->at += 6;
-    return (int32_t)strtol(digits, NULL, 16);
+    return high << 8 | low;
 }
 
 static bool read_escape(struct json_cursor *cursor, struct buf *out) {

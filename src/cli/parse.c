@@ -2,11 +2,11 @@
 
 #include "base/buf.h"
 #include "base/date.h"
+#include "base/digits.h"
 #include "base/suggestion.h"
 #include "cli/flags.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,13 +15,6 @@
 
 /* ---- Values ---- */
 
-/* Unlike strtoull alone, this takes no sign and no leading space. */
-static bool read_digits(const char *text, uint64_t *value, char **end) {
-    errno = 0;
-    *value = strtoull(text, end, 10);
-    return isdigit((uint8_t)text[0]) && errno == 0;
-}
-
 static bool is_in_range(const struct flag *flag, double value) {
     return (flag->excludes_least ? value > flag->least : value >= flag->least) &&
            (flag->most == 0 || value <= flag->most);
@@ -29,8 +22,7 @@ static bool is_in_range(const struct flag *flag, double value) {
 
 static isotile_status parse_count(const struct flag *flag, const char *text, uint64_t *value,
                                   isotile_error *err) {
-    char *end;
-    if (read_digits(text, value, &end) && !*end && is_in_range(flag, (double)*value))
+    if (digits_parse(text, UINT64_MAX, value) && is_in_range(flag, (double)*value))
         return ISOTILE_OK;
     char most[24] = "2^64 - 1";
     if (flag->most != 0)

@@ -1,11 +1,11 @@
 /* isotile simulate: runs a pipe program on the model of its chip, and reports on it. */
+#include "base/digits.h"
 #include "base/file.h"
 #include "cli/arguments.h"
 #include "cli/cli_kernel.h"
 #include "cli/output.h"
 #include "cli/print.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,10 +14,10 @@ static isotile_status parse_grid(const char *text, uint32_t grid[3], isotile_err
     if (!text)
         return ISOTILE_OK;
     const char *at = text;
-    for (size_t axis = 0; axis < 3 && isdigit((uint8_t)*at); axis++) {
-        char *end;
-        uint64_t count = strtoull(at, &end, 10);
-        if (count > INT32_MAX || (*end && *end != ',' && *end != 'x'))
+    for (size_t axis = 0; axis < 3; axis++) {
+        uint64_t count;
+        const char *end = digits_read(at, &count);
+        if (!end || count > INT32_MAX || (*end && *end != ',' && *end != 'x'))
             break;
         grid[axis] = (uint32_t)count;
         if (!*end)

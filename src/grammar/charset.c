@@ -1,7 +1,6 @@
 #include "grammar/charset.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <utf8proc.h>
 
 enum {

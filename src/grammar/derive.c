@@ -3,8 +3,6 @@
  * formula over those nodes, and reading a character rewrites the formula. */
 #include "grammar/dfa.h"
 
-#include <string.h>
-
 enum {
     MAX_NODES = 1 << 19
 };

@@ -4,8 +4,6 @@
 #include "grammar/dfa.h"
 #include "grammar/regex_class.h"
 
-#include <string.h>
-
 struct regex_flags {
     bool ignores_case, dot_takes_all;
 };

@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "hub/choose.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define UNRESERVED "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"

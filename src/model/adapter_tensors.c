@@ -4,7 +4,6 @@
 #include "model/product.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     NAME_BYTES = 320

@@ -3,8 +3,6 @@
 #include "base/saved_text.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 static size_t skip_string(const char *text, size_t n_bytes, size_t at) {
     for (at++; at < n_bytes && text[at] != '"'; at++)

@@ -1,11 +1,10 @@
 #include "serve/params.h"
 
+#include "base/digits.h"
 #include "base/json_out.h"
 #include "base/suggestion.h"
 #include "serve/refusals.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -208,9 +207,8 @@ static bool read_bias(const struct reading *r) {
         return fault_no_memory(r->fault);
     json_t *value;
     json_object_foreach ((json_t *)r->value, key, value) {
-        char *end;
-        uint64_t token = strtoull(key, &end, 10);
-        if (!isdigit((uint8_t)key[0]) || *end || token >= r->n_vocab)
+        uint64_t token;
+        if (!digits_parse(key, r->n_vocab - 1, &token))
             return fault_invalid(r->fault, name,
                                  "`%s` has the key \"%.40s\", which is no token id from 0 to %zu",
                                  name, key, r->n_vocab - 1);
@@ -325,8 +323,7 @@ static void note_unknown(struct params *params, const char *name) {
     if (params->unknown.size > 0 && params->unknown.size < MAX_UNKNOWN_BYTES)
         buf_putc(&params->unknown, ',');
     for (; *name && params->unknown.size < MAX_UNKNOWN_BYTES; name++)
-        buf_putc(&params->unknown,
-                 (char)(*name > 0 && (isalnum(*name) || *name == '_') ? *name : '-'));
+        buf_putc(&params->unknown, (char)(ascii_is_alnum(*name) || *name == '_' ? *name : '-'));
 }
 
 /* Whether `name` is `ours` in the style of another language, as topP and TOP-P are top_p. */
@@ -334,7 +331,7 @@ static bool is_restyled(const char *name, const char *ours) {
     for (;; name++, ours++) {
         name += strspn(name, "_- ");
         ours += *ours == '_';
-        if (!*ours || tolower((uint8_t)*name) != *ours)
+        if (!*ours || ascii_lower(*name) != *ours)
             return !*ours && !*name;
     }
 }
@@ -386,10 +383,9 @@ static bool read_member(struct params *params, const char *name, const json_t *v
 /* Jansson's integers end at 2^63 - 1, and seeds do not. */
 static bool read_wide(struct params *params, const char *name, const char *digits,
                       struct fault *fault) {
-    errno = 0;
-    params->sampling.seed = strtoull(digits, NULL, 10);
     params->sampling.has_seed = true;
-    return (strcmp(name, "seed") == 0 && digits[0] != '-' && errno == 0) ||
+    return (strcmp(name, "seed") == 0 &&
+            digits_parse(digits, UINT64_MAX, &params->sampling.seed)) ||
            fault_invalid(fault, name, "`%s` is a number that does not fit 64 bits", name);
 }
 

@@ -1,5 +1,6 @@
 #include "serve/relay.h"
 
+#include "base/digits.h"
 #include "base/json.h"
 #include "base/json_out.h"
 #include "serve/prompts.h"
@@ -192,10 +193,11 @@ void relay_write_mark(struct buf *out, struct mark mark, struct buf *tokens) {
 }
 
 static bool take_number(const char **at, size_t *value) {
-    if ((*at)[0] != ' ' || (*at)[1] < '0' || (*at)[1] > '9')
+    uint64_t number;
+    const char *end = **at == ' ' ? digits_read(*at + 1, &number) : NULL;
+    if (!end)
         return false;
-    char *end;
-    *value = strtoull(*at, &end, 10);
+    *value = number;
     *at = end;
     return true;
 }

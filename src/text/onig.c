@@ -4,7 +4,6 @@
 #include "base/utf8.h"
 #include "text/unicode.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {

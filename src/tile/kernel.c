@@ -9,8 +9,6 @@
 #include "tile/run/execute.h"
 #include "tile/sim/simulate.h"
 
-#include <stdlib.h>
-
 static bool interprets(const isotile_kernel_options *options) {
     return options->target && strcmp(options->target, "interpreter") == 0;
 }

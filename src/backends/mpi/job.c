@@ -2,17 +2,18 @@
 
 #include "backends/module.h"
 #include "backends/mpi/module.h"
+#include "base/digits.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static bool read_number(const char *variable, size_t *number) {
     const char *text = getenv(variable);
-    if (!text || !text[0] || text[strspn(text, "0123456789")])
+    uint64_t value;
+    if (!text || !digits_parse(text, INT32_MAX, &value))
         return false;
-    *number = strtoul(text, NULL, 10);
-    return *number <= INT32_MAX;
+    *number = value;
+    return true;
 }
 
 void job_place(size_t *rank, size_t *n_ranks) {

@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 const char *text(struct emitter *e, const char *format, ...) {
     va_list arguments;

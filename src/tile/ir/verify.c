@@ -5,8 +5,6 @@
 
 #include "ops/fmath.h"
 
-#include <stdlib.h>
-
 struct subject {
     struct tile_program *program;
     const struct tile_op *op;

@@ -2,8 +2,6 @@
  * atomics give. */
 #include "tile/sim/machine.h"
 
-#include <inttypes.h>
-
 enum {
     LOWEST_ADDRESS = 4096
 };
