@@ -16,7 +16,9 @@
 
 isotile_status file_error(isotile_error *err, const char *verb, const char *path, int errno_value) {
     bool is_full = errno_value == ENOSPC || errno_value == EDQUOT;
-    isotile_status status = errno_value == ENOENT ? ISOTILE_ERR_NOT_FOUND : ISOTILE_ERR_IO;
+    isotile_status status = errno_value == ENOENT   ? ISOTILE_ERR_NOT_FOUND
+                            : errno_value == ENOMEM ? ISOTILE_ERR_MEMORY
+                                                    : ISOTILE_ERR_IO;
     return error_set(err, status, "cannot %s %s: %s%s", verb, path, strerror(errno_value),
                      is_full ? "; the disk is full, so free some space or use another disk" : "");
 }

@@ -54,17 +54,20 @@ isotile_status adapter_config_read(struct adapter_config *config, isotile_error 
 
 /* A pattern is a regular expression for the end of a name, from a dot on. */
 static bool matches(struct fields *fields, const char *pattern, const char *name) {
-    int code;
+    int code = 0;
     PCRE2_SIZE offset;
     char *whole = str_format("(.*\\.)?(%s)$", pattern);
     pcre2_code *compiled = whole ? pcre2_compile((PCRE2_SPTR)whole, PCRE2_ZERO_TERMINATED,
                                                  PCRE2_ANCHORED, &code, &offset, NULL)
                                  : NULL;
     pcre2_match_data *found = pcre2_match_data_create(1, NULL);
+    bool is_starved = !whole || !found || code == PCRE2_ERROR_HEAP_FAILED;
     code = compiled && found
                ? pcre2_match(compiled, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, found, NULL)
                : PCRE2_ERROR_BADDATA;
-    if (code < PCRE2_ERROR_NOMATCH)
+    if (is_starved || code == PCRE2_ERROR_NOMEMORY)
+        fields_fail(fields, ISOTILE_ERR_MEMORY, "out of memory");
+    else if (code < PCRE2_ERROR_NOMATCH)
         fields_fail(fields, ISOTILE_ERR_FORMAT,
                     "the pattern \"%.100s\" is no regular expression that can be used", pattern);
     pcre2_match_data_free(found);

@@ -109,9 +109,10 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
     struct exchange *exchange = *state;
     if (!exchange) {
         exchange = *state = begin_exchange(server, connection, method, path);
-        return !exchange                   ? MHD_NO
-               : exchange->has_unread_body ? exchange_send_fault(exchange)
-                                           : MHD_YES;
+        if (!exchange)
+            return MHD_queue_response(connection, HTTP_UNAVAILABLE,
+                                      ((struct server *)server)->starved);
+        return exchange->has_unread_body ? exchange_send_fault(exchange) : MHD_YES;
     }
     if (*n_bytes > 0) {
         bool goes_on = take_body(exchange, bytes, *n_bytes);

@@ -73,10 +73,10 @@ static isotile_status parse_rest(struct document *document, json_t **root, isoti
     buf_append(&document->rest, document->copied, (size_t)(cursor.end - document->copied));
     if (document->rest.failed || document->word.failed)
         return error_no_memory(err);
-    if (is_sound &&
-        json_parse(document->rest.data, document->rest.size, "", root, NULL) == ISOTILE_OK)
-        return ISOTILE_OK;
-    return explain_syntax(text, err);
+    isotile_status status =
+        is_sound ? json_parse(document->rest.data, document->rest.size, "", root, err)
+                 : ISOTILE_ERR_FORMAT;
+    return status == ISOTILE_ERR_FORMAT ? explain_syntax(text, err) : status;
 }
 
 static isotile_status read_vocab(struct builder *builder, struct document *document) {
