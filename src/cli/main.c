@@ -48,7 +48,8 @@ static int run_command_line(const struct command *command, char **arguments) {
     struct options options;
     int exit_status;
     if (options_parse(command, arguments, &options, &err) != ISOTILE_OK) {
-        exit_status = refuse_usage(command, &err);
+        exit_status = err.status == ISOTILE_ERR_MEMORY ? finish(err.status, &err)
+                                                       : refuse_usage(command, &err);
     } else if (options.help) {
         struct buf text = {0};
         help_command(&text, command);

@@ -439,7 +439,8 @@ bool params_read(const struct service *service, enum endpoint endpoint, const st
                        !read_member(params, name, value, service->info.n_vocab, fault))
             return false;
     }
-    return reconcile(params, service->info.n_vocab, fault);
+    return params->unknown.failed ? fault_no_memory(fault)
+                                  : reconcile(params, service->info.n_vocab, fault);
 }
 
 bool params_has_member(enum endpoint endpoint, const char *name) {
