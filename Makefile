@@ -24,7 +24,7 @@ ARM := -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_SYSROOT="$(ARM_SYSROOT
 	$(foreach option,QUICK_BUILD PORTABLE,-DISOTILE_$(option)=$(if $(ISOTILE_TEST_LONG),OFF,ON))
 EMULATED := isotile_cli api_test_kernels $(addprefix backends_test_,kernels blocks) $(addprefix base_test_,fpenv waits)
 
-.PHONY: all run install test test-long test-manual fuzz gpu-check lint format bench soak clean
+.PHONY: all run install test test-long test-manual test-faults fuzz gpu-check lint format bench soak clean
 .PHONY: test-builds test-packages test-programs
 
 all:
@@ -74,6 +74,9 @@ fuzz:
 	@$(call cmake_build,$(BUILD)/fuzz,$(CLANG) $(FUZZED),fuzzer)
 	@PYTHONPATH=tests/support "$(PYTHON)" -m tests.fuzz.search --fuzzer $(BUILD)/fuzz/tests/fuzz/fuzzer \
 		--work $(BUILD)/fuzz/work $(ARGS)
+
+test-faults: test-builds
+	@ISOTILE_BUILD=$(BUILD)/gcc ISOTILE_TEST_LONG=1 ISOTILE_TEST_FAULTS=all "$(PYTHON)" -m pytest -sv tests/faults
 
 # Installs nothing, and so takes CMake's default generator. ARGS go to gpu_check.
 gpu-check:

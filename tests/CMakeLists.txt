@@ -45,6 +45,11 @@ if(TARGET isotile_cuda)
   add_subdirectory(cuda)
 endif()
 
+# A sanitizer has an allocator of its own.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT ISOTILE_SANITIZE)
+  add_subdirectory(faults)
+endif()
+
 # Pipe programs are tested as their users meet them, through the public functions.
 add_library(test_pipes STATIC tile/pipes.c tile/mutate.c)
 target_link_libraries(test_pipes PUBLIC test_support)

@@ -269,9 +269,9 @@ isotile_status shelf_start(struct shelf *shelf, isotile_error *err) {
     if (shelf->options.resident)
         return ISOTILE_OK;
     shelf->has_thread = system_start_thread(&shelf->thread, keep, shelf, NULL) == ISOTILE_OK;
-    return shelf->has_thread
-               ? ISOTILE_OK
-               : error_set(err, ISOTILE_ERR_IO, "cannot start a thread; check the limit on them");
+    return shelf->has_thread ? ISOTILE_OK
+                             : error_set(err, ISOTILE_ERR_MEMORY,
+                                         "out of memory or threads, so another cannot start");
 }
 
 void shelf_destroy(struct shelf *shelf) {

@@ -8,7 +8,8 @@ from tiny_folder import write_folder
 from tiny_models import tiny_model
 
 TEMPLATE = """{% for tool in tools %}{{ tool.function.name + ': ' + tool.function.description }}
-{% for key, value in tool.function.parameters.properties.items() %}{{ key + value.type }}{% endfor %}
+{% for key, value in tool.function.parameters.properties.items() %}
+{{ key + value.type }}{% endfor %}
 {% if tool.function.name == 'taboo' %}{{ raise_exception('not that one') }}{% endif %}
 {% endfor %}{{ messages[1].content.upper() }}"""
 
