@@ -27,7 +27,7 @@ N_DRAFTS = 4
 SAMPLE = Path(__file__).parent / "drafter-format-1"
 SAMPLE_TARGET = {"num_hidden_layers": 3, "hidden_size": 32}
 SAMPLE_SETTINGS = {"mlp_width": 32, "n_heads": 1, "n_kv_heads": 1, "sliding": (False,)}
-SAMPLE_SETTINGS |= {"markov_rank": 8, "draft_vocab_size": 32}
+SAMPLE_SETTINGS |= {"markov_rank": 8, "draft_vocab_size": 32, "n_target_layers": None}
 
 
 def mix64(x):
