@@ -51,7 +51,8 @@ test-packages:
 	@scripts/setup.sh test "$(VENV)"
 
 test-programs:
-	@export CCACHE_BASEDIR="$(CURDIR)" && $(call cmake_build,$(BUILD)/gcc,$(GCC) $(CHECKED) $(CACHED) -DISOTILE_TEST_SIMDE=$(ISOTILE_TEST_LONG))
+	@export CCACHE_BASEDIR="$(CURDIR)" CCACHE_DEPEND=1 && \
+		$(call cmake_build,$(BUILD)/gcc,$(GCC) $(CHECKED) $(CACHED) -DISOTILE_TEST_SIMDE=$(ISOTILE_TEST_LONG))
 	@$(call cmake_build,$(BUILD)/sanitized,$(GCC) $(LIKE_GCC) $(SANITIZE))
 	@$(call cmake_build,$(BUILD)/threads,$(CLANG) $(LIKE_GCC) -DISOTILE_SANITIZE=thread,$(THREADED))
 	@$(if $(ISOTILE_TEST_LONG),$(call cmake_build,$(BUILD)/clang,$(CLANG) $(LIKE_GCC)))

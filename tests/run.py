@@ -52,14 +52,13 @@ PLAN = [
     ("gcc", [], ["torch_device"]),
     ("gcc", [], ["model"]),
     ("sanitized", [], [*(x for x in SANITIZED if not x.startswith("serve")), *SANITIZED_TOO]),
+    ("threads", ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"], []),
     ("gcc", ["*/test_*.c"], []),
-    (
-        "threads",
-        ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"],
-        [*SERVER_THREADS, *CLUSTER_THREADS],
-    ),
     ("gcc", [], ["cuda", "install"]),
+    ("gcc", [], ["manual", "faults", "limits"]),
     ("gcc", [], ["cli", "page"]),
+    ("threads", [], [*SERVER_THREADS, *CLUSTER_THREADS]),
+    ("gcc", [], ["model/test_arm.py"]),
     ("gcc", [], ["tilelang"]),
     ("sanitized", [], [*ON_DEVICES, "--every=3", "-k", f"not ({' or '.join(SLOW_ON_DEVICES)})"]),
     extent(

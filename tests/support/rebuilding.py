@@ -10,4 +10,5 @@ def reuse_of(build, base):
         variables["ISOTILE_CUDA_KERNELS"] = kernels
     if shutil.which("ccache"):
         variables["CMAKE_C_COMPILER_LAUNCHER"] = "ccache"
-    return [f"{name}={value}" for name, value in variables.items()], {"CCACHE_BASEDIR": str(base)}
+    caching = {"CCACHE_BASEDIR": str(base), "CCACHE_DEPEND": "1"}
+    return [f"{name}={value}" for name, value in variables.items()], caching
