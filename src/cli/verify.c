@@ -1,5 +1,5 @@
-/* isotile verify: checks the same-bits promise on a model, along each axis that this machine has.
- */
+/* isotile verify: checks the same-bits promise on a model, along each axis that this
+ * machine has. */
 #include "base/json_out.h"
 #include "cli/cli_ranks.h"
 #include "cli/draft_figures.h"

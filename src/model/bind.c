@@ -397,8 +397,8 @@ static isotile_status bind_long_rope(struct binder *binder) {
     return ISOTILE_OK;
 }
 
-/* GGUF gives llama3 scaling as a divisor for each frequency, and a huge one stands for no turning.
- */
+/* GGUF gives llama3 scaling as a divisor for each frequency, and a huge one stands for
+ * no turning. */
 static isotile_status bind_frequencies(struct binder *binder, size_t rope) {
     struct model *model = binder->model;
     const struct rope_config *config = &model->config.ropes[rope];

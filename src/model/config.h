@@ -92,9 +92,9 @@ struct model_config {
     double epsilon;
     enum activation activation;
     enum presence qkv_bias, attention_output_bias, mlp_bias;
-    enum presence
-        full_values; /* Gemma 4's matrix in layers without a window; else the key's serves */
-    bool is_tied;    /* the head may be absent */
+    /* Gemma 4's matrix in layers without a window; else the key's serves. */
+    enum presence full_values;
+    bool is_tied; /* the head may be absent */
     struct gate_params gate;
     float logit_cap; /* 0: none */
     struct rope_config ropes[N_ROPES];

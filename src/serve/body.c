@@ -14,8 +14,8 @@ static int depth_change(char byte) {
     return (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
 }
 
-/* One pass before the parser's. An array or an object takes up to 80 times its bytes once parsed.
- */
+/* One pass before the parser's. An array or an object takes up to 80 times its bytes
+ * once parsed. */
 static bool check_shape(const char *text, size_t n_bytes, const char *name, struct fault *fault) {
     size_t depth = 0, n_opened = 0;
     for (size_t at = 0, next; at < n_bytes; at = next) {

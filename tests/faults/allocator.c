@@ -165,8 +165,8 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 /* ---- Arenas ----
  *
- * Any piece of an arena may be the one that needs a new block, so the linker sends them all here.
- */
+ * Any piece of an arena may be the one that needs a new block, so the linker sends
+ * them all here. */
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 __typeof__(arena_alloc) __real_arena_alloc, __wrap_arena_alloc;

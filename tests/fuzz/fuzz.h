@@ -75,6 +75,6 @@ void fuzz_use_tokenizer(const isotile_tokenizer *tokenizer, struct part text);
 bool fuzz_walk(const isotile_tokenizer *tokenizer, const isotile_grammar *grammar, struct part path,
                struct buf *text);
 
-/* Runs a request of `n_prompt` tokens to its end. Returns how many were cached, or 0 if it fails.
- */
+/* Runs a request of `n_prompt` tokens to its end. Returns how many were cached, or 0
+ * if it fails. */
 size_t fuzz_generate(isotile_engine *engine, size_t n_prompt, isotile_sampling sampling);

@@ -291,8 +291,8 @@ static void tell_block_end(struct transcript *t) {
     tell_item(t, true);
 }
 
-/* The schema has the error's members in the event, and OpenAI's clients look for them in `error`.
- */
+/* The schema has the error's members in the event, and OpenAI's clients look for them
+ * in `error`. */
 static void write_fault_event(struct buf *out, const struct fault *fault, size_t n_events) {
     json_out_string(out, "type", "error");
     json_out_count(out, "sequence_number", n_events);

@@ -42,8 +42,8 @@ struct emitter {
     size_t widths; /* the sum of those that are used */
 };
 
-/* Writes a line. One that ends with a brace opens a level, and one that begins with it closes one.
- */
+/* Writes a line. One that ends with a brace opens a level, and one that begins with it
+ * closes one. */
 void put(struct emitter *e, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* A string in the program's arena. */
@@ -59,8 +59,8 @@ size_t add_site(struct emitter *e, const struct tile_op *op);
 const char *expression(struct emitter *e, const struct tile_op *op, size_t n_lanes,
                        const char *const *operands);
 
-/* Writes the statements of an operation's combiner. `left` names variables, which get its results.
- */
+/* Writes the statements of an operation's combiner. `left` names variables, which get
+ * its results. */
 void emit_combiner(struct emitter *e, const struct tile_op *op, size_t n_lanes,
                    const char *const *left, const char *const *right);
 

@@ -3,8 +3,8 @@
 
 #include "jinja/jinja.h"
 
-/* A template and its variables. With such low limits, a slow input shows work that is not counted.
- */
+/* A template and its variables. With such low limits, a slow input shows work that is
+ * not counted. */
 void fuzz_jinja(const struct part *parts) {
     json_t *variables = json_loadb(parts[1].data, parts[1].size, JSON_ALLOW_NUL, NULL);
     struct jinja_job job = {parts[0].data,
