@@ -31,6 +31,8 @@ EXCUSES = {
     r"/gpu_check --small": "is run by tests/cuda, if there is nvcc",
     r"^pip install|^python3 -m venv|^\. venv/": "takes minutes, and is run by tests/install",
     r"^sudo |^scripts/setup\.sh": "needs root",
+    r"build/cross\b": "needs the Arm libraries that root installs; `make test` has such a build",
+    r"^brew ": "needs macOS",
     r"^mpirun --host": "needs two machines; tests/ranks makes them of network namespaces",
     r"^claude$": "is another maker's program, which would go on to its own servers",
     r"^```cpp$": "is an excerpt of what the compiler writes",

@@ -18,7 +18,8 @@ SOURCES = ["CMakeLists.txt", "bench", "cmake", "emulator", "include", "python", 
 IN_THE_TREE = r"(?<![\w./-])(?:bench|docs|emulator|examples|python|scripts|src|tests)/[\w./-]*\w"
 FLAG = r"(?<![\w-])--[a-z][a-z0-9-]*"
 NAME = r"\b(?:isotile|ISOTILE)_\w*[^\W_]\b"
-NOT_OURS = ("--flag", "src/ascend", "src/target/", "src/tl_templates/")  # a stand-in; TileLang's
+STAND_INS = ("--flag", "tests/fuzz/found/TARGET-CAUSE")
+TILELANG_S = ("src/ascend", "src/target/", "src/tl_templates/")
 
 
 def parse_json(text):
@@ -103,7 +104,7 @@ def test_what_a_page_names_exists(page, flags_of):
         # Metrics and settings get their prefix at run time.
         if f'"{name[8:].lower()}"' not in text_of("src/serve", "src/route", "python"):
             unknown.add(name)
-    assert [x for x in unknown if not x.startswith(NOT_OURS)] == []
+    assert [x for x in unknown if not x.startswith(STAND_INS + TILELANG_S)] == []
 
 
 @pytest.mark.parametrize("page", PAGES)
