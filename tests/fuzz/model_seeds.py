@@ -12,6 +12,7 @@ from tiny_folder import safetensors_header, write_folder, write_safetensors
 from tiny_gemma4 import convert_gemma4, tiny_gemma4
 from tiny_gguf import GgufModel, convert
 from tiny_models import tiny_model
+from tiny_phi3 import convert_phi3, tiny_phi3
 from tiny_quantised import block_fp8, mxfp4
 from tiny_qwen3_5 import SPARSE, as_gguf, tiny_qwen3_5
 
@@ -186,6 +187,7 @@ def models():
         "gpt2": tiny_model("gpt2", **FEW | {"n_embd": 32, "n_layer": 1, "n_positions": 32}),
         "qwen2": tiny_model("qwen2", **DENSE, rope_scaling=YARN),
         "smollm3": tiny_model("smollm3", **DENSE),
+        "phi3": tiny_phi3(**FEW | {"hidden_size": 64, "num_hidden_layers": 1}),
         "qwen3_moe": tiny_model("qwen3_moe", **DENSE, **experts),
         "gemma3_text": tiny_model("gemma3_text", **DENSE | GEMMA_3),
         "gpt_oss": tiny_model(
@@ -259,6 +261,7 @@ def gguf_seeds(all_models, scratch):
     kinds = {"llama": "Q8_0", "gpt2": "F16", "qwen2": "Q4_0", "qwen3_moe": "Q5_1"}
     for name, kind in (kinds | {"gemma3_text": "BF16", "gpt_oss": "Q4_1"}).items():
         yield header(convert(all_models[name]).encode(kind), pieces), ONES
+    yield header(convert_phi3(all_models["phi3"]).encode("IQ4_NL", random=True), pieces), ONES
     yield header(as_gguf(all_models["qwen3_5_text"]), pieces), PATTERN
     yield header(convert_gemma4(all_models["gemma4_e2b"]).encode("Q8_0"), pieces), ONES
 
