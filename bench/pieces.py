@@ -30,7 +30,7 @@ STEPS = {
     "prefill": (1, 0, 512),
 }
 
-N_ROUNDS = 3
+N_ROUNDS = 5
 HANDOVER_NANOSECONDS = 2000  # assumed, to give a job to the threads and to see it end
 
 

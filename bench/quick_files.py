@@ -55,7 +55,7 @@ def write_weights(writer: gguf.GGUFWriter, shape: Shape) -> None:
         else:
             stretch[:, :2] = (signs * spread / CODE_DEVIATION).astype(np.float16).view(np.uint8)
             n_bytes = math.prod(size) // BLOCK_WEIGHTS * BLOCK_BYTES
-            blocks = np.resize(np.roll(stretch, random.integers(N_BLOCKS), 0), n_bytes)
+            blocks: np.ndarray = np.resize(np.roll(stretch, random.integers(N_BLOCKS), 0), n_bytes)
             kind = gguf.GGMLQuantizationType.Q4_0
             writer.add_tensor(f"{name}.weight", blocks.reshape(*size[:-1], -1), raw_dtype=kind)
 

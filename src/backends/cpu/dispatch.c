@@ -2,11 +2,16 @@
 
 #include "backends/cpu/kv_append.h"
 
+/* A chunk has enough elements to outweigh waking another core. Many threads share that cost. */
 enum {
-    SMALLEST_JOB = 16 << 10,  /* elements, beyond which the work outweighs waking other cores */
-    SMALLEST_CHUNK = 2 << 10, /* elements */
-    CHUNKS_PER_THREAD = 8     /* at most */
+    ELEMENTS_OF_ALL_THREADS = 32 << 10,
+    SMALLEST_CHUNK = 4 << 10,
+    CHUNKS_PER_THREAD = 8 /* at most */
 };
+
+/* For the operators whose elements take far longer than those of a norm: about how many times. */
+static const uint8_t efforts[OP_KIND_COUNT] = {
+    [OP_EMBED] = 8, [OP_ROPE_TABLE] = 32, [OP_ROUTE] = 32};
 
 struct range_job {
     const struct op *op;
@@ -23,12 +28,10 @@ static void run_chunk(void *context, size_t chunk, size_t thread) {
                job->scratch_bytes ? job->scratch + thread * job->scratch_bytes : NULL);
 }
 
-/* Once the threads are woken, a job of twice the smallest size has a chunk for each. */
 static size_t count_chunk_items(const struct op *op, size_t n_items, size_t n_threads) {
     size_t item_elements = max_size(1, max_size(op->in[0].shape[1], op->out[0].shape[1]));
-    if (n_items <= div_up(SMALLEST_JOB, item_elements))
-        return n_items;
-    size_t n_elements = max_size(SMALLEST_CHUNK, 2 * SMALLEST_JOB / n_threads);
+    item_elements *= max_size(1, efforts[op->kind]);
+    size_t n_elements = max_size(SMALLEST_CHUNK, ELEMENTS_OF_ALL_THREADS / n_threads);
     return max_size(div_up(n_elements, item_elements),
                     div_up(n_items, CHUNKS_PER_THREAD * n_threads));
 }
