@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/util.h"
 
+#include <math.h>
 #include <pthread.h>
 
 #define OPTIONS(...) (&(isotile_kernel_options){sizeof(isotile_kernel_options), __VA_ARGS__})
@@ -61,6 +62,58 @@ TEST(each_program_of_a_grid_runs_once) {
         for (size_t i = 0; i < COUNT_OF(grids); i++)
             require_each_once(kernels[k], grids[i][0], grids[i][1], grids[i][2]);
     isotile_kernel_close(looped);
+}
+
+/* What processors do differently by themselves: minimums, conversions and the order of a sum. */
+static const char mix[] =
+    "tt.func public @mix(%p: !tt.ptr<f32>, %q: !tt.ptr<i64>, %n: i32) {\n"
+    "  %i = tt.make_range {end = 64 : i32, start = 0 : i32} : tensor<64xi32>\n"
+    "  %ns = tt.splat %n : i32 -> tensor<64xi32>\n"
+    "  %in = arith.cmpi slt, %i, %ns : tensor<64xi32>\n"
+    "  %ps = tt.splat %p : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>\n"
+    "  %at = tt.addptr %ps, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>\n"
+    "  %qs = tt.splat %q : !tt.ptr<i64> -> tensor<64x!tt.ptr<i64>>\n"
+    "  %to = tt.addptr %qs, %i : tensor<64x!tt.ptr<i64>>, tensor<64xi32>\n"
+    "  %ones = arith.constant dense<1.0> : tensor<64xf32>\n"
+    "  %threes = arith.constant dense<3> : tensor<64xi64>\n"
+    "  %x = tt.load %at, %in, %ones : tensor<64x!tt.ptr<f32>>\n"
+    "  %k = tt.load %to, %in, %threes : tensor<64x!tt.ptr<i64>>\n"
+    "  %least = arith.minnumf %x, %ones : tensor<64xf32>\n"
+    "  %e = math.exp %least : tensor<64xf32>\n"
+    "  %h = arith.truncf %e : tensor<64xf32> to tensor<64xf16>\n"
+    "  %y = arith.extf %h : tensor<64xf16> to tensor<64xf32>\n"
+    "  %sum = \"tt.reduce\"(%e) <{axis = 0 : i32}> ({\n"
+    "  ^bb0(%a: f32, %b: f32):\n"
+    "    %c = arith.addf %a, %b : f32\n"
+    "    tt.reduce.return %c : f32\n"
+    "  }) : (tensor<64xf32>) -> f32\n"
+    "  %sums = tt.splat %sum : f32 -> tensor<64xf32>\n"
+    "  %z = arith.divf %y, %sums : tensor<64xf32>\n"
+    "  tt.store %at, %z, %in : tensor<64x!tt.ptr<f32>>\n"
+    "  %whole = arith.fptosi %x : tensor<64xf32> to tensor<64xi64>\n"
+    "  %both = arith.xori %whole, %k : tensor<64xi64>\n"
+    "  tt.store %to, %both : tensor<64x!tt.ptr<i64>>\n"
+    "  tt.return\n"
+    "}\n";
+
+TEST(vectors_give_the_interpreters_bits) {
+    static const char *const targets[] = {"cpu", "interpreter"};
+    float reals[2][64] = {{NAN, -0.0f, INFINITY, -1e30f, 1e30f, -12.5f}};
+    int64_t wholes[2][64] = {0};
+    for (size_t i = 6; i < 64; i++)
+        reals[0][i] = (float)(i * 37 % 64) / 7 - 6;
+    memcpy(reals[1], reals[0], sizeof *reals);
+    for (size_t t = 0; t < 2; t++) {
+        isotile_error err;
+        isotile_kernel *kernel;
+        require_ok(isotile_kernel_compile(TEXT(mix), OPTIONS(.target = targets[t]), &kernel, &err));
+        const uint64_t arguments[] = {(uintptr_t)reals[t], (uintptr_t)wholes[t], 53};
+        require_ok(isotile_kernel_launch(ops, kernel, ARGS({1, 1, 1}, arguments, 3), &err));
+        isotile_kernel_close(kernel);
+    }
+    require(reals[0][0] > 0 && wholes[0][2] == INT64_MAX);
+    assert_memory_equal(reals[0], reals[1], sizeof *reals);
+    assert_memory_equal(wholes[0], wholes[1], sizeof *wholes);
 }
 
 TEST(a_kernel_describes_itself) {
@@ -235,6 +288,7 @@ static int close_all(void **state UNUSED) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_program_of_a_grid_runs_once),
+        cmocka_unit_test(vectors_give_the_interpreters_bits),
         cmocka_unit_test(a_kernel_describes_itself),
         cmocka_unit_test(bad_launches_are_named),
         cmocka_unit_test(a_null_is_refused_or_means_the_default),
