@@ -264,7 +264,7 @@ typedef struct isotile_engine_options {
     size_t size;
     const isotile_hub_options *hub;
     const char *device;     /* "cpu", "cuda", "cuda:N", "ascend" or "ascend:N" */
-    const char *isa;        /* "scalar", "avx2" or "avx512"; default: the best that the CPU has */
+    const char *isa;        /* such as "avx2" or "neon"; default: the best that the CPU has */
     const char *weights;    /* convert to f32, f16, bf16, fp8, q8_0 or q4_0; default: as stored */
     const char *kv_type;    /* "f32", "f16" or "q8"; default: f16, but f32 with "f32" weights */
     uint64_t n_threads;     /* default: the cores that affinity and the cgroup quota allow */

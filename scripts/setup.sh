@@ -25,7 +25,7 @@ name_homebrew_packages() {
         case $package in
         build-essential) echo "Install Apple's compiler with: xcode-select --install" >&2 ;;
         libcurl4-openssl-dev) names+=(curl) ;;
-        libmicrohttpd-dev | libsodium-dev) names+=("${package%-dev}") ;;
+        libedit-dev | libmicrohttpd-dev | libsodium-dev) names+=("${package%-dev}") ;;
         lib*-dev) package=${package#lib} && names+=("${package%-dev}") ;;
         *) names+=("${package%-build}") ;;
         esac
