@@ -130,10 +130,8 @@ target_link_libraries(bench_pieces PRIVATE isotile_api
                       -Wl,--wrap=cpu_run,--wrap=pool_run,--wrap=pool_run_reading)
 add_executable(bench_weight_types EXCLUDE_FROM_ALL bench/weight_types.c)
 target_link_libraries(bench_weight_types PRIVATE isotile_backends)
-if(ISOTILE_X86)
-  add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)
-  target_link_libraries(bench_limits PRIVATE isotile_backends)
-endif()
+add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)
+target_link_libraries(bench_limits PRIVATE isotile_backends)
 
 if(ISOTILE_TESTS)
   enable_testing()

@@ -389,7 +389,8 @@ ISOTILE_API isotile_status isotile_engine_fingerprint(isotile_engine *engine,
  * with a drafter also drafter (kind, tokens, weight_bytes). An embedding model also has pooling. A
  * model with experts also has experts, experts_per_token and expert_bytes. One with sliding windows
  * has window_tokens, replay_tokens and window_bytes_per_token, which kv_bytes_per_token leaves out.
- * One with recurrent layers has recurrent_layers, and the state_bytes of each sequence. */
+ * One with recurrent layers has recurrent_layers, and the state_bytes of each sequence. One with
+ * LongRoPE has short_context. */
 ISOTILE_API isotile_status isotile_describe_model(const char *model,
                                                   const isotile_engine_options *options,
                                                   char **json, isotile_error *err);

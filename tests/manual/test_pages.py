@@ -72,7 +72,7 @@ def unknown_in(command, flags_of):
         yield from [] if f"\n{found[1]}:" in text_of("Makefile") else [found[1]]
     if re.match(r"make bench\b|BENCH=\w", command):
         script = ROOT / "bench" / f"{[*re.findall('BENCH=([a-z_]+)', command), 'compare'][0]}.py"
-        source = script.read_text() + text_of("bench/programs.py")
+        source = script.read_text() + text_of("bench/programs.py", "bench/turns.py")
         yield from (flag for flag in re.findall(FLAG, command) if f'"{flag}"' not in source)
     extras = tomllib.loads(text_of("pyproject.toml"))["project"]["optional-dependencies"]
     for named in re.findall(r"(?:'\.|isotile)\[([\w,]+)\]", command):
@@ -92,8 +92,6 @@ def test_each_block_is_well_formed_and_run_or_excused(page):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_what_a_page_names_exists(page, flags_of):
-    if "--phases decode" in PAGES[page].read_text():
-        pytest.xfail("bench/compare.py has no --phases and no --streams")
     spans = pages.code_spans(page)
     unknown = {x for text in pages.commands_of(page) + spans for x in unknown_in(text, flags_of)}
     for flag in {x for span in spans for x in re.findall(f"^{FLAG}", span)} - flags_of[""]:
