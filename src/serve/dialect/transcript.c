@@ -31,12 +31,16 @@ static void tell(struct transcript *t, void (*write_events)(struct transcript *)
 
 /* ---- Blocks ---- */
 
+static bool has_lost_text(const struct block *block) {
+    return block->text.failed || block->name.failed || block->call_id.failed ||
+           block->logprobs.failed;
+}
+
 static void free_block(struct transcript *t) {
     struct buf *bufs[] = {&t->block.text, &t->block.name, &t->block.call_id, &t->block.logprobs};
-    for (size_t i = 0; i < COUNT_OF(bufs); i++) {
-        t->has_failed |= bufs[i]->failed;
+    t->has_failed |= has_lost_text(&t->block);
+    for (size_t i = 0; i < COUNT_OF(bufs); i++)
         buf_free(bufs[i]);
-    }
     t->block = (struct block){0};
 }
 
@@ -165,6 +169,6 @@ void transcript_add(struct transcript *t, const isotile_output *output, size_t n
         add_piece(t, &piece);
     if (output->finish != ISOTILE_FINISH_NONE)
         finish(t, output->finish, out);
-    out->failed |= t->has_failed || t->blocks.failed || t->logprobs.entries.failed ||
-                   t->token_ids.failed || t->events.failed;
+    out->failed |= t->has_failed || has_lost_text(&t->block) || t->blocks.failed ||
+                   t->logprobs.entries.failed || t->token_ids.failed || t->events.failed;
 }
