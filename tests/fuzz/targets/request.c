@@ -5,8 +5,6 @@
 #include "serve/embedding.h"
 #include "serve/tokens.h"
 
-#include <sys/eventfd.h>
-
 enum {
     MOST_GENERATED = 48 /* then the client hangs up */
 };
@@ -26,7 +24,7 @@ static const struct route {
               {"embeddings", ENDPOINT_EMBED}};
 
 static struct service service;
-static int doorbell;
+static struct doorbell doorbell;
 
 struct call {
     const struct route *route;
@@ -48,11 +46,7 @@ static void open_service(void) {
     own.defaults.max_tokens = 4;
     own.defaults.has_seed = true;
     require_ok(service_init(&service, engine, &own, &err));
-    require((doorbell = eventfd(0, 0)) >= 0);
-}
-
-static bool await_news(void) {
-    return eventfd_read(doorbell, &(eventfd_t){0}) == 0;
+    require(doorbell_open(&doorbell));
 }
 
 static bool complete(struct call *call) {
@@ -62,10 +56,9 @@ static bool complete(struct call *call) {
                          &call->fault))
         return false;
     enum completion_state state;
-    do
-        state = completion_poll(completion, &call->out, &call->fault);
-    while (state == COMPLETION_BUSY && completion_usage(completion).n_generated < MOST_GENERATED &&
-           await_news());
+    while ((state = completion_poll(completion, &call->out, &call->fault)) == COMPLETION_BUSY &&
+           completion_usage(completion).n_generated < MOST_GENERATED)
+        doorbell_await(doorbell);
     call->is_whole = state == COMPLETION_DONE && !completion_params(completion)->stream;
     completion_close(completion);
     return state != COMPLETION_FAILED;
@@ -76,9 +69,8 @@ static bool embed(struct call *call) {
     if (!embedding_open(&service, &call->body, doorbell, &embedding, &call->ignored, &call->fault))
         return false;
     enum completion_state state;
-    do
-        state = embedding_poll(embedding, &call->out, &call->fault);
-    while (state == COMPLETION_BUSY && await_news());
+    while ((state = embedding_poll(embedding, &call->out, &call->fault)) == COMPLETION_BUSY)
+        doorbell_await(doorbell);
     embedding_close(embedding);
     return state == COMPLETION_DONE;
 }
