@@ -8,7 +8,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-job=${1:?usage: setup.sh build|test|arm|bench [FOLDER]}
+job=${1:-}
+case $job in
+build | test | arm | bench) ;;
+*) echo "usage: setup.sh build|test|arm|bench [FOLDER]" >&2 && exit 2 ;;
+esac
 missing=()
 
 # need PACKAGE COMMAND...: notes a Debian package if the command fails.
@@ -68,7 +72,10 @@ install_python() {
 }
 
 if [ "$job" = arm ]; then
-    command -v apt-get >/dev/null && [ "$(uname -m)" = x86_64 ] || exit 1
+    if ! command -v apt-get >/dev/null || [ "$(uname -m)" != x86_64 ]; then
+        echo "The cross build for Arm needs an x86-64 machine with apt-get" >&2
+        exit 1
+    fi
     scripts/arm-sysroot.sh "${2:?name the folder for the libraries}"
     need_program gcc-aarch64-linux-gnu aarch64-linux-gnu-gcc
     need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
