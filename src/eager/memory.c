@@ -129,8 +129,7 @@ static isotile_status fail_for_memory(struct eager_device *device, size_t n_byte
     return error_set(
         err, ISOTILE_ERR_MEMORY,
         "NPU out of memory. Tried to allocate %s. NPU %d has a total capacity of %s, of which %s "
-        "is "
-        "free and this process may take %s. Tensors hold %s of the %s that are reserved",
+        "is free and this process may take %s. Tensors hold %s of the %s that are reserved",
         human_size(n_bytes).text, device->index, human_size(total_bytes).text,
         human_size(free_bytes).text, human_size(min_size(limit, total_bytes)).text,
         human_size((uint64_t)eager_count(device->index, EAGER_ALLOCATED_BYTES).current).text,

@@ -37,8 +37,8 @@ isotile_status job_join(double timeout_seconds, struct collectives **job, isotil
     if (status == ISOTILE_ERR_NOT_FOUND)
         return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                          "several ranks need MPI, and this isotile was built without it (%s): run "
-                         "`sudo apt-get install libopenmpi-dev "
-                         "openmpi-bin`, then build and install isotile again",
+                         "`sudo apt-get install libopenmpi-dev openmpi-bin`, then build and "
+                         "install isotile again",
                          reason.message);
     return error_set(err, ISOTILE_ERR_UNSUPPORTED, "%s%s", reason.message,
                      status == ISOTILE_ERR_IO
