@@ -71,7 +71,7 @@ struct options {
     const char *grid, *trace_path, *report_path;
     struct text_list arguments, saves;
     uint64_t max_tensor_bytes;
-    bool timing_only, raw, show_text, no_special, resume_anyway, json, help;
+    bool timing_only, raw, verbatim, show_text, no_special, resume_anyway, json, help;
 };
 
 struct command {

@@ -150,6 +150,8 @@ const struct flag flags[] = {
      .excludes = "raw"},
     {"logits", FLAGS_LOGITS, FLAG_TEXT, AT(logits_path), "FILE.npy",
      "save a row of float32 logits for each token"},
+    {"verbatim", FLAGS_LOGITS, FLAG_SWITCH, AT(verbatim), NULL,
+     "keep the text's byte order mark and line ends as they are"},
     {"json", FLAGS_JSON, FLAG_SWITCH, AT(json), NULL, "print one JSON object"},
     {"help", FLAGS_HELP, FLAG_SWITCH, AT(help), NULL, "show this help", 'h'},
 

@@ -39,8 +39,9 @@ static isotile_status read_text(struct job *job, isotile_error *err) {
     }
     if (isatty(STDIN_FILENO))
         print_note("Type the prompt, and end it with Ctrl-D.");
-    TRY(file_read_text(NULL, &job->text, err));
-    drop_final_blank_lines(&job->text);
+    TRY((job->options->verbatim ? file_read_all : file_read_text)(NULL, &job->text, err));
+    if (!job->options->verbatim)
+        drop_final_blank_lines(&job->text);
     if (job->text.size == 0)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "there is no prompt; give one after the model or on standard input");

@@ -88,7 +88,7 @@ static isotile_status print_result(const struct job *job, isotile_error *err) {
 static isotile_status do_job(struct job *job, isotile_error *err) {
     const struct options *options = job->options;
     const char *path = input_path(options->operand);
-    TRY(file_read_text(path, &job->text, err));
+    TRY((options->verbatim ? file_read_all : file_read_text)(path, &job->text, err));
     TRY(npy_create(options->logits_path, &job->logits, err));
     TRY(cli_model_open(options, &job->model, err));
     TRY(isotile_tokenize(job->model.tokenizer, job->text.data, job->text.size, ISOTILE_ADD_SPECIAL,

@@ -156,6 +156,18 @@ def test_a_file_gives_the_clean_one_s_result_or_the_cause(isotile, models, name)
 
 
 @pytest.mark.parametrize(
+    ("command", "key"), [(["score", "-"], "tokens"), (["run", "--raw", "-n1"], "prompt_tokens")]
+)
+def test_verbatim_keeps_every_byte(isotile, models, command, key):
+    def count(text, *flags):
+        words = [command[0], models / "plain", *command[1:], "--json", *flags]
+        return json.loads(isotile(*words, stdin=text).stdout)[key]
+
+    assert count(b"a\r\nb\r\nc", "--verbatim") == count(b"a\r\nb\r\nc") + 2
+    assert count(b"ab\n", "--verbatim") == count(b"ab") + 1
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         (as_json([{"prompt": "a"}]), "is a JSON array"),

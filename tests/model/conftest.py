@@ -36,8 +36,9 @@ def score(isotile, text, tmp_path):
     """The logits after each token of a text."""
 
     def score(model, *flags, text=text):
-        isotile("score", model, "-", "--logits", tmp_path / "rows.npy", *flags, stdin=text)
-        return np.load(tmp_path / "rows.npy")
+        rows = tmp_path / "rows.npy"
+        isotile("score", model, "-", "--verbatim", "--logits", rows, *flags, stdin=text)
+        return np.load(rows)
 
     return score
 
@@ -48,7 +49,7 @@ def run(isotile, tmp_path):
 
     def run(model, prompt, *flags):
         rows = tmp_path / "rows.npy"
-        done = isotile("run", model, "--json", "--logits", rows, *flags, stdin=prompt)
+        done = isotile("run", model, "--json", "--verbatim", "--logits", rows, *flags, stdin=prompt)
         return {**json.loads(done.stdout), "logits": np.load(rows)}
 
     return run
