@@ -27,10 +27,11 @@ function(isotile_embed target name)
 endfunction()
 
 if(ISOTILE_GPU_CHECK)
-  set(self_contained arena buf dtype error forecast interner path pool system system_threads utf8)
+  set(self_contained arena buf dtype error forecast interner loaded path pool system
+                     system_threads utf8)
   list(TRANSFORM self_contained REPLACE ".+" "src/base/\\0.c")
   add_library(isotile_base STATIC ${self_contained})
-  target_link_libraries(isotile_base PUBLIC Threads::Threads m)
+  target_link_libraries(isotile_base PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 else()
   include(cmake/dependencies.cmake)
   isotile_layer(base PkgConfig::JANSSON PkgConfig::SODIUM Threads::Threads m ${CMAKE_DL_LIBS})
