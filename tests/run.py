@@ -1,4 +1,4 @@
-"""Runs every test on the builds that `make test` made, and adds up the results."""
+"""Runs the tests of some builds, and adds up the results: `run.py FOLDER BUILD...`."""
 
 import os
 import shutil
@@ -179,8 +179,9 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTHONPYCACHEPREFIX"] = str(Path(sys.argv[1], "bytecode").resolve())
     os.environ |= ENVIRONMENT
-    with ProcessPoolExecutor(min(N_WORKERS, len(PLAN))) as pool:
-        total = sum(pool.map(run_job, PLAN), Counter())
+    jobs = [job for job in PLAN if job[0] in sys.argv[2:]]
+    with ProcessPoolExecutor(min(N_WORKERS, len(jobs))) as pool:
+        total = sum(pool.map(run_job, jobs), Counter())
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
     print(f"{total['passed']} passed, {total['failed']} failed{skipped}")
     return 1 if total["failed"] else 0
