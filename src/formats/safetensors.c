@@ -63,9 +63,8 @@ static isotile_status read_tensor(struct safetensors *safetensors, const char *n
     uint64_t n_bytes;
     size_t value_bytes = tensor->is_supported ? dtype_row_bytes(tensor->type, 1) : 1;
     if (!directory_tensor_bytes(tensor, 1, value_bytes, &n_bytes))
-        return error_damaged(err, file,
-                             "tensor %s has an impossible shape: it must be at most %d sizes", name,
-                             STORED_MAX_DIMS);
+        return error_damaged(err, file, "tensor %s has an impossible shape: its size overflows",
+                             name);
     if (tensor->is_supported && n_bytes != tensor->n_bytes)
         return error_damaged(err, file,
                              "tensor %s has %" PRIu64 " bytes but its shape needs %" PRIu64, name,
