@@ -2,6 +2,7 @@
 
 #include "base/ascii.h"
 #include "base/buf.h"
+#include "model/config.h"
 #include "model/fields.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8

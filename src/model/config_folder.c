@@ -1,5 +1,5 @@
 /* Reads config.json and generation_config.json. */
-#include "model/fields.h"
+#include "model/families.h"
 
 #include "base/buf.h"
 

@@ -18,7 +18,7 @@ void config_read_gpt2(struct fields *fields, json_t *json, struct model_config *
     config->context = read_gpt2_size(fields, json, "n_positions", "max_position_embeddings",
                                      config->arch->context, MAX_CONTEXT);
     config->epsilon = fields_constant(fields, json, "layer_norm_epsilon", 1e-5, 0, 1);
-    config->activation = fields_activation(fields, json, "activation_function", "gelu_new");
+    config->activation = config_read_activation(fields, json, "activation_function", "gelu_new");
     config->qkv_bias = config->attention_output_bias = config->mlp_bias = REQUIRED;
     config_finish_shape(fields, config);
 

@@ -64,6 +64,25 @@ static void read_rope_layers(struct fields *fields, const json_t *json,
     }
 }
 
+enum activation config_read_activation(struct fields *fields, const json_t *json, const char *key,
+                                       const char *fallback) {
+    static const struct {
+        const char *name;
+        enum activation activation;
+    } names[] = {{"silu", ACTIVATION_SILU},          {"swish", ACTIVATION_SILU},
+                 {"relu", ACTIVATION_RELU},          {"gelu", ACTIVATION_GELU_ERF},
+                 {"gelu_new", ACTIVATION_GELU_TANH}, {"gelu_pytorch_tanh", ACTIVATION_GELU_TANH},
+                 {"gelu_fast", ACTIVATION_GELU_TANH}};
+    const char *name = fields_string(fields, json, key, fallback);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i].name) == 0)
+            return names[i].activation;
+    fields_fail(fields, ISOTILE_ERR_UNSUPPORTED,
+                "the activation \"%.60s\" is not supported; silu, relu, gelu and gelu_new are",
+                name);
+    return ACTIVATION_NONE;
+}
+
 void config_read_sizes(struct fields *fields, const json_t *json, struct model_config *config) {
     const struct arch_spec *arch = config->arch;
     config->n_layers =
@@ -84,7 +103,7 @@ void config_read_sizes(struct fields *fields, const json_t *json, struct model_c
     config->context = min_size(MAX_CONTEXT, fields_size(fields, json, "max_position_embeddings",
                                                         arch->context, 1, INT32_MAX));
     config->epsilon = fields_constant(fields, json, "rms_norm_eps", 1e-6, 0, 1);
-    config->activation = fields_activation(
+    config->activation = config_read_activation(
         fields, json, arch->is_gemma ? "hidden_activation" : "hidden_act", "silu");
     bool attention_bias = !arch->has_qkv_bias && fields_bool(fields, json, "attention_bias", false);
     config->qkv_bias = required_if(attention_bias || arch->has_qkv_bias);

@@ -1,10 +1,8 @@
-/* fields: typed and range-checked reading of settings from a JSON object, and the steps that the
- * two readers of a config share. The first problem is kept and later reads give their defaults, so
- * a reader checks `status` once. */
+/* fields: typed and range-checked reading of settings from a JSON object. The first problem is kept
+ * and later reads give their defaults, so a reader checks `status` once. */
 #pragma once
 
 #include "base/json.h"
-#include "model/config.h"
 
 struct fields {
     const char *where;  /* the file, for messages */
@@ -31,8 +29,6 @@ size_t fields_layer_size(struct fields *fields, const json_t *object, const char
 /* Python's NaN and Infinity reach us as null, which here does not pass for the default. */
 double fields_constant(struct fields *fields, const json_t *json, const char *key, double fallback,
                        double lowest, double highest);
-enum activation fields_activation(struct fields *fields, const json_t *json, const char *key,
-                                  const char *fallback);
 
 /* An array with an entry for each layer, or NULL. */
 const json_t *fields_per_layer(struct fields *fields, const json_t *json, const char *key,
@@ -48,18 +44,3 @@ void fields_add_defaults(struct fields *fields, json_t *object, const char *defa
 /* Records "<file>: <problem>". */
 void fields_fail(struct fields *fields, isotile_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
-
-/* The keys are those of temperature, top-k, top-p, min-p and the three penalties. */
-void config_read_sampling(struct fields *fields, const json_t *object, const char *const keys[7],
-                          struct sampling_defaults *sampling);
-
-/* Reads "suppress_tokens", once the size of the vocabulary is known. */
-void config_read_suppressed(struct fields *fields, const json_t *object,
-                            struct model_config *config);
-
-void config_require_causal(struct fields *fields, bool is_causal);
-
-/* Checks that the sizes agree, and gives each layer the architecture's defaults. */
-void config_finish_shape(struct fields *fields, struct model_config *config);
-
-void config_check_experts(struct fields *fields, const struct expert_config *experts);

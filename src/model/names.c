@@ -127,6 +127,10 @@ const struct tensor_names gguf_phi3_names = {
     .base = &gguf_names,
 };
 
+/* A model that also sees images has its text part one level down. */
+static const struct renaming text_part[] = {
+    {".model.language_model.", ".model."}, {".language_model.", "."}, {0}};
+
 const struct tensor_names qwen3_5_names = {
     .root = "model.",
     .layer = "layers.",
@@ -145,9 +149,7 @@ const struct tensor_names qwen3_5_names = {
             [ROLE_DELTA_OUTPUT] = "linear_attn.out_proj",
         },
     .base = &llama_names,
-    .renamings = (const struct renaming[]){{".model.language_model.", ".model."},
-                                           {".language_model.", "."},
-                                           {0}},
+    .renamings = text_part,
     .fused_gate_up = "mlp.experts.gate_up_proj",
     .shared_mlp = {"mlp.shared_expert.gate_proj", "mlp.shared_expert.up_proj",
                    "mlp.shared_expert.down_proj"},
@@ -178,10 +180,6 @@ const struct tensor_names gguf_qwen3_5_names = {
     .fused_gate_up = "ffn_gate_up_exps",
     .shared_mlp = {"ffn_gate_shexp", "ffn_up_shexp", "ffn_down_shexp"},
 };
-
-/* A model that also sees images has its text part one level down. */
-static const struct renaming text_part[] = {
-    {".model.language_model.", ".model."}, {".language_model.", "."}, {0}};
 
 const struct tensor_names gemma3_names = {
     .root = "model.",

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "model/fields.h"
+#include "model/families.h"
 
 #include <stdio.h>
 #include <stdlib.h>
