@@ -1,7 +1,7 @@
 /* The public functions on tokenizers and chat templates. */
 #include "api/handles.h"
-#include "base/saved_text.h"
 
+#include "base/saved_text.h"
 #include "chat/effort.h"
 
 #include <stdlib.h>

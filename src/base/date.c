@@ -1,6 +1,8 @@
 #include "base/date.h"
 
-#include <stdlib.h>
+#include "base/ascii.h"
+#include "base/environment.h"
+
 #include <string.h>
 
 static bool parse_date(const char *text, struct tm *date) {
@@ -11,7 +13,7 @@ static bool parse_date(const char *text, struct tm *date) {
         return false;
     int fields[6] = {0}, *field = fields;
     for (size_t i = 0; i < n_bytes; i++) {
-        if (shape[i] == '0' && text[i] >= '0' && text[i] <= '9')
+        if (shape[i] == '0' && ascii_is_digit(text[i]))
             *field = *field * 10 + (text[i] - '0');
         else if (text[i] == shape[i])
             field++;
@@ -32,8 +34,8 @@ static bool parse_date(const char *text, struct tm *date) {
 }
 
 isotile_status date_now(const char *date, struct tm *now, isotile_error *err) {
-    const char *text = date ? date : getenv("ISOTILE_DATE");
-    if (!date && (!text || !*text)) {
+    const char *text = date ? date : environment_text("ISOTILE_DATE");
+    if (!text) {
         time_t seconds = time(NULL);
         if (!localtime_r(&seconds, now))
             return error_set(err, ISOTILE_ERR_IO, "cannot read the clock; set ISOTILE_DATE");

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/environment.h"
 #include "base/platform.h"
 #include "base/saved_text.h"
 
@@ -210,8 +211,8 @@ char *cache_folder(const char *name) {
     static const char *const places[][2] = {
         {"ISOTILE_CACHE", ""}, {"XDG_CACHE_HOME", "/isotile"}, {"HOME", "/.cache/isotile"}};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const char *root = getenv(places[i][0]);
-        if (root && *root)
+        const char *root = environment_text(places[i][0]);
+        if (root)
             return str_format("%s%s/%s", root, places[i][1], name);
     }
     return NULL;

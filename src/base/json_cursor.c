@@ -71,8 +71,7 @@ bool cursor_string(struct json_cursor *cursor, struct buf *out) {
 bool cursor_index(struct json_cursor *cursor, size_t *value) {
     cursor_peek(cursor);
     const char *start = cursor->at;
-    for (*value = 0; cursor->at < cursor->end && *cursor->at >= '0' && *cursor->at <= '9';
-         cursor->at++)
+    for (*value = 0; cursor->at < cursor->end && ascii_is_digit(*cursor->at); cursor->at++)
         if (!checked_mul(*value, 10, value) ||
             !checked_add(*value, (size_t)(*cursor->at - '0'), value))
             *value = SIZE_MAX;

@@ -1,5 +1,6 @@
 #include "base/json_tree.h"
 
+#include "base/ascii.h"
 #include "base/json_cursor.h"
 #include "base/utf8.h"
 
@@ -52,7 +53,7 @@ struct digits {
 
 static struct digits take_digits(struct parser *p) {
     const char *start = p->cursor.at;
-    while (p->cursor.at < p->cursor.end && *p->cursor.at >= '0' && *p->cursor.at <= '9')
+    while (p->cursor.at < p->cursor.end && ascii_is_digit(*p->cursor.at))
         p->cursor.at++;
     return (struct digits){start, (size_t)(p->cursor.at - start)};
 }

@@ -1,5 +1,6 @@
 #include "base/path.h"
 
+#include "base/ascii.h"
 #include "base/buf.h"
 
 #include <stdlib.h>
@@ -32,7 +33,7 @@ bool path_parse_part(const char *path, struct path_part *part) {
         return false;
     const char *tail = path + length - n_pattern;
     for (size_t i = 0; i < n_pattern; i++) {
-        if (pattern[i] == '#' ? tail[i] < '0' || tail[i] > '9' : tail[i] != pattern[i])
+        if (pattern[i] == '#' ? !ascii_is_digit(tail[i]) : tail[i] != pattern[i])
             return false;
     }
     part->stem_bytes = length - n_pattern;

@@ -1,5 +1,6 @@
 #include "base/rapl.h"
 
+#include "base/digits.h"
 #include "base/file.h"
 
 #include <dirent.h>
@@ -43,9 +44,8 @@ static isotile_status read_count(const char *folder, const char *name, uint64_t 
                                  isotile_error *err) {
     char line[LINE_BYTES];
     TRY(read_line(folder, name, line, err));
-    if (!line[0] || line[strspn(line, "0123456789")])
+    if (!digits_parse(line, UINT64_MAX, count))
         return error_set(err, ISOTILE_ERR_FORMAT, "%s/%s holds no number", folder, name);
-    *count = strtoull(line, NULL, 10);
     return ISOTILE_OK;
 }
 

@@ -1,13 +1,13 @@
 #include "engine/meter.h"
 
+#include "base/environment.h"
+
 #include <math.h>
-#include <stdlib.h>
 
 static isotile_status open_counters(const struct engine *engine, struct meter *meter,
                                     isotile_error *err) {
     const struct device *device = engine->device;
-    const char *folder = getenv("ISOTILE_POWERCAP");
-    folder = folder && folder[0] ? folder : NULL;
+    const char *folder = environment_text("ISOTILE_POWERCAP");
     if (engine->n_ranks > 1)
         return error_set(err, ISOTILE_ERR_UNSUPPORTED, "the other ranks' counters are not read");
     if (!device->host)

@@ -110,7 +110,7 @@ static size_t n_barred_ends(const struct picker *picker) {
 }
 
 size_t picker_most_adjustments(const struct picker *picker) {
-    return picker->settings.n_adjustments + picker->has_penalties + (n_barred_ends(picker));
+    return picker->settings.n_adjustments + picker->has_penalties + n_barred_ends(picker);
 }
 
 /* Counts a draft in a copy of the adjustments. */

@@ -45,8 +45,8 @@ struct scheduler {
     size_t max_streams, prefill_chunk, max_draft_rows;
     size_t most[STEP_PART_COUNT];
     struct sequence *first, *last;
-    struct sequence *
-        *chosen; /* room for max_streams; those that are loading fill it from the end */
+    /* Has room for max_streams. Those that are loading fill it from the end. */
+    struct sequence **chosen;
     size_t n_chosen, n_loading, n_spare_adjustments;
     uint64_t turn; /* the latest that has begun */
     size_t n_queued, n_running;
