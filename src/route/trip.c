@@ -24,8 +24,7 @@ struct trip {
     struct demand demand;
     struct journal journal;
     size_t block_tokens, n_runs;
-    size_t n_handed_tokens; /* that a prefiller has stored, until the replica has shown what it
-                               found */
+    size_t n_handed_tokens; /* that a prefiller has stored, until the handoff is judged */
     bool has_missed_handoff;
     char replica[URL_BYTES], prefiller[URL_BYTES]; /* the last, for the log */
 };
@@ -65,7 +64,8 @@ static bool take_plan(struct trip *trip) {
     uint64_t planner = call->claim.member->number;
     call_free(call);
     if (!plan_parse(trip->plan_text.data, trip->plan_text.size, &trip->arena, &trip->plan, fault)) {
-        fault->status = HTTP_BAD_GATEWAY;
+        if (fault->status == HTTP_BAD_REQUEST) /* which is the replica's fault, not the client's */
+            fault->status = HTTP_BAD_GATEWAY;
         return false;
     }
     *call = (struct call){call->exchange,

@@ -20,7 +20,21 @@ struct reader {
     const char *at;
     size_t n_left;
     struct arena *arena;
+    bool is_starved; /* and so the text may be sound */
 };
+
+/* Notes an allocation that has failed. */
+static void *note(struct reader *reader, void *memory) {
+    reader->is_starved |= !memory;
+    return memory;
+}
+
+static bool refuse(const struct reader *reader, struct fault *fault) {
+    if (reader->is_starved)
+        return fault_no_memory(fault);
+    return fault_set(fault, HTTP_BAD_REQUEST, NULL, "invalid_relay",
+                     "this is not what `isotile route` sends; run the same version on both sides");
+}
 
 /* NULL if it is no JSON. The caller releases it. */
 static json_t *read_line(struct reader *reader) {
@@ -30,7 +44,10 @@ static json_t *read_line(struct reader *reader) {
         return NULL;
     reader->n_left -= (size_t)(end + 1 - start);
     reader->at = end + 1;
-    return json_parse_or_null(start, (size_t)(end - start));
+    json_t *json;
+    reader->is_starved |=
+        json_parse(start, (size_t)(end - start), "", &json, NULL) == ISOTILE_ERR_MEMORY;
+    return json;
 }
 
 static size_t as_count(const json_t *json) {
@@ -41,7 +58,7 @@ static bool read_tokens(struct reader *reader, const json_t *count, isotile_toke
     size_t n = as_count(count), n_bytes = n * sizeof *tokens->ids;
     if (!json_is_integer(count) || n > reader->n_left / sizeof *tokens->ids)
         return false;
-    int32_t *ids = arena_array(reader->arena, n + 1, sizeof *ids);
+    int32_t *ids = note(reader, arena_array(reader->arena, n + 1, sizeof *ids));
     if (!ids)
         return false;
     *tokens = (isotile_tokens){memcpy(ids, reader->at, n_bytes), n};
@@ -70,11 +87,12 @@ void plan_write(const struct plan *plan, struct buf *out) {
         write_tokens(out, plan->prompts[p]);
 }
 
-static const char *keep_text(const json_t *json, const char *key, struct arena *arena) {
+static const char *keep_text(const json_t *json, const char *key, struct reader *reader) {
     const json_t *text = json_member(json, key);
-    return json_is_string(text)
-               ? arena_copy(arena, json_string_value(text), json_string_length(text))
-               : NULL;
+    if (!json_is_string(text))
+        return NULL;
+    return note(reader,
+                arena_copy(reader->arena, json_string_value(text), json_string_length(text)));
 }
 
 static size_t count_of(const json_t *json, const char *key) {
@@ -83,14 +101,14 @@ static size_t count_of(const json_t *json, const char *key) {
 
 /* The id goes into replies as it is. */
 static bool read_plan(const json_t *json, struct reader *reader, struct plan *plan) {
-    struct arena *arena = reader->arena;
     const json_t *list = json_member(json, "prompts");
     size_t n = json_array_size(list);
-    isotile_tokens *prompts =
-        n <= MAX_SEQUENCES ? arena_array(arena, n + 1, sizeof *prompts) : NULL;
-    *plan = (struct plan){.identity = keep_text(json, "identity", arena),
-                          .id = keep_text(json, "id", arena),
-                          .salt = keep_text(json, "salt", arena),
+    isotile_tokens *prompts = n <= MAX_SEQUENCES
+                                  ? note(reader, arena_array(reader->arena, n + 1, sizeof *prompts))
+                                  : NULL;
+    *plan = (struct plan){.identity = keep_text(json, "identity", reader),
+                          .id = keep_text(json, "id", reader),
+                          .salt = keep_text(json, "salt", reader),
                           .created = json_integer_value(json_member(json, "created")),
                           .seed = (uint64_t)json_integer_value(json_member(json, "seed")),
                           .prompts = prompts,
@@ -109,18 +127,13 @@ static bool read_plan(const json_t *json, struct reader *reader, struct plan *pl
     return reader->n_left == 0;
 }
 
-static bool refuse(struct fault *fault) {
-    return fault_set(fault, HTTP_BAD_REQUEST, NULL, "invalid_relay",
-                     "this is not what `isotile route` sends; run the same version on both sides");
-}
-
 bool plan_parse(const char *text, size_t n_bytes, struct arena *arena, struct plan *plan,
                 struct fault *fault) {
     struct reader reader = {text, n_bytes, arena};
     json_t *json = read_line(&reader);
     bool is_sound = read_plan(json, &reader, plan);
     json_decref(json);
-    return is_sound || refuse(fault);
+    return is_sound || refuse(&reader, fault);
 }
 
 /* ---- Envelopes ---- */
@@ -143,8 +156,10 @@ void relay_write_envelope(struct buf *out, const struct buf *plan, const struct 
 
 static bool read_progress(const json_t *list, struct reader *reader, struct relay *relay) {
     size_t n = relay->n_choices = json_array_size(list);
-    if (!json_is_array(list) || n > MAX_SEQUENCES ||
-        !(relay->progress = arena_array(&relay->arena, n + 1, sizeof *relay->progress)))
+    if (!json_is_array(list) || n > MAX_SEQUENCES)
+        return false;
+    relay->progress = note(reader, arena_array(reader->arena, n + 1, sizeof *relay->progress));
+    if (!relay->progress)
         return false;
     for (size_t c = 0; c < n; c++) {
         const json_t *own = json_array_get(list, c);
@@ -172,7 +187,7 @@ bool relay_read(const char *mode, const struct buf *body, struct relay *relay, s
     bool is_sound = read_progress(list, &reader, relay);
     json_decref(list);
     return is_sound ? plan_parse(reader.at, reader.n_left, &relay->arena, &relay->plan, fault)
-                    : refuse(fault);
+                    : refuse(&reader, fault);
 }
 
 void relay_free(struct relay *relay) {

@@ -158,6 +158,22 @@ def test_a_request_fails_for_memory_and_then_gives_the_same_reply(served, name):
     sweep(served, trial)
 
 
+def test_a_routers_request_fails_for_memory_and_not_as_malformed(served):
+    """A router tries another replica after a 503, but would hand a 400 to its client."""
+    body = json.dumps({"prompt": "Ebb", "max_tokens": 1, "cache_salt": "a"})
+    envelope = '[{"tokens": 0}]\n' + served.ask(COMPLETION, body, {"Isotile-Relay": "plan"}).text
+    request = COMPLETION, envelope + body, {"Isotile-Relay": f"run {len(envelope)}"}
+
+    def trial(failing):
+        with failing:
+            reply = served.ask(*request)
+        usual = served.ask(*request)
+        assert usual.status == 200, usual.text
+        assert has_starved(reply, usual) or outline(reply) == outline(usual), reply.text
+
+    sweep(served, trial)
+
+
 def test_a_connection_that_cannot_be_taken_is_closed(served):
     def trial(failing):
         served.connection.close()
