@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     WINDOW = 8192 /* lines under way or waiting to be written behind a slow one */
@@ -131,8 +130,14 @@ static bool find_request(json_t *line, const struct target **target, json_t **re
     return true;
 }
 
-static void write_custom_id(const json_t *line, struct buf *record) {
-    const json_t *id = json_member(line, json_member(line, "custom_id") ? "custom_id" : "id");
+static void write_custom_id(const struct body *line, struct buf *record) {
+    const char *key = json_member(line->json, "custom_id") ? "custom_id" : "id";
+    const json_t *id = json_member(line->json, key);
+    const char *digits = json_wide_digits(json_member(line->exact, key));
+    if (digits && json_is_real(id)) {
+        json_out_raw(record, "custom_id", digits);
+        return;
+    }
     if (json_is_string(id)) {
         json_out_text(record, "custom_id", json_string_value(id), json_string_length(id));
         return;
@@ -187,7 +192,7 @@ static isotile_status begin_line(struct batch *batch, size_t index, isotile_erro
     struct body whole;
     bool is_sound = body_parse(line->text, line->n_bytes, "the request", &whole, &fault);
     batch_output_stamp(batch->output, line, &entry->record);
-    write_custom_id(whole.json, &entry->record);
+    write_custom_id(&whole, &entry->record);
     struct body request = whole;
     const struct target *target;
     is_sound = is_sound && find_request(whole.json, &target, &request.json, &fault);

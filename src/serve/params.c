@@ -434,9 +434,11 @@ bool params_read(const struct service *service, enum endpoint endpoint, const st
     json_t *value;
     json_object_foreach (body->json, name, value) {
         const char *wide = json_wide_digits(json_object_get(body->exact, name));
-        if (wide ? !read_wide(params, name, wide, fault)
-                 : !json_is_null(value) &&
-                       !read_member(params, name, value, service->info.n_vocab, fault))
+        bool is_read = wide && params_has_member(endpoint, name)
+                           ? read_wide(params, name, wide, fault)
+                           : json_is_null(value) ||
+                                 read_member(params, name, value, service->info.n_vocab, fault);
+        if (!is_read)
             return false;
     }
     return params->unknown.failed ? fault_no_memory(fault)

@@ -74,6 +74,13 @@ def test_a_plain_line_may_be_a_row_of_a_data_set(batch):
     assert record["ignored_parameters"] == "url,body,score"
 
 
+def test_a_row_may_have_hashes_as_numbers(batch):
+    ids = [2**64 - 1, -(2**127) + 1]
+    records = batch([{"id": x, "hash": x, "prompt": "Hi"} for x in ids], "-n1")
+    found = [(x["custom_id"], x["error"], x["ignored_parameters"]) for x in records]
+    assert found == [(x, None, "hash") for x in ids]
+
+
 def test_a_file_may_be_as_windows_saves_it_and_have_a_broken_line(batch):
     lines = ['\ufeff{"prompt": "a"}', "", " \t", '{"prompt": "b', '\ufeff{"prompt": "c"} ']
     records = batch("\r\n".join(lines).encode(), "-n1")
