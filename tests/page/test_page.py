@@ -258,8 +258,9 @@ def test_a_server_that_is_not_ready_is_waited_for(page, visit):
         (f"data: {error_json('it <b>went</b> wrong')}\n\ndata: [DONE]\n\n", "It <b>went</b> wrong"),
         ('data: {"id":', "The connection broke"),
         ("data: nonsense\n\n", "could not be read"),
+        ('data: {"choices":[{"delta":{},"finish_reason":"abort"}]}\n\ndata: [DONE]\n\n', "a pause"),
     ],
-    ids=["error", "cut", "garbled"],
+    ids=["error", "cut", "garbled", "aborted"],
 )
 def test_a_stream_that_fails_keeps_what_has_come(page, visit, last_words, shown):
     relay = visit(WORDS)

@@ -53,6 +53,9 @@ function writeBody({ seed, ...request }) {
 function readChunk(data) {
   const chunk = JSON.parse(data);
   if (chunk.error) throw new ApiError(explain(500, chunk.error));
+  if (chunk.choices[0]?.finish_reason === "abort") {
+    throw new ApiError("The server cut the answer short, for a pause or for new weights.");
+  }
   // Quotes inside a string are escaped, so no text can pass for this member.
   return { ...chunk, seed: /"seed"\s*:\s*(-?\d+)/.exec(data)?.[1] };
 }
