@@ -293,13 +293,7 @@ isotile_status options_parse(const struct command *command, char **arguments,
 
 void options_free(struct options *options) {
     free(options->models.items);
-    free(options->stop.items);
-    free(options->choices.items);
-    free(options->origins.items);
-    free(options->weights_folders.items);
-    free(options->replicas.items);
-    free(options->prefillers.items);
-    free(options->disabled.items);
-    free(options->arguments.items);
-    free(options->saves.items);
+    for (const struct flag *flag = flags; flag < flags + n_flags; flag++)
+        if (flag->kind == FLAG_LIST)
+            free(((struct text_list *)((char *)options + flag->offset))->items);
 }

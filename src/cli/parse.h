@@ -1,4 +1,5 @@
-/* parse: turns a command's arguments into options. Every error means wrong usage. */
+/* parse: turns a command's arguments into options. An error means wrong usage, unless it is for
+ * lack of memory. */
 #pragma once
 
 #include "cli/command.h"

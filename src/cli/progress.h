@@ -1,5 +1,5 @@
 /* progress: how far a long job is, on standard error: a bar on a terminal, else a few lines.
- * There is one standard error, so there is one display, for the main thread. */
+ * There is one standard error, so there is one display, for one thread at a time. */
 #pragma once
 
 #include "base/error.h"

@@ -57,8 +57,7 @@ static void wait_for_news(struct call *call, int milliseconds) {
     call->has_next_request |= link_wait_beside(call->claim.link, client, milliseconds);
 }
 
-/* Only a stream is told that the server is still there, so only there does silence mean anything.
- */
+/* Only a stream is told that the server is still there, so only its silence means anything. */
 static bool await(struct call *call, int milliseconds, bool minds_silence) {
     struct link *link = call->claim.link;
     size_t n_heard = link->n_heard_bytes;

@@ -35,8 +35,7 @@ bool call_ask(struct call *call, struct link_request request, bool is_streamed);
 /* Both, until there is an answer or a fault. */
 bool call_ask_any(struct call *call, struct link_request request);
 
-/* Waits a little for more of a stream. Returns false, with a cause or a fault, if none will come.
- */
+/* Waits a little for more of a stream. False, with a cause or a fault, if none will come. */
 bool call_await(struct call *call, int milliseconds);
 
 /* Gives up the claim after a failure with this cause. One that `counts` uses up an attempt. */

@@ -17,8 +17,7 @@ struct choice {
     struct logprobs logprobs;
     struct message message;
     struct offsets offsets;
-    size_t n_echoed_bytes,
-        n_echoed_characters; /* of the prompt, that its tokens so far stand for */
+    size_t n_echoed_bytes, n_echoed_characters; /* of the prompt, up to its last token so far */
     bool has_been_written;
     size_t n_chunks;
     struct buf unmarked; /* for a router: the ids since the last chunk */

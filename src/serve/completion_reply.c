@@ -110,8 +110,7 @@ void completion_write_end(const struct completion *completion, struct buf *out) 
 void completion_write_start(struct completion *completion, struct buf *out) {
     if (completion->dialect)
         completion_write_events(completion, out);
-    else if (is_chat(completion))
+    else if (is_chat(completion)) /* each choice begins with its role */
         for (size_t c = 0; c < n_choices(completion); c++)
-            completion_write_chunk(completion, &completion->parts[0].choices[c],
-                                   out); /* with the role */
+            completion_write_chunk(completion, &completion->parts[0].choices[c], out);
 }

@@ -33,8 +33,7 @@ struct redis_store {
     redisContext *lanes[STORE_LANES]; /* NULL if not connected */
 };
 
-/* What a call sends for an item, and what it makes of each reply.
- * That returns false for a refusal. */
+/* What a call sends for an item, and what it makes of each reply: false for a refusal. */
 struct command {
     int (*append)(redisContext *context, const char *name, const struct store_item *item);
     bool (*take)(const redisReply *reply, size_t index, struct store_item *item);

@@ -1,7 +1,7 @@
+#include "store/store.h"
+
 #include "base/ascii.h"
 #include "store/backends.h"
-
-#include "base/buf.h"
 
 #include <stdio.h>
 #include <string.h>

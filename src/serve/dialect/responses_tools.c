@@ -2,7 +2,7 @@
 #include "serve/dialect/responses.h"
 
 /* What a list of tools is part of. */
-struct shelf {
+struct scope {
     const json_t *space; /* a namespace's name; may be NULL */
     const char *about;   /* its description, until a tool has been given that */
     bool may_repeat;
@@ -49,14 +49,14 @@ static bool read_custom_format(struct translation *t, const struct node *format,
 
 /* Takes over the function's name. */
 static bool add_function(struct translation *t, const struct node *tool, json_t *name,
-                         struct shelf *shelf) {
+                         struct scope *scope) {
     struct node format = node_member(tool, "format");
     const json_t *own = json_member(tool->json, "description");
     json_t *changes = json_pack("{so}", "name", name);
     struct buf description = {0};
-    add_paragraph(&description, shelf->about);
+    add_paragraph(&description, scope->about);
     add_paragraph(&description, json_string_value(own));
-    shelf->about = NULL;
+    scope->about = NULL;
     bool is_custom = node_has_type(tool, "custom");
     bool is_sound = !is_custom || read_custom_format(t, &format, changes, &description);
     if (description.size > json_string_length(own))
@@ -70,7 +70,7 @@ static bool add_function(struct translation *t, const struct node *tool, json_t 
 }
 
 static bool read_callable(struct translation *t, const struct node *tool, const char *item_type,
-                          struct shelf *shelf) {
+                          struct scope *scope) {
     struct node own = node_member(tool, "name");
     bool is_search = node_has_type(tool, TOOL_SEARCH);
     if (!is_search && !own.json && json_member(tool->json, "function"))
@@ -81,26 +81,26 @@ static bool read_callable(struct translation *t, const struct node *tool, const 
     if (!is_search && !node_check_name(&own))
         return false;
     json_t *name =
-        is_search ? json_string(TOOL_SEARCH) : responses_function_name(shelf->space, own.json);
+        is_search ? json_string(TOOL_SEARCH) : responses_function_name(scope->space, own.json);
     if (!name)
         return fault_no_memory(t->fault);
-    if (shelf->may_repeat && json_object_get(t->tools, json_string_value(name))) {
+    if (scope->may_repeat && json_object_get(t->tools, json_string_value(name))) {
         json_decref(name);
         return true;
     }
     translation_put(
         t, t->tools, json_string_value(name),
-        json_pack("{sssO*sO*}", "type", item_type, "name", own.json, "namespace", shelf->space));
-    return add_function(t, tool, name, shelf);
+        json_pack("{sssO*sO*}", "type", item_type, "name", own.json, "namespace", scope->space));
+    return add_function(t, tool, name, scope);
 }
 
-static bool read_list(struct translation *t, const struct node *tools, struct shelf shelf);
+static bool read_list(struct translation *t, const struct node *tools, struct scope scope);
 
 static bool read_namespace(struct translation *t, const struct node *tool, bool may_repeat) {
     struct node name = node_member(tool, "name"), tools = node_member(tool, "tools");
     const char *about = json_string_value(json_member(tool->json, "description"));
     return node_check_name(&name) &&
-           read_list(t, &tools, (struct shelf){name.json, about, may_repeat});
+           read_list(t, &tools, (struct scope){name.json, about, may_repeat});
 }
 
 static bool is_web_search(const json_t *tool) {
@@ -109,27 +109,27 @@ static bool is_web_search(const json_t *tool) {
 }
 
 /* Codex offers a web search beside its own tools unless it is told not to. */
-static bool read_tool(struct translation *t, const struct node *tool, struct shelf *shelf,
+static bool read_tool(struct translation *t, const struct node *tool, struct scope *scope,
                       bool has_own_tools) {
     struct node type = node_member(tool, "type");
     if (!node_check_object(tool) || !node_check_name(&type))
         return false;
     if (node_has_type(tool, "function"))
-        return read_callable(t, tool, "function_call", shelf);
+        return read_callable(t, tool, "function_call", scope);
     if (node_has_type(tool, "custom"))
-        return read_callable(t, tool, "custom_tool_call", shelf);
-    if (node_has_type(tool, "namespace") && !shelf->space)
-        return read_namespace(t, tool, shelf->may_repeat);
+        return read_callable(t, tool, "custom_tool_call", scope);
+    if (node_has_type(tool, "namespace") && !scope->space)
+        return read_namespace(t, tool, scope->may_repeat);
     if (node_has_type(tool, TOOL_SEARCH)) /* the server's has nothing to find: we defer no tool */
         return !json_is_word(json_member(tool->json, "execution"), "client") ||
-               read_callable(t, tool, "tool_search_call", shelf);
+               read_callable(t, tool, "tool_search_call", scope);
     if (!is_web_search(tool->json) || !has_own_tools)
         return node_refuse(tool, NO_HOSTED_TOOLS);
     translation_ignore(t, tool);
     return true;
 }
 
-static bool read_list(struct translation *t, const struct node *tools, struct shelf shelf) {
+static bool read_list(struct translation *t, const struct node *tools, struct scope scope) {
     if (!json_is_array(tools->json))
         return node_must_be(tools, "an array");
     bool has_own_tools = false;
@@ -137,18 +137,18 @@ static bool read_list(struct translation *t, const struct node *tools, struct sh
         has_own_tools |= !is_web_search(json_array_get(tools->json, i));
     for (size_t i = 0; i < json_array_size(tools->json); i++) {
         struct node tool = node_item(tools, i);
-        if (!read_tool(t, &tool, &shelf, has_own_tools))
+        if (!read_tool(t, &tool, &scope, has_own_tools))
             return false;
     }
     return true;
 }
 
 bool responses_read_tools(struct translation *t, const struct node *tools) {
-    return read_list(t, tools, (struct shelf){0});
+    return read_list(t, tools, (struct scope){0});
 }
 
 bool responses_read_more_tools(struct translation *t, const struct node *tools) {
-    return read_list(t, tools, (struct shelf){.may_repeat = true});
+    return read_list(t, tools, (struct scope){.may_repeat = true});
 }
 
 /* ---- The choice ---- */
