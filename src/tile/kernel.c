@@ -143,8 +143,10 @@ isotile_status tile_kernel_translate(struct slice text, const isotile_kernel_opt
     return status;
 }
 
-static void find_print(struct tile_op *op, void *prints) {
-    *(bool *)prints |= op->opcode == TILE_PRINT;
+static void note_habits(struct tile_op *op, void *context) {
+    isotile_kernel *kernel = context;
+    kernel->prints |= op->opcode == TILE_PRINT;
+    kernel->may_wait |= op->opcode == TILE_ATOMIC || op->opcode == TILE_FENCE;
 }
 
 static void describe(struct tile_program *program, void *context) {
@@ -163,7 +165,7 @@ static void describe(struct tile_program *program, void *context) {
         sim_prepare(program, NULL);
         return;
     }
-    tile_visit_block(program->body, find_print, &kernel->prints);
+    tile_visit_block(program->body, note_habits, kernel);
     kernel->is_blockified = tile_is_blockified(program);
     size_t n_bytes =
         kernel->object.entry ? kernel->source.scratch_bytes : tile_interpreter_prepare(program);

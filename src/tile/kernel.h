@@ -15,6 +15,7 @@ struct isotile_kernel {
     const char *target, **parameter_types, **parameter_names;
     size_t scratch_bytes; /* for each thread; a multiple of the cache line */
     bool prints, is_blockified;
+    bool may_wait; /* for another program, by an atomic or a volatile load */
 };
 
 /* NULL unless the target, which may be NULL, is a chip. */

@@ -1,5 +1,6 @@
-/* Deals a grid's programs to the threads, in runs of neighbours. Each run ascends, and so does each
- * thread's own share, so a program may wait for an earlier one. */
+/* Deals a grid's programs to the threads, in runs of neighbours. The pool begins its items in any
+ * order. So where a program may wait for an earlier one, an item takes the first run that no thread
+ * has begun. Elsewhere it is that run itself, and each thread keeps to its own part of the data. */
 #include "tile/cpu/host.h"
 #include "tile/kernel.h"
 #include "tile/run/execute.h"
@@ -17,6 +18,7 @@ struct launch {
     const isotile_kernel *kernel;
     char *workspace;
     size_t n_programs, run_length;
+    _Atomic size_t n_begun; /* runs; only if programs may wait */
 };
 
 struct worker {
@@ -46,8 +48,9 @@ static void run_programs(void *context, size_t item, size_t thread) {
     struct launch *launch = context;
     const isotile_kernel *kernel = launch->kernel;
     const isotile_launch_args *args = launch->run.args;
-    int64_t first = (int64_t)(item * launch->run_length);
-    int64_t end = (int64_t)min_size(launch->n_programs, (item + 1) * launch->run_length);
+    size_t run = kernel->may_wait ? atomic_fetch_add(&launch->n_begun, 1) : item;
+    int64_t first = (int64_t)(run * launch->run_length);
+    int64_t end = (int64_t)min_size(launch->n_programs, (run + 1) * launch->run_length);
     struct worker worker = {{args->arguments,
                              {0, 0, 0, args->grid[0], args->grid[1], args->grid[2], first, end, 1},
                              launch->workspace + thread * kernel->scratch_bytes,

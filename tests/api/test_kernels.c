@@ -64,6 +64,42 @@ TEST(each_program_of_a_grid_runs_once) {
     isotile_kernel_close(looped);
 }
 
+/* Each program waits until it has the turn, and passes that on. The limit only ends a deadlock. */
+static const char relay[] = "tile 1\n"
+                            "kernel \"relay\" (%turn: ptr) {\n"
+                            "  %id: i32 = launch <id_x>\n"
+                            "  %seen: i32 = atomic %turn, true, %id, i64 30000000000 <poll>\n"
+                            "  %is_due: i1 = eq %seen, %id\n"
+                            "  assert %id, i32 0, i32 0, %is_due \"the turn never came\"\n"
+                            "  %old: i32 = atomic %turn, true, i32 1, i32 1 <add>\n"
+                            "  yield\n"
+                            "}\n";
+
+/* In launches that follow each other closely, a thread is often still looking for the last one's
+ * work as the next begins. */
+TEST(a_program_may_wait_for_an_earlier_one) {
+    isotile_error err;
+    isotile_ops *many;
+    isotile_kernel *kernel, *idler;
+    require_ok(isotile_ops_open(&(isotile_ops_options){sizeof(isotile_ops_options), .n_threads = 4},
+                                &many, &err));
+    require_ok(
+        isotile_kernel_compile(TEXT(relay), OPTIONS(.target = "interpreter"), &kernel, &err));
+    require_ok(isotile_kernel_compile(TEXT("tt.func @idle() {\n}\n"),
+                                      OPTIONS(.target = "interpreter"), &idler, &err));
+    for (size_t round = 0; round < 1000; round++) {
+        for (size_t i = 0; i < 100; i++)
+            require_ok(isotile_kernel_launch(many, idler, ARGS({8, 1, 1}), &err));
+        int32_t turn = 0;
+        const uint64_t arguments[] = {(uintptr_t)&turn};
+        require_ok(isotile_kernel_launch(many, kernel, ARGS({8, 1, 1}, arguments, 1), &err));
+        require(turn == 8);
+    }
+    isotile_kernel_close(kernel);
+    isotile_kernel_close(idler);
+    isotile_ops_close(many);
+}
+
 /* What processors do differently by themselves: minimums, conversions and the order of a sum. */
 static const char mix[] =
     "tt.func public @mix(%p: !tt.ptr<f32>, %q: !tt.ptr<i64>, %n: i32) {\n"
@@ -288,6 +324,7 @@ static int close_all(void **state UNUSED) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_program_of_a_grid_runs_once),
+        cmocka_unit_test(a_program_may_wait_for_an_earlier_one),
         cmocka_unit_test(vectors_give_the_interpreters_bits),
         cmocka_unit_test(a_kernel_describes_itself),
         cmocka_unit_test(bad_launches_are_named),
