@@ -22,7 +22,3 @@ void report_json_site(struct buf *out, const struct sim_site *site);
 
 /* Appends "file:line", or "line N" if the file is not known. */
 void report_place(struct buf *out, struct sim_place place);
-
-static inline bool report_site_waits(const struct sim_site *site) {
-    return site->summary && str_starts_with(site->summary, "wait_flag");
-}

@@ -1,6 +1,5 @@
 #include "tile/report/summary.h"
 
-#include "tile/report/report.h"
 #include "tile/sim/simulate.h"
 
 #include <math.h>
@@ -110,7 +109,7 @@ void report_summarise(const isotile_simulation *record, struct report_summary *s
         *used = max_size(*used, buffer->address + buffer->slot_bytes * buffer->n_slots);
     }
     for (size_t i = 0; i < record->n_sites; i++)
-        if (record->sites[i].cycles > 0 && !report_site_waits(&record->sites[i]))
+        if (record->sites[i].cycles > 0 && !record->sites[i].is_wait)
             rank(summary, &record->sites[i]);
     find_bottleneck(summary);
 }

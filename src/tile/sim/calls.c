@@ -55,7 +55,8 @@ static uint32_t add_site(struct machine *m, const struct known_call *known) {
     }
     const char *name = sim_keep_text(m, known->call.name);
     record->sites[record->n_sites] =
-        (struct sim_site){name, name, sim_place_of(m, &known->op), known->own.pipe};
+        (struct sim_site){name, name, sim_place_of(m, &known->op), known->own.pipe,
+                          known->op.opcode == TILE_WAIT_FLAG};
     return (uint32_t)record->n_sites++;
 }
 

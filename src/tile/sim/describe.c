@@ -60,7 +60,8 @@ static struct sim_site describe_site(struct machine *m, const struct sim_op *own
                    tile_pipe_names[op->attributes[FLAG_TO]]);
     else
         buf_printf(&m->text, "%s %s", name, tile_pipe_names[own->pipe]);
-    return (struct sim_site){name, keep_what_was_said(m), sim_place_of(m, op), own->pipe};
+    return (struct sim_site){name, keep_what_was_said(m), sim_place_of(m, op), own->pipe,
+                             op->opcode == TILE_WAIT_FLAG};
 }
 
 void sim_describe_program(struct machine *m) {

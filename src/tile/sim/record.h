@@ -13,16 +13,17 @@ struct sim_place {
 
 /* An instruction, a flag or a barrier of the program. The totals are over all cores. */
 struct sim_site {
-    const char *name;    /* "load_block"; NULL for an operation of any other kind */
-    const char *summary; /* "load_block f16[128x64] to l1", "wait_flag MTE2 to V" */
+    const char *name;    /* "load_block", or a call of Ascend C */
+    const char *summary; /* "load_block f16[128, 64] to l1", "wait_flag MTE2 to V" */
     struct sim_place place;
     enum tile_pipe pipe;
+    bool is_wait;
     uint64_t n_runs;
     double cycles; /* of work, or for a wait of waiting */
 };
 
 struct sim_buffer {
-    const char *type; /* "f16[128x64]" */
+    const char *type; /* "f16[128, 64]" */
     struct sim_place place;
     enum tile_space space;
     size_t address, slot_bytes, n_slots;
