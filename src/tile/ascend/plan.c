@@ -73,8 +73,8 @@ static int by_address(const void *left, const void *right) {
     return a->address != b->address ? (a->address > b->address ? 1 : -1) : by_size(a, b);
 }
 
-/* The lowest address at which range `index` suits the earlier ones. In `taken`, a range that it may
- * lie exactly on keeps its buffer. */
+/* The lowest address at which range `index` suits the earlier ones. Where one of two is computed
+ * from the other in place, they may lie exactly on each other. */
 static size_t first_fit(struct planner *p, size_t index, enum reuse reuse) {
     const struct range *own = &p->ranges[index];
     size_t n_taken = 0, address = 0, a = own->buffer->id;

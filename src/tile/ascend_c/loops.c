@@ -185,16 +185,11 @@ static void copy_place(const struct job *j, const struct place *to, const struct
     close_loop(j, to->type.shape->count);
 }
 
-static void note_atomic(struct tile_op *op, void *has_atomic) {
-    *(bool *)has_atomic |= op->opcode == TILE_ATOMIC;
-}
-
 void asc_by_elements(struct emitter *e, const struct tile_op *op) {
     struct job j = plan(e, op, op->opcode == TILE_GROUP);
     struct place *targets = TILE_NEW(e->program, struct place, j.n_results);
     size_t n_spare = 0;
-    bool has_atomic = false;
-    tile_visit((struct tile_op *)op, note_atomic, &has_atomic);
+    bool has_atomic = tile_traits((struct tile_op *)op) & TILE_IS_ATOMIC;
     j.has_threads = e->is_950 && !e->is_on_cube && (op->pipe != PIPE_S || has_atomic);
     enum tile_pipe pipe = j.has_threads ? PIPE_V : PIPE_S;
     for (size_t r = 0; r < j.n_results; r++) {

@@ -3,6 +3,7 @@
  * the rest must have. */
 #include "tile/ascend_c/emitter.h"
 
+#include "base/ascii.h"
 #include "tile/sim/prepared.h"
 #include "tile/sim/simulate.h"
 
@@ -23,8 +24,7 @@ static const char *identifier(struct emitter *e, const char *text, const char *o
     char *name = TILE_NEW(e->program, char, LONGEST_NAME + 1);
     size_t n = 0;
     for (const char *c = text ? text : ""; *c && n < LONGEST_NAME; c++) {
-        bool is_letter = (*c | ' ') >= 'a' && (*c | ' ') <= 'z';
-        if (is_letter || (n && *c >= '0' && *c <= '9'))
+        if (ascii_is_letter(*c) || (n && ascii_is_digit(*c)))
             name[n++] = *c;
         else if (n && name[n - 1] != '_')
             name[n++] = '_';

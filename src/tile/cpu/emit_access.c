@@ -8,8 +8,8 @@ const struct tile_op *lender_of(const struct tile_value *tile) {
     const struct tile_op *op = tile->op;
     if (op && op->opcode == TILE_GROUP)
         op = op->next->opcode == TILE_STORE_BLOCK ? op->next : NULL;
-    bool is_access = op && (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK);
-    return is_access && op->attributes[0] != TILE_COPIES && tile_accessed(op) == tile ? op : NULL;
+    bool lends = tile_is_block_access(op) && op->attributes[0] != TILE_COPIES;
+    return lends && tile_accessed(op) == tile ? op : NULL;
 }
 
 static int64_t dense_stride(const struct tile_value *tile, size_t axis) {

@@ -15,8 +15,7 @@ bool has_front(const struct tile_value *tile) {
 }
 
 static bool is_row_access(const struct tile_op *op) {
-    return (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK) &&
-           op->attributes[0] == TILE_BORROWS_FRONT;
+    return tile_is_block_access(op) && op->attributes[0] == TILE_BORROWS_FRONT;
 }
 
 static void declare_history(struct tile_op *op, void *e) {

@@ -86,7 +86,7 @@ static void put_uses(struct printer *p, struct tile_value *const *values, size_t
 }
 
 static void put_attributes(struct printer *p, const struct tile_op *op) {
-    if (p->is_brief && (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK))
+    if (p->is_brief && tile_is_block_access(op))
         return;
     for (size_t i = 0; i < op->n_attributes; i++) {
         const char *name = tile_attribute_name(op->opcode, i, op->attributes[i]);

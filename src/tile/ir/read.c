@@ -1,5 +1,6 @@
 #include "tile/ir/text.h"
 
+#include "base/ascii.h"
 #include "base/json.h"
 #include "tile/ir/walk.h"
 
@@ -80,8 +81,7 @@ static bool continues_with(struct reader *r, const char *text) {
 }
 
 static bool continues_with_word(struct reader *r) {
-    char lower = (char)(scanner_ends_line(r->s) ? 0 : scanner_peek(r->s) | 0x20);
-    return lower >= 'a' && lower <= 'z';
+    return !scanner_ends_line(r->s) && ascii_is_letter(scanner_peek(r->s));
 }
 
 static double read_number(struct reader *r) {
@@ -175,7 +175,7 @@ static void read_inputs(struct reader *r, struct tile_builder *b, struct tile_op
             tile_add_attribute(r->program, op, read_attribute(r, op));
         while (scanner_take(r->s, ","));
         scanner_expect(r->s, ">");
-    } else if (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK) {
+    } else if (tile_is_block_access(op)) {
         tile_add_attribute(r->program, op, TILE_COPIES);
     }
     op->text = continues_with(r, "\"") ? scanner_string(r->s) : NULL;

@@ -64,7 +64,7 @@ static void add_check(struct tile_builder *b, struct tile_op *op, void *context)
     const struct origins *o = context;
     bool is_access =
         op->opcode == TILE_LOAD || op->opcode == TILE_STORE || op->opcode == TILE_ATOMIC;
-    if (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK ||
+    if (tile_is_block_access(op) ||
         (is_access && op->operands[ACCESS_POINTER]->type.element != TILE_PTR))
         tile_fail(
             b->program, op->location, ISOTILE_ERR_UNSUPPORTED,

@@ -63,7 +63,7 @@ void tile_group(struct tile_program *program) {
 }
 
 static void unwrap(struct tile_builder *b UNUSED, struct tile_op *op, void *context UNUSED) {
-    if (op->opcode == TILE_LOAD_BLOCK || op->opcode == TILE_STORE_BLOCK)
+    if (tile_is_block_access(op))
         op->attributes[0] = TILE_COPIES;
     if (op->opcode != TILE_GROUP)
         return;

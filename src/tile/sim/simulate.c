@@ -1,8 +1,9 @@
 #include "tile/sim/simulate.h"
 
+#include "base/digits.h"
+#include "base/environment.h"
 #include "tile/sim/machine.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 enum {
@@ -96,16 +97,13 @@ static void simulate(struct machine *m) {
 
 static isotile_status find_step_limit(const struct sim_request *request, uint64_t *limit,
                                       isotile_error *err) {
-    const char *text = request->is_rehearsal ? NULL : getenv("ISOTILE_STEP_LIMIT");
-    char *end = NULL;
+    const char *text = request->is_rehearsal ? NULL : environment_text("ISOTILE_STEP_LIMIT");
     *limit = request->options.step_limit;
-    if (*limit || !text || !*text) {
+    if (*limit || !text) {
         *limit = *limit ? *limit : DEFAULT_STEP_LIMIT;
         return ISOTILE_OK;
     }
-    errno = 0;
-    *limit = strtoull(text, &end, 10);
-    if (errno || *end || *limit == 0 || strchr(text, '-'))
+    if (!digits_parse(text, UINT64_MAX, limit) || *limit == 0)
         return error_set(err, ISOTILE_ERR_INVALID,
                          "ISOTILE_STEP_LIMIT must be a positive whole number, not \"%s\"", text);
     return ISOTILE_OK;
