@@ -13,6 +13,11 @@ size_t automaton_bytes(const struct automaton *automaton) {
            automaton->states.n_keys * automaton->program->n_classes * sizeof *automaton->rows;
 }
 
+bool automaton_is_full(const struct automaton *automaton) {
+    return automaton_bytes(automaton) > AUTOMATON_MAX_BYTES ||
+           (automaton->closure && automaton->closure->is_full);
+}
+
 const struct earley_item *automaton_items(const struct automaton *automaton, uint32_t state,
                                           size_t *n_items) {
     const struct earley_item *items = interned_items(&automaton->states, state, n_items);

@@ -70,5 +70,8 @@ const struct earley_item *automaton_items(const struct automaton *automaton, uin
 
 size_t automaton_bytes(const struct automaton *automaton);
 
+/* Whether its states, or the ways within one step, have outgrown AUTOMATON_MAX_BYTES. */
+bool automaton_is_full(const struct automaton *automaton);
+
 /* Forgets all states but these, which get new numbers. */
 void automaton_collect(struct automaton *automaton, uint32_t *states, size_t n_states);

@@ -37,7 +37,8 @@ static struct visit *find_visit(const struct closure *closure, struct earley_ite
 static bool grow_visits(struct closure *closure) {
     size_t n_old = closure->n_slots, n_new = max_size(256, 2 * n_old);
     struct visit *old = closure->visits;
-    struct visit *new = closure->n_visits < MOST_VISITS ? calloc(n_new, sizeof *new) : NULL;
+    closure->is_full = closure->n_visits >= MOST_VISITS;
+    struct visit *new = closure->is_full ? NULL : calloc(n_new, sizeof *new);
     if (!new)
         return false;
     closure->visits = new;

@@ -19,6 +19,7 @@ struct item_list {
 struct closure {
     struct item_list readers, calls; /* the results */
     bool is_accepting, has_failed;
+    bool is_full;            /* it has failed at its limit, and not for lack of memory */
     size_t work, work_limit; /* past the limit it stops, and the results are void */
 
     struct item_list stack, commits;

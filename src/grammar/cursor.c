@@ -41,7 +41,7 @@ static isotile_status check(const struct cursor *cursor, isotile_error *err) {
                          "the grammar can read this reply in so many ways that following them for "
                          "one token takes more than %d steps; make it less ambiguous",
                          AUTOMATON_MAX_STINT_WORK);
-    if (automaton_bytes(&cursor->automaton) <= AUTOMATON_MAX_BYTES)
+    if (!automaton_is_full(&cursor->automaton))
         return error_no_memory(err);
     return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                      "the grammar can read this reply in so many ways that following them takes "

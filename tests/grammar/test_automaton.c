@@ -180,11 +180,33 @@ TEST(a_reply_with_too_many_readings_fails_with_its_cause) {
     kit_close(&kit);
 }
 
+TEST(one_step_with_too_many_readings_is_no_lack_of_memory) {
+    struct kit kit = kit_open();
+    struct buf text = {0};
+    buf_puts(&text, "root ::= \"x\" (\"y\"");
+    for (int i = 0; i < 600; i++)
+        buf_printf(&text, " | r%d \"y\"", i);
+    buf_puts(&text, ")\nnumber ::= \"z\"");
+    for (int i = 0; i < 2000; i++)
+        buf_printf(&text, " | \"%d\"", i);
+    for (int i = 0; i < 600; i++)
+        buf_printf(&text, "\nr%d ::= number", i);
+    struct grammar_start start = kit_compile(&kit, text.data);
+    struct cursor *cursor = kit_cursor(start);
+    isotile_error err;
+    require_error(cursor_accept(cursor, 'x', &err), ISOTILE_ERR_UNSUPPORTED, "less ambiguous");
+    cursor_destroy(cursor);
+    grammar_release(start.grammar);
+    buf_free(&text);
+    kit_close(&kit);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_text_can_be_begun_just_if_it_can_be_finished),
         cmocka_unit_test(a_count_is_exact_however_large),
         cmocka_unit_test(a_reply_with_too_many_readings_fails_with_its_cause),
+        cmocka_unit_test(one_step_with_too_many_readings_is_no_lack_of_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
