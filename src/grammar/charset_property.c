@@ -85,18 +85,23 @@ static void search_run(struct search *search, uint32_t first, uint32_t last) {
     for (uint32_t c = first; c <= last; c++)
         n_bytes += utf8_encode((int32_t)c, text + n_bytes);
     const PCRE2_SIZE *span = pcre2_get_ovector_pointer(search->match);
-    for (size_t at = 0; pcre2_match(search->code, (PCRE2_SPTR)text, n_bytes, at, PCRE2_NO_UTF_CHECK,
-                                    search->match, NULL) > 0;
-         at = span[1])
+    for (size_t at = 0;; at = span[1]) {
+        int result = pcre2_match(search->code, (PCRE2_SPTR)text, n_bytes, at, PCRE2_NO_UTF_CHECK,
+                                 search->match, NULL);
+        if (result == PCRE2_ERROR_NOMEMORY)
+            draft_fail_for_memory(search->draft);
+        if (result <= 0)
+            return;
         LIST_PUSH(search->draft, search->found,
                   {character_at(text, span[0], n_bytes),
                    span[1] < n_bytes ? character_at(text, span[1], n_bytes) - 1 : last});
+    }
 }
 
 static void search_all(void *context) {
     struct search *search = context;
     if (!search->match)
-        draft_fail(search->draft, ISOTILE_ERR_MEMORY, "out of memory");
+        draft_fail_for_memory(search->draft);
     for (size_t i = 0; i < charset_all.n_ranges; i++) {
         struct char_range range = charset_all.ranges[i];
         for (uint32_t first = range.first; first <= range.last; first += RUN_CHARACTERS)
@@ -110,9 +115,13 @@ static bool look_up(struct draft *draft, const char *name, struct charset *set) 
     const char *patterns[] = {draft_format(draft, "\\p{sc=%s}+", name),
                               draft_format(draft, "\\p{%s}+", name)};
     struct search search = {draft};
-    for (size_t i = strlen(name) <= 2 && strcmp(name, "Yi") != 0; i < 2 && !search.code; i++)
+    for (size_t i = strlen(name) <= 2 && strcmp(name, "Yi") != 0; i < 2 && !search.code; i++) {
+        int problem;
         search.code = pcre2_compile((PCRE2_SPTR)patterns[i], PCRE2_ZERO_TERMINATED, PCRE2_UTF,
-                                    &(int){0}, &(PCRE2_SIZE){0}, NULL);
+                                    &problem, &(PCRE2_SIZE){0}, NULL);
+        if (!search.code && problem == PCRE2_ERROR_HEAP_FAILED)
+            draft_fail_for_memory(draft);
+    }
     if (!search.code)
         return false;
     pcre2_jit_compile(search.code, PCRE2_JIT_COMPLETE);

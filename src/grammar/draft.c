@@ -35,7 +35,7 @@ _Noreturn void draft_throw(struct draft *draft) {
     longjmp(*draft->way_out, 1);
 }
 
-static _Noreturn void fail_for_memory(struct draft *draft) {
+_Noreturn void draft_fail_for_memory(struct draft *draft) {
     draft->is_spent = true;
     (void)error_no_memory(&draft->failure);
     draft_throw(draft);
@@ -63,7 +63,7 @@ void *draft_array(struct draft *draft, size_t n_items, size_t item_bytes) {
     }
     void *memory = arena_alloc(&draft->arena, max_size(1, n_bytes));
     if (!memory)
-        fail_for_memory(draft);
+        draft_fail_for_memory(draft);
     draft_spend(draft, 1 + n_bytes / 8);
     return memory;
 }
@@ -89,7 +89,7 @@ json_t *draft_keep(struct draft *draft, json_t *value) {
     if (!draft->documents)
         draft->documents = json_array();
     if (json_array_append_new(draft->documents, value) != 0)
-        fail_for_memory(draft);
+        draft_fail_for_memory(draft);
     draft_spend(draft, 32); /* which also bounds this memory */
     return value;
 }
@@ -132,7 +132,7 @@ uint32_t draft_intern(struct draft *draft, struct interner *interner, const uint
     size_t n_keys = interner->n_keys;
     uint32_t number = interner_add(interner, key, n_words);
     if (number == INTERN_FAILED)
-        fail_for_memory(draft);
+        draft_fail_for_memory(draft);
     draft_spend(draft, (4 + n_words) * (number == n_keys ? 3 : 1));
     return number;
 }

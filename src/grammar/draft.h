@@ -55,6 +55,9 @@ _Noreturn void draft_throw(struct draft *draft);
 #define draft_fail(draft, status, ...)                                                             \
     (error_write(&(draft)->failure, (status), __VA_ARGS__), draft_throw(draft))
 
+/* Not even a lenient schema goes on after this. */
+_Noreturn void draft_fail_for_memory(struct draft *draft);
+
 /* Counts work against the limit. A step is a few nanoseconds. */
 void draft_spend(struct draft *draft, size_t n_steps);
 

@@ -93,7 +93,7 @@ static void find_classes(struct draft *draft, const struct interner *sets,
 static void *keep(struct draft *draft, size_t n_items, size_t item_bytes) {
     void *memory = calloc(n_items > 0 ? n_items : 1, item_bytes);
     if (!memory)
-        draft_fail(draft, ISOTILE_ERR_MEMORY, "out of memory");
+        draft_fail_for_memory(draft);
     return memory;
 }
 

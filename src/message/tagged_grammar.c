@@ -24,7 +24,7 @@ static unsigned types_of(const struct tagging *tagging, const char *key) {
 static void add_types(struct tagging *tagging, const char *key, unsigned types) {
     if (json_object_set_new(tagging->types, key ? key : "",
                             json_integer(types_of(tagging, key) | types)) != 0)
-        draft_fail(tagging->schema->draft, ISOTILE_ERR_MEMORY, "out of memory");
+        draft_fail_for_memory(tagging->schema->draft);
 }
 
 static struct expr *line_breaks(struct draft *draft) {

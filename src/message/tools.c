@@ -34,7 +34,7 @@ void call_rules_free(struct call_rules *rules) {
 
 static void need_memory(struct draft *draft, int jansson_status) {
     if (jansson_status != 0)
-        draft_fail(draft, ISOTILE_ERR_MEMORY, "out of memory");
+        draft_fail_for_memory(draft);
 }
 
 static struct expr *pattern(const struct toolbox *toolbox, const char *text) {

@@ -42,6 +42,7 @@ CALLS = {
     "schema": ("dense.gguf", "generate", {"text": "JSON:", "schema": json.dumps(SCHEMA)}),
     "hard_schema": ("dense.gguf", "match", {"schema": json.dumps(HARD_SCHEMA)}),
     "regex": ("dense.gguf", "match", {"regex": r"(?i:a|\d)+[^\x00-x]{2}"}),
+    "property": ("dense.gguf", "match", {"regex": r"\p{Greek}"}),
     "gbnf": ("dense.gguf", "match", {"gbnf": 'root ::= "(" root* ")" | x\nx ::= [a-c]{2}'}),
     "choice": ("dense.gguf", "match", {"choice": "one"}),
     "xml_calls": ("dense.gguf", "match", {"tools": json.dumps(TOOLS), "format": "qwen-xml"}),

@@ -48,7 +48,7 @@ static void add_all_named(struct census *census) {
             const json_t *name = json_array_get(required, j);
             draft_spend(census->schema->draft, 8 + json_string_length(name) / 4);
             if (json_object_set(census->required, json_string_value(name), json_true()) != 0)
-                draft_fail(census->schema->draft, ISOTILE_ERR_MEMORY, "out of memory");
+                draft_fail_for_memory(census->schema->draft);
         }
     }
     for (size_t i = 0; i < clause->parts.n; i++) {
