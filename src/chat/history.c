@@ -22,9 +22,11 @@ static bool spell_out(json_t *object, const char *key) {
 static bool copy_thoughts(const char *source, json_t *messages) {
     static const char *const names[] = {"reasoning_content", "reasoning", "thinking"};
     for (size_t n = 0; n < COUNT_OF(names); n++) {
+        if (!signs_read_member(source, names[n]))
+            continue;
         json_t *message;
         size_t i;
-        json_array_foreach (signs_read_member(source, names[n]) ? messages : NULL, i, message) {
+        json_array_foreach (messages, i, message) {
             json_t *thought = json_object_get(message, "reasoning_content");
             thought = json_string_length(thought) ? thought : json_object_get(message, "reasoning");
             if (json_string_length(thought) && !json_object_get(message, names[n]) &&

@@ -2,6 +2,7 @@
  * that llama.cpp does, where they are allowed only in some places. */
 #include "grammar/gbnf.h"
 
+#include "base/ascii.h"
 #include "base/utf8.h"
 #include "grammar/source.h"
 
@@ -28,7 +29,7 @@ static void skip_space(struct source *source) {
     for (bool in_comment = false; source->at < source->end; source->at++) {
         char byte = *source->at;
         in_comment = byte == '#' || (in_comment && byte != '\n' && byte != '\r');
-        if (!in_comment && byte != ' ' && byte != '\t' && byte != '\n' && byte != '\r')
+        if (!in_comment && !ascii_is_space(byte))
             break;
     }
 }
@@ -39,8 +40,7 @@ static bool take(struct source *source, const char *word) {
 }
 
 static bool is_name_byte(char byte) {
-    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
-           (byte >= '0' && byte <= '9') || byte == '-' || byte == '_';
+    return ascii_is_alnum(byte) || byte == '-' || byte == '_';
 }
 
 static struct span read_name(struct source *source) {

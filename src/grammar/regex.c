@@ -51,7 +51,7 @@ static void pass_group_name(struct source *source, const char *opening) {
     int32_t c;
     do
         c = source_next(source);
-    while (c > 0x7f || c == '_' || c == '$' || (c > 0 && ascii_is_alnum((char)c)));
+    while (c > 0x7f || c == '_' || c == '$' || ascii_is_alnum(c));
     if (c != '>' || *name == '>')
         source_fail(source, opening, "expected the group's name, as in (?<name>...)");
 }

@@ -81,9 +81,7 @@ static bool has_word_beside(struct value text, size_t at, int direction) {
 /* If a dash of two or more hyphens between words begins at `at`, its end, else 0. */
 static size_t dash_end(struct value text, size_t at) {
     int32_t before = code_near(text, at, -1);
-    bool follows_word = jchar_is_word(before);
-    for (const char *mark = "!\"'&.,?"; *mark; mark++)
-        follows_word |= before == *mark;
+    bool follows_word = jchar_is_word(before) || ascii_is_one_of(before, "!\"'&.,?");
     size_t end = at;
     while (follows_word && jstr_has_at(text, end, "-"))
         end++;

@@ -7,8 +7,6 @@
 #include "jinja/str.h"
 #include "jinja/unicode.h"
 
-#include <string.h>
-
 static struct value plain_text(struct run *run, struct value value) {
     return jstr_plain(jv_to_string(run, value));
 }
@@ -18,7 +16,7 @@ BUILTIN(filter_recase) {
 }
 
 static bool ends_word(int32_t code) {
-    return jchar_is_space(code) || (code > 0 && code < 0x80 && strchr("-({[<", code));
+    return jchar_is_space(code) || ascii_is_one_of(code, "-({[<");
 }
 
 /* Unlike str.title(), it leaves "it's" one word. */
@@ -82,7 +80,7 @@ static void add_quoted(struct run *run, struct value *url, struct value value, b
     for (size_t at = 0; at < text.size; at++) {
         uint8_t byte = (uint8_t)jstr_text(text)[at];
         bool is_data = jstr_is_data(text, at);
-        if (ascii_is_alnum(byte) || (byte && strchr(is_in_query ? "_.-~" : "_.-~/", byte)))
+        if (ascii_is_alnum(byte) || ascii_is_one_of(byte, is_in_query ? "_.-~" : "_.-~/"))
             jstr_add_char(run, url, byte, is_data);
         else if (byte == ' ' && is_in_query)
             jstr_puts(run, url, "+", is_data);

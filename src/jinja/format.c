@@ -1,5 +1,6 @@
 #include "jinja/format.h"
 
+#include "base/ascii.h"
 #include "jinja/access.h"
 #include "jinja/collection.h"
 #include "jinja/format_field.h"
@@ -18,7 +19,7 @@ enum {
 
 static int32_t take_one_of(struct value *rest, const char *choices) {
     int32_t code = jstr_code(*rest, 0);
-    if (code <= 0 || code >= 0x80 || !strchr(choices, code))
+    if (!ascii_is_one_of(code, choices))
         return 0;
     *rest = jstr_from(*rest, 1);
     return code;
@@ -27,7 +28,7 @@ static int32_t take_one_of(struct value *rest, const char *choices) {
 static struct value take_until(struct run *run, struct value *rest, const char *stops) {
     const char *text = jstr_text(*rest);
     size_t end = 0;
-    while (end < rest->size && !(text[end] && strchr(stops, text[end])))
+    while (end < rest->size && !ascii_is_one_of(text[end], stops))
         end++;
     jinja_spend(run, 1 + end / 4);
     struct value taken = jv_part(*rest, 0, end);

@@ -1,4 +1,5 @@
 /* The functions that every template can call: Jinja's, and the two that transformers adds. */
+#include "base/ascii.h"
 #include "jinja/builtin.h"
 #include "jinja/collection.h"
 #include "jinja/repr.h"
@@ -89,8 +90,7 @@ BUILTIN(global_raise_exception) {
 
 /* Formats the directive at the start of `format`, such as "%d" or "%-d", and returns its length. */
 static size_t add_directive(struct run *run, struct value *text, struct value format) {
-    size_t last =
-        1 + (format.size > 1 && jstr_text(format)[1] && strchr("-_0^#EO", jstr_text(format)[1]));
+    size_t last = 1 + ascii_is_one_of(jstr_code(format, 1), "-_0^#EO");
     int32_t letter = jstr_code(format, last);
     bool is_data = jstr_has_data(run, jv_part(format, 0, min_size(last + 1, format.size)));
     if (letter <= 0 || letter >= 0x80) {

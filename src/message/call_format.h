@@ -4,9 +4,9 @@
  *     opening NAME after_name ARGUMENTS after_arguments { between NAME ... } end
  *
  * These parts are patterns. A space or line break stands for up to two of either, `~` for one
- * space,
- * `#` for a call's id, (this) is optional, and a marker may be a control token. At `!` the reply is
- * committed to the call, whatever else it might have been. All else stands for itself. */
+ * space, and `#` for a call's id. (This) is optional, and a marker may be a control token. At `!`
+ * the reply is committed to the call, whatever else it might have been. All else stands for
+ * itself. */
 #pragma once
 
 #include "grammar/trie.h"

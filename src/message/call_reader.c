@@ -1,5 +1,6 @@
 #include "message/call_reader.h"
 
+#include "base/ascii.h"
 #include "message/scan.h"
 
 #include <string.h>
@@ -26,8 +27,7 @@ static size_t read_text(struct call_reader *reader, struct span text, bool is_la
     while (rules->may_follow_text && match == SCAN_NO && end < text.n_bytes)
         match = match_trigger(rules, span_from(text, ++end), is_last);
     size_t n_answer = end;
-    while (match != SCAN_NO && n_answer > 0 && text.bytes[n_answer - 1] &&
-           strchr(" \t\r\n", text.bytes[n_answer - 1]))
+    while (match != SCAN_NO && n_answer > 0 && ascii_is_space(text.bytes[n_answer - 1]))
         n_answer--;
     reader->report(reader->context, ISOTILE_PIECE_ANSWER, (struct span){text.bytes, n_answer});
     if (match != SCAN_MAYBE)

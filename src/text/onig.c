@@ -180,7 +180,7 @@ static isotile_status parse_escape(struct parser *parser, bool in_brackets, stru
         return damaged(parser, "it ends in a backslash");
     int32_t letter;
     parser->at += utf8_decode(parser->at, (size_t)(parser->end - parser->at), &letter);
-    if (!ascii_is_letter(letter) && !ascii_is_one_of(letter, "0123456789")) {
+    if (!ascii_is_alnum(letter)) {
         item->code = letter;
         return ISOTILE_OK;
     }

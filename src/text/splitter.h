@@ -57,8 +57,8 @@ isotile_status splitter_add(struct splitter *splitter, struct splitter_step step
 isotile_status splitter_add_pattern(struct splitter *splitter, const char *expression,
                                     enum split_behaviour behaviour, isotile_error *err);
 
-/* One thread's use of a splitter. Set the first five, zero the rest, and end with splitting_free.
- */
+/* One thread's use of a splitter. Set the first five fields in a zeroed struct, and end with
+ * splitting_free. */
 struct splitting {
     const struct splitter *splitter;
     struct matcher *matcher;

@@ -86,10 +86,7 @@ isotile_status builder_push(const struct builder *builder, struct token_list *li
 
 isotile_status builder_add_end_token(const struct builder *builder, int32_t id) {
     struct token_list *list = &builder->tokenizer->end_tokens;
-    for (size_t i = 0; i < list->n_ids; i++)
-        if (list->ids[i] == id)
-            return ISOTILE_OK;
-    return builder_push(builder, list, id);
+    return token_list_has(list, id) ? ISOTILE_OK : builder_push(builder, list, id);
 }
 
 isotile_status builder_add_replacement(const struct builder *builder, const char *expression,
