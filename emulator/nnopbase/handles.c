@@ -93,7 +93,7 @@ void *npu_handle_remove(enum handle_kind kind, const void *handle) {
 
 /* This runs after the client's own exit handlers, and before libascendcl goes. */
 __attribute__((destructor)) static void report_leaks_at_exit(void) {
-    size_t counts[HANDLE_EXECUTOR + 1] = {0}, total = 0;
+    size_t counts[N_HANDLE_KINDS] = {0}, total = 0;
     if (pthread_mutex_trylock(&table.lock))
         return;
     size_t n_slots = table.is_inherited ? 0 : table.n_slots;
@@ -111,7 +111,9 @@ __attribute__((destructor)) static void report_leaks_at_exit(void) {
     if (total)
         npu_warning(ACL_ERROR_RT_PARAM_INVALID, "leak", "exit of libnnopbase",
                     "never destroyed: %zu aclTensor, %zu aclScalar, %zu aclIntArray, "
-                    "%zu aclTensorList and %zu aclOpExecutor",
+                    "%zu aclTensorList, %zu aclOpExecutor, %zu aclTensorDesc, %zu aclDataBuffer "
+                    "and %zu aclopAttr",
                     counts[HANDLE_TENSOR], counts[HANDLE_SCALAR], counts[HANDLE_INT_ARRAY],
-                    counts[HANDLE_TENSOR_LIST], counts[HANDLE_EXECUTOR]);
+                    counts[HANDLE_TENSOR_LIST], counts[HANDLE_EXECUTOR], counts[HANDLE_TENSOR_DESC],
+                    counts[HANDLE_DATA_BUFFER], counts[HANDLE_ATTRIBUTES]);
 }

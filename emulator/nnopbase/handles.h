@@ -14,7 +14,8 @@ enum handle_kind {
     HANDLE_EXECUTOR,
     HANDLE_TENSOR_DESC, /* these three are for aclopCompileAndExecute */
     HANDLE_DATA_BUFFER,
-    HANDLE_ATTRIBUTES
+    HANDLE_ATTRIBUTES,
+    N_HANDLE_KINDS
 };
 
 /* NULL if memory runs out. The caller still owns the object. */

@@ -1,8 +1,8 @@
 #include "settings.h"
-#include "base/environment.h"
 
 #include "base/ascii.h"
 #include "base/c_locale.h"
+#include "base/environment.h"
 #include "base/system.h"
 
 #include <stdio.h>

@@ -1,7 +1,10 @@
 """aclopCompileAndExecute against NumPy."""
 
 import ctypes
+import os
 import re
+import subprocess
+import sys
 from ctypes import byref, c_float, c_int64, c_size_t, c_void_p
 
 import numpy as np
@@ -319,3 +322,17 @@ def test_description_reports_itself_until_it_is_destroyed(compiler):
 def test_impossible_description_is_refused(compiler, code, shape):
     with pytest.raises(acl.AclError):
         compiler.describe(code, shape)
+
+
+def test_what_is_never_destroyed_is_listed_at_exit(build):
+    code = (
+        "import ctypes, sys; library = ctypes.CDLL(sys.argv[1]); "
+        "library.aclCreateTensorDesc(0, 0, None, 2); "
+        "[library.aclCreateDataBuffer(None, None) for _ in range(2)]; "
+        "[library.aclopCreateAttr() for _ in range(3)]"
+    )
+    command = [sys.executable, "-c", code, build / "emulator/lib64/libacl_op_compiler.so"]
+    env = os.environ | {"ISOTILE_NPU_CHECK": "on"}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0
+    assert re.search(r"\[leak\].* 1 aclTensorDesc, 2 aclDataBuffer and 3 aclopAttr", done.stderr)
