@@ -5,7 +5,7 @@ set(root ${PROJECT_BINARY_DIR}/emulator)
 
 # lib<name>.so, from the sources under a folder. Files in its kernels/ are added by their own rule.
 function(emulator_library name folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.c)
   list(FILTER sources EXCLUDE REGEX "/kernels/")
   add_library(${name} SHARED ${sources})
   target_include_directories(${name} PUBLIC include PRIVATE .)
