@@ -11,6 +11,8 @@ import triton.language as tl
 
 import tcuscan_ops
 from isotile import InvalidArgumentError
+from isotile.torch import _native
+from isotile.triton import PipeProgram, settings
 
 
 @triton.jit
@@ -38,6 +40,19 @@ def test_kernel_runs_on_the_current_stream():
     with pytest.raises(InvalidArgumentError, match="y is on cpu"):
         launch(pending, y)
     assert torch.npu.fallbacks() == {}
+
+
+def test_pipe_program_is_loaded_once(monkeypatch):
+    x, out = torch.arange(128.0), torch.empty(128)
+    with settings(target="ascend-a2"):
+        program = PipeProgram(scaled_sum[(1,)](x, x, out, 2.0, 128, BLOCK=128).asm["pipe"])
+    calls, call = [], _native.call
+    monkeypatch.setattr(_native, "call", lambda *args: (calls.append(args[0]), call(*args)))
+    given, out = x.npu(), torch.empty(128, device="npu")
+    for scale in 2.0, 3.0:
+        program[1](given, given, out, scale, 128)
+        assert torch.equal(out.cpu(), x * (scale + 1))
+    assert (calls.count("kernel_load"), calls.count("kernel_launch")) == (1, 2)
 
 
 def test_kernel_is_captured():

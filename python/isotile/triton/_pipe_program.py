@@ -64,6 +64,8 @@ class PipeProgram:
             p._replace(part=_as_tensor) if p.kind is POINTER else p
             for p in parameters_of_types(self.name, kernel.parameter_names, kernel.parameter_types)
         ]
+        # By check_bounds. They are kept because each loads the program on an NPU for good.
+        self._launchers: dict[bool, Launcher] = {}
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "PipeProgram":
@@ -91,11 +93,16 @@ class PipeProgram:
         x, y, z = [*sizes, 1, 1][:3]
 
         def launch(*args: Any) -> Any:
-            settings = Settings(self.target, check_bounds=current().check_bounds)
-            everything = list(range(len(self._parameters)))
-            launcher = Launcher(
-                self.name, self._parameters, settings, True, [everything], lambda _: self._text
-            )
+            launcher = self._launcher(current().check_bounds)
             return launcher(x, y, z, None, self._kernel, None, None, None, None, *args)
 
         return launch
+
+    def _launcher(self, checks_bounds: bool) -> Launcher:
+        if checks_bounds not in self._launchers:
+            settings, text = Settings(self.target, check_bounds=checks_bounds), self._text
+            everything = list(range(len(self._parameters)))
+            self._launchers[checks_bounds] = Launcher(
+                self.name, self._parameters, settings, True, [everything], lambda _: text
+            )
+        return self._launchers[checks_bounds]
