@@ -127,8 +127,9 @@ BY_STATUS: dict[int, type[IsotileError]] = {
 
 # The library's advice names the command's flags.
 _FLAGS = (
-    r"(?<![^ (])--(context|draft-tokens|draft|isa|kv-memory|kv-type|lora|max-draft-tokens"
-    r"|max-streams|prefill-chunk|threads|weights)\b"
+    r"(?<![^ (])--(context|device|draft|draft-tokens|fp8-scales|isa|kv-memory|kv-store"
+    r"|kv-store-size|kv-store-timeout|kv-type|lora|max-draft-tokens|max-streams|no-prefix-cache"
+    r"|prefill-chunk|threads|weights)(?![\w-])"
 )
 
 

@@ -91,6 +91,8 @@ def test_later_changes_to_settings_are_checked(llm):
         ({"seed": -1}, ValueError, "seed"),
         ({"revision": "main"}, ValueError, "revision"),
         ({"kv_memory": 2**60}, MemoryError, "`kv_memory`"),
+        ({"kv_store_size": 1 << 20}, ValueError, "^`kv_store_size` needs `kv_store`$"),
+        ({"fp8_scales": "both"}, ValueError, "^`fp8_scales` cannot"),
         ({"trace": "."}, OSError, "trace"),
     ],
     ids=str,
