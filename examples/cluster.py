@@ -77,6 +77,10 @@ def start_redis(stack: contextlib.ExitStack, folder: str) -> str:
     return f"redis://127.0.0.1:{port}"
 
 
+def count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def main() -> None:
     args = parse_arguments()
     if not args.isotile:
@@ -87,7 +91,7 @@ def main() -> None:
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="isotile-"))
         store = start_redis(stack, folder) if args.redis else folder
-        n_threads = max(1, len(os.sched_getaffinity(0)) // 3)
+        n_threads = max(1, count_cores() // 3)
         serve = [args.isotile, "serve", args.model, "--port=0", f"--kv-store={store}"]
         route = [args.isotile, "route", f"--port={args.port}"]
         for name, flag in [("prefiller", "--prefill"), *[("decoder", "--replica")] * 2]:

@@ -27,6 +27,17 @@ def test_tcuscan_has_the_same_functions():
         assert getattr(tcuscan, name) is getattr(tcuscan.tcuscan_ops, name) is function
 
 
+def test_large_tensors_need_no_huge_pages():
+    pytest.importorskip("torch")
+    code = """
+        import mmap, torch
+        del mmap.MADV_HUGEPAGE  # as on macOS
+        from isotile import ops
+        print(int(ops.cumsum(torch.ones(1 << 21))[-1]))
+    """
+    assert python(code) == f"{1 << 21}\n"
+
+
 def test_import_loads_only_the_standard_library():
     code = """
         import sys

@@ -24,6 +24,7 @@ _MODELS = {
 # NumPy asks for huge pages from this size on, and torch never does. Without them, the page faults
 # of a large new output take longer than most operators.
 _HUGE_BYTES = 4 << 20
+_HUGE_ADVICE = getattr(mmap, "MADV_HUGEPAGE", None)  # macOS has none
 _madvise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)(
     ("madvise", ctypes.CDLL(None))
 )
@@ -60,9 +61,9 @@ class TorchCall(Call[Tensor]):
         else:
             array = _MODELS[element].new_empty(size=shape)
         address, size_bytes = array.data_ptr(), length * BYTES[element]
-        if size_bytes >= _HUGE_BYTES:
+        if size_bytes >= _HUGE_BYTES and _HUGE_ADVICE:
             skipped = -address % mmap.PAGESIZE
-            _madvise(address + skipped, size_bytes - skipped, mmap.MADV_HUGEPAGE)
+            _madvise(address + skipped, size_bytes - skipped, _HUGE_ADVICE)
         out: View = Operand()
         out.address, out.length, out.type = address, length, element
         out.array, out.name = array, "the result"
