@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from . import _abi, _checks, _prompts
 from ._engine import Engine
-from ._errors import ClosedError, ContextLengthError, InvalidArgumentError, IsotileError
+from ._errors import ContextLengthError, InvalidArgumentError
 from ._waiting import SLICE_SECONDS
 
 
@@ -97,20 +97,11 @@ class _Request:
 def _make_requests(engine: Engine, prompts: list[object], params: object) -> list[_Request]:
     if params is None or isinstance(params, PoolingParams):
         params = [params] * len(prompts)
-    listed = _checks.items("pooling_params", params, "PoolingParams or a list of them")
-    if len(listed) != len(prompts):
-        raise InvalidArgumentError(
-            f"there are {len(prompts)} prompts but {len(listed)} PoolingParams; give one for all "
-            "or one for each"
-        )
-    requests: list[_Request] = []
-    try:
-        for prompt, own in zip(prompts, listed, strict=True):
-            requests.append(_Request(engine, prompt, own))
-    except IsotileError as error:
-        if len(prompts) > 1 and not isinstance(error, ClosedError):
-            error.args = (f"prompt {len(requests)}: {error}",)
-        raise
+    listed = _prompts.list_params("pooling_params", params, PoolingParams, len(prompts))
+    requests = []
+    for index, own_params in enumerate(listed):
+        with _prompts.blaming(index, len(prompts)):
+            requests.append(_Request(engine, prompts[index], own_params))
     return requests
 
 

@@ -12,7 +12,7 @@ from . import _abi, _checks, _options, _progress, _prompts, _scoring
 from ._batch import Job, run_batch
 from ._embedding import EmbeddingRequestOutput, PoolingParams, embed
 from ._engine import open_engine
-from ._errors import ArgumentTypeError, ClosedError, InvalidArgumentError, IsotileError
+from ._errors import ArgumentTypeError, InvalidArgumentError
 from ._grammars import Grammars
 from ._outputs import Delta, RequestOutput
 from ._prompts import Conversation, Prompt, PromptLike
@@ -38,12 +38,7 @@ def _copy_params(params: object) -> SamplingParams:
 def _list_params(params: object, n_prompts: int) -> list[SamplingParams]:
     if params is None or isinstance(params, SamplingParams):
         return [_copy_params(params)] * n_prompts
-    members = _checks.items("sampling_params", params, "SamplingParams or a list of them")
-    if len(members) != n_prompts:
-        raise InvalidArgumentError(
-            f"there are {n_prompts} prompts but {len(members)} SamplingParams; give one for all or "
-            "one for each"
-        )
+    members = _prompts.list_params("sampling_params", params, SamplingParams, n_prompts)
     return [_copy_params(member) for member in members]
 
 
@@ -314,13 +309,9 @@ class LLM:
     ) -> list[Request]:
         requests = []
         for index, own_params in enumerate(_list_params(params, len(inputs))):
-            try:
+            with _prompts.blaming(index, len(inputs)):
                 requests.append(Request(self._engine, read(inputs[index]), own_params, grammars))
                 requests[-1].check()
-            except IsotileError as error:
-                if len(inputs) > 1 and not isinstance(error, ClosedError):
-                    error.args = (f"prompt {index}: {error}",)
-                raise
         return requests
 
     def _run_requests(

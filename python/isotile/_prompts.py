@@ -1,12 +1,13 @@
 """Turns the forms that a prompt or a chat can take into token ids."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from . import _abi, _checks
-from ._errors import ArgumentTypeError
+from ._errors import ArgumentTypeError, ClosedError, InvalidArgumentError, IsotileError
 from ._tokenizer import Tokenizer
 
 PromptLike = str | Sequence[int] | Mapping[str, Any]
@@ -36,6 +37,28 @@ def list_conversations(messages: object) -> list[Any]:
     """One conversation or several, as a list."""
     members = _checks.items("messages", messages, "a list of messages or of conversations")
     return [members] if is_conversation(members) else members
+
+
+def list_params(name: str, params: object, kind: type, n_prompts: int) -> list[Any]:
+    """The members of a list of `kind`, which must have one for each prompt."""
+    members = _checks.items(name, params, f"{kind.__name__} or a list of them")
+    if len(members) != n_prompts:
+        raise InvalidArgumentError(
+            f"there are {n_prompts} prompts but {len(members)} {kind.__name__}; give one for all "
+            "or one for each"
+        )
+    return members
+
+
+@contextmanager
+def blaming(index: int, n_prompts: int) -> Iterator[None]:
+    """Makes an error say which of several prompts it is about."""
+    try:
+        yield
+    except IsotileError as error:
+        if n_prompts > 1 and not isinstance(error, ClosedError):
+            error.args = (f"prompt {index}: {error}",)
+        raise
 
 
 def is_conversation(value: object) -> bool:
