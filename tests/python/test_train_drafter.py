@@ -36,6 +36,7 @@ from isotile.train_drafter.trainer import Trainer  # noqa: E402
 from isotile.train_drafter.workspace import open_workspace  # noqa: E402
 from tiny_drafter import VARIANTS, load_target, tiny_drafter, write_drafter  # noqa: E402
 from tiny_folder import write_folder  # noqa: E402
+from tiny_gemma4 import as_published, tiny_gemma4  # noqa: E402
 from tiny_models import ODD_SIZES, reciting_model, tiny_model  # noqa: E402
 
 QUICK = "--minutes 0.001 --threads 1 --reply-tokens 12 --mlp-width 32 --draft-vocab 96"
@@ -312,6 +313,12 @@ def test_other_targets_train_without_a_chat_template(train, tmp_path, settings):
     (tmp_path / "p").write_text("Once\n" + "long " * 300)
     output = train("--prompts", tmp_path / "p", model=write_folder(model, tmp_path / "model"))
     assert "left out for their length: 1 of 2" in output
+
+
+def test_target_may_be_the_text_part_of_a_larger_model(train, tmp_path):
+    model = as_published(tiny_gemma4("E4B"))
+    model.config["vision_config"] = None
+    train(model=write_folder(model, tmp_path / "model"))
 
 
 def test_run_resumes_from_every_file_that_it_writes(train, tmp_path, monkeypatch):

@@ -19,14 +19,14 @@ class Target:
             model: Any = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="auto")
         except (OSError, ValueError) as error:
             raise ModelFormatError(f"transformers cannot load {folder}: {error}") from None
-        self._body = body = model.base_model
+        self._body = body = model.get_decoder()
         self.embedding: Tensor = model.get_input_embeddings().weight.detach()
         self.head: Tensor = model.get_output_embeddings().weight.detach()
         self.final_norm: Tensor = (
             body.norm if hasattr(body, "norm") else body.ln_f
         ).weight.detach()
-        self.n_layers: int = model.config.num_hidden_layers
-        self.context: int = model.config.max_position_embeddings
+        self.n_layers: int = body.config.num_hidden_layers
+        self.context: int = body.config.max_position_embeddings
         # The tensors above keep the file's numbers, and RoPE's frequencies all their bits.
         for parameter in body.parameters():
             parameter.data = parameter.data.to(dtype)
