@@ -2,7 +2,7 @@
 
 #include "backends/cpu/kernels/vec_math.h"
 
-/* A tensor's part in a strip's columns. `data` is NULL if there is no such tensor. */
+/* A tensor's part in a strip's columns. */
 struct columns {
     float *data;
     size_t stride;
@@ -10,7 +10,7 @@ struct columns {
 
 /* What becomes of a strip's sums. It is a copy, which no store of a result makes us read again. */
 struct ending {
-    struct columns out, residual;
+    struct columns out, residual; /* the latter's data may be NULL */
     size_t n_columns;
     const float *biases[2]; /* of the branch and of the gate's factor, or NULL */
     const struct op_params *params;
@@ -33,7 +33,7 @@ static const char *strip_weights(const struct matmul_shape *shape, struct strip 
 }
 
 static struct columns columns_of(const struct tensor *tensor, size_t first) {
-    return (struct columns){tensor->data ? (float *)tensor->data + first : NULL, tensor->stride[0]};
+    return (struct columns){(float *)tensor->data + first, tensor->stride[0]};
 }
 
 static bool ends_like(const struct op_params *a, const struct op_params *b) {
@@ -50,7 +50,7 @@ static struct ending find_ending(const struct matmul_shape *shape, struct strip 
         .params = strip.branch > 0 || ends_like(&op->params, &as_it_is) ? &as_it_is
                   : ends_like(&op->params, &swiglu)                     ? &swiglu
                                                                         : &op->params};
-    if (strip.branch == 0)
+    if (strip.branch == 0 && tensor_exists(&op->in[MATMUL_RESIDUAL]))
         ending.residual = columns_of(&op->in[MATMUL_RESIDUAL], first);
     for (size_t i = 0; i <= op->params.is_gated; i++) {
         const float *bias = (const float *)member(op, MATMUL_BIAS + i, strip);
@@ -85,7 +85,7 @@ ALWAYS_INLINE void finish_tile(const struct ending *ending, const struct op_para
 
 /* Outputs and residuals are visited a few lines a row, which no hardware prefetcher follows. */
 ALWAYS_INLINE void fetch_row(struct columns columns, size_t row, size_t n_columns) {
-    for (size_t i = 0; columns.data && i < n_columns; i += VEC_LANES)
+    for (size_t i = 0; i < n_columns; i += VEC_LANES)
         __builtin_prefetch(columns.data + row * columns.stride + i, 0, 3);
 }
 
@@ -106,7 +106,8 @@ void matmul_strip(const struct matmul_shape *shape, const struct band *band, str
         for (size_t r = 0; r < n_rows; r++) {
             rows[r] = result_row(band, row + r);
             fetch_row(ending.out, rows[r], ending.n_columns);
-            fetch_row(ending.residual, rows[r], ending.n_columns);
+            if (ending.residual.data)
+                fetch_row(ending.residual, rows[r], ending.n_columns);
         }
         _Alignas(CACHE_LINE) tile_sums sums[2];
         for (size_t i = 0; i <= op->params.is_gated; i++) {

@@ -35,7 +35,7 @@ DEVICE void add_step(enum dtype type, const struct weight_step *w, const struct 
 /* Groups that the tile lacks are computed from whatever is there, which is cheaper than asking. */
 DEVICE void add_chunk(const struct ring *ring, unsigned chunk, struct warp_sums *sums) {
     enum dtype type = ring->type;
-    struct chunk_words words[WARP_PANELS];
+    struct chunk_words words[WARP_PANELS] = {0};
     UNROLL
     for (unsigned p = 0; p < WARP_PANELS; p++)
         load_chunk(type, ring_piece(ring, chunk, 0) + own_panel(p) * weight_chunk_bytes(type),
