@@ -280,4 +280,4 @@ def test_descriptors_left_at_exit_are_a_warning(build):
         text=True,
     )
     assert done.returncode == 0
-    assert "0 aclScalar, 1 aclIntArray, 0 aclTensorList and 1 aclOpExecutor" in done.stderr
+    assert "0 aclScalar, 1 aclIntArray, 0 aclTensorList, 1 aclOpExecutor" in done.stderr

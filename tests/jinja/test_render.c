@@ -134,8 +134,8 @@ TEST(work_within_one_call_is_counted) {
         "{{ ('\t' * 1500000).expandtabs(0) }}",
         "{{ '{:{}}'.format(1, '0' * 1500000) }}",
         "{% for i in range(9999) %}{{ 1e308 % 1e-308 > 1 }}{% endfor %}",
-        "{% set named = dict.fromkeys(range(500) | map('string')) %}"
-        "{{ ([[]] * 9999) | map('selectattr', attribute=0, **named) | list | length }}",
+        ("{% set named = dict.fromkeys(range(500) | map('string')) %}"
+         "{{ ([[]] * 9999) | map('selectattr', attribute=0, **named) | list | length }}"),
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         require_ok(render(cases[i]));
