@@ -4,7 +4,7 @@
 
 enum {
     MAX_PANELS = TILE_MAX_COLUMNS / PANEL,
-    NEAR_BYTES = 2048,
+    NEAR_BYTES = 8192, /* how far ahead a thin tile fetches, over all its panels */
     FP8_LINE_INPUTS = CACHE_LINE / PANEL
 };
 
@@ -106,9 +106,17 @@ struct tile {
     vec_f32 sums[TILE_MAX_ROWS][MAX_PANELS];
 };
 
+/* The panels that are multiplied at once. A tile of few rows waits on memory, which is fastest when
+ * it is read as one stream, so it takes them one by one. That is unless a step has so few bytes
+ * that the latency of one chain of sums would be the limit. */
+ALWAYS_INLINE size_t panels_at_once(enum dtype type, size_t n_rows) {
+    bool has_long_steps = IS_QUANTISED(type) || KEEPS_BF16(type) || type == DTYPE_F32;
+    return n_rows < TILE_ROWS(type) && has_long_steps ? 1 : TILE_PANELS(type);
+}
+
 #define EACH_PANEL(p)                                                                              \
     UNROLL                                                                                         \
-    for (size_t p = 0, n_##p = TILE_PANELS(type); (p) < n_##p; (p)++)
+    for (size_t p = 0, n_##p = panels_at_once(type, n_rows); (p) < n_##p; (p)++)
 #define EACH_ROW(r)                                                                                \
     UNROLL                                                                                         \
     for (size_t r = 0; (r) < n_rows; (r)++)
@@ -264,10 +272,11 @@ ALWAYS_INLINE const char *fetch_lines(const char *ahead, size_t n_lines) {
 }
 
 /* Fetches `n_bytes` of each panel a little after `at`, or past its end of the next strip's. */
-ALWAYS_INLINE void fetch_near(enum dtype type, const char *const *panels, size_t panel_bytes,
-                              size_t at, size_t n_bytes) {
-    at += NEAR_BYTES;
-    at += at < panel_bytes ? 0 : (TILE_PANELS(type) - 1) * panel_bytes;
+ALWAYS_INLINE void fetch_near(enum dtype type, size_t n_rows, const char *const *panels,
+                              size_t panel_bytes, size_t at, size_t n_bytes) {
+    size_t n_panels = panels_at_once(type, n_rows);
+    at += NEAR_BYTES / n_panels;
+    at += at < panel_bytes ? 0 : (n_panels - 1) * panel_bytes;
     EACH_PANEL (p) {
         UNROLL
         for (size_t line = 0; line < n_bytes; line += CACHE_LINE)
@@ -323,7 +332,7 @@ ALWAYS_INLINE void add_fp8_blocks(enum dtype type, size_t n_rows, const struct t
                 if (is_whole)
                     ahead = fetch_lines(ahead, (job->n_lines_ahead + line) / BLOCK_LINES);
                 else
-                    fetch_near(type, panels, job->panel_bytes, at, CACHE_LINE);
+                    fetch_near(type, n_rows, panels, job->panel_bytes, at, CACHE_LINE);
                 add_fp8_line(type, n_rows, panels, at, scales, x + line * FP8_LINE_INPUTS, tile);
             }
         }
@@ -344,7 +353,7 @@ ALWAYS_INLINE void add_blocks(enum dtype type, size_t n_rows, const struct tile_
             if (is_whole)
                 ahead = fetch_lines(ahead, job->n_lines_ahead);
             else
-                fetch_near(type, panels, job->panel_bytes, block * n_bytes, n_bytes);
+                fetch_near(type, n_rows, panels, job->panel_bytes, block * n_bytes, n_bytes);
             add_quantised_block(type, n_rows, panels, block, (const struct prepared_block *)x,
                                 tile);
             continue;
@@ -355,7 +364,8 @@ ALWAYS_INLINE void add_blocks(enum dtype type, size_t n_rows, const struct tile_
             if (is_whole)
                 ahead = fetch_lines(ahead, (job->n_lines_ahead + part) / PLAIN_PARTS);
             else
-                fetch_near(type, panels, job->panel_bytes, at + part * part_bytes, part_bytes);
+                fetch_near(type, n_rows, panels, job->panel_bytes, at + part * part_bytes,
+                           part_bytes);
             UNROLL
             for (size_t pair = 0; pair < PART_PAIRS; pair++)
                 add_plain_pair(type, n_rows, panels, at, x, part * PART_PAIRS + pair, tile);
@@ -366,21 +376,23 @@ ALWAYS_INLINE void add_blocks(enum dtype type, size_t n_rows, const struct tile_
 /* The code is for `type`. The weights are `stored`, which may be FP8's other layout. */
 ALWAYS_INLINE void multiply(enum dtype type, enum dtype stored, size_t n_rows,
                             const struct tile_job *job, float sums[][TILE_MAX_COLUMNS]) {
-    struct tile tile;
-    const char *panels[MAX_PANELS];
-    EACH_PANEL (p) {
-        panels[p] = job->weights + p * job->panel_bytes;
+    for (size_t first = 0; first < TILE_PANELS(type); first += panels_at_once(type, n_rows)) {
+        struct tile tile;
+        const char *panels[MAX_PANELS];
+        EACH_PANEL (p) {
+            panels[p] = job->weights + (first + p) * job->panel_bytes;
+            EACH_ROW (r)
+                tile.sums[r][p] = vec_zero();
+        }
+        if (type == DTYPE_FP8)
+            add_fp8_blocks(type, n_rows, job, panels, packed_fp8_layout(stored, job->panel_bytes),
+                           &tile);
+        else
+            add_blocks(type, n_rows, job, panels, &tile);
         EACH_ROW (r)
-            tile.sums[r][p] = vec_zero();
+            EACH_PANEL (p)
+                vec_store(&sums[r][(first + p) * PANEL], tile.sums[r][p]);
     }
-    if (type == DTYPE_FP8)
-        add_fp8_blocks(type, n_rows, job, panels, packed_fp8_layout(stored, job->panel_bytes),
-                       &tile);
-    else
-        add_blocks(type, n_rows, job, panels, &tile);
-    EACH_ROW (r)
-        EACH_PANEL (p)
-            vec_store(&sums[r][p * PANEL], tile.sums[r][p]);
 }
 
 /* ---- One copy of the above for each type and number of rows ---- */
