@@ -133,6 +133,8 @@ add_executable(bench_weight_types EXCLUDE_FROM_ALL bench/weight_types.c)
 target_link_libraries(bench_weight_types PRIVATE isotile_backends)
 add_executable(bench_limits EXCLUDE_FROM_ALL bench/limits.c)
 target_link_libraries(bench_limits PRIVATE isotile_backends)
+add_executable(bench_rounds EXCLUDE_FROM_ALL bench/rounds.c)
+target_link_libraries(bench_rounds PRIVATE isotile_api)
 
 if(ISOTILE_TESTS)
   enable_testing()

@@ -7,6 +7,7 @@ KV cache for each step of decoding, and the multiply-adds of the matrices.
 import argparse
 import math
 from pathlib import Path
+from statistics import median
 
 from chart import Result, draw_chart
 from peer import Workload
@@ -42,15 +43,16 @@ def step_bytes(shape: Shape, file: Path, work: Workload) -> float:
     return weight_bytes(file) + work.streams * (work.depth + work.decode / 2) * per_token
 
 
-def limit_speed(
-    limits: dict[str, float], shape: Shape, weights: str, file: Path, work: Workload
-) -> float:
-    """The tokens a second at which the machine's memory or arithmetic would be fully used."""
-    rate = limits["bf16_multiply_adds" if weights == "BF16" else "int8_multiply_adds"]
+def limit_speeds(
+    limits: list[dict[str, float]], shape: Shape, weights: str, file: Path, work: Workload
+) -> list[float]:
+    """For each turn, the tokens a second that would use all of the memory's or arithmetic rate."""
+    kind = "bf16_multiply_adds" if weights == "BF16" else "int8_multiply_adds"
     if work.prefill:
-        return rate / prefill_multiply_adds(shape)
+        return [turn[kind] / prefill_multiply_adds(shape) for turn in limits]
     n_weights = sum(math.prod(size) for size in tensor_shapes(shape).values())
-    return min(work.streams * limits["bytes"] / step_bytes(shape, file, work), rate / n_weights)
+    n_bytes = step_bytes(shape, file, work) / work.streams
+    return [min(turn["bytes"] / n_bytes, turn[kind] / n_weights) for turn in limits]
 
 
 def main() -> None:
@@ -65,10 +67,11 @@ def main() -> None:
                 continue
             work = workload(args, phase)
             timing = time_in_turns(args, file, work)
-            limit = limit_speed(timing.limits, SHAPES[shape], weights, file, work)
-            cells = [phase, shape, weights, *timing.cells(), f"{limit:.1f}"]
-            print(f"| {' | '.join(cells)} | {timing.ours / limit:.0%} |", flush=True)
-            results.append(Result(shape, weights, phase, timing.ours, timing.theirs))
+            limits = limit_speeds(timing.limits, SHAPES[shape], weights, file, work)
+            cells = [phase, shape, weights, *timing.cells(), f"{median(limits):.1f}"]
+            print(f"| {' | '.join(cells)} | {timing.against(limits):.0%} |", flush=True)
+            speeds = median(timing.ours), median(timing.theirs)
+            results.append(Result(shape, weights, phase, *speeds, timing.against(timing.theirs)))
     if args.chart:
         draw_chart(results, args.threads, args.chart)
 

@@ -41,9 +41,9 @@ def main() -> None:
         for (shape, weights), file in files.items():
             work = workload(args, phase)
             timing = time_in_turns(args, file, work)
-            n_steps = timing.ours / work.streams
-            n_bytes = n_steps * step_bytes(EXPERT_SHAPES[shape], file, work.streams)
-            share = f"{n_bytes / timing.limits['bytes']:.0%}" if work.decode else ""
+            n_bytes = step_bytes(EXPERT_SHAPES[shape], file, work.streams) / work.streams
+            limits = [turn["bytes"] / n_bytes for turn in timing.limits]
+            share = f"{timing.against(limits):.0%}" if work.decode else ""
             cells = [shape, weights, phase, *timing.cells()]
             print(f"| {' | '.join(cells)} | {share} |", flush=True)
 

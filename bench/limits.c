@@ -1,6 +1,6 @@
 /* Measures what no kernel can beat on this machine: how fast its threads read memory, and how fast
- * they issue the multiply-add instructions of each weight type. Prints a JSON object.
- * Usage: bench_limits THREADS [ISA] */
+ * they issue the multiply-add instructions of each weight type. Prints a JSON object for each line
+ * of standard input. Usage: bench_limits THREADS [ISA] */
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/kernels.h"
 #include "base/clock.h"
@@ -17,7 +17,7 @@ enum {
     N_PARTS = 48,
     N_CHAINS = 12,
     N_STEPS = 1 << 20,
-    N_ROUNDS = 9
+    N_ROUNDS = 3
 };
 
 typedef uint64_t words __attribute__((vector_size(16)));
@@ -141,11 +141,14 @@ int main(int argc, char **argv) {
         return 1;
     }
     pool_run(pool, N_PARTS, fill_part, memory);
-    struct arithmetic rates = measure_arithmetic(pool, kernels->isa);
-    double bytes = fmax(read_bytes(pool, read_one_stream, memory),
-                        read_bytes(pool, read_four_streams, memory));
-    printf("{\"bytes\": %.4g, \"int8_multiply_adds\": %.4g, \"bf16_multiply_adds\": %.4g}\n", bytes,
-           rates.int8, rates.bf16);
+    for (char line[16]; fgets(line, sizeof line, stdin);) {
+        double bytes = fmax(read_bytes(pool, read_one_stream, memory),
+                            read_bytes(pool, read_four_streams, memory));
+        struct arithmetic rates = measure_arithmetic(pool, kernels->isa);
+        printf("{\"bytes\": %.4g, \"int8_multiply_adds\": %.4g, \"bf16_multiply_adds\": %.4g}\n",
+               bytes, rates.int8, rates.bf16);
+        fflush(stdout);
+    }
     pool_destroy(pool);
     return 0;
 }

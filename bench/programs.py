@@ -5,6 +5,8 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,3 +33,18 @@ def run_json(*command: object) -> Any:
     if done.returncode != 0:
         sys.exit(f"{command[0]} failed: {done.stderr.strip()}")
     return json.loads(done.stdout)
+
+
+@contextmanager
+def answering(*command: object) -> Iterator[Callable[[], Any]]:
+    """Keeps a program running that prints a line of JSON for each line that it is given."""
+    parts = [str(part) for part in command]
+    with subprocess.Popen(parts, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as child:
+
+        def ask() -> Any:
+            assert child.stdin and child.stdout
+            with suppress(BrokenPipeError):
+                child.stdin.write(b"\n")
+            return json.loads(child.stdout.readline() or sys.exit(f"{command[0]} failed"))
+
+        yield ask

@@ -18,8 +18,9 @@ enum {
     N_PASSES = 15
 };
 
-static const enum dtype types[] = {DTYPE_F16,  DTYPE_BF16, DTYPE_FP8,  DTYPE_FP8_SEPARATE,
-                                   DTYPE_Q8_0, DTYPE_Q4_0, DTYPE_MXFP4};
+static const enum dtype types[] = {DTYPE_F16,  DTYPE_BF16, DTYPE_FP8,    DTYPE_FP8_SEPARATE,
+                                   DTYPE_Q8_0, DTYPE_Q4_0, DTYPE_MXFP4,  DTYPE_Q4_K,
+                                   DTYPE_Q3_K, DTYPE_Q2_K, DTYPE_IQ4_NL, DTYPE_IQ4_XS};
 static const size_t row_counts[] = {1, 4, MOST_ROWS};
 
 static isotile_error err;
