@@ -76,7 +76,7 @@ test-manual: test-builds
 fuzz:
 	@scripts/setup.sh test "$(VENV)"
 	@$(call cmake_build,$(BUILD)/fuzz,$(CLANG) $(FUZZED),fuzzer)
-	@PYTHONPATH=tests/support "$(PYTHON)" -m tests.fuzz.search --fuzzer $(BUILD)/fuzz/tests/fuzz/fuzzer \
+	@PYTHONPATH=python:tests/support "$(PYTHON)" -m tests.fuzz.search --fuzzer $(BUILD)/fuzz/tests/fuzz/fuzzer \
 		--work $(BUILD)/fuzz/work $(ARGS)
 
 test-faults: test-builds
@@ -103,7 +103,7 @@ format:
 BENCH ?= compare
 bench: all
 	@scripts/setup.sh bench "$(VENV)"
-	@cmake --build $(BUILD) --target bench_limits bench_pieces bench_placement bench_weight_types
+	@cmake --build $(BUILD) --target bench_limits bench_pieces bench_placement bench_rounds bench_weight_types
 	"$(PYTHON)" bench/$(BENCH).py --build $(BUILD) $(ARGS)
 
 soak: all
