@@ -14,16 +14,8 @@ void prompt_free(struct prompt *prompt) {
     *prompt = (struct prompt){0};
 }
 
-/* Comes before the model, so that a mistyped path does not cost a download. */
-static isotile_status read_template(const struct options *options, struct cli_model *model,
-                                    isotile_error *err) {
-    *model = (struct cli_model){.info = {.size = sizeof model->info},
-                                .date = options->date,
-                                .reasoning_effort = options->reasoning_effort};
-    if (!options->template_path)
-        return ISOTILE_OK;
-    const struct buf *source = &model->template_source;
-    TRY(file_read_text(input_path(options->template_path), &model->template_source, err));
+isotile_status cli_model_read_template(const char *path, struct buf *source, isotile_error *err) {
+    TRY(file_read_text(input_path(path), source, err));
     json_t *json;
     if (json_parse_wide(source->data, source->size, "", JSON_WIDE_AS_REAL, &json, err) ==
         ISOTILE_ERR_MEMORY)
@@ -32,8 +24,22 @@ static isotile_status read_template(const struct options *options, struct cli_mo
     json_decref(json);
     if (is_json || strlen(source->data) != source->size || !strchr(source->data, '{'))
         return error_set(err, ISOTILE_ERR_TEMPLATE, "%s %s; give --template a file of Jinja text",
-                         options->template_path, is_json ? "is JSON" : "is no template");
+                         path, is_json ? "is JSON" : "is no template");
     return ISOTILE_OK;
+}
+
+/* Comes before the model, so that a mistyped path does not cost a download. */
+static isotile_status read_template(const struct options *options, struct cli_model *model,
+                                    isotile_error *err) {
+    *model = (struct cli_model){.info = {.size = sizeof model->info},
+                                .date = options->date,
+                                .reasoning_effort = options->reasoning_effort};
+    if (!options->template_path)
+        return ISOTILE_OK;
+    if (!options->template_source)
+        return cli_model_read_template(options->template_path, &model->template_source, err);
+    buf_puts(&model->template_source, options->template_source);
+    return model->template_source.failed ? error_no_memory(err) : ISOTILE_OK;
 }
 
 isotile_status cli_model_open(const struct options *options, struct cli_model *model,

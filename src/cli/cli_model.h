@@ -35,6 +35,7 @@ isotile_status cli_model_open_tokenizer(const struct options *options, struct cl
                                         isotile_error *err);
 void cli_model_close(struct cli_model *model);
 
+isotile_status cli_model_read_template(const char *path, struct buf *source, isotile_error *err);
 bool cli_model_has_template(const struct cli_model *model);
 isotile_chat_options cli_model_chat_options(const struct cli_model *model);
 

@@ -246,9 +246,15 @@ static void hash_settings(struct cli_shelf *shelf) {
     flags_apply_sampling(options, &given);
     char defaults[2 * SERVICE_FINGERPRINT_BYTES + 1];
     service_hash_defaults(&given, defaults);
-    const char *facts[] = {
-        defaults,         options->engine.weights,  options->engine.kv_type, options->tool_format,
-        options->pooling, options->reasoning_effort};
+    const char *lora = options->engine.lora; /* whose path may differ between replicas */
+    const char *facts[] = {defaults,
+                           options->engine.weights,
+                           options->engine.kv_type,
+                           options->tool_format,
+                           options->pooling,
+                           options->reasoning_effort,
+                           shelf->template_source.data,
+                           lora && strcmp(lora, "none") != 0 ? "adapted" : NULL};
     struct hasher hasher;
     hasher_init(&hasher);
     for (size_t i = 0; i < COUNT_OF(facts); i++)
@@ -274,6 +280,7 @@ static isotile_status name_models(struct cli_shelf *shelf, isotile_error *err) {
         model->options.model = source_of(operand);
         model->options.served_name = shelf->names[shelf->n_models] = model->name;
         model->options.engine.hub = &shelf->hub;
+        model->options.template_source = shelf->template_source.data;
     }
     return ISOTILE_OK;
 }
@@ -284,6 +291,8 @@ isotile_status cli_shelf_open(const struct options *options, struct cli_shelf *s
     shelf->all_bytes = options->model_memory_bytes;
     shelf->least_free_bytes = system_available_memory() / 32;
     shelf->hub = (isotile_hub_options){sizeof shelf->hub, show_download, shelf};
+    if (options->template_path)
+        TRY(cli_model_read_template(options->template_path, &shelf->template_source, err));
     TRY(name_models(shelf, err));
     struct shelf_options settings = {
         shelf->names,
@@ -319,6 +328,7 @@ void cli_shelf_close(struct cli_shelf *shelf) {
     }
     free(shelf->models);
     free(shelf->names);
+    buf_free(&shelf->template_source);
 }
 
 void cli_shelf_watch_stores(struct cli_shelf *shelf) {

@@ -16,6 +16,7 @@ struct cli_shelf {
     struct named_model *models;
     const char **names;
     size_t n_models;
+    struct buf template_source; /* read once, so that every load has the same */
     char settings[2 * SERVICE_FINGERPRINT_BYTES + 1];
     uint64_t all_bytes, charged_bytes;
     uint64_t least_free_bytes; /* of the host, below which idle models go */

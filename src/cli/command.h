@@ -52,6 +52,7 @@ struct options {
     struct text_list choices;
     isotile_bench_round round;
     uint64_t n_repeats, rank_timeout_seconds;
+    const char *template_source; /* no flag: the file's text, once it has been read */
     const char *system, *template_path, *date, *reasoning_effort, *logits_path, *messages_path;
     const char *input_path, *output_path;
     const char *host, *served_name, *tool_format, *pooling, *api_key;

@@ -216,10 +216,13 @@ def test_a_stop_ends_the_requests_that_wait(several, occupy):
     assert server.process.wait(60) == 0
 
 
-def test_a_router_takes_replicas_with_the_same_models(build, several, folders, alone):
-    replicas = [several(), several(), several(d=folders["a"])]
+def test_a_router_takes_replicas_with_the_same_models(build, several, folders, alone, tmp_path):
+    (tmp_path / "own.jinja").write_text("{{ messages[0].content }}")
+    odd = [several(d=folders["a"]), several(f"--template={tmp_path / 'own.jinja'}")]
+    replicas = [several(), several(), *odd]
     with Server(build, None, *(f"--replica={each.url}" for each in replicas)) as router:
-        router.wait_for_log(f"{replicas[2].url} is refused")
+        for replica in odd:
+            router.wait_for_log(f"{replica.url} is refused")
         assert list(listing(router)) == list(KINDS)
         assert [answer(router, name) for name in KINDS] == list(alone.values())
         assert answer(router, None, f"/models/org/b{TEXT}") == alone["org/b"]
