@@ -75,7 +75,11 @@ static bool finds_in_schema(struct search *search, const char *prefix, const cha
 
 static bool finds_in_tool(struct search *search, const json_t *tool) {
     const json_t *function = json_object_get(tool, "function");
-    buf_puts(&search->text, ".function");
+    /* A tool may be the function itself, unless the template wants it in a member. */
+    if (!function && !search->counts_missing)
+        function = tool;
+    else
+        buf_puts(&search->text, ".function");
     return finds_in_fields(search, function, function_fields) ||
            finds_in_schema(search, ".", "parameters", json_object_get(function, "parameters"));
 }

@@ -30,6 +30,7 @@ CASES = [
     (taking(["x"]), ".function.parameters.properties must be an object, but is an array"),
     (taking({"x": "string"}), ".function.parameters.properties.x must be an object"),
     (taking({"x": {"enum": [1]}}), ".function.parameters.properties.x.type must be a string"),
+    ({"name": "f", "parameters": "{}"}, ".parameters must be an object, but is a string"),
     ({"type": "web_search"}, ".function must be an object, but is missing"),
     (tool(name="taboo"), " is not of a form that the template can show"),
 ]
