@@ -75,6 +75,13 @@ void buf_truncate(struct buf *buf, size_t size) {
     }
 }
 
+void buf_drop_front(struct buf *buf, size_t n_bytes) {
+    if (n_bytes == 0)
+        return;
+    memmove(buf->data, buf->data + n_bytes, buf->size - n_bytes);
+    buf_truncate(buf, buf->size - n_bytes);
+}
+
 char *buf_take(struct buf *buf) {
     char *data = NULL;
     if (buf_extend(buf, 0)) {

@@ -22,6 +22,7 @@ void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Shortens the buffer to `size` bytes. */
 void buf_truncate(struct buf *buf, size_t size);
+void buf_drop_front(struct buf *buf, size_t n_bytes);
 
 /* Hands the NUL-terminated content to the caller, who frees it, and leaves the buffer empty.
  * Returns NULL if the buffer had failed. */

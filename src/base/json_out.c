@@ -6,6 +6,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,6 +85,18 @@ void json_out_string(struct buf *out, const char *key, const char *text) {
         json_out_text(out, key, text, strlen(text));
     else
         json_out_raw(out, key, "null");
+}
+
+void json_out_base64(struct buf *out, const char *key, const char *prefix, const void *bytes,
+                     size_t n_bytes) {
+    json_out_raw(out, key, "\"");
+    buf_puts(out, prefix);
+    size_t n_room = sodium_base64_encoded_len(n_bytes, sodium_base64_VARIANT_ORIGINAL);
+    char *text = buf_extend(out, n_room);
+    if (!text)
+        return;
+    sodium_bin2base64(text, n_room, bytes, n_bytes, sodium_base64_VARIANT_ORIGINAL);
+    text[n_room - 1] = '"'; /* in place of the NUL */
 }
 
 void json_out_tokens(struct buf *out, const char *key, const int32_t *tokens, size_t n_tokens) {

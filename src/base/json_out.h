@@ -26,6 +26,10 @@ void json_out_real(struct buf *out, const char *key, double value);
 void json_out_text(struct buf *out, const char *key, const char *text, size_t n_bytes);
 void json_out_string(struct buf *out, const char *key, const char *text);
 
+/* A string of `prefix`, which needs no escapes, and the bytes in Base64. */
+void json_out_base64(struct buf *out, const char *key, const char *prefix, const void *bytes,
+                     size_t n_bytes);
+
 void json_out_tokens(struct buf *out, const char *key, const int32_t *tokens, size_t n_tokens);
 
 /* Appends the text that was gathered in another buffer, and empties that. */

@@ -138,7 +138,7 @@ bool call_reader_add(struct call_reader *reader, struct span text, bool is_last)
         has_moved = n_used > 0 || reader->state != before;
         at += n_used;
     }
-    drop_used(held, at);
+    buf_drop_front(held, at);
     return !reader->json.failed;
 }
 

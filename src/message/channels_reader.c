@@ -120,7 +120,7 @@ void channels_add(struct channel_reader *reader, struct span text, bool is_last,
         has_moved = n_used > 0 || reader->place != before;
         at += n_used;
     }
-    drop_used(held, at);
+    buf_drop_front(held, at);
 }
 
 bool channels_meet(struct channel_reader *reader, struct span control, struct channel_texts out) {

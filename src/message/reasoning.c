@@ -186,7 +186,7 @@ void reasoning_add(struct reasoning *reasoning, const char *text, size_t n_bytes
         buf_append(answer, held->data + at, size - at);
         at = size;
     }
-    drop_used(held, at);
+    buf_drop_front(held, at);
 }
 
 void reasoning_cut(struct reasoning *reasoning, struct buf *thought, struct buf *answer) {

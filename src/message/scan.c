@@ -32,13 +32,6 @@ size_t scan_find(struct span text, const char *word, bool *is_found) {
     return at;
 }
 
-void drop_used(struct buf *held, size_t n_used) {
-    if (n_used == 0)
-        return;
-    memmove(held->data, held->data + n_used, held->size - n_used);
-    buf_truncate(held, held->size - n_used);
-}
-
 void append_escaped(struct buf *json, struct span text) {
     struct buf quoted = {0};
     json_out_text(&quoted, NULL, text.bytes, text.n_bytes);

@@ -19,9 +19,6 @@ enum scan_match scan_pattern(struct span text, const char *pattern);
 /* Where the word first occurs or, with `*is_found` false, where it may yet turn out to. */
 size_t scan_find(struct span text, const char *word, bool *is_found);
 
-/* Takes the first bytes off text that is held. */
-void drop_used(struct buf *held, size_t n_used);
-
 /* Appends text as it stands within a JSON string. */
 void append_escaped(struct buf *json, struct span text);
 

@@ -2,7 +2,6 @@
 
 #include "base/json_out.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -187,19 +186,6 @@ struct usage embedding_usage(const struct embedding *embedding) {
 
 /* ---- The reply ---- */
 
-/* The floats' own bytes, which are little-endian on all that isotile runs on. */
-static void write_base64(const isotile_output *output, struct buf *out) {
-    size_t n_bytes = output->n_dimensions * sizeof *output->embedding;
-    size_t n_room = sodium_base64_ENCODED_LEN(n_bytes, sodium_base64_VARIANT_ORIGINAL);
-    json_out_raw(out, "embedding", "\"");
-    char *text = buf_extend(out, n_room);
-    if (!text)
-        return;
-    sodium_bin2base64(text, n_room, (const uint8_t *)output->embedding, n_bytes,
-                      sodium_base64_VARIANT_ORIGINAL);
-    text[n_room - 1] = '"'; /* in place of the NUL */
-}
-
 static void write_item(const struct embedding *embedding, const isotile_output *output,
                        struct buf *out) {
     if (embedding->n_written == 0)
@@ -208,7 +194,9 @@ static void write_item(const struct embedding *embedding, const isotile_output *
     json_out_string(out, "object", "embedding");
     json_out_count(out, "index", embedding->n_written);
     if (embedding->is_base64) {
-        write_base64(output, out);
+        /* The floats' own bytes, which are little-endian on all that isotile runs on. */
+        json_out_base64(out, "embedding", "", output->embedding,
+                        output->n_dimensions * sizeof *output->embedding);
     } else {
         json_out_begin(out, "embedding", '[');
         for (size_t i = 0; i < output->n_dimensions; i++)

@@ -126,17 +126,10 @@ static size_t watch_stops(struct reply *reply, size_t from) {
     return reply->text.size - n_held;
 }
 
-static void drop_front(struct buf *buf, size_t n_bytes) {
-    if (!n_bytes)
-        return;
-    memmove(buf->data, buf->data + n_bytes, buf->size - n_bytes);
-    buf_truncate(buf, buf->size - n_bytes);
-}
-
 static void release(struct reply *reply, bool is_final, struct buf *out) {
     struct buf *unfinished = &reply->unfinished, *text = &reply->text;
     size_t n_seen = text->size, end = reply->n_released;
-    drop_front(unfinished, unicode_repair(unfinished->data, unfinished->size, is_final, text));
+    buf_drop_front(unfinished, unicode_repair(unfinished->data, unfinished->size, is_final, text));
     out->failed |= unfinished->failed || text->failed;
     if (text->size > n_seen)
         end = reply->n_stops ? watch_stops(reply, n_seen) : text->size;
@@ -147,7 +140,7 @@ static void release(struct reply *reply, bool is_final, struct buf *out) {
     reply->n_released = end;
     /* Moving held text only once as much has gone out keeps the time linear. */
     if (end >= text->size - end) {
-        drop_front(text, end);
+        buf_drop_front(text, end);
         reply->n_released = 0;
     }
 }

@@ -8,18 +8,8 @@
 
 #define PREFIX "isotile1:"
 
-enum {
-    VARIANT = sodium_base64_VARIANT_ORIGINAL
-};
-
 void seal_write(struct buf *out, const char *key, const struct buf *thought) {
-    json_out_raw(out, key, "\"" PREFIX);
-    size_t n_bytes = sodium_base64_encoded_len(thought->size, VARIANT);
-    char *text = buf_extend(out, n_bytes);
-    if (!text)
-        return;
-    sodium_bin2base64(text, n_bytes, (const uint8_t *)thought->data, thought->size, VARIANT);
-    text[n_bytes - 1] = '"'; /* in place of the NUL */
+    json_out_base64(out, key, PREFIX, thought->data, thought->size);
 }
 
 void seal_read(const json_t *seal, struct buf *thought) {
@@ -31,7 +21,7 @@ void seal_read(const json_t *seal, struct buf *thought) {
         return;
     bool is_ours =
         sodium_base642bin((uint8_t *)text, n_coded, json_string_value(seal) + strlen(PREFIX),
-                          n_coded, NULL, &n, NULL, VARIANT) == 0 &&
+                          n_coded, NULL, &n, NULL, sodium_base64_VARIANT_ORIGINAL) == 0 &&
         utf8_valid_length(text, n) == n;
     buf_truncate(thought, n_before + (is_ours ? n : 0));
 }
