@@ -19,6 +19,9 @@ class Target:
             model: Any = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="auto")
         except (OSError, ValueError) as error:
             raise ModelFormatError(f"transformers cannot load {folder}: {error}") from None
+        # torch's grouped product refuses experts whose rows are no multiple of 16 bytes.
+        if hasattr(model, "set_experts_implementation"):
+            model.set_experts_implementation("eager")
         self._body = body = model.get_decoder()
         self.embedding: Tensor = model.get_input_embeddings().weight.detach()
         self.head: Tensor = model.get_output_embeddings().weight.detach()
