@@ -46,10 +46,11 @@ class LLM:
     """A loaded model. Any number of threads may use it at once, and none changes another's output.
 
     `model` is a Hugging Face name, a folder in Hugging Face layout, or a .gguf file. The options
-    are the command's engine flags, with `kv_memory` in bytes. vLLM's `dtype`, `max_model_len`,
-    `max_num_seqs`, `kv_cache_memory_bytes` and `enable_prefix_caching` work too. `seed` decides the
-    seeds of the requests that have none. `draft` is "none", "ngram", a smaller model or a DSpark
-    drafter, and changes only the speed. `lora` is a PEFT adapter to merge into the weights.
+    are the command's engine flags, with sizes in bytes and times in seconds. vLLM's `dtype`,
+    `max_model_len`, `max_num_seqs`, `kv_cache_memory_bytes` and `enable_prefix_caching` work too.
+    `seed` decides the seeds of the requests that have none. `draft` is "none", "ngram", a smaller
+    model or a DSpark drafter, and changes only the speed. `lora` is a PEFT adapter to merge into
+    the weights.
     """
 
     def __init__(
@@ -68,6 +69,9 @@ class LLM:
         max_streams: int | None = None,
         kv_memory: int | None = None,
         kv_type: str | None = None,
+        kv_store: str | os.PathLike[str] | None = None,
+        kv_store_size: int | None = None,
+        kv_store_timeout: float | None = None,
         no_prefix_cache: bool | None = None,
         fp8_scales: str | None = None,
         short_replay: bool | None = None,
@@ -89,6 +93,9 @@ class LLM:
                 "max_streams": max_streams,
                 "kv_memory": kv_memory,
                 "kv_type": kv_type,
+                "kv_store": kv_store,
+                "kv_store_size": kv_store_size,
+                "kv_store_timeout": kv_store_timeout,
                 "no_prefix_cache": no_prefix_cache,
                 "fp8_scales": fp8_scales,
                 "short_replay": short_replay,
