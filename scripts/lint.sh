@@ -28,6 +28,19 @@ check_c() {
         xargs -0 -P "$jobs" -n 4 clang-tidy --quiet -p "$build"
 }
 
+# The NEON headers, which no file includes on x86-64. They need the cross compiler's C library.
+check_neon() {
+    if ! command -v aarch64-linux-gnu-gcc >/dev/null; then
+        echo "Without a compiler for Arm, clang-tidy skips the NEON headers."
+        return
+    fi
+    printf '#include "backends/cpu/kernels/%s.h"\n' lanes vec_math >"$build/neon.c"
+    for arch in armv8-a armv8.2-a+dotprod; do
+        clang-tidy --quiet --config-file=.clang-tidy "$build/neon.c" -- --target=aarch64-linux-gnu \
+            -march=$arch -std=c11 -D_GNU_SOURCE -DKERNEL_SET=neon -I "$PWD/src" -I include
+    done
+}
+
 # The shim is compiled as one unit, which spares reading torch's headers for each file.
 check_shim() {
     local torch
@@ -51,7 +64,7 @@ check_ascend_c() {
 check_types() { mypy --no-error-summary; }
 
 # All at once, since only the first can keep several cores busy.
-checks=(check_c check_shim check_ascend_c check_types)
+checks=(check_c check_neon check_shim check_ascend_c check_types)
 export build jobs
 export -f "${checks[@]}"
 printf '%s\n' "${checks[@]}" |
