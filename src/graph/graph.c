@@ -32,11 +32,6 @@ value_id graph_external(struct graph *graph, const struct tensor *tensor) {
                : NO_VALUE;
 }
 
-value_id graph_input(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns) {
-    return graph_add_value(
-        graph, (struct graph_value){VALUE_INPUT, tensor_matrix(NULL, type, 0, n_columns), symbol});
-}
-
 value_id graph_control(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns) {
     return graph_add_value(graph, (struct graph_value){VALUE_INPUT,
                                                        tensor_matrix(NULL, type, 0, n_columns),

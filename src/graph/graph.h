@@ -69,7 +69,6 @@ void graph_free(struct graph *graph);
 
 /* An absent tensor gives NO_VALUE. */
 value_id graph_external(struct graph *graph, const struct tensor *tensor);
-value_id graph_input(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns);
 value_id graph_control(struct graph *graph, enum dtype type, size_t symbol, size_t n_columns);
 
 /* A result for a node of graph_add_call. */

@@ -32,7 +32,8 @@ static value_id activate(struct sketch *s, value_id x) {
 
 static void begin(struct sketch *s, uint64_t seed) {
     *s = (struct sketch){.rig = rig_open(NULL, 1, seed)};
-    s->input = graph_input(&s->graph, DTYPE_F32, 0, WIDTH);
+    s->input = graph_add_value(
+        &s->graph, (struct graph_value){VALUE_INPUT, tensor_matrix(NULL, DTYPE_F32, 0, WIDTH)});
 }
 
 static void end(struct sketch *s) {

@@ -1,7 +1,7 @@
 """A tokenizer's file cannot make encoding take time or memory without bound."""
 
 import pytest
-from tokenizer_kit import byte_level, split_by
+from tokenizer_kit import byte_level, plain_words, split_by
 from tokenizers import Regex, processors
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
@@ -29,6 +29,12 @@ def test_a_runaway_stage_meets_a_limit(ours, name):
     *stages, text, message = RUNAWAYS[name]
     done = ours(byte_level(*stages)).run([{"text": text, "flags": 0}])
     assert done.returncode == 1 and message in done.stderr.decode()
+
+
+def test_long_runs_of_spaces_are_no_runaway(ours):
+    tokenizer = byte_level(split_by(plain_words(r"\p{N}{1,3}")))
+    texts = [" " * 300_000 + "a", " \t" * 100_000 + "\n", (" " * 300 + "a") * 1000]
+    ours(tokenizer).check(tokenizer, texts, decodes=False)
 
 
 def test_what_stays_within_the_limits_is_unchanged(ours):

@@ -80,7 +80,6 @@ KERNEL(join, ELEMENT_THREADS) {
                      : tensor_floats(&op->in[1], block_x())[head * n_b + at - n_a];
 }
 
-/* Add, multiply, activate and scale. */
 KERNEL(slice, ELEMENT_THREADS) {
     const struct op *op = &args->op;
     size_t n = op->params.head_size, i = thread_item();
@@ -89,6 +88,7 @@ KERNEL(slice, ELEMENT_THREADS) {
             tensor_floats(&op->in[0], block_x())[op->params.part * n + i];
 }
 
+/* Add, multiply, activate and scale. */
 KERNEL(pointwise, ELEMENT_THREADS) {
     const struct op *op = &args->op;
     size_t i = thread_item();
