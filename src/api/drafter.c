@@ -68,13 +68,21 @@ static isotile_status open_dspark(struct engine_parts *parts, const char *path,
     return dspark_drafter_create(dspark, &parts->drafter, err);
 }
 
+static isotile_status open_model(struct engine_parts *parts, const char *path, isotile_error *err) {
+    bool is_dspark;
+    TRY(dspark_is_in(path, &is_dspark, err));
+    return (is_dspark ? open_dspark : open_small_model)(parts, path, err);
+}
+
 isotile_status api_open_drafter(struct engine_parts *parts, isotile_error *err) {
     /* Only on the CPU has the n-gram drafter been measured never to lose. */
     const char *name = parts->options.draft  ? parts->options.draft
                        : parts->device->host ? "none"
                                              : "ngram";
     char *path = NULL;
-    if (dspark_is_in(parts->model->path)) /* DeepSpec's layout passes for a model */
+    bool is_dspark;
+    TRY(dspark_is_in(parts->model->path, &is_dspark, err));
+    if (is_dspark) /* DeepSpec's layout passes for a model */
         return error_set(err, ISOTILE_ERR_INVALID,
                          "%s is a drafter, which cannot run alone; name its target as the model, "
                          "and give it to --draft",
@@ -85,7 +93,7 @@ isotile_status api_open_drafter(struct engine_parts *parts, isotile_error *err) 
         return ngram_drafter_create(&parts->drafter, err);
     isotile_status status = api_locate(name, parts->options.hub, true, &path, err);
     if (status == ISOTILE_OK)
-        status = (dspark_is_in(path) ? open_dspark : open_small_model)(parts, path, err);
+        status = open_model(parts, path, err);
     else
         error_prefix(err, "--draft takes none, ngram or a model");
     free(path);

@@ -70,20 +70,27 @@ void api_close_parts(struct engine_parts *parts) {
     device_close(parts->device);
 }
 
+static isotile_engine *create_handle(void) {
+    isotile_engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return NULL;
+    pthread_mutex_init(&engine->fingerprint_lock, NULL);
+    pthread_mutex_init(&engine->update_lock, NULL);
+    engine->edition = &engine->first;
+    return engine;
+}
+
 isotile_status isotile_engine_open(const char *model, const isotile_engine_options *options,
                                    isotile_engine **out, isotile_error *err) {
     *out = NULL;
     isotile_error unread; /* other ranks get the message */
     err = err ? err : &unread;
-    isotile_engine *engine = calloc(1, sizeof *engine);
-    if (!engine)
-        return error_no_memory(err);
-    pthread_mutex_init(&engine->fingerprint_lock, NULL);
-    pthread_mutex_init(&engine->update_lock, NULL);
-    engine->edition = &engine->first;
     fpenv callers = fpenv_enter();
     struct engine_parts parts = {0};
+    isotile_engine *engine = NULL;
     isotile_status status = api_open_parts(model, options, &parts, err);
+    if (status == ISOTILE_OK && !(engine = create_handle()))
+        status = error_no_memory(err);
     struct collectives *job = api_job(parts.options.ranks);
     if (status == ISOTILE_OK) {
         engine->tokenizer = parts.tokenizer;

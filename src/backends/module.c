@@ -4,6 +4,7 @@
 #include "base/loaded.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,15 +22,22 @@ static char *own_folder(void) {
     return path;
 }
 
-static char *find_module(const char *name) {
-    char *folder = own_folder(), *found = NULL;
-    for (size_t i = 0; folder && !found && i < COUNT_OF(module_folders); i++) {
+static isotile_status find_module(const char *name, char **found, isotile_error *err) {
+    errno = 0;
+    char *folder = own_folder();
+    bool lacks_memory = !folder && errno == ENOMEM;
+    *found = NULL;
+    for (size_t i = 0; folder && !*found && !lacks_memory && i < COUNT_OF(module_folders); i++) {
         char *path = str_format("%s/%s/libisotile-%s.so", folder, module_folders[i], name);
-        found = path ? realpath(path, NULL) : NULL;
+        *found = path ? realpath(path, NULL) : NULL;
+        lacks_memory = !path || (!*found && errno == ENOMEM);
         free(path);
     }
     free(folder);
-    return found;
+    if (lacks_memory)
+        return error_no_memory(err);
+    return *found ? ISOTILE_OK
+                  : error_set(err, ISOTILE_ERR_NOT_FOUND, "there is no libisotile-%s.so", name);
 }
 
 static isotile_status load(const char *path, const char *name, const void **module,
@@ -49,10 +57,9 @@ static isotile_status load(const char *path, const char *name, const void **modu
 }
 
 isotile_status module_load(const char *name, const void **module, isotile_error *err) {
-    char *path = find_module(name);
-    isotile_status status =
-        path ? load(path, name, module, err)
-             : error_set(err, ISOTILE_ERR_NOT_FOUND, "there is no libisotile-%s.so", name);
+    char *path;
+    TRY(find_module(name, &path, err));
+    isotile_status status = load(path, name, module, err);
     free(path);
     return status;
 }

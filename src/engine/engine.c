@@ -133,7 +133,10 @@ isotile_status engine_create(struct model *model, struct drafter *drafter, struc
         drafter_destroy(drafter);
         model_close(model);
         device_close(device);
-        return error_no_memory(err);
+        isotile_status status = error_no_memory(err);
+        if (job)
+            job->calls->abandon(job, err);
+        return status;
     }
     engine->model = model;
     engine->drafter = drafter;

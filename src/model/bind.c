@@ -338,7 +338,7 @@ static isotile_status bind_role(struct binder *binder, enum weight_role role, si
 /* Every byte counts: fine-tuning may have changed only the rows of a few added tokens. */
 isotile_status bind_compare_tensors(const struct stored_tensor *a, const struct stored_tensor *b,
                                     bool *is_same, isotile_error *err) {
-    *is_same = a->is_supported && a->type == b->type && a->n_dims == b->n_dims &&
+    *is_same = a->is_supported && b->is_supported && a->type == b->type && a->n_dims == b->n_dims &&
                memcmp(a->shape, b->shape, a->n_dims * sizeof *a->shape) == 0;
     char chunks[2][1 << 15];
     for (uint64_t at = 0; *is_same && a != b && at < a->n_bytes; at += sizeof *chunks) {

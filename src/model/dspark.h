@@ -33,7 +33,7 @@ struct dspark {
 };
 
 /* Whether a folder's config.json, which need not exist, is that of a DSpark drafter. */
-bool dspark_is_in(const char *folder);
+isotile_status dspark_is_in(const char *folder, bool *is_dspark, isotile_error *err);
 
 /* Its matrices get the given type. */
 isotile_status dspark_open(const char *folder, const struct model *target, enum dtype type,

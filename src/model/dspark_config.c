@@ -15,13 +15,13 @@ static const char *class_of(const json_t *json) {
     return name ? name : "";
 }
 
-bool dspark_is_in(const char *folder) {
+isotile_status dspark_is_in(const char *folder, bool *is_dspark, isotile_error *err) {
     json_t *json = NULL;
     if (path_is_folder(folder))
-        json_read_optional(folder, "config.json", &json, NULL);
-    bool is = is_from_speculators(json) || strstr(class_of(json), "DSpark");
+        TRY(json_read_optional(folder, "config.json", &json, err));
+    *is_dspark = is_from_speculators(json) || strstr(class_of(json), "DSpark");
     json_decref(json);
-    return is;
+    return ISOTILE_OK;
 }
 
 /* Whatever type they claim, they are Qwen3's, and sliding if `layer_types` says so. */

@@ -34,6 +34,8 @@ static void see_status(struct member *member, const struct status *status) {
 }
 
 static void see_reply(struct member *member, const struct link *link) {
+    if (link->result == CURLE_OUT_OF_MEMORY) /* the router's, which says nothing of the member */
+        return;
     bool is_answered = link->result == CURLE_OK || link->result == CURLE_WRITE_ERROR;
     bool is_outage = link->status >= HTTP_SERVER_ERROR && link->status != HTTP_UNAVAILABLE;
     struct status status;

@@ -106,7 +106,8 @@ static void perform(struct link *link) {
     const CURLMsg *message = curl_multi_info_read(link->multi, &n);
     link->is_done = code != CURLM_OK || message;
     if (link->is_done)
-        link->result = message ? message->data.result : CURLE_OUT_OF_MEMORY;
+        link->result =
+            message && !link->received.failed ? message->data.result : CURLE_OUT_OF_MEMORY;
 }
 
 bool link_wait_beside(struct link *link, int fd, int milliseconds) {

@@ -81,6 +81,14 @@ def test_missing_compiler(monkeypatch, tmp_path):
     assert filled(2) == 2
 
 
+def test_no_word_of_the_compiler_is_dropped(monkeypatch):
+    monkeypatch.setenv("ISOTILE_CC", "cc" + " -w" * 32)
+    with pytest.raises(CompilerError, match="more than 32 words"):
+        filled(31)
+    monkeypatch.setenv("ISOTILE_CC", "cc" + " -w" * 31)
+    assert filled(31) == 31
+
+
 def test_failing_compiler_is_quoted(monkeypatch, tmp_path):
     compiler = tmp_path / "cc"
     compiler.write_text("#!/bin/sh\necho out of order >&2\nexit 1\n")

@@ -5,6 +5,7 @@
 #include "base/path.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -127,12 +128,16 @@ static const char *find_all(struct cann *cann, bool for_graphs) {
 }
 
 /* No call gives the operators' version in every release, so their file's size stands for it. */
-static uint64_t release_of(void *operators) {
+static isotile_status find_release(void *operators, uint64_t *release, isotile_error *err) {
+    errno = 0;
     char *path = loaded_library_file(operators);
+    if (!path && errno == ENOMEM)
+        return error_no_memory(err);
     struct stat file;
     bool is_known = path && stat(path, &file) == 0;
     free(path);
-    return is_known ? (uint64_t)file.st_size : 0;
+    *release = is_known ? (uint64_t)file.st_size : 0;
+    return ISOTILE_OK;
 }
 
 isotile_status cann_load(struct cann *cann, isotile_error *err) {
@@ -142,7 +147,7 @@ isotile_status cann_load(struct cann *cann, isotile_error *err) {
     if (missing)
         return error_set(err, ISOTILE_ERR_UNSUPPORTED,
                          "this release of CANN has no %s; install a newer one", missing);
-    cann->release = release_of(cann->libraries[COUNT_OF(files) - 1]);
+    TRY(find_release(cann->libraries[COUNT_OF(files) - 1], &cann->release, err));
     cann->has_graphs = !find_all(cann, true);
     for (size_t i = 0; i < N_ACLNN_OPERATORS; i++) {
         size_t n_bytes = strlen(cann->missing);

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 enum {
+    MAX_NAMED_WORDS = 32,
     MAX_WORDS = 64
 };
 
@@ -34,24 +35,29 @@ static void add_words(struct build *build, const char *const *words) {
 }
 #define ADD_WORDS(build, ...) add_words(build, (const char *const[]){__VA_ARGS__, NULL})
 
-static bool is_program(const char *path) {
-    return path && path_is_file(path) && access(path, X_OK) == 0;
+/* Takes over `path`, which is NULL if making it failed, and keeps it if a program is there. */
+static isotile_status try_program(struct build *build, char *path, isotile_error *err) {
+    if (!path)
+        return error_no_memory(err);
+    if (path_is_file(path) && access(path, X_OK) == 0)
+        build->program = path;
+    else
+        free(path);
+    return ISOTILE_OK;
 }
 
-/* The caller frees the path. */
-static char *find_program(const char *name) {
+static isotile_status find_program(struct build *build, const char *name, isotile_error *err) {
     if (strchr(name, '/'))
-        return is_program(name) ? strdup(name) : NULL;
+        return try_program(build, strdup(name), err);
     const char *folders = getenv("PATH");
-    for (folders = folders ? folders : "/usr/bin:/bin"; *folders; folders += *folders == ':') {
+    folders = folders ? folders : "/usr/bin:/bin";
+    for (; *folders && !build->program; folders += *folders == ':') {
         int n = (int)strcspn(folders, ":");
-        char *path = n ? str_format("%.*s/%s", n, folders, name) : NULL;
-        if (is_program(path))
-            return path;
-        free(path);
+        if (n)
+            TRY(try_program(build, str_format("%.*s/%s", n, folders, name), err));
         folders += n;
     }
-    return NULL;
+    return ISOTILE_OK;
 }
 
 static const char *variable(const char *name) {
@@ -60,19 +66,30 @@ static const char *variable(const char *name) {
 }
 
 /* A compiler may be named with arguments, as in "ccache gcc". No shell ever sees it. */
+static isotile_status split_command(struct build *build, const char *named, isotile_error *err) {
+    if (!(build->command_text = strdup(named)))
+        return error_no_memory(err);
+    char *rest, *program = strtok_r(build->command_text, " ", &rest);
+    for (char *word; program && (word = strtok_r(NULL, " ", &rest));) {
+        if (build->n_words == MAX_NAMED_WORDS)
+            return error_set(err, ISOTILE_ERR_COMPILER,
+                             "the C compiler is named with more than %d words; put them in a "
+                             "script, and name that in ISOTILE_CC",
+                             MAX_NAMED_WORDS);
+        build->words[build->n_words++] = word;
+    }
+    return program ? find_program(build, program, err) : ISOTILE_OK;
+}
+
 static isotile_status find_compiler(struct build *build, const char *named, isotile_error *err) {
     static const char *const usual[] = {"cc", "gcc", "clang"};
     named = named ? named : variable("ISOTILE_CC");
     named = named ? named : variable("CC");
     for (size_t i = 0; !build->program && i < (named ? 1 : COUNT_OF(usual)); i++)
-        build->program = find_program(named ? named : usual[i]);
+        TRY(find_program(build, named ? named : usual[i], err));
     build->n_words = 1;
-    if (named && !build->program && (build->command_text = strdup(named))) {
-        char *rest, *word = strtok_r(build->command_text, " ", &rest);
-        build->program = word ? find_program(word) : NULL;
-        while (word && build->n_words < MAX_WORDS / 2 && (word = strtok_r(NULL, " ", &rest)))
-            build->words[build->n_words++] = word;
-    }
+    if (named && !build->program)
+        TRY(split_command(build, named, err));
     build->words[0] = build->program;
     if (build->program)
         return ISOTILE_OK;
@@ -181,7 +198,10 @@ static isotile_status prepare_files(struct build *build, const struct buf *sourc
 
 static isotile_status compile(struct build *build, const struct buf *source, const char *path,
                               isotile_error *err) {
-    if (prepare_files(build, source, path, err) != ISOTILE_OK) {
+    isotile_status status = prepare_files(build, source, path, err);
+    if (status == ISOTILE_ERR_MEMORY)
+        return status;
+    if (status != ISOTILE_OK) {
         error_prefix(err,
                      "the kernel cache is not writable, so set ISOTILE_CACHE to a folder that is");
         return err ? (err->status = ISOTILE_ERR_IO) : ISOTILE_ERR_IO;
@@ -204,7 +224,10 @@ static isotile_status load(struct build *build, const struct toolchain_job *job,
                            struct toolchain_object *object, isotile_error *err) {
     TRY(find_compiler(build, job->compiler, err));
     add_flags(build, job->n_lanes);
+    errno = 0;
     build->folder = job->cache_folder ? strdup(job->cache_folder) : cache_folder("kernels");
+    if (!build->folder && errno == ENOMEM)
+        return error_no_memory(err);
     if (!build->folder)
         return error_set(err, ISOTILE_ERR_IO,
                          "there is no folder for the kernel cache; set ISOTILE_CACHE");
