@@ -4,21 +4,19 @@ Contestants take turns, each for a run of calls, and a figure is the median of i
 allocates its result, except in the comparison with memcpy.
 """
 
-import argparse
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy
 import torch
 
-from programs import ROOT
+from programs import ROOT, make_plain_parser
 from timing import race
 
 sys.path.insert(0, str(ROOT / "python"))
@@ -237,8 +235,7 @@ def show_overheads() -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser = make_plain_parser(__doc__)
     parser.add_argument("--powers", type=int, nargs="*", default=[12, 16, 20, 24], help="of two")
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
     options = parser.parse_args()

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import http.client
+import itertools
 import json
+import random
 import re
 import subprocess
 import sys
@@ -89,3 +91,17 @@ async def token_times(server: Server, prompt: object, n_tokens: int = 1) -> list
     request = {"prompt": prompt, "max_tokens": n_tokens, "ignore_eos": True, "logprobs": 0}
     start = time.perf_counter()
     return [time.perf_counter() - start async for _ in events(server, request)]
+
+
+async def token_instants(server: Server, n_prompt: int, request: dict[str, Any]) -> list[float]:
+    """The clock at each token of a reply to a random prompt."""
+    prompt = [random.randrange(1, 1000) for _ in range(n_prompt)]
+    request = {"prompt": prompt, "ignore_eos": True, "return_token_ids": True, **request}
+    return [time.perf_counter() async for _ in events(server, request)]
+
+
+def shared_gaps(streams: list[list[float]]) -> list[float]:
+    """The gaps between a stream's tokens, from the time in which all streams were decoding."""
+    first, last = max(times[0] for times in streams), min(times[-1] for times in streams)
+    pairs = (pair for times in streams for pair in itertools.pairwise(times))
+    return [b - a for a, b in pairs if first <= a and b <= last]

@@ -9,7 +9,7 @@ import math
 from pathlib import Path
 from statistics import median
 
-from chart import Result, draw_chart
+from chart import TITLES, Result, draw_chart
 from peer import Workload
 from programs import make_parser
 from shapes import SHAPES, Shape, model_file, tensor_shapes, weight_bytes
@@ -22,7 +22,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--weights", nargs="+", default=["Q8_0", "Q4_0", "Q4_K_M", "BF16"])
     add_timing_options(parser, PHASES)
     parser.add_argument("--chart", type=Path, help="an SVG or PNG file to draw")
-    return parser.parse_args()
+    args = parser.parse_args()
+    if args.chart and not set(TITLES) <= set(args.phases):
+        parser.error(f"--chart needs the phases {' and '.join(TITLES)}")
+    return args
 
 
 def prefill_multiply_adds(shape: Shape) -> int:

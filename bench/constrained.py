@@ -6,33 +6,23 @@ weights move on through it, and so that no two of its masks are alike and cached
 """
 
 import asyncio
-import itertools
-import random
 import statistics
-import time
 from typing import Any
 
 import qwen
-from client import Server, events, serve
+from client import Server, serve, shared_gaps, token_instants
 from programs import make_parser
 from schemas import PERSON, many
 
+N_PROMPT = 4
 CONSTRAINT = {"structured_outputs": {"json": many(PERSON, minItems=100)}}
 HARD = {"structured_outputs": {"grammar": "root ::= root root | root [a-m] root root | [ -~]"}}
 
 
-async def token_times(server: Server, request: dict[str, Any]) -> list[float]:
-    prompt = [random.randrange(1, 1000) for _ in range(4)]
-    request = {"prompt": prompt, "ignore_eos": True, "return_token_ids": True, **request}
-    return [time.perf_counter() async for _ in events(server, request)]
-
-
 async def step_seconds(server: Server, n_streams: int, request: dict[str, Any]) -> float:
     """The mean time of a step while all streams are decoding."""
-    streams = await asyncio.gather(*(token_times(server, request) for _ in range(n_streams)))
-    first, last = max(times[0] for times in streams), min(times[-1] for times in streams)
-    pairs = [pair for times in streams for pair in itertools.pairwise(times)]
-    return statistics.mean(b - a for a, b in pairs if first <= a and b <= last)
+    replies = (token_instants(server, N_PROMPT, request) for _ in range(n_streams))
+    return statistics.mean(shared_gaps(await asyncio.gather(*replies)))
 
 
 async def share(server: Server, n_streams: int, n_tokens: int, is_free_first: bool) -> float:
@@ -44,7 +34,7 @@ async def share(server: Server, n_streams: int, n_tokens: int, is_free_first: bo
 
 async def step_seconds_beside(server: Server, n_tokens: int, other: dict[str, Any]) -> float:
     """Of one free stream, once another request has had time to become hard."""
-    neighbour = asyncio.create_task(token_times(server, {"max_tokens": 8000, **other}))
+    neighbour = asyncio.create_task(token_instants(server, N_PROMPT, {"max_tokens": 8000, **other}))
     await asyncio.sleep(3)
     seconds = await step_seconds(server, 1, {"max_tokens": n_tokens})
     if neighbour.done():

@@ -4,18 +4,16 @@ Every time comes from the simulator's cost model and includes the overhead of ea
 algorithm, the baseline too, gets the best of its plans for that chip and length.
 """
 
-import argparse
 import itertools
 import os
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 import torch
 
-from programs import ROOT
+from programs import ROOT, make_plain_parser
 
 sys.path.append(str(ROOT / "tests" / "support"))
 import triton_backend  # noqa: F401 (lets Triton find the checkout's back end)
@@ -140,8 +138,7 @@ PARTS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser = make_plain_parser(__doc__)
     parser.add_argument("--chips", nargs="+", choices=CHIPS, default=list(CHIPS))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()

@@ -1,7 +1,7 @@
 """Times a mixture of experts beside llama.cpp on the same GGUF files, and prints a table.
 
-The model is a qwen3_moe of about 1B random weights. The two take turns, and each figure is the
-median of the turns. The last column counts only the weights that a decode step has to read.
+The model is a qwen3_moe of about 1B random weights. The two take turns, as turns.py describes.
+The last column counts only the weights that a decode step has to read.
 """
 
 import argparse

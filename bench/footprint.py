@@ -8,9 +8,8 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-from programs import make_parser, run_json
+from programs import make_parser, process_status, run_json
 from shapes import SHAPES, model_file
 
 
@@ -25,8 +24,7 @@ def measure(command: list[str]) -> tuple[float, int]:
         peak_kb = 0
         os.set_blocking(process.stdout.fileno(), False)
         while process.poll() is None:
-            for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
-                peak_kb = int(line.split()[1]) if line.startswith("VmHWM:") else peak_kb
+            peak_kb = max(peak_kb, process_status(process.pid, "VmHWM"))
             process.stdout.read()
             time.sleep(0.005)
     if process.returncode != 0:

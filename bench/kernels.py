@@ -21,7 +21,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from programs import ROOT
+from programs import ROOT, make_plain_parser
 from timing import race
 
 sys.path.extend([str(ROOT / "examples"), str(ROOT / "tests" / "support")])
@@ -191,8 +191,7 @@ PARTS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser = make_plain_parser(__doc__)
     parser.add_argument("--subjects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--job", choices=JOBS, help=argparse.SUPPRESS)

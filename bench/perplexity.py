@@ -1,18 +1,16 @@
 """Prints the perplexity of a text under each `--weights` format, and with an 8-bit KV cache."""
 
-import argparse
 from pathlib import Path
 
-from programs import ROOT, run_json
+from programs import make_plain_parser, run_json
 
 FORMATS = ("f32", "f16", "bf16", "bf16 --kv-type=q8", "fp8", "q8_0", "q4_0")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_plain_parser(__doc__)
     parser.add_argument("model")
     parser.add_argument("text", type=Path)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--context", type=int, default=1024)
     args = parser.parse_args()
 

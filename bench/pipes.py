@@ -5,18 +5,16 @@ is to published measurements. Nothing here depends on this machine's speed.
 # mypy: disable-error-code="no-untyped-def, untyped-decorator"
 # ruff: noqa: ANN001, ANN201
 
-import argparse
 import itertools
 import os
 import sys
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from programs import ROOT
+from programs import ROOT, make_plain_parser
 
 sys.path.extend([str(ROOT / "examples"), str(ROOT / "tests" / "support")])
 import triton_backend  # noqa: F401 (lets Triton find the checkout's back end)
@@ -196,8 +194,7 @@ def calibration() -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (gains, overlap, modes, cube, calibration)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser = make_plain_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     os.environ["ISOTILE_LIBRARY"] = str(args.build / "libisotile.so")

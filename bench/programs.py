@@ -14,10 +14,16 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "isotile/bench"
 
 
-def make_parser(description: str | None) -> argparse.ArgumentParser:
-    """With the options of every benchmark that runs on the generated models."""
+def make_plain_parser(description: str | None) -> argparse.ArgumentParser:
+    """With the option that `make bench` gives every benchmark."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
+    return parser
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    """With the options of every benchmark that runs on the generated models."""
+    parser = make_plain_parser(description)
     parser.add_argument("--models", type=Path, default=CACHE, help="where the GGUF files are kept")
     return parser
 
@@ -26,6 +32,12 @@ def launcher(n_ranks: int) -> list[str]:
     """What comes before a command to run it on so many ranks of this machine."""
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
     return [*mpirun, "-n", str(n_ranks)] if n_ranks > 1 else []
+
+
+def process_status(pid: int | str, key: str) -> int:
+    """A number of /proc/PID/status, where sizes are in KiB. An ended process has sizes of 0."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next((int(line.split()[1]) for line in lines if line.startswith(f"{key}:")), 0)
 
 
 def run_json(*command: object) -> Any:

@@ -66,7 +66,7 @@ def measure(npu: Any, name: str, cpu: Any, n_rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     os.environ["ISOTILE_LIBRARY"] = str(args.build.resolve() / "libisotile.so")

@@ -13,7 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from client import Server, events, serve
-from programs import launcher, make_parser, run_json
+from programs import launcher, make_parser, process_status, run_json
 from shapes import EXPERT_SHAPES, model_file
 
 N_PROMPT, N_REQUESTS = 128, 64
@@ -31,11 +31,7 @@ def resident_bytes(server: Server, n_ranks: int) -> int:
     """Of the largest rank."""
     children = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
     pids = children if n_ranks > 1 else [str(server.pid)]
-    pattern = r"VmRSS:\s+(\d+) kB"
-    return (
-        max(int(re.findall(pattern, Path(f"/proc/{pid}/status").read_text())[0]) for pid in pids)
-        << 10
-    )
+    return max(process_status(pid, "VmRSS") for pid in pids) << 10
 
 
 async def send_load(server: Server, rng: random.Random) -> None:

@@ -33,7 +33,7 @@ int main(int argc, char **argv) {
                                 .n_streams = strtoul(argv[6], NULL, 10)};
     isotile_engine_options options = {.size = sizeof options,
                                       .n_threads = strtoul(argv[2], NULL, 10),
-                                      .max_streams = work.n_streams > 64 ? work.n_streams : 0,
+                                      .max_streams = work.n_streams,
                                       .isa = argv[7],
                                       .draft = "none"};
     isotile_engine *engine = NULL;

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from client import Server, listen, route, serve
-from programs import make_parser
+from programs import make_parser, process_status
 from quick_files import quick_file
 from shapes import SHAPES
 
@@ -55,9 +55,8 @@ def thread_seconds(server: Server, name: str) -> float:
     raise LookupError(f"the server has no thread called {name}")
 
 
-def status(server: Server, key: str) -> int:
-    lines = Path(f"/proc/{server.pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+def resident_kb(server: Server) -> int:
+    return process_status(server.pid, "VmRSS")
 
 
 def count_files(server: Server) -> int:
@@ -118,7 +117,7 @@ def measure_context(isotile: Path, file: Path, n: int) -> Figures:
     figures = {}
     with serve(isotile, file, *FLAGS) as server:
         finish(send(server, generation(100)))
-        resident = status(server, "VmHWM")
+        resident = process_status(server.pid, "VmHWM")
         model, rest = cost(server, reply, n)
         figures["A reply: the model, with attention, µs a token"] = model
         figures["All else"] = rest
@@ -127,7 +126,7 @@ def measure_context(isotile: Path, file: Path, n: int) -> Figures:
         )[1]
         figures["A prompt: all but the model, µs a token"] = cost(server, prompt, n)[1]
         figures["From the prefix cache"] = cost(server, prompt, n)[1]
-        figures["Peak memory, kB a token"] = (status(server, "VmHWM") - resident) / n
+        figures["Peak memory, kB a token"] = (process_status(server.pid, "VmHWM") - resident) / n
         with route(isotile, [server]) as router:
             wait_until(lambda: router.metric("isotile_router_replica_up") > 0)
             before = process_seconds(router)
@@ -169,12 +168,12 @@ def measure_server(server: Server, n: int) -> Figures:
         others = thread_seconds(server, "engine") + thread_seconds(server, "device")
         return process_seconds(server) - others
 
-    resident, before = status(server, "VmRSS"), http_seconds()
+    resident, before = resident_kb(server), http_seconds()
     with queue(server, server, n):
         figures = {
             "The engine's thread, µs a step": step_cost(server),
-            "Memory, kB a request": (status(server, "VmRSS") - resident) / (n + N_BLOCKERS),
-            "Threads": status(server, "Threads"),
+            "Memory, kB a request": (resident_kb(server) - resident) / (n + N_BLOCKERS),
+            "Threads": process_status(server.pid, "Threads"),
             "Open files": count_files(server),
         }
     return figures | {"HTTP, µs a request": 1e6 * (http_seconds() - before) / (n + N_BLOCKERS)}
@@ -193,11 +192,11 @@ def measure_pause(server: Server, n: int) -> Figures:
 
 def measure_router(server: Server, router: Server, n: int) -> Figures:
     wait_until(lambda: router.metric("isotile_router_replica_up") > 0)
-    resident = status(router, "VmRSS")
+    resident = process_status(router.pid, "VmRSS")
     with queue(server, router, n):
         return {
             "The router while they wait, % of a core": idle_load(router),
-            "Its memory, kB a request": (status(router, "VmRSS") - resident) / n,
+            "Its memory, kB a request": (process_status(router.pid, "VmRSS") - resident) / n,
             "Its open files": count_files(router),
         }
 

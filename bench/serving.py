@@ -5,12 +5,10 @@ count the time in which all of them are generating. Each figure is the median of
 """
 
 import asyncio
-import itertools
-import random
 import statistics
 import time
 
-from client import Server, events, serve
+from client import Server, serve, shared_gaps, token_instants
 from programs import make_parser
 from shapes import SHAPES, model_file
 
@@ -18,21 +16,13 @@ N_PROMPT = 32
 N_REPLY = 64
 
 
-async def token_times(server: Server, n_reply: int) -> list[float]:
-    prompt = [random.randrange(1, 1000) for _ in range(N_PROMPT)]
-    request = {"prompt": prompt, "max_tokens": n_reply, "ignore_eos": True}
-    return [
-        time.perf_counter() async for _ in events(server, {**request, "return_token_ids": True})
-    ]
-
-
 async def measure(server: Server, n_streams: int, n_reply: int) -> list[float]:
     """Tokens a second; and in seconds, the median first token and the median and 99% gaps."""
     start = time.perf_counter()
-    streams = await asyncio.gather(*(token_times(server, n_reply) for _ in range(n_streams)))
-    first, last = max(times[0] for times in streams), min(times[-1] for times in streams)
-    pairs = [pair for times in streams for pair in itertools.pairwise(times)]
-    gaps = sorted(b - a for a, b in pairs if first <= a and b <= last)
+    request = {"max_tokens": n_reply}
+    replies = (token_instants(server, N_PROMPT, request) for _ in range(n_streams))
+    streams = await asyncio.gather(*replies)
+    gaps = sorted(shared_gaps(streams))
     return [
         n_streams / statistics.mean(gaps),
         statistics.median(times[0] - start for times in streams),

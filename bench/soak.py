@@ -4,20 +4,17 @@ It fails if a request fails, if a reply differs from that request's reply on an 
 the server's memory grows by more than 5% in the second half of the run.
 """
 
-import argparse
 import asyncio
 import contextlib
 import json
 import random
-import re
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 from client import Server, events, serve
-from programs import ROOT
+from programs import make_plain_parser, process_status
 
 N_REQUESTS = 48
 N_SAMPLES = 10
@@ -57,7 +54,7 @@ async def keep_asking(
         try:
             reply = await asyncio.wait_for(ask(server, request), patience)
             tally["same" if reply == expected[index] else "different"] += 1
-        except TimeoutError:
+        except asyncio.TimeoutError:
             tally["hung up"] += 1
         except (OSError, EOFError) as error:
             print(error, file=sys.stderr)
@@ -65,8 +62,7 @@ async def keep_asking(
 
 
 def resident_mb(server: Server) -> int:
-    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-    return int(found[1]) * 1024 // 10**6 if found else 0
+    return process_status(server.pid, "VmRSS") * 1024 // 10**6
 
 
 async def soak(server: Server, n_clients: int, seconds: float) -> bool:
@@ -88,8 +84,7 @@ async def soak(server: Server, n_clients: int, seconds: float) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser = make_plain_parser(__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--clients", type=int, default=256)
     parser.add_argument("--seconds", type=float, default=300)

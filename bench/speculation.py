@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from programs import ROOT
+from programs import ROOT, make_plain_parser
 
 sys.path.append(str(ROOT / "python"))
 from isotile import LLM, RequestOutput, SamplingParams
@@ -168,8 +168,7 @@ def scheduling(args: argparse.Namespace, prompts: dict[str, list[str]]) -> Itera
 
 def main() -> None:
     parts = {part.__name__: part for part in (speeds, scheduling)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser = make_plain_parser(__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--weights", default="q8_0")
     parser.add_argument("--no-chat", action="store_true", help="for a model without a template")
