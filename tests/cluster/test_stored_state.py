@@ -182,6 +182,27 @@ def test_the_sample_of_format_1_is_found(run, tmp_path):
     assert objects(store) == objects(SAMPLE)
 
 
+KINDS = {
+    "q8": (tiny_model(num_hidden_layers=1, num_key_value_heads=1, head_dim=8), ["--kv-type=q8"]),
+    "state": (tiny_qwen3_5(**ODD), []),
+    "latent": (odd_model("deepseek_v32", num_hidden_layers=2), ["--kv-type=q8"]),
+    "pooled": (odd_model("deepseek_v4"), []),
+    "draft": (tiny_model(num_hidden_layers=1, num_key_value_heads=1, head_dim=8), ["--draft={}"]),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_samples_of_other_kinds_are_found(run, tmp_path, kind):
+    """Never replace these either."""
+    (model, flags), sample = KINDS[kind], SAMPLE.with_name("kv-format-1-kinds") / kind
+    folder = write_folder(model, tmp_path / "model")
+    flags = [flag.format(folder) for flag in flags]
+    store = shutil.copytree(sample, tmp_path / "kv")
+    expected, _ = run(folder, TRUNK[:40], *flags)
+    assert run(folder, TRUNK[:40], *flags, f"--kv-store={store}") == (expected, 32)
+    assert objects(store) == objects(sample)
+
+
 def test_objects_are_as_the_manual_says(serve, tmp_path):
     import torch
 
