@@ -80,7 +80,7 @@ fuzz:
 		--work $(BUILD)/fuzz/work $(ARGS)
 
 test-faults: test-builds
-	@ISOTILE_BUILD=$(BUILD)/gcc ISOTILE_TEST_LONG=1 ISOTILE_TEST_FAULTS=all "$(PYTHON)" -m pytest -sv tests/faults
+	@ISOTILE_BUILD=$(BUILD)/gcc ISOTILE_TEST_LONG=1 ISOTILE_TEST_FAULTS=all "$(PYTHON)" -m pytest -sv tests/faults $(ARGS)
 
 # Installs nothing, and so takes CMake's default generator. ARGS go to gpu_check.
 gpu-check:

@@ -51,7 +51,10 @@ static json_t *list_devices(void) {
 
 static json_t *describe_cuda(void) {
     isotile_error err;
-    bool is_usable = cuda_check(&err) == ISOTILE_OK;
+    isotile_status status = cuda_check(&err);
+    if (status == ISOTILE_ERR_MEMORY)
+        return NULL;
+    bool is_usable = status == ISOTILE_OK;
     return json_sprintf("this back end has not yet run on a GPU, only on a host harness; %s%s",
                         is_usable ? "`make gpu-check` tests it on this one" : "here, ",
                         is_usable ? "" : err.message);

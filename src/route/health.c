@@ -34,7 +34,9 @@ static void see_status(struct member *member, const struct status *status) {
 }
 
 static void see_reply(struct member *member, const struct link *link) {
-    if (link->result == CURLE_OUT_OF_MEMORY) /* the router's, which says nothing of the member */
+    /* The router's own lack of memory says nothing of a member, but the start waits for a verdict.
+     */
+    if (link->result == CURLE_OUT_OF_MEMORY && member->health != HEALTH_UNKNOWN)
         return;
     bool is_answered = link->result == CURLE_OK || link->result == CURLE_WRITE_ERROR;
     bool is_outage = link->status >= HTTP_SERVER_ERROR && link->status != HTTP_UNAVAILABLE;

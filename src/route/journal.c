@@ -90,9 +90,6 @@ enum journal_state journal_read(struct journal *journal, struct buf *received, s
         state = read_event(journal, received->data + at, n_bytes, out, cause);
         at += n_bytes;
     }
-    if (at > 0) {
-        memmove(received->data, received->data + at, received->size - at);
-        buf_truncate(received, received->size - at);
-    }
+    buf_drop_front(received, at);
     return state;
 }

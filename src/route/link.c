@@ -27,6 +27,8 @@ static size_t take_header(char *line, size_t size UNUSED, size_t n_bytes, void *
         for (size_t i = sizeof name - 1; i < n_bytes; i++)
             if (line[i] > ' ')
                 buf_putc(&link->ignored, line[i]);
+    if (link->ignored.failed)
+        return 0;
     long status = 0;
     curl_easy_getinfo(link->easy, CURLINFO_RESPONSE_CODE, &status);
     if (n_bytes <= strlen("\r\n") && status >= HTTP_OK)
@@ -105,9 +107,9 @@ static void perform(struct link *link) {
     CURLMcode code = curl_multi_perform(link->multi, &n);
     const CURLMsg *message = curl_multi_info_read(link->multi, &n);
     link->is_done = code != CURLM_OK || message;
+    bool has_result = message && !link->received.failed && !link->ignored.failed;
     if (link->is_done)
-        link->result =
-            message && !link->received.failed ? message->data.result : CURLE_OUT_OF_MEMORY;
+        link->result = has_result ? message->data.result : CURLE_OUT_OF_MEMORY;
 }
 
 bool link_wait_beside(struct link *link, int fd, int milliseconds) {

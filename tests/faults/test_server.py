@@ -9,6 +9,7 @@ import re
 import pytest
 
 from extent import extent
+from serving import Server
 from starved_inputs import FUNCTION, HISTORY, PARAMETERS, QUESTION, SCHEMA, TEXT, TOOLS
 from starving import Served, blames_memory, same_each_time, sweep
 
@@ -172,6 +173,26 @@ def test_a_routers_request_fails_for_memory_and_not_as_malformed(served):
         assert has_starved(reply, usual) or outline(reply) == outline(usual), reply.text
 
     sweep(served, trial)
+
+
+@pytest.mark.parametrize("name", extent(["chat_stream"], ["chat_stream", "echo", "messages"]))
+def test_the_router_fails_for_memory_or_relays_the_same_reply(build, models, tmp_path, name):
+    path, body, _ = REQUESTS[name]
+    check, data = same_each_time(), json.dumps(body)
+
+    def trial(failing):
+        with failing:
+            reply = router.ask(path, data)
+        usual = router.ask(path, data)
+        assert usual and usual.status == 200, usual and usual.text
+        check(outline(usual))
+        if not has_starved(reply, usual):
+            check(outline(reply))
+
+    with Server(build, models / "dense.gguf", *FLAGS) as replica:
+        flags = f"--replica={replica.url}", "--health-interval=3600"
+        with contextlib.closing(Served(build, tmp_path, None, *flags)) as router:
+            sweep(router, trial)
 
 
 def test_a_connection_that_cannot_be_taken_is_closed(served):

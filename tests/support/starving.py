@@ -45,7 +45,7 @@ class Subject:
     def __init__(self, build, folder):
         self.program, self.folder = build / "tests/faults/isotile", folder
         if not self.program.exists():
-            pytest.skip("a build with a sanitizer has no tests/faults/isotile")
+            pytest.skip("tests/faults/isotile is not built, and with a sanitizer cannot be")
         with (folder / "plan").open("w+b") as file:
             file.truncate(ctypes.sizeof(Plan))
             self.plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
@@ -224,4 +224,5 @@ def sweep(subject, trial):
         attempt(number, True)
         n_trials += 2
     print(n_trials, "trials")
+    assert n_trials or not IS_WHOLE, "nothing was allocated"
     assert not findings, f"{len(findings)} findings, which are printed"
