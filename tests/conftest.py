@@ -1,6 +1,7 @@
 """Fixtures that all Python tests share."""
 
 import gc
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -71,3 +72,8 @@ def gpt2():
 def smollm():
     """The folder of the real quick-start model."""
     return download("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture(scope="session")
+def isas(isotile):
+    return json.loads(isotile("info", "--json").stdout)["isas"]

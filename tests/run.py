@@ -61,10 +61,8 @@ PLAN = [
     ("gcc", [], ["model/test_arm.py"]),
     ("gcc", [], ["tilelang"]),
     ("sanitized", [], [*ON_DEVICES, "--every=3", "-k", f"not ({' or '.join(SLOW_ON_DEVICES)})"]),
-    extent(
-        ("threads", [], ["model/test_golden.py", "--every=2"]),
-        ("clang", ["*/test_*.c"], ["model/test_golden.py"]),
-    ),
+    ("threads", [], ["model/test_golden.py", "--every=2"]),
+    *extent([], [("clang", ["*/test_*.c"], ["model/test_golden.py"])]),
 ]
 
 # Many jobs mostly wait, for a server, a browser or a time limit.

@@ -95,7 +95,7 @@ TEST(a_counter_that_is_only_for_root_is_named) {
     assert_int_equal(chmod(scratch_path("."), 0755), 0);
     bool is_root = geteuid() == 0;
     if (is_root && seteuid(NOBODY) != 0) {
-        print_message("root reads any file, and there is no other user to become\n");
+        print_message("# skipped: root reads any file, and there is no other user to become\n");
         skip();
     }
     struct rapl rapl;

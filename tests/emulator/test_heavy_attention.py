@@ -15,12 +15,6 @@ ORDERS = {
 }
 
 
-@pytest.fixture
-def npu(build):
-    yield acl.load(build)
-    acl.load(build).free_all()
-
-
 def normal(shape, seed, dtype="FLOAT16"):
     values = np.random.default_rng(seed).standard_normal(shape)
     return acl.decode(acl.encode(values, dtype), dtype).astype(np.float64)

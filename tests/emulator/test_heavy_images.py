@@ -15,12 +15,6 @@ each_form = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture
-def npu(build):
-    yield acl.load(build)
-    acl.load(build).free_all()
-
-
 def normal(shape, dtype="FLOAT", seed=0):
     values = np.random.default_rng([seed, *shape]).standard_normal(shape)
     return torch.from_numpy(acl.decode(acl.encode(values, dtype), dtype)).double()

@@ -10,12 +10,6 @@ import acl
 TOLERANCE = {"FLOAT": 2e-6, "FLOAT16": 1e-3, "BF16": 8e-3}
 
 
-@pytest.fixture
-def npu(build):
-    yield acl.load(build)
-    acl.load(build).free_all()
-
-
 def normal(shape, dtype="FLOAT", seed=0):
     """Values that the type holds exactly."""
     values = np.random.default_rng([seed, *shape]).standard_normal(shape)

@@ -2,7 +2,6 @@
 #include "jinja/jinja.h"
 #include "support/unit.h"
 
-#include <locale.h>
 
 static isotile_error err;
 static struct buf text, is_data;
@@ -209,20 +208,6 @@ TEST(damaged_templates_fail_cleanly) {
     }
 }
 
-TEST(the_locale_changes_nothing) {
-    if (!setlocale(LC_ALL, "de_DE.UTF-8") && !setlocale(LC_ALL, "fr_FR.UTF-8")) {
-        print_message("# skipped: no German or French locale is installed\n");
-        skip();
-    }
-    isotile_status status =
-        render("{{ 1.5 }} {{ '%.1f' % '2.5' | float }} {{ strftime_now('%B') }}");
-    bool kept_locale = strcmp(localeconv()->decimal_point, ",") == 0;
-    setlocale(LC_ALL, "C");
-    require_ok(status);
-    require(kept_locale);
-    assert_string_equal(text.data, "1.5 2.5 January");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(marks_follow_their_bytes),
@@ -233,7 +218,6 @@ int main(void) {
         cmocka_unit_test(appending_to_a_namespace_takes_linear_time),
         cmocka_unit_test(loops_free_their_garbage_and_keep_the_rest),
         cmocka_unit_test(damaged_templates_fail_cleanly),
-        cmocka_unit_test(the_locale_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, release_output);
 }

@@ -20,6 +20,7 @@ DATA = Path(__file__).parents[1] / "tile/data"
 HELLO = [{"role": "user", "content": "Hi"}]
 TEMPLATE = (
     "{{ 0.25 }} {{ '1.5' | float }} {{ '%.2f' % 2 }}\n{{ 'Ii' | upper }} {{ tools | tojson }}\n"
+    "{{ strftime_now('%B %a') }}\n"
 )
 NUMBER = {"type": "number", "minimum": 0.25, "exclusiveMaximum": 0.75}
 
@@ -85,6 +86,7 @@ def test_the_locale_changes_nothing(locales, monkeypatch, tmp_path, job):
     model = tiny_model(rope_theta=123.5)
     model.template, model.generation = TEMPLATE, {"temperature": 0.7}
     folder = write_folder(model, tmp_path / "my modèl")
+    monkeypatch.setenv("ISOTILE_DATE", "2025-03-04")
     expected, usual = job(folder), locale.setlocale(locale.LC_ALL)
     monkeypatch.setenv("LOCPATH", str(locales))
     locale.setlocale(locale.LC_ALL, TURKISH)

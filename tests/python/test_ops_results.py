@@ -1,7 +1,6 @@
 """Every function of isotile.ops and tcuscan_ops agrees with NumPy, SciPy or torch."""
 
 import enum
-import json
 import operator
 
 import numpy as np
@@ -42,11 +41,6 @@ def test_result_equals_the_reference(case):
             expected = case.reference(*arguments)
             assert_equal(case.function(*arguments), expected)
             assert_equal(case.function(*as_tensors(arguments)), expected, torch.Tensor)
-
-
-@pytest.fixture(scope="module")
-def isas(isotile):
-    return json.loads(isotile("info", "--json").stdout)["isas"]
 
 
 @each_case

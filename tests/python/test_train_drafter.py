@@ -319,11 +319,13 @@ def test_target_may_be_the_text_part_of_a_larger_model(train, tmp_path):
     model = as_published(tiny_gemma4("E4B"))
     model.config["vision_config"] = None
     train(model=write_folder(model, tmp_path / "model"))
+    assert (tmp_path / "out" / "model.safetensors").exists()
 
 
 def test_target_may_have_experts_of_odd_sizes(train, tmp_path):
     model = tiny_model("qwen3_moe", moe_intermediate_size=37)
     train(model=write_folder(model, tmp_path / "model"))
+    assert (tmp_path / "out" / "model.safetensors").exists()
 
 
 def test_run_resumes_from_every_file_that_it_writes(train, tmp_path, monkeypatch):

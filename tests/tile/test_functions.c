@@ -234,7 +234,7 @@ static void compare_everywhere(const struct check *check, bool narrow) {
 
 TEST(wide_forms_are_within_a_few_ulp) {
     if (LDBL_MANT_DIG < 64) {
-        print_message("long double is too narrow here to be a reference\n");
+        print_message("# skipped: long double is too narrow here to be a reference\n");
         skip();
     }
     for (size_t i = 0; i < COUNT_OF(checks); i++) {

@@ -1,7 +1,6 @@
 """The example kernels agree with torch, and compiled they give the reference interpreter's bits."""
 
 import functools
-import json
 
 import pytest
 import torch
@@ -13,11 +12,6 @@ from isotile.triton import settings, simulations
 from kernel_cases import CASES
 
 pytestmark = pytest.mark.parametrize("name", CASES)
-
-
-@pytest.fixture(scope="module")
-def isas(isotile):
-    return json.loads(isotile("info", "--json").stdout)["isas"]
 
 
 @pytest.fixture(autouse=True)

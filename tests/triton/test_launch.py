@@ -228,6 +228,10 @@ def test_bad_grid_is_refused(grid, error):
 
 
 def test_empty_tensors_and_grids():
+    out = torch.full((100,), 7.0)
+    scale[(0,)](X, out, 2.0, 100, 32)
+    scale[(1,)](X[:0], out, 2.0, 0, 32)
+    assert (out == 7).all()
     scale[(0,)](X[:0], torch.empty(0), 2.0, 100, 32)
     scale[(1,)](X[:0], torch.empty(0), 2.0, 0, 32)
 
