@@ -15,9 +15,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from client import Server, serve
+from client import Server, serve, token_instants
 from programs import make_parser
-from serving import N_PROMPT, token_times
+from serving import N_PROMPT
 from shapes import SHAPES, model_file
 
 N_STEPS = 160
@@ -33,7 +33,8 @@ def step_seconds(trace: Path, n_streams: int) -> float:
 
 
 async def alternate(server: Server, bench_pid: int, n_streams: int) -> None:
-    streams = asyncio.gather(*(token_times(server, N_STEPS + 20) for _ in range(n_streams)))
+    request = {"max_tokens": N_STEPS + 20}
+    streams = asyncio.gather(*(token_instants(server, N_PROMPT, request) for _ in range(n_streams)))
     try:
         while not streams.done():
             for frozen, running in ((bench_pid, server.pid), (server.pid, bench_pid)):

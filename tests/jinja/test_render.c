@@ -2,7 +2,6 @@
 #include "jinja/jinja.h"
 #include "support/unit.h"
 
-
 static isotile_error err;
 static struct buf text, is_data;
 
