@@ -66,6 +66,25 @@ def test_a_full_device_is_survived_and_all_memory_comes_back(monkeypatch, script
     """)
 
 
+def test_the_applications_context_stays_current(script, build):
+    script(f"""
+        import ctypes
+        acl = ctypes.CDLL({str(build / "emulator/lib64/libascendcl.so")!r})
+        def current():
+            context = ctypes.c_void_p()
+            assert acl.aclrtGetCurrentContext(ctypes.byref(context)) == 0
+            return context.value
+        assert acl.aclInit(None) == acl.aclrtSetDevice(0) == 0
+        own = current()
+        with LLM(MODEL, device="ascend", context=512) as npu:
+            assert current() == own
+            npu.generate("Hi", SHORT)
+            npu.update_weights(MODEL)
+            assert current() == own
+        assert current() == own
+    """)
+
+
 def test_a_nan_fails_only_its_own_request(script, tmp_path):
     model = tiny_model()
     model.tensors["model.embed_tokens.weight"][ord("!")] = math.nan

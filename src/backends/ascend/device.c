@@ -10,11 +10,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static void destroy_context(struct npu *npu) {
+    NPU_ENTER(npu);
+    npu->cann.aclrtDestroyContext(npu->context);
+    npu->context = NULL;
+}
+
 static void destroy(struct device *device) {
     struct npu *npu = as_npu(device);
     allocator_destroy(npu->allocator);
     if (npu->context)
-        npu->cann.aclrtDestroyContext(npu->context);
+        destroy_context(npu);
     device_close(device->host);
     free(npu);
 }
@@ -22,16 +28,16 @@ static void destroy(struct device *device) {
 static uint64_t available_memory(struct device *device) {
     struct npu *npu = as_npu(device);
     size_t free_bytes = 0, total_bytes;
-    if (npu_enter(npu, NULL) == ISOTILE_OK)
-        npu->cann.aclrtGetMemInfo(ACL_HBM_MEM, &free_bytes, &total_bytes);
+    NPU_ENTER(npu);
+    npu->cann.aclrtGetMemInfo(ACL_HBM_MEM, &free_bytes, &total_bytes);
     return free_bytes;
 }
 
 static void *memory_create(struct device *device, size_t n_bytes) {
     struct npu *npu = as_npu(device);
     void *memory = NULL;
-    if (npu_enter(npu, NULL) != ISOTILE_OK ||
-        npu->cann.aclrtMalloc(&memory, n_bytes, ACL_MEM_MALLOC_HUGE_FIRST) != ACL_SUCCESS)
+    NPU_ENTER(npu);
+    if (npu->cann.aclrtMalloc(&memory, n_bytes, ACL_MEM_MALLOC_HUGE_FIRST) != ACL_SUCCESS)
         return NULL;
     if (npu->cann.aclrtMemset(memory, n_bytes, 0, n_bytes) == ACL_SUCCESS)
         return memory;
@@ -40,7 +46,7 @@ static void *memory_create(struct device *device, size_t n_bytes) {
 }
 
 static void memory_destroy(struct device *device, void *memory, size_t n_bytes UNUSED) {
-    npu_enter(as_npu(device), NULL);
+    NPU_ENTER(as_npu(device));
     as_npu(device)->cann.aclrtFree(memory);
 }
 
@@ -66,7 +72,7 @@ static isotile_status weight_write(struct device *device, const struct tensor *w
                                    isotile_error *err) {
     struct npu *npu = as_npu(device);
     struct weight_views views = weight_views_of(weight);
-    TRY(npu_enter(npu, err));
+    NPU_ENTER(npu);
     if (!dtype_is_quantised(weight->type))
         return write_rows(npu, weight, views.values, first_row, n_rows, rows, err);
     size_t n_value_bytes = rows_bytes(views.values, n_rows);
@@ -131,6 +137,7 @@ static isotile_status start(struct npu *npu, size_t index, const struct device_o
             "ISOTILE_NPU_COUNT",
             index, count);
     TRY(cpu_open(options->isa, options->n_threads, &npu->base.host, err));
+    NPU_ENTER(npu); /* a new context becomes the current one */
     TRY(CANN_CALL(&npu->cann, err, aclrtCreateContext, &npu->context, (int32_t)index));
     const char *chip = npu->cann.aclrtGetSocName();
     snprintf(npu->chip, sizeof npu->chip, "%s", chip ? chip : "Ascend");

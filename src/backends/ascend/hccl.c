@@ -31,16 +31,19 @@ static isotile_status load(struct fabric *fabric, isotile_error *err) {
 }
 
 static isotile_status make_root(struct fabric *fabric, void *root, isotile_error *err) {
+    NPU_ENTER(as_npu(fabric->device));
     return HCCL_CALL(fabric, err, HcclGetRootInfo, root);
 }
 
 static isotile_status join(struct fabric *fabric, const void *root, isotile_error *err) {
+    NPU_ENTER(as_npu(fabric->device));
     return HCCL_CALL(fabric, err, HcclCommInitRootInfo, (uint32_t)fabric->base.n_ranks, root,
                      (uint32_t)fabric->base.rank, &fabric->communicator);
 }
 
 static isotile_status exchange(struct fabric *fabric, const void *from, void *to,
                                isotile_error *err) {
+    NPU_ENTER(as_npu(fabric->device));
     return HCCL_CALL(fabric, err, HcclAlltoAllV, from, fabric->sent_counts, fabric->sent_offsets,
                      HCCL_DATA_TYPE_INT8, to, fabric->received_counts, fabric->received_offsets,
                      HCCL_DATA_TYPE_INT8, fabric->communicator,
@@ -50,7 +53,7 @@ static isotile_status exchange(struct fabric *fabric, const void *from, void *to
 static isotile_status query(struct fabric *fabric, bool *is_idle, isotile_error *err) {
     struct npu *npu = as_npu(fabric->device);
     aclrtStreamStatus status;
-    TRY(npu_enter(npu, err));
+    NPU_ENTER(npu);
     TRY(CANN_CALL(&npu->cann, err, aclrtStreamQuery, as_npu_stream(fabric->stream)->handle,
                   &status));
     *is_idle = status == ACL_STREAM_STATUS_COMPLETE;
@@ -58,6 +61,7 @@ static isotile_status query(struct fabric *fabric, bool *is_idle, isotile_error 
 }
 
 static void leave(struct fabric *fabric, bool is_idle UNUSED) {
+    NPU_ENTER(as_npu(fabric->device));
     as_hccl(fabric)->HcclCommDestroy(fabric->communicator);
 }
 

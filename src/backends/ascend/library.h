@@ -9,7 +9,8 @@
 /* clang-format off */
 #define CANN_FUNCTIONS(X)                                                                          \
     X(aclInit) X(aclGetRecentErrMsg) X(aclrtGetSocName) X(aclrtGetDeviceCount)                     \
-    X(aclrtCreateContext) X(aclrtDestroyContext) X(aclrtSetCurrentContext) X(aclrtGetMemInfo)      \
+    X(aclrtCreateContext) X(aclrtDestroyContext) X(aclrtGetCurrentContext)                         \
+    X(aclrtSetCurrentContext) X(aclrtGetMemInfo)                                                   \
     X(aclrtMalloc) X(aclrtFree) X(aclrtMallocHost) X(aclrtFreeHost) X(aclrtMemset) X(aclrtMemcpy)  \
     X(aclrtMemcpyAsync) X(aclrtCreateStream) X(aclrtDestroyStream) X(aclrtSynchronizeStream)       \
     X(aclrtCreateEventExWithFlag) X(aclrtDestroyEvent) X(aclrtRecordEvent) X(aclrtStreamWaitEvent) \

@@ -17,10 +17,18 @@ static inline struct npu *as_npu(struct device *device) {
     return (struct npu *)device;
 }
 
-/* Each thread has its own current context, so every call begins with this. */
-static inline isotile_status npu_enter(const struct npu *npu, isotile_error *err) {
-    return CANN_CALL(&npu->cann, err, aclrtSetCurrentContext, npu->context);
-}
+struct npu_entry {
+    const struct npu *npu;
+    aclrtContext theirs; /* the application's; NULL if the thread had none */
+};
+
+struct npu_entry npu_enter(const struct npu *npu);
+void npu_leave(const struct npu_entry *entry);
+
+/* Makes the device's context current until the scope ends. The thread may be the application's,
+ * whose own context must then be back. If this fails, so does the next call, with the reason. */
+#define NPU_ENTER(npu)                                                                             \
+    const struct npu_entry entered __attribute__((cleanup(npu_leave))) UNUSED = npu_enter(npu)
 
 struct npu_stream {
     struct stream base;

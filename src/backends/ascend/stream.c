@@ -71,7 +71,7 @@ static const struct ledger_calls ledger_calls = {pinned_create, pinned_destroy, 
 static isotile_status synchronize(struct stream *base, isotile_error *err) {
     struct npu *npu = as_npu(base->device);
     struct npu_stream *stream = as_npu_stream(base);
-    TRY(npu_enter(npu, err));
+    NPU_ENTER(npu);
     isotile_status status = CANN_CALL(&npu->cann, err, aclrtSynchronizeStream, stream->handle);
     if (stream->ledger)
         ledger_settle(stream->ledger, UINT64_MAX, status == ISOTILE_OK);
@@ -80,6 +80,7 @@ static isotile_status synchronize(struct stream *base, isotile_error *err) {
 
 static void stream_destroy(struct stream *base) {
     struct npu_stream *stream = as_npu_stream(base);
+    NPU_ENTER(as_npu(base->device));
     synchronize(base, NULL);
     player_destroy(stream->player);
     allocator_trim(as_npu(base->device)->allocator);
@@ -93,7 +94,7 @@ static isotile_status stream_create(struct device *device, struct stream **out,
     struct npu *npu = as_npu(device);
     aclrtStream handle;
     *out = NULL;
-    TRY(npu_enter(npu, err));
+    NPU_ENTER(npu);
     TRY(CANN_CALL(&npu->cann, err, aclrtCreateStream, &handle));
     struct npu_stream *stream = calloc(1, sizeof *stream);
     if (!stream) {
@@ -118,7 +119,7 @@ static void stream_flush(struct stream *stream UNUSED) {
 
 static isotile_status launch_all(struct stream *stream, const struct op *ops, size_t n_ops,
                                  void *workspace, isotile_error *err) {
-    TRY(npu_enter(as_npu(stream->device), err));
+    NPU_ENTER(as_npu(stream->device));
     return player_run(as_npu_stream(stream)->player, ops, n_ops, workspace, err);
 }
 
@@ -132,7 +133,7 @@ static isotile_status copy(struct stream *base, void *to, const void *from, size
     struct npu_stream *stream = as_npu_stream(base);
     if (n_bytes == 0)
         return ISOTILE_OK;
-    TRY(npu_enter(as_npu(base->device), err));
+    NPU_ENTER(as_npu(base->device));
     if (direction == COPY_ON_DEVICE)
         return copy_directly(base, to, from, n_bytes, direction, err);
     return (direction == COPY_TO_DEVICE ? ledger_upload : ledger_download)(stream->ledger, to, from,
@@ -140,13 +141,13 @@ static isotile_status copy(struct stream *base, void *to, const void *from, size
 }
 
 static isotile_status stamp(struct stream *stream, double *when, isotile_error *err) {
-    TRY(npu_enter(as_npu(stream->device), err));
+    NPU_ENTER(as_npu(stream->device));
     return ledger_stamp(as_npu_stream(stream)->ledger, when, err);
 }
 
 static isotile_status event_create(struct device *device, struct event **out, isotile_error *err) {
     struct npu *npu = as_npu(device);
-    TRY(npu_enter(npu, err));
+    NPU_ENTER(npu);
     struct npu_event *event = calloc(1, sizeof *event);
     if (!event)
         return error_no_memory(err);
@@ -161,7 +162,7 @@ static isotile_status event_create(struct device *device, struct event **out, is
 }
 
 static void event_destroy(struct event *event) {
-    npu_enter(as_npu(event->device), NULL);
+    NPU_ENTER(as_npu(event->device));
     as_npu(event->device)->cann.aclrtDestroyEvent(as_npu_event(event)->handle);
     free(event);
 }
@@ -169,7 +170,7 @@ static void event_destroy(struct event *event) {
 static isotile_status event_record(struct event *base, struct stream *stream, isotile_error *err) {
     struct npu *npu = as_npu(base->device);
     struct npu_event *event = as_npu_event(base);
-    TRY(npu_enter(npu, err));
+    NPU_ENTER(npu);
     event->ledger = as_npu_stream(stream)->ledger;
     event->ticket = ledger_ticket(event->ledger);
     return CANN_CALL(&npu->cann, err, aclrtRecordEvent, event->handle,
@@ -180,7 +181,7 @@ static isotile_status stream_wait(struct stream *stream, struct event *event, is
     struct npu *npu = as_npu(stream->device);
     if (!as_npu_event(event)->ledger)
         return ISOTILE_OK;
-    TRY(npu_enter(npu, err));
+    NPU_ENTER(npu);
     return CANN_CALL(&npu->cann, err, aclrtStreamWaitEvent, as_npu_stream(stream)->handle,
                      as_npu_event(event)->handle);
 }
@@ -188,9 +189,9 @@ static isotile_status stream_wait(struct stream *stream, struct event *event, is
 static bool event_is_done(struct event *event) {
     struct npu *npu = as_npu(event->device);
     aclrtEventRecordedStatus status;
+    NPU_ENTER(npu);
     return !as_npu_event(event)->ledger ||
-           (npu_enter(npu, NULL) == ISOTILE_OK &&
-            npu->cann.aclrtQueryEventStatus(as_npu_event(event)->handle, &status) == ACL_SUCCESS &&
+           (npu->cann.aclrtQueryEventStatus(as_npu_event(event)->handle, &status) == ACL_SUCCESS &&
             status == ACL_EVENT_RECORDED_STATUS_COMPLETE);
 }
 
@@ -199,7 +200,7 @@ static isotile_status event_synchronize(struct event *base, isotile_error *err) 
     struct npu_event *event = as_npu_event(base);
     if (!event->ledger)
         return ISOTILE_OK;
-    TRY(npu_enter(npu, err));
+    NPU_ENTER(npu);
     isotile_status status = CANN_CALL(&npu->cann, err, aclrtSynchronizeEvent, event->handle);
     ledger_settle(event->ledger, event->ticket, status == ISOTILE_OK);
     return status;
