@@ -15,14 +15,9 @@ ORDERS = {
 }
 
 
-def normal(shape, seed, dtype="FLOAT16"):
-    values = np.random.default_rng(seed).standard_normal(shape)
-    return acl.decode(acl.encode(values, dtype), dtype).astype(np.float64)
-
-
 def operands(batch, n_queries, n_keys, heads=4, kv_heads=2, size=16, dtype="FLOAT16"):
     shapes = [(batch, n_queries, heads, size), *[(batch, n_keys, kv_heads, size)] * 2]
-    return [normal(shape, seed, dtype) for seed, shape in enumerate(shapes)]
+    return [acl.normal(shape, dtype, seed) for seed, shape in enumerate(shapes)]
 
 
 def reference(q, k, v, hidden=False, pse=0):
@@ -86,7 +81,7 @@ def test_values_may_have_their_own_size_and_kv_heads_default_to_heads(npu):
 @pytest.mark.parametrize("shape", [(2, 4, 5, 40), (1, 1, 8, 48)])
 def test_pse_is_added_and_hides_keys_with_minus_infinity(npu, shape, layout):
     q, k, v = operands(2, 5, 40)
-    pse = normal(shape, 3).astype(np.float16)
+    pse = acl.normal(shape, "FLOAT16", 3).astype(np.float16)
     pse[pse < -0.3] = pse[:, 0, 1] = pse[..., 7] = -np.inf
     pse = np.broadcast_to(pse, (shape[0], 4, *shape[2:]))
     expected = reference(q, k, v, pse=pse[..., :5, :40])
@@ -106,7 +101,7 @@ def test_pse_is_added_and_hides_keys_with_minus_infinity(npu, shape, layout):
 )
 def test_mask_hides_keys(npu, n_queries, shape, as_scores, layout):
     qkv = operands(2, n_queries, 20)
-    mask = (normal(shape, 3) > 0).astype(np.uint8) * 5
+    mask = (acl.normal(shape, "FLOAT16", 3) > 0).astype(np.uint8) * 5
     expected = reference(*qkv, mask.reshape(as_scores)[..., :n_queries, :20])
     check(npu, expected, arguments(npu, *qkv, layout=layout, attenMask=mask))
 

@@ -16,8 +16,7 @@ each_form = pytest.mark.parametrize(
 
 
 def normal(shape, dtype="FLOAT", seed=0):
-    values = np.random.default_rng([seed, *shape]).standard_normal(shape)
-    return torch.from_numpy(acl.decode(acl.encode(values, dtype), dtype)).double()
+    return torch.from_numpy(acl.normal(shape, dtype, seed))
 
 
 class Out:

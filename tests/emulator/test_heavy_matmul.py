@@ -6,14 +6,9 @@ import numpy as np
 import pytest
 
 import acl
+from acl import normal
 
 TOLERANCE = {"FLOAT": 2e-6, "FLOAT16": 1e-3, "BF16": 8e-3}
-
-
-def normal(shape, dtype="FLOAT", seed=0):
-    """Values that the type holds exactly."""
-    values = np.random.default_rng([seed, *shape]).standard_normal(shape)
-    return acl.decode(acl.encode(values, dtype), dtype).astype(np.float64)
 
 
 def assert_close(out, expected):

@@ -3,25 +3,15 @@
 import contextlib
 import json
 
-import numpy as np
 import pytest
 
 from starved_inputs import TEMPLATE
 from starving import Driver
-from tiny_folder import write_folder, write_safetensors
+from tiny_adapter import write_adapter
+from tiny_folder import write_folder
 from tiny_gguf import write_gguf
 from tiny_models import tiny_model
 from tiny_qwen3_5 import as_gguf, tiny_qwen3_5
-
-
-def write_adapter(folder):
-    folder.mkdir()
-    config = {"peft_type": "LORA", "r": 2, "lora_alpha": 4, "rank_pattern": {"q_proj": 2}}
-    (folder / "adapter_config.json").write_text(json.dumps(config))
-    stem = "base_model.model.model.layers.0.self_attn.q_proj.lora_"
-    factor = np.linspace(-1, 1, 128, dtype=np.float32)
-    tensors = {f"{stem}A.weight": factor.reshape(2, 64), f"{stem}B.weight": factor.reshape(64, 2)}
-    write_safetensors(tensors, folder / "adapter_model.safetensors")
 
 
 def elaborate_tokenizer(path):
@@ -53,7 +43,7 @@ def models(tmp_path_factory):
     write_folder(tiny_model("gemma3_text"), root / "windowed")
     write_folder(tiny_model("deepseek_v32"), root / "latent")
     elaborate_tokenizer(root / "latent/tokenizer.json")
-    write_adapter(root / "adapter")
+    write_adapter(dense, root / "adapter", rank_pattern={"q_proj": 2})
     return root
 
 

@@ -100,6 +100,12 @@ def lay_out(shape, layout):
     return strides, 3 * gap
 
 
+def normal(shape, dtype="FLOAT", seed=0):
+    """Normally distributed values that the type holds exactly."""
+    values = np.random.default_rng([seed, *shape]).standard_normal(shape)
+    return decode(encode(values, dtype), dtype).astype(np.float64)
+
+
 def int64s(values):
     return (c_int64 * len(values))(*map(int, values))
 
