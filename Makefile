@@ -24,8 +24,8 @@ ARM := -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_SYSROOT="$(ARM_SYSROOT
 	$(foreach option,QUICK_BUILD PORTABLE,-DISOTILE_$(option)=$(if $(ISOTILE_TEST_LONG),OFF,ON))
 EMULATED := isotile_cli api_test_kernels $(addprefix backends_test_,kernels blocks) $(addprefix base_test_,fpenv waits)
 
-.PHONY: all run install test test-clang test-long test-manual test-faults fuzz gpu-check lint format bench soak clean
-.PHONY: test-builds test-packages test-programs
+.PHONY: all run install fuzz gpu-check lint format bench soak clean
+.PHONY: test test-sanitized test-clang test-long test-manual test-faults test-builds test-packages test-programs
 
 all:
 	@scripts/setup.sh build
@@ -53,12 +53,15 @@ test-packages:
 test-programs:
 	@export CCACHE_BASEDIR="$(CURDIR)" CCACHE_DEPEND=1 && \
 		$(call cmake_build,$(BUILD)/gcc,$(GCC) $(CHECKED) $(CACHED) -DISOTILE_TEST_SIMDE=$(ISOTILE_TEST_LONG))
-	@$(call cmake_build,$(BUILD)/sanitized,$(GCC) $(LIKE_GCC) $(SANITIZE))
 	@if scripts/setup.sh arm "$(ARM_SYSROOT)"; then $(call cmake_build,$(BUILD)/arm,$(ARM),$(EMULATED)); \
 		else rm -rf $(BUILD)/arm; fi
 
 test: test-builds
-	@"$(PYTHON)" tests/run.py $(BUILD) gcc sanitized
+	@"$(PYTHON)" tests/run.py $(BUILD) gcc
+
+test-sanitized: test-builds
+	@$(call cmake_build,$(BUILD)/sanitized,$(GCC) $(LIKE_GCC) $(SANITIZE))
+	@"$(PYTHON)" tests/run.py $(BUILD) sanitized
 
 test-clang: test-builds
 	@$(call cmake_build,$(BUILD)/threads,$(CLANG) $(LIKE_GCC) -DISOTILE_SANITIZE=thread,$(THREADED))
@@ -66,7 +69,7 @@ test-clang: test-builds
 	@"$(PYTHON)" tests/run.py $(BUILD) threads clang
 
 test-long:
-	@$(MAKE) --no-print-directory test-clang test ISOTILE_TEST_LONG=1
+	@$(MAKE) --no-print-directory test-clang test-sanitized test ISOTILE_TEST_LONG=1
 
 test-manual: test-builds
 	@ISOTILE_BUILD=$(BUILD)/gcc ISOTILE_TEST_LONG=1 PYTHONDONTWRITEBYTECODE= \

@@ -14,10 +14,9 @@ from support.extent import extent
 
 TESTS = Path(__file__).resolve().parent
 
-# These read untrusted text or mostly wait for processes, so they run only once, and sanitized.
-SANITIZED = [
+# These read untrusted text, so they also run with the sanitizers. Only that build has "fuzz".
+READERS = [
     *["formats", "jinja", "chat", "fuzz"],
-    *(f"serve/{x.name}" for x in sorted(TESTS.glob("serve/test_*.py")) if "lm_eval" not in x.name),
     *(f"cluster/test_{x}.py" for x in ["store", "router", "failover", "dialect_failover"]),
 ]
 SERVER_THREADS = [
@@ -44,14 +43,16 @@ SANITIZED_TOO = [
 # no other job of gcc has. The jobs that take longest by the clock come first, so that the
 # cores end together. torch_device and tilelang change their whole process, and so stay alone.
 PLAN = [
-    ("sanitized", [], [x for x in SANITIZED if x.startswith("serve")]),
+    ("sanitized", [], ["serve", "--ignore=serve/test_lm_eval.py"]),
+    ("gcc", [], ["serve"]),
     ("gcc", [], ["backends", "ranks", "cluster"]),
     ("gcc", [], ["triton"]),
     ("gcc", [], ["."]),
     ("sanitized", ["*/test_*.c"], []),
     ("gcc", [], ["torch_device"]),
     ("gcc", [], ["model"]),
-    ("sanitized", [], [*(x for x in SANITIZED if not x.startswith("serve")), *SANITIZED_TOO]),
+    ("gcc", [], ["formats", "jinja", "chat"]),
+    ("sanitized", [], [*READERS, *SANITIZED_TOO]),
     ("threads", ["api/test_*.c", "base/test_pool.c", "runtime/test_*.c"], []),
     ("gcc", ["*/test_*.c"], []),
     ("gcc", [], ["cuda", "install"]),
@@ -150,11 +151,11 @@ def run_python_tests(build, paths):
 
 
 def left_to_others(name, paths):
-    """The gcc build runs every test once, but for those that only the sanitized build runs."""
+    """The gcc build runs each test once."""
     if name != "gcc":
         return []
     named = {path for build, _, theirs in PLAN if build == name for path in theirs}
-    return [f"--ignore={x}" for x in [*sorted(named - {".", *paths}), *SANITIZED]]
+    return [f"--ignore={x}" for x in [*sorted(named - {".", *paths}), "fuzz"]]
 
 
 def run_job(job):
