@@ -4,6 +4,7 @@
 #include "base/loaded.h"
 #include "base/path.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
@@ -217,6 +218,7 @@ static aclnnStatus plan(const struct cann *cann, enum aclnn_operator which,
 isotile_status cann_plan(const struct cann *cann, enum aclnn_operator which,
                          const union aclnn_operand *operands, uint64_t *workspace_bytes,
                          aclOpExecutor **executor, isotile_error *err) {
+    assert(which < N_ACLNN_OPERATORS);
     return cann_check(cann, plan(cann, which, operands, workspace_bytes, executor),
                       operator_names[which], err);
 }
