@@ -15,12 +15,6 @@ enum {
     URGENT_BYTES = 8 << 20 /* a larger automaton takes milliseconds to grow or collect */
 };
 
-struct kept_mask {
-    uint32_t state; /* STATE_DEAD if there is none */
-    uint64_t last_use;
-    uint32_t *words;
-};
-
 struct cursor {
     struct grammar *grammar;
     struct automaton automaton;
@@ -28,8 +22,7 @@ struct cursor {
     size_t n_states, state_capacity;
     size_t collection_bytes; /* the automaton forgets its other states at this size */
     struct mask_level *levels;
-    struct kept_mask kept[N_KEPT_MASKS];
-    uint64_t n_masks;
+    struct state_mask kept[N_KEPT_MASKS]; /* the last used first; spare ones are of STATE_DEAD */
     bool is_within_mask; /* the last try ran out of budget, and the next needs its states */
 };
 
@@ -92,21 +85,26 @@ static void forget_if_large(struct cursor *cursor) {
         return;
     automaton_collect(&cursor->automaton, cursor->states, cursor->n_states);
     for (size_t i = 0; i < N_KEPT_MASKS; i++)
-        cursor->kept[i].state = STATE_DEAD;
+        cursor->kept[i] = (struct state_mask){STATE_DEAD, cursor->kept[i].words};
     size_t n_left = automaton_bytes(&cursor->automaton);
     cursor->collection_bytes =
         min_size(FIRST_COLLECTION_BYTES + 2 * n_left, (n_left + AUTOMATON_MAX_BYTES) / 2);
 }
 
 /* The state's own, or else the one that has been of no use for longest. */
-static struct kept_mask *place_for(struct cursor *cursor, uint32_t state) {
-    struct kept_mask *oldest = cursor->kept;
-    for (struct kept_mask *kept = cursor->kept; kept < cursor->kept + N_KEPT_MASKS; kept++) {
-        if (kept->state == state)
-            return kept;
-        oldest = kept->last_use < oldest->last_use ? kept : oldest;
-    }
-    return oldest;
+static struct state_mask *place_for(struct cursor *cursor, uint32_t state) {
+    struct state_mask *kept = cursor->kept;
+    while (kept < cursor->kept + N_KEPT_MASKS - 1 && kept->state != state &&
+           kept->state != STATE_DEAD)
+        kept++;
+    return kept;
+}
+
+/* Replaces what was in the place. */
+static void keep_first(struct cursor *cursor, const struct state_mask *place,
+                       struct state_mask mask) {
+    memmove(cursor->kept + 1, cursor->kept, (size_t)(place - cursor->kept) * sizeof *place);
+    cursor->kept[0] = mask;
 }
 
 static void copy_mask(const uint32_t *from, size_t n_from, uint32_t *to, size_t n_vocab) {
@@ -132,23 +130,25 @@ isotile_status cursor_mask(struct cursor *cursor, struct mask_effort *effort, ui
     }
     TRY(check(cursor, err));
     uint32_t state = present_state(cursor);
-    struct kept_mask *kept = place_for(cursor, state);
-    bool is_kept = kept->state == state;
-    uint32_t *words = kept->words ? kept->words : malloc(trie->n_words * sizeof *words);
-    if (!words)
+    struct state_mask *place = place_for(cursor, state);
+    if (!place->words && !(place->words = malloc(trie->n_words * sizeof *place->words)))
         return error_no_memory(err);
+    bool is_kept = place->state == state;
+    struct state_mask found = {state, place->words, place->is_wide};
+    struct mask_job job = {automaton,     trie,         cursor->levels,
+                           effort->limit, cursor->kept, N_KEPT_MASKS};
     automaton->work = 0;
     automaton->most_step_work = effort->is_urgent ? effort->limit : SIZE_MAX;
-    effort->is_done =
-        is_kept || mask_compute(automaton, trie, state, cursor->levels, effort->limit, words);
+    effort->is_done = is_kept || mask_compute(&job, &found);
     effort->used = automaton->work;
     automaton->most_step_work = SIZE_MAX;
     cursor->is_within_mask = !effort->is_done;
-    is_kept = is_kept || (effort->is_done && effort->used >= WORK_WORTH_KEEPING);
-    *kept =
-        (struct kept_mask){is_kept ? state : STATE_DEAD, is_kept ? ++cursor->n_masks : 0, words};
+    if (is_kept || (effort->is_done && effort->used >= WORK_WORTH_KEEPING))
+        keep_first(cursor, place, found);
+    else
+        *place = (struct state_mask){STATE_DEAD, found.words};
     if (effort->is_done)
-        copy_mask(words, trie->n_words, mask, n_vocab);
+        copy_mask(found.words, trie->n_words, mask, n_vocab);
     return check(cursor, err);
 }
 

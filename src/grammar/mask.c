@@ -1,10 +1,14 @@
 #include "grammar/mask.h"
 
+#include "grammar/likeness.h"
+
 #include <string.h>
 
 enum {
     PROBE_WORK = 1 << 18, /* about that of looking at every token, which a probe is to save */
-    SHORT_PROBE = 8
+    SHORT_PROBE = 8,
+    LIKENESS_WANTED = 12, /* characters; few tokens have more */
+    WIDE_SHARE = 16       /* a wide walk passes a node for at least one token in this many */
 };
 
 /* ---- How much plain text can follow ---- */
@@ -102,16 +106,61 @@ static bool is_too_long(const struct probe *probe, uint32_t state, size_t length
     return !is_cut_short(probe);
 }
 
+/* ---- The short plain tokens ---- */
+
+/* The earlier mask that settles the most, if that is more than `*n_settled`, which it then raises.
+ */
+static const uint32_t *find_alike(const struct mask_job *job, const struct probe *probe,
+                                  uint32_t state, size_t *n_settled) {
+    const uint32_t *best = NULL;
+    for (size_t i = 0; i < job->n_earlier && *n_settled < LIKENESS_WANTED; i++) {
+        const struct state_mask *earlier = &job->earlier[i];
+        if (!earlier->is_wide || job->automaton->infos[earlier->state].reads_tokens)
+            continue;
+        size_t length = likeness_length(job->automaton, state, earlier->state, LIKENESS_WANTED,
+                                        probe->work_limit);
+        if (length > *n_settled) {
+            *n_settled = length;
+            best = earlier->words;
+        }
+    }
+    return best;
+}
+
+/* Begins the mask with the plain tokens that need no walk, and returns up to which length it has
+ * settled those. */
+static size_t settle_plain(const struct mask_job *job, struct state_mask *mask) {
+    const struct trie *trie = job->trie;
+    struct probe probe = {job->automaton,
+                          min_size(job->automaton->work + PROBE_WORK, job->work_limit)};
+    /* The short probe leaves something to go by if the long one is cut short. */
+    size_t length = plain_length(&probe, mask->state, SHORT_PROBE);
+    if (length == SHORT_PROBE)
+        length = plain_length(&probe, mask->state, TRIE_MOST_PLAIN);
+    bool is_capped = length < TRIE_MOST_PLAIN && is_too_long(&probe, mask->state, length + 1);
+    const uint32_t *alike = is_capped ? NULL : find_alike(job, &probe, mask->state, &length);
+    const uint32_t *plain = trie->plain_masks + length * trie->n_words;
+    if (alike)
+        for (size_t word = 0, n_words = trie->n_words; word < n_words; word++)
+            mask->words[word] = alike[word] & plain[word];
+    else
+        memcpy(mask->words, plain, trie->n_words * sizeof *plain);
+    mask->is_wide = alike != NULL;
+    return is_capped ? TRIE_LONG_PLAIN : length;
+}
+
 /* ---- The other tokens ---- */
 
 /* Leaves out the nodes whose n_plain is within `n_settled`. */
-static bool walk(struct automaton *automaton, const struct trie *trie, uint32_t state,
-                 size_t n_settled, struct mask_level *levels, size_t work_limit, uint32_t *mask) {
+static bool walk(const struct mask_job *job, size_t n_settled, struct state_mask *result) {
+    struct automaton *automaton = job->automaton;
+    struct mask_level *levels = job->levels;
+    uint32_t *mask = result->words;
     const uint8_t *class_of = automaton->program->class_of;
-    const struct trie_node *nodes = trie->nodes, *first = nodes + nodes->first_child;
+    const struct trie_node *nodes = job->trie->nodes, *first = nodes + nodes->first_child;
     const uint32_t *rows = automaton->rows;
     size_t n_classes = automaton->program->n_classes, depth = 0, n_seen = 0;
-    struct mask_level level = {first, first + nodes->n_children, state};
+    struct mask_level level = {first, first + nodes->n_children, result->state};
     for (;;) {
         while (level.next == level.end && depth > 0)
             level = levels[--depth];
@@ -126,7 +175,7 @@ static bool walk(struct automaton *automaton, const struct trie *trie, uint32_t 
         uint32_t next = rows[level.state * n_classes + class_of[node->byte]];
         if (next == STATE_UNKNOWN) {
             next = automaton_explore(automaton, level.state, class_of[node->byte]);
-            if (automaton->work > work_limit)
+            if (automaton->work > job->work_limit)
                 return false;
             rows = automaton->rows;
         }
@@ -140,6 +189,7 @@ static bool walk(struct automaton *automaton, const struct trie *trie, uint32_t 
         level = (struct mask_level){first, first + node->n_children, next};
     }
     automaton->work += n_seen;
+    result->is_wide |= n_settled < LIKENESS_WANTED && n_seen > job->trie->no_token / WIDE_SHARE;
     return true;
 }
 
@@ -158,25 +208,16 @@ static void add_named_tokens(const struct automaton *automaton, const struct tri
     }
 }
 
-bool mask_compute(struct automaton *automaton, const struct trie *trie, uint32_t state,
-                  struct mask_level *levels, size_t work_limit, uint32_t *mask) {
-    /* The short probe leaves something to go by if the long one is cut short. */
-    struct probe probe = {automaton, min_size(automaton->work + PROBE_WORK, work_limit)};
-    size_t n_plain = plain_length(&probe, state, SHORT_PROBE);
-    if (n_plain == SHORT_PROBE)
-        n_plain = plain_length(&probe, state, TRIE_MOST_PLAIN);
-    bool is_capped = n_plain < TRIE_MOST_PLAIN && is_too_long(&probe, state, n_plain + 1);
-    if (automaton->work > work_limit)
+bool mask_compute(const struct mask_job *job, struct state_mask *mask) {
+    const struct trie *trie = job->trie;
+    size_t n_settled = settle_plain(job, mask);
+    if (job->automaton->work > job->work_limit || !walk(job, n_settled, mask))
         return false;
-    memcpy(mask, trie->plain_masks + n_plain * trie->n_words, trie->n_words * sizeof *mask);
-    if (!walk(automaton, trie, state, is_capped ? TRIE_LONG_PLAIN : n_plain, levels, work_limit,
-              mask))
-        return false;
-    mask_remove(mask, trie->no_token);
+    mask_remove(mask->words, trie->no_token);
     for (size_t i = 0; i < trie->n_twins; i++)
-        if (mask_has(mask, trie->twins[i].first))
-            mask_add(mask, trie->twins[i].second);
-    if (automaton->infos[state].reads_tokens)
-        add_named_tokens(automaton, trie, state, mask);
+        if (mask_has(mask->words, trie->twins[i].first))
+            mask_add(mask->words, trie->twins[i].second);
+    if (job->automaton->infos[mask->state].reads_tokens)
+        add_named_tokens(job->automaton, trie, mask->state, mask->words);
     return true;
 }

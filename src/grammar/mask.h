@@ -10,8 +10,22 @@ struct mask_level {
     uint32_t state;
 };
 
-/* Writes the trie's `n_words`. `levels` has room for its depth plus one. Returns false, with the
- * mask unfinished, once the automaton's work has passed `work_limit`; the states that it has made
- * then shorten the next try. */
-bool mask_compute(struct automaton *automaton, const struct trie *trie, uint32_t state,
-                  struct mask_level *levels, size_t work_limit, uint32_t *mask);
+struct state_mask {
+    uint32_t state;
+    uint32_t *words; /* the trie's `n_words` */
+    bool is_wide;    /* a walk that finds all of it passes a good share of the trie */
+};
+
+struct mask_job {
+    struct automaton *automaton;
+    const struct trie *trie;
+    struct mask_level *levels; /* room for the trie's depth plus one */
+    size_t work_limit;
+    /* Masks of other states, to start from. One may have the words that are to be written. */
+    const struct state_mask *earlier;
+    size_t n_earlier;
+};
+
+/* Fills in the mask of `mask->state`. Returns false, with the mask unfinished, once the automaton's
+ * work has passed the limit; the states that it has made then shorten the next try. */
+bool mask_compute(const struct mask_job *job, struct state_mask *mask);
