@@ -28,28 +28,18 @@ static size_t rank_best(const struct sample_tools *tools, size_t n_vocab, size_t
     return n_best;
 }
 
-static void apply_mask(const uint32_t *mask, size_t n_vocab, float *logits) {
-    for (size_t first = 0; first < n_vocab; first += 32) {
-        uint32_t barred = ~mask[first / 32];
-        if (barred == UINT32_MAX && n_vocab - first >= 32) {
-            for (size_t i = 0; i < 32; i++)
-                logits[first + i] = -INFINITY;
-            continue;
-        }
-        for (; barred && first + (size_t)__builtin_ctz(barred) < n_vocab; barred &= barred - 1)
-            logits[first + (size_t)__builtin_ctz(barred)] = -INFINITY;
-    }
-}
-
 void sample_adjust(const struct op *op, const struct sample_settings *settings, float *logits) {
     for (size_t i = 0; i < settings->n_adjustments; i++) {
         const struct sample_adjustment *entry =
             tensor_row(&op->in[SAMPLE_ADJUSTMENTS], settings->first_adjustment + i);
         logits[entry->token] = sample_adjusted(settings, entry, logits[entry->token]);
     }
-    if (settings->has_mask)
-        apply_mask(tensor_row(&op->in[SAMPLE_MASKS], settings->first_mask_word),
-                   op->in[SAMPLE_LOGITS].shape[1], logits);
+}
+
+static void apply_mask(const uint32_t *mask, size_t n_vocab, float *logits) {
+    for (size_t t = 0; t < n_vocab; t++)
+        if (!(mask[t / 32] >> t % 32 & 1))
+            logits[t] = -INFINITY;
 }
 
 /* Ranks the result's token, and lists the best `n_wanted` with their logits. */
@@ -115,6 +105,8 @@ static int32_t pick(const struct op *op, const struct sample_settings *settings,
                     const float *logits, size_t n_vocab, const struct sample_tools *tools) {
     float *scores = memcpy(tools->scores, logits, n_vocab * sizeof *logits);
     sample_adjust(op, settings, scores);
+    if (settings->has_mask)
+        apply_mask(tensor_row(&op->in[SAMPLE_MASKS], settings->first_mask_word), n_vocab, scores);
     size_t best = argmax(scores, n_vocab);
     float highest = scores[best];
     if (!isfinite(highest))

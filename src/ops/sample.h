@@ -89,7 +89,7 @@ HOST_DEVICE static inline float sample_logprob(double logit, float highest, doub
     return (float)(logit - highest - log_total) + 0.0f;
 }
 
-/* Applies a row's bias, penalties and mask to a copy of its logits. */
+/* Applies a row's bias and penalties to a copy of its logits. */
 void sample_adjust(const struct op *op, const struct sample_settings *settings, float *logits);
 
 /* Writes a row's result. `total` is the row sum of exp(logit - highest) over the raw logits. */

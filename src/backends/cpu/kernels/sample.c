@@ -149,12 +149,36 @@ static size_t draw(const struct sample_settings *settings, const float *scores, 
     return best;
 }
 
+/* Writes minus infinity for the tokens that the mask bars, and returns the highest score. `logits`
+ * may be `scores`. */
+static float apply_mask(const uint32_t *mask, const float *logits, size_t n, float *scores) {
+    static const int32_t lane_bits[VEC_LANES] = {
+        1 << 0, 1 << 1, 1 << 2,  1 << 3,  1 << 4,  1 << 5,  1 << 6,  1 << 7,
+        1 << 8, 1 << 9, 1 << 10, 1 << 11, 1 << 12, 1 << 13, 1 << 14, 1 << 15};
+    vec_f32 highest = vec_splat(-INFINITY);
+    for (size_t i = 0; i < n; i += VEC_LANES) {
+        vec_i32 bits =
+            vec_and(vec_i32_splat((int32_t)(mask[i / 32] >> i % 32)), vec_i32_load(lane_bits));
+        vec_f32 some = vec_select(vec_i32_less(vec_i32_splat(0), bits),
+                                  load_scores(logits + i, n - i), vec_splat(-INFINITY));
+        vec_store_up_to(scores + i, some, n - i);
+        highest = vec_max(some, highest);
+    }
+    return vec_fold_max(highest);
+}
+
 static int32_t pick(const struct op *op, const struct sample_settings *settings,
                     const float *logits, size_t n, float highest,
                     const struct sample_tools *tools) {
-    if (settings->n_adjustments || settings->has_mask) {
+    if (settings->n_adjustments) {
         logits = memcpy(tools->scores, logits, n * sizeof *logits);
         sample_adjust(op, settings, tools->scores);
+    }
+    if (settings->has_mask) {
+        highest = apply_mask(tensor_row(&op->in[SAMPLE_MASKS], settings->first_mask_word), logits,
+                             n, tools->scores);
+        logits = tools->scores;
+    } else if (settings->n_adjustments) {
         highest = highest_of(logits, n);
     }
     if (!isfinite(highest))
