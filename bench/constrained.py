@@ -11,7 +11,7 @@ from typing import Any
 
 import qwen
 from client import Server, serve, shared_gaps, token_instants
-from programs import make_parser
+from programs import make_parser, report_shares
 from schemas import PERSON, many
 
 N_PROMPT = 4
@@ -48,17 +48,12 @@ async def share_beside_hard(server: Server, n_tokens: int) -> float:
     return usual / hard
 
 
-def report(what: str, shares: list[float]) -> None:
-    low, median, high = statistics.quantiles(shares)
-    print(f"{what}: {median:.1%}, quartiles {low:.1%} and {high:.1%}", flush=True)
-
-
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--weights", default="q8_0")
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 16])
     parser.add_argument("--tokens", type=int, default=40)
-    parser.add_argument("--turns", type=int, default=20)
+    parser.add_argument("--turns", type=int, default=60)
     args = parser.parse_args()
     with serve(
         args.build / "isotile", qwen.model_file(args.models), f"--weights={args.weights}"
@@ -67,9 +62,11 @@ def main() -> None:
             shares = [
                 asyncio.run(share(server, n, args.tokens, i % 2 == 0)) for i in range(args.turns)
             ]
-            report(f"{n} streams under the schema, of their free speed", shares)
-        shares = [asyncio.run(share_beside_hard(server, args.tokens)) for _ in range(5)]
-        report("a stream beside a hard grammar, of its speed beside a free request", shares)
+            report_shares(f"{n} streams under the schema, of their free speed", shares)
+        shares = [
+            asyncio.run(share_beside_hard(server, args.tokens)) for _ in range(args.turns // 2)
+        ]
+        report_shares("a stream beside a hard grammar, of its speed beside a free request", shares)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -60,3 +61,8 @@ def answering(*command: object) -> Iterator[Callable[[], Any]]:
             return json.loads(child.stdout.readline() or sys.exit(f"{command[0]} failed"))
 
         yield ask
+
+
+def report_shares(what: str, shares: list[float]) -> None:
+    low, median, high = statistics.quantiles(shares)
+    print(f"{what}: {median:.1%}, quartiles {low:.1%} and {high:.1%}", flush=True)
