@@ -2,7 +2,7 @@
 
 A few percent would drown in a shared machine's noise, so one server takes many short turns at each,
 and neighbouring turns are compared. The schema's strings have a length limit, so that the random
-weights move on through it, and so that no two of its masks are alike and cached.
+weights move on through it, and so that each token leads to a state whose mask is not cached.
 """
 
 import asyncio

@@ -2,7 +2,7 @@
  *
  * The engine's thread works out a mask while the device runs the forward pass. One that takes too
  * long goes to a thread of low priority, which shares its time among all such masks. The sequence
- * sits out the steps until its mask is there, so a hard grammar slows only its own request.
+ * sits out the steps until its mask is there, so a hard grammar slows mainly its own request.
  *
  * All calls but those on the crew's life come from the engine's thread. */
 #pragma once

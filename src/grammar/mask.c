@@ -108,8 +108,7 @@ static bool is_too_long(const struct probe *probe, uint32_t state, size_t length
 
 /* ---- The short plain tokens ---- */
 
-/* The earlier mask that settles the most, if that is more than `*n_settled`, which it then raises.
- */
+/* The earlier mask that raises `*n_settled` the most, or NULL. */
 static const uint32_t *find_alike(const struct mask_job *job, const struct probe *probe,
                                   uint32_t state, size_t *n_settled) {
     const uint32_t *best = NULL;
