@@ -111,15 +111,25 @@ class Server:
         return self
 
     def __exit__(self, error, *_):
-        self.process.send_signal(signal.SIGCONT)
-        self.process.send_signal(signal.SIGTERM)
+        self.process.terminate()
         try:
-            status = self.process.wait(60)
+            wait_until(self.thaw_and_poll, lambda: f"the server to stop\n{self.log()[-4000:]}", 60)
         finally:
             self.process.kill()
-        log = self.log()
+        status, log = self.process.returncode, self.log()
         self.folder.cleanup()
         assert error or status == 0 or self.is_killed, f"status {status}\n{log[-4000:]}"
+
+    def thaw_and_poll(self):
+        """Whether it has ended. Only a frozen process may get SIGCONT: in one that is exiting, that
+        signal discards the SIGSTOP for which LeakSanitizer waits, and it then waits for ever."""
+        if self.process.poll() is not None:
+            return True
+        peek = os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT
+        news = os.waitid(os.P_PID, self.process.pid, peek)
+        if news and news.si_code == os.CLD_STOPPED:
+            self.process.send_signal(signal.SIGCONT)
+        return False
 
     def kill(self):
         assert self.process.poll() is None, self.log()[-4000:]
